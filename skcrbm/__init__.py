@@ -1,14 +1,22 @@
 """Restricted Boltzmann machines, and networks unfolded from them, for scikit-learn."""
 
+from ._estimators.belief_classifier import DeepBeliefClassifier
+from ._estimators.belief_transformer import DeepBeliefTransformer
+from ._estimators.bernoulli_rbm import BernoulliRBMTransformer
 from ._estimators.classification_rbm import ClassificationRBM
+from ._estimators.gaussian_rbm import GaussianRBMTransformer
+from ._estimators.per_class import PerClassRBMClassifier
 from ._estimators.pretrained_mlp import PretrainedMLPClassifier
-from ._estimators.transformer import BernoulliRBMTransformer
 from ._versions import show_versions
 
 __version__ = "0.1.0"
 __all__ = [
     "BernoulliRBMTransformer",
     "ClassificationRBM",
+    "DeepBeliefClassifier",
+    "DeepBeliefTransformer",
+    "GaussianRBMTransformer",
+    "PerClassRBMClassifier",
     "PretrainedMLPClassifier",
     "show_versions",
 ]

@@ -22,6 +22,7 @@ from skcrbm._kernels.products import SparseRows
 from skcrbm._models.batch import Batch
 from skcrbm._models.coding import Scaling, VisibleUnits
 from skcrbm._models.gradient import Objective, Workspace, loss_gradient
+from skcrbm._models.network import Network
 from skcrbm._models.parameters import Layer, RBMParameters
 from skcrbm._models.rbm import RBM
 from skcrbm._training.fine_tuning import NetworkObjective
@@ -111,7 +112,7 @@ def test_network_gradient(hidden_sizes, frozen, seed):
     X, y, weights = rng.normal(size=(7, 3)), rng.integers(3, size=7), rng.random(7)
     scaling = Scaling(rng.normal(size=3), 1 + rng.random(3))
     n_free = 1 if frozen else len(layers)
-    objective = NetworkObjective(layers, n_free, 0.1, np.float64)
+    objective = NetworkObjective(Network(layers, [scaling]), n_free, 0.1, np.float64)
     vector = objective.start.copy()
 
     def loss():

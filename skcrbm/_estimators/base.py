@@ -10,17 +10,17 @@ from .._training.monitor import Monitor
 from .._training.rows import Rows, hold_out
 from .._typing import Array, Matrix
 from .input_checks import check_features, check_weights
-from .parameter_checks import check_bool, check_integer, check_real, choose
+from .parameter_checks import (
+    check_bool,
+    check_integer,
+    check_real,
+    check_verbose,
+    choose,
+)
 
 
-class BaseTrainedEstimator(BaseEstimator):
-    """An estimator that is trained by iterations, with optional early stopping."""
-
-    early_stopping: bool | str
-    validation_fraction: float
-    n_iter_no_change: int
-    tol: float
-    verbose: int
+class BaseRowEstimator(BaseEstimator):
+    """An estimator that learns from weighted rows, dense or sparse."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -38,6 +38,16 @@ class BaseTrainedEstimator(BaseEstimator):
             self._class_indices(y, n_rows, f"y{suffix}"),
             check_weights(sample_weight, n_rows, f"sample_weight{suffix}"),
         )
+
+
+class BaseTrainedEstimator(BaseRowEstimator):
+    """An estimator that is trained by iterations, with optional early stopping."""
+
+    early_stopping: bool | str
+    validation_fraction: float
+    n_iter_no_change: int
+    tol: float
+    verbose: int
 
     def _stops_early(self, *, auto: bool) -> bool:
         return choose(self, "early_stopping", auto, check_bool)
@@ -67,15 +77,10 @@ class BaseTrainedEstimator(BaseEstimator):
         return rows, self._rows(X_val, y_val, sample_weight_val, "_val")
 
     def _monitor(self) -> Monitor:
-        verbose = self.verbose
         return Monitor(
             patience=check_integer(self.n_iter_no_change, "n_iter_no_change", 1),
             tol=check_real(self.tol, "tol", 0),
-            verbose=bool(
-                verbose
-                if isinstance(verbose, bool | np.bool_)
-                else check_integer(verbose, "verbose", 0)
-            ),
+            verbose=check_verbose(self.verbose),
         )
 
     def _store_curves(self, monitor: Monitor) -> None:

@@ -15,7 +15,7 @@ from .._models import rbm as model
 from .._models.coding import Coding
 from .._models.parameters import RBMParameters
 from .._models.sampling import gibbs_step
-from .._training.columns import column_statistics
+from .._training.columns import ColumnStatistics, column_statistics
 from .._training.rbm import train_rbm
 from .._training.rbm_records import Checkpoint, RBMSettings
 from .._training.rows import Rows, map_rows
@@ -35,7 +35,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
     random_state: Any
 
     def transform(self, X: Any) -> Array:
-        """Compute the exact probability that each hidden unit is on, given a row.
+        """Compute the exact mean of each hidden unit, given a row.
 
         Parameters
         ----------
@@ -45,9 +45,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         Returns
         -------
         ndarray of shape (n_samples, n_components)
-            p(h = 1 | x). A classifier sums over the classes; it never sees a label.
+            For binary units, p(h = 1 | x). A classifier sums over the classes; it never
+            sees a label.
         """
-        return self._evaluate(model.hidden_activation, self._check_fitted_input(X))
+        return self._hidden_means(self._check_fitted_input(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -82,10 +83,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         validation_set: tuple[Any, Any, Any] = (None, None, None),
         *,
         partial: bool,
+        population: ColumnStatistics | None = None,
     ) -> None:
+        """``population`` stands in for the rows in choosing the units and scales."""
         monitor, previous = self._monitor(), None
         if self._resumes(partial=partial):
-            previous = Checkpoint.from_state(self._folded(), self._training_state)
+            previous = self._checkpoint()
             monitor.losses = list(self.loss_curve_)
             monitor.validation_losses = list(self.validation_loss_curve_ or [])
         else:
@@ -96,12 +99,18 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
             *self._split(rows, *validation_set, split_seed)
         )
         statistics = column_statistics(rows)
+        if population is not None:
+            statistics = statistics.with_spread_of(population)
         if previous is not None:
             statistics = previous.statistics.extended_by(statistics)
         n_classes = len(getattr(self, "classes_", ()))
         shape = DataShape(statistics.n_rows, self.n_features_in_, n_classes)
         n_hidden = None if previous is None else len(self.components_)
         settings = rbm_settings(self, shape, len(rows), n_hidden, partial=partial)
+        if previous and previous.coding.gaussian_hidden != settings.gaussian_hidden:
+            raise ValueError(
+                "gaussian asks for other hidden units than the model to continue has."
+            )
         self._store(
             train_rbm(
                 settings, rows, statistics, validation, monitor, previous, training_seed
@@ -131,11 +140,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
             self.label_components_ = folded.label_weights.T
             self.intercept_label_ = folded.label_bias
         self.visible_units_ = np.where(coding.gaussian, "gaussian", "bernoulli")
-        self.visible_variance_ = np.where(coding.gaussian, coding.scale**2, 1.0)
+        variance = folded.variance if folded.has_variances else coding.scale**2
+        self.visible_variance_ = np.where(coding.gaussian, variance, 1.0)
         self.feature_offset_ = coding.offset.copy()
         self.feature_scale_ = coding.span.copy()
         self.feature_mean_ = checkpoint.statistics.mean.copy()
         self._training_state = checkpoint.state()
+
+    def _checkpoint(self) -> Checkpoint:
+        folded = self._folded().astype(np.float64, variances=True)
+        folded.log_variance[:] = np.log(self.visible_variance_)
+        return Checkpoint.from_state(folded, self._training_state)
 
     # The fitted model
 
@@ -158,6 +173,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
             gaussian=self.visible_units_ == "gaussian",
             offset=self.feature_offset_,
             span=self.feature_scale_,
+            gaussian_hidden=self._training_state["coding"]["gaussian_hidden"],
         )
         return model.RBM.from_folded(self._folded(), coding, dtype), coding
 
@@ -180,11 +196,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         self,
         function: Callable[[model.RBM, Coding, Inputs, slice], Array],
         X: Matrix,
+        dtype: Any = None,
         *,
         dense: bool = False,
     ) -> Array:
         """``dense`` says that ``function`` forms whole rows even from sparse ones."""
-        dtype = output_dtype(X)
+        dtype = output_dtype(X) if dtype is None else dtype
         with reproducible_threads():
             rbm, coding = self._coded(dtype)
             return map_rows(
@@ -195,13 +212,18 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
                 width=max(rbm.parameters.shape[0 if dense else 1 :]),
             )
 
-    def _free_energy(self, X: Matrix, labels: Array | None) -> Array:
+    def _hidden_means(self, X: Matrix, dtype: Any = None) -> Array:
+        return self._map_rows(
+            lambda rbm, _, inputs, __: model.hidden_activation(rbm, inputs), X, dtype
+        )
+
+    def _free_energy(self, X: Matrix, labels: Array | None, dtype: Any = None) -> Array:
         def energy(rbm: model.RBM, _: Coding, inputs: Inputs, part: slice) -> Array:
             return model.free_energy(
                 rbm, inputs, None if labels is None else labels[part]
             )
 
-        return self._map_rows(energy, X)
+        return self._map_rows(energy, X, dtype)
 
     def _gibbs(self, X: Matrix, labels: Array | None, random_state: Any) -> Array:
         noise = Noise(*draw_seeds(random_state, 1))

@@ -166,6 +166,8 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         *,
         alpha: float | str = "auto",
         visible_units: str = "auto",
+        learn_variance: bool = False,
+        min_variance: float = 0.01,
         class_weight: Any = None,
         sampler: str = "cd",
         n_gibbs_steps: int = 1,
@@ -195,6 +197,8 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         self.n_components = n_components
         self.alpha = alpha
         self.visible_units = visible_units
+        self.learn_variance = learn_variance
+        self.min_variance = min_variance
         self.class_weight = class_weight
         self.sampler = sampler
         self.n_gibbs_steps = n_gibbs_steps

@@ -7,7 +7,6 @@ import numpy as np
 from .._training.fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
 from . import auto
 from .parameter_checks import (
-    check_bool,
     check_integer,
     check_option,
     check_real,
@@ -17,19 +16,22 @@ from .parameter_checks import (
 
 
 def fine_tuning_settings(
-    network: Any, shape: auto.DataShape, dtype: np.dtype[Any], *, polish: bool
+    network: Any,
+    shape: auto.DataShape,
+    dtype: np.dtype[Any],
+    *,
+    polishing: int | None,
+    freeze_hidden: bool,
 ) -> FineTuningSettings:
-    """``polish`` says that the start is at the optimum, and no validation guards it."""
-    check_bool(network.bias_compensation, "bias_compensation")
-    check_bool(network.refit_output, "refit_output")
+    """``polishing`` is what "auto" runs from a converged start that nothing guards."""
     solver = check_option(network.solver, "solver", [*FULL_BATCH_SOLVERS, "adam"])
     batch_size = choose(network, "batch_size", auto.batch_size(shape), check_integer, 1)
     rate = auto.learning_rate(shape, "adam")
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:
-        max_iter = auto.POLISHING_ITERATIONS if polish else auto.FULL_BATCH_ITERATIONS
-        for name in "learning_rate", "batch_size", "input_dropout":
+        max_iter = auto.FULL_BATCH_ITERATIONS if polishing is None else polishing
+        for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not is_auto(getattr(network, name), name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
     return FineTuningSettings(
@@ -38,7 +40,7 @@ def fine_tuning_settings(
         weight_decay=choose(
             network, "weight_decay", auto.weight_decay(shape), check_real, 0
         ),
-        freeze_hidden=check_bool(network.freeze_hidden, "freeze_hidden"),
+        freeze_hidden=freeze_hidden,
         dtype=dtype,
         learning_rate=choose(
             network, "learning_rate", rate, check_real, 0, closed="neither"
@@ -47,4 +49,5 @@ def fine_tuning_settings(
         input_dropout=choose(
             network, "input_dropout", auto.input_dropout(shape), check_real, 0, 1
         ),
+        hidden_dropout=choose(network, "hidden_dropout", 0.0, check_real, 0, 1),
     )

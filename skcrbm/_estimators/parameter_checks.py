@@ -20,7 +20,7 @@ def check_integer(value: Any, name: str, minimum: int) -> int:
 def check_real(
     value: Any, name: str, low: float, high: float = math.inf, *, closed: str = "left"
 ) -> float:
-    """``closed`` names the bounds that are allowed: "left", "both" or "neither"."""
+    """``closed`` names the bounds allowed: "left", "right", "both" or "neither"."""
     _refuse_bool(value, name)
     check_scalar(
         value, name, Real, min_val=low, max_val=high, include_boundaries=closed
@@ -78,6 +78,17 @@ def draw_seeds(random_state: Any, count: int) -> list[int]:
     except ValueError as error:
         raise ValueError(f"random_state is not valid: {error}") from error
     return generator.randint(np.iinfo(np.int32).max, size=count).tolist()
+
+
+def layer_seeds(random_state: Any, depth: int) -> list[int]:
+    """The bottom layer keeps an integer seed, so a stack of one is the single model."""
+    bottom, _, *above = draw_seeds(random_state, depth + 1)
+    return [int(random_state) if isinstance(random_state, Integral) else bottom, *above]
+
+
+def check_verbose(value: Any) -> bool:
+    is_flag = isinstance(value, bool | np.bool_)
+    return bool(value if is_flag else check_integer(value, "verbose", 0))
 
 
 def _refuse_bool(value: Any, name: str) -> None:

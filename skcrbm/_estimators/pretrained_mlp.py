@@ -1,36 +1,31 @@
-"""The network unfolded from an RBM."""
+"""The network unfolded from RBMs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
-from .._kernels.noise import Noise
-from .._kernels.threads import reproducible_threads
-from .._models.coding import Coding, Scaling
-from .._models.network import log_posterior
-from .._models.parameters import Layer, NetworkParameters
-from .._training.columns import choose_coding, column_statistics
-from .._training.fine_tuning import FineTuningSettings, fine_tune
 from .._training.rbm_records import RBMSettings
-from .._training.rows import Rows, map_rows
-from .._training.starts import random_hidden_layer, random_layer
-from .._training.unfolding import unfold
-from .._typing import Array
-from .auto import DataShape
-from .base import BaseTrainedEstimator
+from .._training.rows import Rows
+from . import auto
+from .base_network import BaseNetworkClassifier
 from .base_rbm import BaseRBM
+from .base_transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
-from .classifier import PosteriorClassifierMixin
-from .input_checks import all_or_nothing, check_features, output_dtype
-from .label_checks import check_labels, distinct_classes
-from .network_settings import fine_tuning_settings
-from .parameter_checks import draw_seeds
-from .rbm_settings import rbm_settings
-from .templates import layer_rbm, pretrain
+from .parameter_checks import check_bool, check_option, layer_seeds
+from .pretraining import Recipe
+from .templates import layer_rbms, layer_sizes
+
+# The kinds of RBM below the top layer, and on it.
+_KINDS: dict[str | None, tuple[type[BaseRBM], type[BaseRBM]]] = {
+    "labels_on_top": (BaseRBMTransformer, ClassificationRBM),
+    "labels_throughout": (ClassificationRBM, ClassificationRBM),
+    "unsupervised": (BaseRBMTransformer, BaseRBMTransformer),
+    None: (BaseRBM, BaseRBM),
+}
 
 
-class PretrainedMLPClassifier(PosteriorClassifierMixin, BaseTrainedEstimator):
+class PretrainedMLPClassifier(BaseNetworkClassifier):
     """A neural network that starts from the weights of a classification RBM.
 
     ``fit`` trains a ``ClassificationRBM``, unfolds it into a network with one logistic
@@ -110,8 +105,6 @@ default="labels_on_top"
         The biases, of shapes (n_hidden,) and (n_classes,).
     rbms_ : list of estimators
         The fitted RBM; empty for a random start.
-    feature_mean_ : ndarray of shape (n_features,)
-        The training mean, on which input is centred to keep its precision.
     max_iter_ : int
         The limit that was used, with "auto" resolved. The RBM's are in ``rbms_``.
     weight_decay_ : float
@@ -155,6 +148,8 @@ default="labels_on_top"
     [(13, 10), (10, 3)]
     """
 
+    _associative = False
+
     def __init__(
         self,
         hidden_layer_sizes: Any = None,
@@ -171,6 +166,7 @@ default="labels_on_top"
         learning_rate: float | str = "auto",
         batch_size: int | str = "auto",
         input_dropout: float | str = "auto",
+        hidden_dropout: float | str = "auto",
         early_stopping: bool | str = "auto",
         validation_fraction: float = 0.1,
         n_iter_no_change: int = 6,
@@ -192,6 +188,7 @@ default="labels_on_top"
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.input_dropout = input_dropout
+        self.hidden_dropout = hidden_dropout
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -200,165 +197,37 @@ default="labels_on_top"
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> "PretrainedMLPClassifier":
-        """Pretrain, unfold and fine-tune.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether.
-        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
-            Rows for early stopping, instead of a share of X.
-        y_val : array-like of shape (n_val,), default=None
-            Their labels.
-        sample_weight_val : array-like of shape (n_val,), default=None
-            Their weights.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with all_or_nothing(self), reproducible_threads():
-            X = check_features(self, X, reset=True)
-            y = check_labels(y, X.shape[0], "y")
-            self.classes_ = distinct_classes(y, "y")
-            split_seed, rbm_seed, layer_seed = draw_seeds(self.random_state, 3)
-            rows, rbm = self._rows(X, y, sample_weight), layer_rbm(self, rbm_seed)
-            converged = self._pretraining_converges(rbm, len(rows))
-            validation_set = X_val, y_val, sample_weight_val
-            training, validation = self._split(
-                rows, *validation_set, split_seed, auto_holds_out=not converged
-            )
-            rows, validation = self._weigh_classes(training, validation)
-            template = self._template_settings(rbm, len(rows))
-            shape = DataShape(len(rows), self.n_features_in_, len(self.classes_))
-            settings = fine_tuning_settings(
-                self, shape, template.dtype, polish=converged and validation is None
-            )
-            monitor, noise = self._monitor(), Noise(layer_seed)
-
-            self.rbms_ = [pretrain(self, rbm, training, y)] if self.pretraining else []
-            statistics = column_statistics(rows)
-            coding = choose_coding(
-                statistics, "auto", centering=template.centering, standardise=True
-            )
-            layers = self._start(template, rows, coding, noise)
-            layers = fine_tune(
-                settings, layers, coding, rows, validation, monitor, noise
-            )
-
-            self.coefs_ = [layer.weights.copy() for layer in layers]
-            self.intercepts_ = [layer.bias.copy() for layer in layers]
-            self.feature_mean_ = statistics.mean
-            self._feature_spread = coding.scale
-            self._store_choices(settings)
-            self._store_curves(monitor)
-        return self
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Compute the logarithm of the network's output.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Log probabilities, in the order of ``classes_``.
-        """
-        check_is_fitted(self)
-        X = check_features(self, X)
-        dtype = output_dtype(X)
-        scaling = Scaling(self.feature_mean_, self._feature_spread)
-        first, *rest = map(Layer, self.coefs_, self.intercepts_)
-        with reproducible_threads():
-            layers = NetworkParameters(
-                [scaling.encode_layer(first), *rest], dtype
-            ).layers
-            return map_rows(
-                lambda inputs, _: log_posterior(layers, inputs),
-                X,
-                scaling,
-                dtype,
-                width=max(map(len, self.intercepts_)),
-            )
-
-    def set_params(self, **params: Any) -> "PretrainedMLPClassifier":
-        """Set parameters; those of the form ``rbm__name`` need a template.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values.
-
-        Returns
-        -------
-        self
-            The estimator.
-        """
-        nested = [name for name in params if name.startswith("rbm__")]
-        if nested and params.get("rbm", self.rbm) is None:
-            raise ValueError(
-                f"{nested[0]} needs a template to act on: pass rbm=ClassificationRBM()."
-            )
-        return super().set_params(**params)
-
-    def _store_choices(self, settings: FineTuningSettings) -> None:
-        self.max_iter_ = settings.max_iter
-        self.weight_decay_ = settings.weight_decay
-        adam = settings.solver == "adam"
-        self.learning_rate_ = settings.learning_rate if adam else None
-        self.batch_size_ = settings.batch_size if adam else None
-        self.input_dropout_ = settings.input_dropout if adam else None
-
-    def _template_settings(self, rbm: BaseRBM, n_rows: int) -> RBMSettings:
-        n_classes = len(self.classes_) if isinstance(rbm, ClassificationRBM) else 0
-        shape = DataShape(n_rows, self.n_features_in_, n_classes)
-        return rbm_settings(rbm, shape, n_rows)
-
-    def _pretraining_converges(self, rbm: BaseRBM, n_rows: int) -> bool:
-        """Whether pretraining, run to its own end, minimises the network's loss."""
-        trained_here = self.pretraining and not isinstance(self.rbm, FrozenEstimator)
-        if not (trained_here and self.refit_output and rbm.max_iter == "auto"):
-            return False
-        settings = self._template_settings(rbm, n_rows)
-        return settings.solver == "adam" and settings.objective.alpha == 0
-
-    def _start(
-        self, settings: RBMSettings, rows: Rows, coding: Coding, noise: Noise
-    ) -> list[Layer]:
-        """The layers that fine-tuning starts from, in the user's units."""
-        folded = self.rbms_[0]._folded() if self.rbms_ else None
-        if folded is not None and folded.has_labels:
-            return unfold(
-                folded,
-                rows,
-                coding,
-                bias_compensation=self.bias_compensation,
-                refit_output=self.refit_output,
-            )
-        n_hidden = settings.n_hidden if folded is None else len(folded.hidden_bias)
-        # Drawn first, so that one seed gives every baseline the same output layer.
-        output = random_layer(n_hidden, len(self.classes_), settings.init, noise)
-        if folded is not None:
-            return [Layer(folded.weights, folded.hidden_bias), output]
-        hidden = random_hidden_layer(
-            self.n_features_in_, n_hidden, settings.init, noise
+    def _recipe(self) -> Recipe:
+        return Recipe(
+            check_option(self.pretraining, "pretraining", _KINDS) is not None,
+            check_bool(self.bias_compensation, "bias_compensation"),
+            check_bool(self.refit_output, "refit_output"),
+            check_bool(self.freeze_hidden, "freeze_hidden"),
         )
-        return [coding.fold_layer(hidden), output]
+
+    def _layer_rbms(self, rows: Rows, seed: int) -> list[Any]:
+        below, top = _KINDS[self.pretraining]
+        reason = f"With pretraining={self.pretraining!r}"
+        sizes = layer_sizes(self, default_depth=1)
+        kinds = [below] * (len(sizes) - 1) + [top]
+        rbms = layer_rbms(
+            self, sizes, kinds, layer_seeds(seed, len(sizes)), rows, reason
+        )
+        if self.pretraining is None and isinstance(rbms[0], FrozenEstimator):
+            raise ValueError("A frozen rbm has no effect with pretraining=None.")
+        self._hand_down(rbms, reason)
+        return rbms
+
+    def _polishing(
+        self, rbms: Sequence[Any], by_layer: Sequence[RBMSettings]
+    ) -> int | None:
+        trained_here = self.pretraining and isinstance(rbms[-1], ClassificationRBM)
+        converged = (
+            trained_here
+            and len(rbms) == 1
+            and self.refit_output
+            and rbms[-1].max_iter == "auto"
+            and by_layer[-1].solver == "adam"
+            and by_layer[-1].objective.alpha == 0
+        )
+        return auto.POLISHING_ITERATIONS if converged else None

@@ -46,11 +46,10 @@ def rbm_settings(
     plain = solver == "sgd" or (
         not is_auto(rbm.batch_size, "batch_size") and batch_size >= shape.n_rows
     )
-    alpha, visible_units, dropout = 1.0, "bernoulli", 0.0
+    alpha, dropout = 1.0, 0.0
+    visible_units, gaussian_hidden = _units(rbm)
     if shape.n_classes:
-        kinds = "auto", "bernoulli", "gaussian"
         alpha = choose(rbm, "alpha", auto.alpha(shape), check_real, 0, 1, closed="both")
-        visible_units = check_option(rbm.visible_units, "visible_units", kinds)
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = choose(rbm, "input_dropout", dropout, check_real, 0, 1)
     return RBMSettings(
@@ -58,6 +57,8 @@ def rbm_settings(
         n_classes=shape.n_classes,
         objective=_objective(rbm, alpha),
         visible_units=visible_units,
+        gaussian_hidden=gaussian_hidden,
+        min_variance=_min_variance(rbm, learnable=visible_units != "bernoulli"),
         centering=check_bool(rbm.centering, "centering"),
         init=check_option(rbm.init, "init", ("normal", "small", "uniform")),
         solver=solver,
@@ -84,6 +85,30 @@ def rbm_settings(
         shuffle=check_bool(rbm.shuffle, "shuffle"),
         dtype=check_dtype(rbm.dtype),
     )
+
+
+def _units(rbm: Any) -> tuple[str, bool]:
+    """The visible units to choose, and whether the hidden ones are Gaussian."""
+    if hasattr(rbm, "visible_units"):
+        kinds = "auto", "bernoulli", "gaussian"
+        return check_option(rbm.visible_units, "visible_units", kinds), False
+    if not hasattr(rbm, "gaussian"):
+        return "bernoulli", False
+    visible_units = {"visible": "gaussian", "hidden": "bernoulli", "auto": "auto"}
+    gaussian = check_option(rbm.gaussian, "gaussian", visible_units)
+    if gaussian == "hidden" and rbm.sparsity_target is not None:
+        raise ValueError("sparsity_target has no meaning with gaussian='hidden'.")
+    return visible_units[gaussian], gaussian == "hidden"
+
+
+def _min_variance(rbm: Any, *, learnable: bool) -> float | None:
+    if not hasattr(rbm, "learn_variance"):
+        return None
+    floor = check_real(rbm.min_variance, "min_variance", 0, 1, closed="right")
+    learns = choose(rbm, "learn_variance", learnable, check_bool)
+    if learns and not learnable:
+        raise ValueError("learn_variance has no effect: no visible unit is Gaussian.")
+    return floor if learns else None
 
 
 def _schedule(rbm: Any, *, partial: bool) -> str:

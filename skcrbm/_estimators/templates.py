@@ -1,100 +1,174 @@
-"""From a network's ``rbm`` template to the fitted RBM of its hidden layer."""
+"""From a nested model's ``rbm`` parameter to the RBM of each of its layers."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
+from .._training.columns import column_statistics
 from .._training.rows import Rows
-from .._typing import Array
 from .base_rbm import BaseRBM
+from .base_transformer import BaseRBMTransformer
+from .bernoulli_rbm import BernoulliRBMTransformer
 from .classification_rbm import ClassificationRBM
-from .parameter_checks import check_integer, check_option
-from .transformer import BernoulliRBMTransformer
-
-_KIND_OF_RBM: dict[str | None, type[BaseRBM]] = {
-    "labels_on_top": ClassificationRBM,
-    "labels_throughout": ClassificationRBM,
-    "unsupervised": BernoulliRBMTransformer,
-    None: BaseRBM,
-}
+from .gaussian_rbm import GaussianRBMTransformer
+from .parameter_checks import check_integer
 
 
-def layer_rbm(network: Any, seed: int) -> BaseRBM:
-    """The frozen RBM, or a clone of the template with the network's settings."""
-    pretraining = check_option(network.pretraining, "pretraining", _KIND_OF_RBM)
-    kind, template = _KIND_OF_RBM[pretraining], network.rbm
-    size = _for_one_layer(network.hidden_layer_sizes, "hidden_layer_sizes")
-    if size is not None:
-        size = check_integer(size, "hidden_layer_sizes", 1)
-    alpha = _for_one_layer(network.alpha, "alpha")
-    frozen = isinstance(template, FrozenEstimator)
-    if alpha is not None and (frozen or kind is not ClassificationRBM):
-        reason = "rbm is frozen" if frozen else f"pretraining={pretraining!r}"
-        raise ValueError(
-            f"alpha has no effect: {reason}, so no ClassificationRBM is trained."
+class TemplateMixin(BaseEstimator):
+    """An estimator whose ``rbm`` is a template, one for each layer, or None."""
+
+    rbm: Any
+    _example_template = "ClassificationRBM"
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters; those of the form ``rbm__name`` need a single template.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        nested = [name for name in params if name.startswith("rbm__")]
+        template = params.get("rbm", self.rbm)
+        if nested and (template is None or as_list(template) is not None):
+            raise ValueError(
+                f"{nested[0]} needs one template to act on: pass "
+                f"rbm={self._example_template}()."
+            )
+        return super().set_params(**params)
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """The items of a parameter that gives one for each layer, or None for any other."""
+    if isinstance(value, np.ndarray) and value.ndim:
+        return value.tolist()
+    is_sequence = isinstance(value, Sequence) and not isinstance(value, str)
+    return list(value) if is_sequence else None
+
+
+def layer_sizes(model: Any, default_depth: int) -> list[int | None]:
+    """One entry for each layer: its size, or None where the template decides."""
+    sizes, templates = model.hidden_layer_sizes, as_list(model.rbm)
+    frozen = isinstance(model.rbm, FrozenEstimator)
+    if templates is not None and not templates:
+        raise ValueError("rbm is empty: it needs one template for each layer.")
+    if sizes is None:
+        return [None] * (
+            len(templates) if templates else 1 if frozen else default_depth
         )
-    if frozen:
-        return _check_frozen(network, template.estimator, kind, size)
+    sizes = [sizes] if as_list(sizes) is None else as_list(sizes)
+    if not sizes:
+        raise ValueError("hidden_layer_sizes is empty: it needs at least one layer.")
+    if (templates or frozen) and len(sizes) != len(templates or [model.rbm]):
+        raise ValueError(
+            f"hidden_layer_sizes has {len(sizes)} layer(s), so rbm must be one "
+            f"unfitted template or a list of {len(sizes)}, got {model.rbm!r}."
+        )
+    return [check_integer(size, "hidden_layer_sizes", 1) for size in sizes]
 
-    if template is None:
-        template = ClassificationRBM()
-    if kind is BernoulliRBMTransformer and isinstance(template, ClassificationRBM):
-        shared = BernoulliRBMTransformer().get_params()
-        template = kind(**{name: getattr(template, name) for name in shared})
-    _check_kind(template, kind, pretraining)
-    rbm = clone(template).set_params(
-        random_state=seed, verbose=template.verbose or network.verbose
+
+def layer_rbms(
+    model: Any,
+    sizes: Sequence[int | None],
+    kinds: Sequence[type[BaseRBM]],
+    seeds: Sequence[Any],
+    rows: Rows,
+    reason: str,
+) -> list[Any]:
+    """For each layer its ``FrozenEstimator``, or a new RBM with the model's settings.
+
+    ``reason`` tells the user why a layer must be of its kind.
+    """
+    listed, rbms = as_list(model.rbm), []
+    for depth, (size, kind, seed) in enumerate(zip(sizes, kinds, seeds, strict=True)):
+        template = listed[depth] if listed else model.rbm
+        if isinstance(template, FrozenEstimator):
+            _check_kind(template.estimator, kind, reason)
+            _check_frozen(model, template.estimator, size, rbms)
+            rbms.append(template)
+            continue
+        rbm = ClassificationRBM() if template is None else template
+        _check_kind(rbm, BaseRBM, reason)
+        if not listed:
+            rbm = _for_its_place(rbm, bottom=depth == 0, top=depth == len(sizes) - 1)
+        if kind is BaseRBMTransformer and isinstance(rbm, ClassificationRBM):
+            rbm = _without_labels(rbm, template is None, None if depth else rows)
+        _check_kind(rbm, kind, reason)
+        rbm = clone(rbm).set_params(
+            random_state=seed, verbose=rbm.verbose or model.verbose
+        )
+        rbms.append(rbm if size is None else rbm.set_params(n_components=size))
+    return rbms
+
+
+def unfrozen(rbm: Any) -> BaseRBM:
+    return rbm.estimator if isinstance(rbm, FrozenEstimator) else rbm
+
+
+def fitted_rbms(model: Any, rbms: Sequence[Any]) -> list[BaseRBM]:
+    """The stack, with a bottom RBM that takes the frames that the model takes."""
+    if hasattr(model, "feature_names_in_") and not isinstance(rbms[0], FrozenEstimator):
+        rbms[0].feature_names_in_ = model.feature_names_in_
+    return list(map(unfrozen, rbms))
+
+
+def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
+    """A shared template's Gaussian units face outwards; between layers all are binary."""
+    if isinstance(template, ClassificationRBM) and not bottom:
+        return clone(template).set_params(visible_units="auto")
+    if isinstance(template, GaussianRBMTransformer):
+        keeps = top if template.gaussian == "hidden" else bottom
+        return template if keeps else _recast(template, BernoulliRBMTransformer)
+    return template
+
+
+def _without_labels(
+    template: ClassificationRBM, is_default: bool, rows: Rows | None
+) -> BaseRBM:
+    """The plain RBM with the same visible units; ``rows`` are a bottom layer's."""
+    units = template.visible_units
+    if units == "auto" and (
+        not rows or column_statistics(rows).within_unit_range.all()
+    ):
+        units = "bernoulli"
+    if units == "bernoulli":
+        return _recast(template, BernoulliRBMTransformer)
+    if is_default:
+        return GaussianRBMTransformer(gaussian="auto")
+    if units not in ("auto", "gaussian"):
+        raise ValueError(f"visible_units is not valid: {units!r}.")
+    rbm = _recast(template, GaussianRBMTransformer)
+    return rbm.set_params(gaussian="auto" if units == "auto" else "visible")
+
+
+def _recast(template: BaseRBM, kind: type[BaseRBM]) -> BaseRBM:
+    settings = template.get_params()
+    return kind(
+        **{name: settings[name] for name in kind().get_params() & settings.keys()}
     )
-    if size is not None:
-        rbm.set_params(n_components=size)
-    if alpha is not None:
-        rbm.set_params(alpha=alpha)
-    if kind is ClassificationRBM:
-        rbm.set_params(class_weight=network.class_weight)
-    return rbm
 
 
-def pretrain(network: Any, rbm: BaseRBM, rows: Rows, y: Array) -> BaseRBM:
-    """Fit ``rbm``, unless it is frozen, on ``rows`` alone and without copying them."""
-    if isinstance(network.rbm, FrozenEstimator):
-        return rbm
-    sample_weight = np.zeros(len(y))
-    sample_weight[rows.index] = rows.weights
-    rbm.fit(rows.X, y, sample_weight)
-    if hasattr(network, "feature_names_in_"):
-        rbm.feature_names_in_ = network.feature_names_in_
-    return rbm
-
-
-def _for_one_layer(value: Any, name: str) -> Any:
-    if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if not isinstance(value, list | tuple):
-        return value
-    if len(value) != 1:
-        raise ValueError(
-            f"{name} must have one value, since the network has one hidden layer; "
-            f"got {value!r}."
-        )
-    return value[0]
-
-
-def _check_kind(rbm: Any, kind: type[BaseRBM], pretraining: str | None) -> None:
+def _check_kind(rbm: Any, kind: type[BaseRBM], reason: str) -> None:
+    wanted = {
+        ClassificationRBM: "a ClassificationRBM",
+        BaseRBMTransformer: "a BernoulliRBMTransformer or GaussianRBMTransformer",
+        BaseRBM: "one of skcrbm's RBMs",
+    }
     if not isinstance(rbm, kind):
-        wanted = "one of skcrbm's RBMs" if kind is BaseRBM else f"a {kind.__name__}"
-        raise TypeError(
-            f"With pretraining={pretraining!r}, rbm must be {wanted}, got {rbm!r}."
-        )
+        raise TypeError(f"{reason}, rbm must be {wanted[kind]}, got {rbm!r}.")
 
 
 def _check_frozen(
-    network: Any, rbm: Any, kind: type[BaseRBM], size: int | None
-) -> BaseRBM:
-    if network.pretraining is None:
-        raise ValueError("A frozen rbm has no effect with pretraining=None.")
-    _check_kind(rbm, kind, network.pretraining)
+    model: Any, rbm: BaseRBM, size: int | None, below: Sequence[Any]
+) -> None:
     if not rbm.__sklearn_is_fitted__():
         raise ValueError("A frozen rbm must be fitted.")
     if size not in (None, len(rbm.components_)):
@@ -102,15 +176,17 @@ def _check_frozen(
             f"hidden_layer_sizes asks for {size} units, but the frozen rbm has "
             f"{len(rbm.components_)}."
         )
-    for attribute, what in [
-        ("n_features_in_", "number of features"),
-        ("feature_names_in_", "feature names"),
-        ("classes_", "classes"),
+    if below and not isinstance(below[-1], FrozenEstimator):
+        raise ValueError("A frozen rbm cannot stand on a layer that is still to train.")
+    names = None if below else getattr(model, "feature_names_in_", None)
+    n_inputs = len(below[-1].components_) if below else model.n_features_in_
+    for what, theirs, ours in [
+        ("number of features", rbm.n_features_in_, n_inputs),
+        ("feature names", getattr(rbm, "feature_names_in_", None), names),
+        ("classes", getattr(rbm, "classes_", None), getattr(model, "classes_", None)),
     ]:
-        theirs, ours = getattr(rbm, attribute, None), getattr(network, attribute, None)
         if theirs is not None and ours is not None and not np.array_equal(theirs, ours):
             raise ValueError(
-                f"The frozen rbm and the data differ in their {what}: {theirs} "
+                f"The frozen rbm and its input differ in their {what}: {theirs} "
                 f"against {ours}."
             )
-    return rbm

@@ -1,8 +1,8 @@
 """The change between the user's units and the coded ones in which models compute.
 
-A model sees z = (x - centre) / scale. There a Gaussian unit has unit variance, and a
-Bernoulli unit is worth ``low`` or ``low + gap``. Fitted attributes are *folded*: they
-describe the same model in terms of x.
+A model sees z = (x - centre) / scale. There a Gaussian unit has unit variance, unless
+that is being learned, and a Bernoulli unit is worth ``low`` or ``low + gap``. Fitted
+attributes are *folded*: they describe the same model in terms of x.
 """
 
 from dataclasses import dataclass
@@ -77,14 +77,15 @@ class Coding(Scaling):
     """A scaling, and the visible unit that models each column.
 
     In the user's units, a Bernoulli unit is worth ``offset`` or ``offset + span``,
-    and a Gaussian one has the standard deviation ``scale``. The visible units are fed
-    the hidden states less ``hidden_centre``.
+    and a Gaussian one of unit variance has the standard deviation ``scale``. The
+    visible units are fed the hidden states less ``hidden_centre``.
     """
 
     gaussian: Array
     offset: Array
     span: Array
     hidden_centre: float = 0.0
+    gaussian_hidden: bool = False
 
     def units(self, dtype: DTypeLike) -> VisibleUnits:
         low = np.where(self.gaussian, 0, (self.offset - self.centre) / self.scale)
@@ -104,7 +105,10 @@ class Coding(Scaling):
 
     def fold_rbm(self, coded: RBMParameters) -> RBMParameters:
         folded = coded.astype(np.float64)
-        folded.visible_bias -= self.hidden_centre * folded.weights.sum(axis=1)
+        rest = self.hidden_centre * folded.weights.sum(axis=1)
+        folded.visible_bias -= folded.variance * rest
+        if folded.has_variances:
+            folded.log_variance += self._log_variance
         layer = self.fold_layer(Layer(folded.weights, folded.hidden_bias))
         folded.weights[:], folded.hidden_bias[:] = layer.weights, layer.bias
         bias = folded.visible_bias
@@ -115,7 +119,9 @@ class Coding(Scaling):
 
     def encode_rbm(self, folded: RBMParameters, dtype: DTypeLike) -> RBMParameters:
         """The inverse of ``fold_rbm``."""
-        coded = RBMParameters(*folded.shape, dtype)
+        coded = RBMParameters(*folded.shape, dtype, folded.has_variances)
+        if folded.has_variances:
+            coded.log_variance[:] = folded.log_variance - self._log_variance
         layer = self.encode_layer(Layer(folded.weights, folded.hidden_bias))
         coded.weights[:], coded.hidden_bias[:] = layer.weights, layer.bias
         coded.label_weights[:] = folded.label_weights
@@ -124,5 +130,10 @@ class Coding(Scaling):
         bias = np.where(
             self.gaussian, (bias - self.centre) / self.scale, bias * self.scale
         )
-        coded.visible_bias[:] = bias + self.hidden_centre * layer.weights.sum(axis=1)
+        rest = self.hidden_centre * layer.weights.sum(axis=1)
+        coded.visible_bias[:] = bias + coded.variance * rest
         return coded
+
+    @property
+    def _log_variance(self) -> Array:
+        return np.where(self.gaussian, 2 * np.log(self.scale), 0)

@@ -51,7 +51,9 @@ class Workspace:
         else:
             self.chains = np.empty((n_rows if objective.alpha else 0, n_hidden), dtype)
         n_stacked = n_rows * (2 if objective.dropout else 1) + len(self.chains)
-        self.gradient = RBMParameters(*parameters.shape, dtype)
+        self.gradient = RBMParameters(
+            *parameters.shape, dtype, parameters.has_variances
+        )
         self.visible = np.empty((n_stacked if objective.alpha else 0, n_visible), dtype)
         self.drive = np.empty((n_stacked, n_hidden), dtype)
         self.signal = np.empty((n_stacked, n_hidden), dtype)
@@ -189,7 +191,10 @@ def _negative_phase(
     hidden_state(rbm, work.drive[chains], labels, None, signal)
     np.multiply(weights, -objective.alpha, out=signed[data])
     if objective.persistent:
-        np.less(noise.uniform(signal), signal, out=work.chains)
+        if rbm.gaussian_hidden:
+            np.add(signal, noise.normal(signal), out=work.chains)
+        else:
+            np.less(noise.uniform(signal), signal, out=work.chains)
         # The phases weigh the same in total, however their counts differ.
         signed[chains] = -signed[data].sum() / len(signal)
     else:
@@ -197,6 +202,11 @@ def _negative_phase(
     signed[chains.stop :] = 0
     _weigh(signal, labels, signed[chains], gradient)
     back_project(inputs, signed[:, None], gradient.visible_bias[:, None])
+    if gradient.has_variances:
+        variance = rbm.parameters.variance
+        squares = signed @ np.square(to_dense(inputs) - rbm.parameters.visible_bias)
+        gradient.log_variance[:] = rbm.units.gaussian * squares / (2 * variance)
+        gradient.visible_bias /= variance
 
 
 def _weigh(signal: Array, labels: Array, weights: Array, out: RBMParameters) -> None:

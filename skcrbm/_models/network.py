@@ -1,32 +1,102 @@
 """A feed-forward network: logistic hidden layers and a softmax output."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _kernels as kernels
 from .._kernels.arrays import log_softmax
+from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, project
 from .._typing import Array
 from .batch import Batch
+from .coding import Scaling
 from .parameters import Layer
 
 
-def layer_outputs(layers: Sequence[Layer], inputs: Inputs) -> list[Array]:
-    """The activations of each hidden layer, and last the logits."""
-    outputs: list[Array] = []
-    for layer in layers:
-        output = project(outputs[-1] if outputs else inputs, layer.weights)
-        if layer is layers[-1]:
-            output += layer.bias
-        else:
-            kernels.logistic_units(output, layer.bias)
-        outputs.append(output)
-    return outputs
+@dataclass(frozen=True)
+class Network:
+    """Each hidden layer works on coded inputs, and has one of ``scalings`` for them.
+
+    The caller applies the first scaling. The top two layers of an ``associative``
+    network are a classification RBM, and its output is their exact posterior.
+    """
+
+    layers: Sequence[Layer]
+    scalings: Sequence[Scaling]
+    associative: bool = False
+
+    @classmethod
+    def from_folded(
+        cls, layers: Sequence[Layer], scalings: Sequence[Scaling], associative: bool
+    ) -> "Network":
+        coded = [*map(Scaling.encode_layer, scalings, layers), *layers[len(scalings) :]]
+        return cls(coded, scalings, associative)
+
+    @property
+    def width(self) -> int:
+        return max(len(layer.bias) for layer in self.layers)
+
+    @property
+    def n_below_head(self) -> int:
+        return len(self.layers) - 1 - self.associative
 
 
-def log_posterior(layers: Sequence[Layer], inputs: Inputs) -> Array:
-    return log_softmax(layer_outputs(layers, inputs)[-1])
+@dataclass(frozen=True)
+class HiddenDropout:
+    """Each coded activation goes to its mean, zero, with probability ``rate``."""
+
+    rate: float
+    noise: Noise
+
+    def factors(self, like: Array) -> Array:
+        kept = self.noise.uniform(like)
+        np.greater_equal(kept, self.rate, out=kept)
+        kept *= 1 / (1 - self.rate)
+        return kept
+
+
+def activation(layer: Layer, inputs: Inputs) -> Array:
+    output = project(inputs, layer.weights)
+    kernels.logistic_units(output, layer.bias)
+    return output
+
+
+def affine(layer: Layer, inputs: Inputs) -> Array:
+    output = project(inputs, layer.weights)
+    output += layer.bias
+    return output
+
+
+def _forward(
+    network: Network, inputs: Inputs, dropout: HiddenDropout | None = None
+) -> tuple[list[Inputs], list[Array], list[Array | None]]:
+    """Each layer's inputs up to the head's, the activations, and the slopes between."""
+    fed, activations = [inputs], []
+    slopes: list[Array | None] = []
+    for depth, layer in enumerate(network.layers[: network.n_below_head], start=1):
+        output, slope = activation(layer, fed[-1]), None
+        activations.append(output)
+        if depth < len(network.scalings):
+            scaling = network.scalings[depth]
+            slope = (1 / scaling.scale).astype(output.dtype)
+            if dropout:
+                slope = slope * dropout.factors(output)
+            output = output - scaling.centre.astype(output.dtype)
+            output *= slope
+        fed.append(output)
+        slopes.append(slope)
+    return fed, activations, slopes
+
+
+def log_posterior(network: Network, inputs: Inputs) -> Array:
+    head = network.layers[network.n_below_head :]
+    logits = affine(head[0], _forward(network, inputs)[0][-1])
+    if network.associative:
+        logits = kernels.softplus_gains(logits, np.ascontiguousarray(head[1].weights.T))
+        logits += head[1].bias
+    return log_softmax(logits)
 
 
 def log_loss(log_probabilities: Array, batch: Batch) -> float:
@@ -36,18 +106,50 @@ def log_loss(log_probabilities: Array, batch: Batch) -> float:
 
 
 def loss_gradient(
-    layers: Sequence[Layer], batch: Batch, gradient: Sequence[Layer]
+    network: Network,
+    batch: Batch,
+    gradient: Sequence[Layer],
+    dropout: HiddenDropout | None = None,
 ) -> float:
     """The summed log loss; its gradient is written for the top ``len(gradient)``."""
-    *hidden, signal = layer_outputs(layers, batch.inputs)
-    loss = kernels.softmax_gradient(
-        signal, batch.labels, batch.weights, gradient[-1].bias
-    )
-    for depth in range(1, len(gradient) + 1):
-        below = hidden.pop() if hidden else batch.inputs
-        back_project(below, signal, gradient[-depth].weights)
-        if depth < len(gradient):
-            assert isinstance(below, np.ndarray)
-            signal = project(signal, layers[-depth].weights.T)
-            kernels.logistic_gradient(signal, below, gradient[-depth - 1].bias)
+    layers, top = network.layers, network.n_below_head
+    fed, activations, slopes = _forward(network, batch.inputs, dropout)
+    signal = affine(layers[top], fed[top])
+    if network.associative:
+        loss, signal = _posterior_gradient(layers[-1], signal, batch, gradient[-1])
+        signal.sum(axis=0, out=gradient[-2].bias)
+    else:
+        loss = kernels.softmax_gradient(
+            signal, batch.labels, batch.weights, gradient[-1].bias
+        )
+    n_fixed = len(layers) - len(gradient)
+    for depth in range(top, n_fixed - 1, -1):
+        back_project(fed[depth], signal, gradient[depth - n_fixed].weights)
+        if depth > n_fixed:
+            signal = project(signal, layers[depth].weights.T)
+            if (slope := slopes[depth - 1]) is not None:
+                signal *= slope
+            bias_gradient = gradient[depth - 1 - n_fixed].bias
+            kernels.logistic_gradient(signal, activations[depth - 1], bias_gradient)
     return loss
+
+
+def _posterior_gradient(
+    labels: Layer, drive: Array, batch: Batch, gradient: Layer
+) -> tuple[float, Array]:
+    """The loss of a classification RBM, and the gradient for its ``drive``."""
+    label_weights = np.ascontiguousarray(labels.weights.T)
+    signal, by_class = np.empty_like(drive), np.empty_like(label_weights)
+    loss = kernels.posterior_gradient(
+        drive,
+        label_weights,
+        labels.bias,
+        batch.labels,
+        batch.weights,
+        1.0,
+        signal,
+        by_class,
+        gradient.bias,
+    )
+    gradient.weights[:] = by_class.T
+    return loss, signal

@@ -23,14 +23,21 @@ class RBMParameters:
     """The parameters of an RBM, zero at first. A plain RBM has no classes.
 
     The weights, which decay, are the first ``n_weights`` entries of ``vector``.
+    Without ``variances``, ``log_variance`` is empty and every variance is 1.
     """
 
     def __init__(
-        self, n_visible: int, n_hidden: int, n_classes: int, dtype: DTypeLike
+        self,
+        n_visible: int,
+        n_hidden: int,
+        n_classes: int,
+        dtype: DTypeLike,
+        variances: bool = False,
     ) -> None:
         self.shape = n_visible, n_hidden, n_classes
         self.n_weights = (n_visible + n_classes) * n_hidden
-        self.vector = np.zeros(self.n_weights + sum(self.shape), dtype)
+        sizes = *self.shape, n_visible * variances
+        self.vector = np.zeros(self.n_weights + sum(sizes), dtype)
         shapes = [(n_visible, n_hidden), (n_classes, n_hidden)]
         (
             self.weights,
@@ -38,16 +45,31 @@ class RBMParameters:
             self.visible_bias,
             self.hidden_bias,
             self.label_bias,
-        ) = _views(self.vector, shapes + [(size,) for size in self.shape])
+            self.log_variance,
+        ) = _views(self.vector, shapes + [(size,) for size in sizes])
 
     @property
     def has_labels(self) -> bool:
         return self.label_bias.size > 0
 
-    def astype(self, dtype: DTypeLike) -> "RBMParameters":
-        """A copy."""
-        copy = RBMParameters(*self.shape, dtype)
-        copy.vector[:] = self.vector
+    @property
+    def has_variances(self) -> bool:
+        return self.log_variance.size > 0
+
+    @property
+    def variance(self) -> Array:
+        if self.has_variances:
+            return np.exp(self.log_variance)
+        return np.ones_like(self.visible_bias)
+
+    def astype(
+        self, dtype: DTypeLike, variances: bool | None = None
+    ) -> "RBMParameters":
+        """A copy, which may gain or lose its ``variances``."""
+        variances = self.has_variances if variances is None else variances
+        copy = RBMParameters(*self.shape, dtype, variances)
+        shared = slice(min(len(copy.vector), len(self.vector)))
+        copy.vector[shared] = self.vector[shared]
         return copy
 
 

@@ -1,31 +1,88 @@
-"""The pseudo-log-likelihood of a plain RBM with Bernoulli units.
+"""The pseudo-log-likelihood of a plain RBM.
 
-Each unit contributes log p(z_i | the rest). A *grey* value, a fraction t of the way
-from low to high, contributes t log p(high | the rest) + (1 - t) log p(low | the rest).
+Each unit contributes log p(z_i | the rest), for a Gaussian unit a density. A *grey*
+value, a fraction t of the way from low to high, contributes t log p(high | the rest) +
+(1 - t) log p(low | the rest).
 """
 
+import math
+
 import numpy as np
+from scipy.special import logsumexp
 
 from .. import _kernels as kernels
-from .._kernels.arrays import direct_gains
-from .._kernels.products import Inputs, to_dense
+from .._kernels.arrays import direct_gains, slices
+from .._kernels.products import Inputs, project, to_dense
 from .._typing import Array
 from .rbm import RBM, hidden_drive, resting_field
+
+# In standard deviations: the normal density is 1e-8 of its peak that far out.
+_MARGIN = 6
+_GRID_CHUNK = 256
 
 
 def pseudo_log_likelihood(rbm: RBM, inputs: Inputs) -> Array:
     """The exact sum over all units, for each row."""
-    state = _state(to_dense(inputs), rbm.units.low, rbm.units.gap)
-    drive = hidden_drive(rbm, inputs)
-    shifts = rbm.parameters.weights * rbm.units.gap[:, None]
-    logits = kernels.flip_gains(drive, shifts, 1 - state)
-    logits -= kernels.flip_gains(drive, -shifts, state)
-    logits += resting_field(rbm) * rbm.units.gap
-    return _log_probability(state, logits).sum(axis=1)
+    visible, drive = to_dense(inputs), hidden_drive(rbm, inputs)
+    field, gaussian = resting_field(rbm), rbm.units.gaussian
+    total = np.zeros(len(visible), visible.dtype)
+    if not gaussian.all():
+        total += _bernoulli_terms(rbm, visible, drive, field).sum(axis=1)
+    for column in np.flatnonzero(gaussian):
+        total += _gaussian_term(
+            visible[:, column],
+            drive,
+            rbm.parameters.weights[column],
+            field[column],
+            math.sqrt(rbm.parameters.variance[column]),
+        )
+    return total
+
+
+def _bernoulli_terms(rbm: RBM, visible: Array, drive: Array, field: Array) -> Array:
+    columns = np.flatnonzero(~rbm.units.gaussian)
+    gap = rbm.units.gap[columns]
+    state = _state(visible.take(columns, axis=1), rbm.units.low[columns], gap)
+    shifts = rbm.parameters.weights[columns] * gap[:, None]
+    if rbm.gaussian_hidden:
+        logits = project(drive, shifts.T)
+        logits += (0.5 - state) * np.square(shifts).sum(axis=1)
+    else:
+        logits = kernels.flip_gains(drive, shifts, 1 - state)
+        logits -= kernels.flip_gains(drive, -shifts, state)
+    logits += field[columns] * gap
+    return _log_probability(state, logits)
+
+
+def _gaussian_term(
+    values: Array, drive: Array, weights: Array, field: float, deviation: float
+) -> Array:
+    """The log density of one column, normalised by a sum over a grid.
+
+    Given the rest, the unit is a mixture of normals that share one deviation. On such
+    a curve, the trapezoid rule with that deviation as its step is exact to 1e-8.
+    """
+    values, weights = values / deviation, weights * deviation
+    mean = float(field) * deviation
+    lowest = mean + np.minimum(weights, 0).sum() - _MARGIN
+    highest = mean + np.maximum(weights, 0).sum() + _MARGIN
+    grid = np.arange(lowest, highest + 1).astype(drive.dtype)
+    drive = drive - values[:, None] * weights
+    log_sums = [
+        logsumexp(
+            kernels.softplus_gains(drive, grid[part, None] * weights)
+            - np.square(grid[part] - mean) / 2,
+            axis=1,
+        )
+        for part in slices(len(grid), _GRID_CHUNK)
+    ]
+    gains = direct_gains(drive, values[:, None] * weights).sum(axis=1)
+    unnormalised = gains - np.square(values - mean) / 2
+    return unnormalised - logsumexp(log_sums, axis=0) - math.log(deviation)
 
 
 def pseudo_log_likelihood_term(rbm: RBM, inputs: Inputs, columns: Array) -> Array:
-    """For each row i, only the term of unit ``columns[i]``."""
+    """For each row i, only the term of unit ``columns[i]``. All units are Bernoulli."""
     gap = rbm.units.gap[columns]
     values = to_dense(inputs)[np.arange(len(columns)), columns]
     state = _state(values, rbm.units.low[columns], gap)

@@ -5,10 +5,12 @@ biases, the energy in coded units is
 
     E(z, h, y) = sum_i e_i(z_i) - c.h - z'W(h - hidden_centre) - d[y] - U[y].h
 
-where e_i is -b_i (z_i - low_i) for a Bernoulli unit and (z_i - b_i)^2 / 2 for a
-Gaussian one. The *drive* of the hidden units is c + zW.
+where e_i is -b_i (z_i - low_i) for a Bernoulli unit and (z_i - b_i)^2 / 2 v_i for a
+Gaussian one of variance v_i. Gaussian hidden units, which only a plain RBM can have,
+add |h|^2 / 2. The *drive* of the hidden units is c + zW.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,19 +31,25 @@ class RBM:
     parameters: RBMParameters
     units: VisibleUnits
     hidden_centre: float = 0.0
+    gaussian_hidden: bool = False
+
+    @classmethod
+    def from_coded(cls, parameters: RBMParameters, coding: Coding) -> "RBM":
+        units = coding.units(parameters.vector.dtype)
+        return cls(parameters, units, coding.hidden_centre, coding.gaussian_hidden)
 
     @classmethod
     def from_folded(
         cls, folded: RBMParameters, coding: Coding, dtype: DTypeLike
     ) -> "RBM":
-        parameters = coding.encode_rbm(folded, dtype)
-        return cls(parameters, coding.units(dtype), coding.hidden_centre)
+        return cls.from_coded(coding.encode_rbm(folded, dtype), coding)
 
 
 def resting_field(rbm: RBM) -> Array:
-    """What the visible units are fed while every hidden unit is off."""
+    """The factor of z in -E while every hidden unit is off."""
     parameters = rbm.parameters
-    return parameters.visible_bias - rbm.hidden_centre * parameters.weights.sum(axis=1)
+    rest = rbm.hidden_centre * parameters.weights.sum(axis=1)
+    return parameters.visible_bias / parameters.variance - rest
 
 
 def hidden_drive(rbm: RBM, inputs: Inputs, out: Array | None = None) -> Array:
@@ -54,6 +62,8 @@ def hidden_state(
     rbm: RBM, drive: Array, labels: Array, noise: Noise | None, out: Array
 ) -> Array:
     """A draw from p(h | z, y), or without ``noise`` its mean. Plain RBMs ignore y."""
+    if rbm.gaussian_hidden:
+        return np.add(drive, 0 if noise is None else noise.normal(drive), out=out)
     uniform = None if noise is None else noise.uniform(drive)
     kernels.hidden_units(drive, rbm.parameters.label_weights, labels, uniform, out)
     return out
@@ -72,8 +82,10 @@ def log_posterior(rbm: RBM, inputs: Inputs) -> Array:
 
 
 def hidden_activation(rbm: RBM, inputs: Inputs) -> Array:
-    """p(h = 1 | z), with the label summed out."""
+    """The mean of p(h | z), with the label summed out."""
     parameters = rbm.parameters
+    if rbm.gaussian_hidden:
+        return hidden_drive(rbm, inputs)
     if not parameters.has_labels:
         activation = project(inputs, parameters.weights)
         kernels.logistic_units(activation, parameters.hidden_bias)
@@ -92,7 +104,7 @@ def hidden_activation(rbm: RBM, inputs: Inputs) -> Array:
 def free_energy(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Array:
     """-log of the sum of exp(-E) over h, and over y where no labels are given."""
     drive = hidden_drive(rbm, inputs)
-    energy = _visible_energy(rbm, inputs) - softplus(drive).sum(axis=1)
+    energy = _visible_energy(rbm, inputs) - log_hidden_sum(rbm, drive)
     if not rbm.parameters.has_labels:
         return energy
     logits = class_logits(rbm, drive)
@@ -101,15 +113,26 @@ def free_energy(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Array:
     return energy - logits[np.arange(len(logits)), labels]
 
 
+def log_hidden_sum(rbm: RBM, drive: Array) -> Array:
+    """For each row, the log of the sum or integral over h that ``drive`` leaves."""
+    if rbm.gaussian_hidden:
+        return (np.square(drive) + math.log(2 * math.pi)).sum(axis=1) / 2
+    return softplus(drive).sum(axis=1)
+
+
 def _visible_energy(rbm: RBM, visible: Inputs) -> Array:
     bias, units = rbm.parameters.visible_bias, rbm.units
+    variance = rbm.parameters.variance
     if isinstance(visible, SparseRows):
         # A parabola in each column, expanded about the row of zeros.
         origin, values = -visible.dense[:1], visible.values
-        slope = np.where(units.gaussian, origin[0], 0) - resting_field(rbm)
-        squares = values.multiply(values) @ units.gaussian.astype(bias.dtype)
+        curvature = units.gaussian / variance
+        slope = curvature * origin[0] - resting_field(rbm)
+        squares = values.multiply(values) @ curvature
         return _visible_energy(rbm, origin) + values @ slope + squares / 2
     terms = np.where(
-        units.gaussian, np.square(visible - bias) / 2, bias * (units.low - visible)
+        units.gaussian,
+        np.square(visible - bias) / (2 * variance),
+        bias * (units.low - visible),
     )
-    return terms.sum(axis=1) + visible @ (bias - resting_field(rbm))
+    return terms.sum(axis=1) + visible @ (bias / variance - resting_field(rbm))

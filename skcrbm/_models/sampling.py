@@ -6,7 +6,7 @@ from .. import _kernels as kernels
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, matmul
 from .._typing import Array
-from .rbm import RBM, class_logits, hidden_drive, hidden_state
+from .rbm import RBM, class_logits, hidden_activation, hidden_drive, hidden_state
 
 NO_LABELS = np.empty(0, np.intp)
 
@@ -16,26 +16,46 @@ def visible_state(
     hidden: Array,
     noise: Noise | None = None,
     out: Array | None = None,
+    *,
+    draw_bernoulli: bool = True,
 ) -> Array:
     """A draw from p(z | h), or without ``noise`` its mean."""
     parameters, units = rbm.parameters, rbm.units
-    bias = parameters.visible_bias
     if out is None:
         out = np.empty((len(hidden), len(parameters.weights)), hidden.dtype)
     centred = hidden - rbm.hidden_centre if rbm.hidden_centre else hidden
     field = matmul(centred, parameters.weights.T, out)
     if units.n_gaussian == len(units.gaussian):
-        field += bias
-        return field if noise is None else np.add(field, noise.normal(field), out=out)
+        return _gaussian_state(rbm, field, slice(None), noise)
     if units.n_gaussian:
-        gaussian = field[:, units.gaussian] + bias[units.gaussian]
-        if noise is not None:
-            gaussian += noise.normal(gaussian)
-    uniform = None if noise is None else noise.uniform(field)
-    kernels.bernoulli_units(field, bias, units.low, units.gap, uniform)
+        gaussian = _gaussian_state(rbm, field[:, units.gaussian], units.gaussian, noise)
+    uniform = noise.uniform(field) if noise and draw_bernoulli else None
+    kernels.bernoulli_units(
+        field, parameters.visible_bias, units.low, units.gap, uniform
+    )
     if units.n_gaussian:
         out[:, units.gaussian] = gaussian
     return out
+
+
+def _gaussian_state(
+    rbm: RBM, field: Array, columns: slice | Array, noise: Noise | None
+) -> Array:
+    """Replace the field on these columns by their state."""
+    parameters = rbm.parameters
+    variance = parameters.variance[columns] if parameters.has_variances else None
+    if variance is not None:
+        field *= variance
+    field += parameters.visible_bias[columns]
+    if noise is not None:
+        draws = noise.normal(field)
+        field += draws if variance is None else draws * np.sqrt(variance)
+    return field
+
+
+def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
+    """The mean of the visible units, given the mean of the hidden ones."""
+    return visible_state(rbm, hidden_activation(rbm, inputs))
 
 
 def draw_labels(logits: Array, noise: Noise) -> Array:
@@ -54,12 +74,14 @@ def run_chains(
     """Go from ``hidden`` down to the visible layer ``n_steps`` times.
 
     Both arrays are overwritten, and the labels that go with ``visible`` are returned.
+    Units whose variance is learned are always drawn: their means say nothing of it.
     """
     parameters, labels = rbm.parameters, NO_LABELS
+    visible_noise = noise if draw_visible or parameters.has_variances else None
     for step in range(n_steps):
         if step:
             hidden_state(rbm, hidden_drive(rbm, visible), labels, noise, hidden)
-        visible_state(rbm, hidden, noise if draw_visible else None, visible)
+        visible_state(rbm, hidden, visible_noise, visible, draw_bernoulli=draw_visible)
         if parameters.has_labels:
             logits = np.dot(hidden, parameters.label_weights.T)
             kernels.add_bias(logits, parameters.label_bias)

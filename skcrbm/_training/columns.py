@@ -1,6 +1,6 @@
 """Column statistics, and the coding that they call for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -46,6 +46,16 @@ class ColumnStatistics:
         """As ``merge``, but another pass over the very same rows adds none."""
         same = all(map(np.array_equal, vars(self).values(), vars(other).values()))
         return self if same else self.merge(other)
+
+    def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """These rows' count and mean, with the variance and range of ``other``."""
+        return replace(
+            other, n_rows=self.n_rows, total_weight=self.total_weight, mean=self.mean
+        )
+
+    @property
+    def within_unit_range(self) -> Array:
+        return (self.minimum >= -_ROUNDING) & (self.maximum <= 1 + _ROUNDING)
 
 
 def column_statistics(rows: Rows) -> ColumnStatistics:
@@ -101,7 +111,7 @@ def choose_coding(
     and if ``standardise`` says so then scaled like the Gaussian ones too.
     """
     minimum, maximum, mean = statistics.minimum, statistics.maximum, statistics.mean
-    within_unit_range = (minimum >= -_ROUNDING) & (maximum <= 1 + _ROUNDING)
+    within_unit_range = statistics.within_unit_range
     if visible_units == "auto":
         gaussian = ~within_unit_range
     else:

@@ -36,11 +36,12 @@ def run_epochs(
     shuffler: Noise | None,
     schedule: str,
     average: RunningAverage | None,
+    constrain: Callable[[], object] | None = None,
 ) -> None:
     """Update ``vector`` in place, batch by batch, until ``callback`` says stop.
 
     A short gradient is for the last entries: ``loss_gradient`` has moved the others.
-    The callback sees the ``average``, if there is one.
+    ``constrain`` follows each step. The callback sees the ``average``, if there is one.
     """
     learning_rate = solver.learning_rate
     if batch_size >= len(rows):
@@ -55,6 +56,8 @@ def run_epochs(
             for step, batch in enumerate(rows.batches(batch_size, order), start=1):
                 loss, gradient = loss_gradient(batch)
                 solver.step(vector[-len(gradient) :], gradient)
+                if constrain:
+                    constrain()
                 total += loss * len(batch)
                 if average and step % _STEPS_TO_AVERAGE == 0:
                     average.update(vector, solver.n_steps)

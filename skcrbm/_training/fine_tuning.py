@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from .._kernels.noise import Noise
-from .._models import network
 from .._models.batch import Batch
 from .._models.coding import Scaling
 from .._models.dropout import InputDropout
+from .._models.network import (
+    HiddenDropout,
+    Network,
+    log_loss,
+    log_posterior,
+    loss_gradient,
+)
 from .._models.parameters import Layer, NetworkParameters
 from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
@@ -26,16 +32,17 @@ _ADAM_MOMENTUM = 0.9
 
 @dataclass(frozen=True)
 class FineTuningSettings:
-    """The last three are Adam's."""
+    """The last four are Adam's."""
 
     solver: str
     max_iter: int
     weight_decay: float
-    freeze_hidden: bool
     dtype: np.dtype[Any]
-    learning_rate: float
-    batch_size: int
-    input_dropout: float
+    freeze_hidden: bool = False
+    learning_rate: float = 0.0
+    batch_size: int = 0
+    input_dropout: float = 0.0
+    hidden_dropout: float = 0.0
 
 
 class NetworkObjective:
@@ -45,14 +52,14 @@ class NetworkObjective:
     """
 
     def __init__(
-        self, layers: Sequence[Layer], n_free: int, weight_decay: float, dtype: Any
+        self, network: Network, n_free: int, weight_decay: float, dtype: Any
     ) -> None:
+        layers = network.layers
         self._weight_decay = weight_decay
         self.free = NetworkParameters(layers[-n_free:], dtype)
         self._gradient = NetworkParameters(self.free.layers, dtype)
         frozen = NetworkParameters(layers, dtype).layers[:-n_free]
-        self._layers = frozen + self.free.layers
-        self._width = max(len(layer.bias) for layer in layers)
+        self._network = replace(network, layers=frozen + self.free.layers)
         self.start = NetworkParameters(layers[-n_free:], np.float64).vector
 
     def layers_of(self, vector: Array) -> list[Layer]:
@@ -63,15 +70,15 @@ class NetworkObjective:
     def log_loss(self, vector: Array, rows: CodedRows) -> float:
         self.free.vector[:] = vector
         return sum(
-            network.log_loss(network.log_posterior(self._layers, chunk.inputs), chunk)
-            for chunk in rows.chunks(self._width)
+            log_loss(log_posterior(self._network, chunk.inputs), chunk)
+            for chunk in rows.chunks(self._network.width)
         ) / len(rows)
 
     def loss_gradient(self, vector: Array, rows: CodedRows) -> tuple[float, Array]:
         """The mean log loss plus weight_decay * |weights|^2 / 2, and its gradient."""
         self.free.vector[:] = vector
         loss, gradient = 0.0, np.zeros_like(vector)
-        for chunk in rows.chunks(self._width):
+        for chunk in rows.chunks(self._network.width):
             chunk_loss, chunk_gradient = self.summed_loss_gradient(chunk)
             loss += chunk_loss
             gradient += chunk_gradient
@@ -81,27 +88,29 @@ class NetworkObjective:
         penalty = self._weight_decay / 2 * float(weights @ weights)
         return loss / len(rows) + penalty, gradient
 
-    def summed_loss_gradient(self, batch: Batch) -> tuple[float, Array]:
+    def summed_loss_gradient(
+        self, batch: Batch, dropout: HiddenDropout | None = None
+    ) -> tuple[float, Array]:
         """At ``free.vector``, and without weight decay."""
-        loss = network.loss_gradient(self._layers, batch, self._gradient.layers)
+        loss = loss_gradient(self._network, batch, self._gradient.layers, dropout)
         return loss, self._gradient.vector
 
 
 def fine_tune(
     settings: FineTuningSettings,
     layers: Sequence[Layer],
-    scaling: Scaling,
+    scalings: Sequence[Scaling],
     rows: Rows,
     validation: Rows | None,
     monitor: Monitor,
     noise: Noise,
+    *,
+    associative: bool = False,
 ) -> list[Layer]:
-    """Improve on ``layers``, which like the result are in the user's units."""
+    """Improve on ``layers``, which like the result are folded."""
     n_free = 1 if settings.freeze_hidden else len(layers)
-    coded_layers = [scaling.encode_layer(layers[0]), *layers[1:]]
-    objective = NetworkObjective(
-        coded_layers, n_free, settings.weight_decay, settings.dtype
-    )
+    network, scaling = Network.from_folded(layers, scalings, associative), scalings[0]
+    objective = NetworkObjective(network, n_free, settings.weight_decay, settings.dtype)
     coded = CodedRows(rows, scaling, settings.dtype)
     if validation is not None:
         held_out = CodedRows(validation, scaling, settings.dtype)
@@ -122,7 +131,7 @@ def fine_tune(
     # Adding the change, not converting the result, leaves what did not move exact.
     changes = objective.layers_of(monitor.best_or(last) - objective.start)
     if n_free == len(layers):
-        changes[0] = scaling.fold_layer(changes[0])
+        changes[: len(scalings)] = map(Scaling.fold_layer, scalings, changes)
     return [*layers[:-n_free]] + [
         Layer(layer.weights + change.weights, layer.bias + change.bias)
         for layer, change in zip(layers[-n_free:], changes, strict=True)
@@ -138,11 +147,13 @@ def _run_adam(
 ) -> Array:
     vector = objective.free.vector
     dropout = InputDropout.at_rate(settings.input_dropout, rows.scaling, rows.dtype)
+    rate = settings.hidden_dropout
+    hidden_dropout = HiddenDropout(rate, noise) if rate else None
 
     def batch_gradient(batch: Batch) -> tuple[float, Array]:
         inputs = dropout(batch.inputs, noise) if dropout else batch.inputs
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
-        return objective.summed_loss_gradient(mean)
+        return objective.summed_loss_gradient(mean, hidden_dropout)
 
     solver = Adam(
         settings.learning_rate,

@@ -1,5 +1,7 @@
 """Training one RBM, afresh or from where an earlier run stopped."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +21,7 @@ from .._typing import Array
 from .columns import ColumnStatistics, choose_coding
 from .epochs import run_epochs
 from .monitor import Monitor
-from .rbm_losses import mean_loss, pseudo_likelihood_probe
+from .rbm_losses import mean_loss, pseudo_likelihood_probe, reconstruction_probe
 from .rbm_records import Checkpoint, RBMSettings
 from .rows import CodedRows, Rows
 from .starts import carry_over, first_activation, random_rbm
@@ -47,13 +49,15 @@ def train_rbm(
         centering=settings.centering,
         standardise=settings.n_classes > 0,
     )
-    if settings.centering:
+    if settings.gaussian_hidden:
+        coding = replace(coding, gaussian_hidden=True)
+    elif settings.centering:
         activation = first_activation(objective.alpha, settings.sparsity)
         coding = replace(coding, hidden_centre=activation)
     dropout = InputDropout.at_rate(settings.input_dropout, coding, dtype)
     objective = replace(objective, dropout=dropout)
     parameters = _start(settings, coding, statistics, previous, noise)
-    rbm = RBM(parameters, coding.units(dtype), coding.hidden_centre)
+    rbm = RBM.from_coded(parameters, coding)
     direct = _steps_directly(settings, coding, rows)
     n_direct = parameters.weights.size if direct else 0
     solver = _solver(settings, parameters, n_direct, previous)
@@ -68,7 +72,7 @@ def train_rbm(
     work = Workspace(parameters, objective, batch_size, chains)
     # The mean over the whole stream, so that weights count between calls too.
     coded = CodedRows(rows, coding, dtype, statistics.total_weight / statistics.n_rows)
-    probe = None if parameters.has_labels else pseudo_likelihood_probe(rbm, coded)
+    probe = _probe(settings, rbm, coded)
     if validation is not None:
         held_out = CodedRows(validation, coding, dtype)
         monitor.watch(lambda _: mean_loss(rbm, held_out))
@@ -102,6 +106,7 @@ def train_rbm(
         shuffler=noise if settings.shuffle else None,
         schedule=settings.schedule,
         average=average,
+        constrain=_variance_limits(settings, moving.parameters),
     )
     lead = None
     if monitor.best_vector is not None:
@@ -118,6 +123,27 @@ def train_rbm(
         work.chains if work.chains_started else None,
         noise.state,
     )
+
+
+def _probe(
+    settings: RBMSettings, rbm: RBM, rows: CodedRows
+) -> Callable[[], float] | None:
+    """What a plain RBM's loss curve shows, since its batches have no loss."""
+    if settings.n_classes:
+        return None
+    if settings.visible_units == "bernoulli" and not settings.gaussian_hidden:
+        return pseudo_likelihood_probe(rbm, rows)
+    return reconstruction_probe(rbm, rows)
+
+
+def _variance_limits(
+    settings: RBMSettings, parameters: RBMParameters
+) -> Callable[[], object] | None:
+    """Given the hidden units, no column can vary more than it does in all."""
+    if not (settings.min_variance and parameters.has_variances):
+        return None
+    values, floor = parameters.log_variance, math.log(settings.min_variance)
+    return lambda: np.minimum(np.maximum(values, floor, out=values), 0, out=values)
 
 
 def _steps_directly(settings: RBMSettings, coding: Coding, rows: Rows) -> bool:
@@ -143,9 +169,8 @@ def _start(
 ) -> RBMParameters:
     mean = statistics.mean
     if previous is None:
-        shape = len(mean), settings.n_hidden, settings.n_classes
-        return random_rbm(
-            shape,
+        parameters = random_rbm(
+            (len(mean), settings.n_hidden, settings.n_classes),
             settings.init,
             settings.objective.alpha,
             settings.sparsity,
@@ -154,9 +179,11 @@ def _start(
             settings.dtype,
             noise,
         )
-    parameters = previous.coding.encode_rbm(previous.folded, settings.dtype)
-    carry_over(parameters, previous.coding, coding, previous.statistics.mean, mean)
-    return parameters
+    else:
+        parameters = previous.coding.encode_rbm(previous.folded, settings.dtype)
+        carry_over(parameters, previous.coding, coding, previous.statistics.mean, mean)
+    variances = settings.min_variance is not None and bool(coding.gaussian.any())
+    return parameters.astype(settings.dtype, variances)
 
 
 def _solver(

@@ -15,10 +15,14 @@ from .columns import ColumnStatistics
 
 @dataclass(frozen=True)
 class RBMSettings:
+    """``min_variance`` is None unless Gaussian units learn their variances."""
+
     n_hidden: int
     n_classes: int
     objective: Objective
     visible_units: str
+    gaussian_hidden: bool
+    min_variance: float | None
     centering: bool
     init: str
     solver: str

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -41,6 +41,10 @@ class Rows:
 
     def __getitem__(self, part: slice | Array) -> "Rows":
         return Rows(self.X, self.index[part], self.labels[part], self.weights[part])
+
+    def with_inputs(self, X: Matrix) -> "Rows":
+        """The same rows of another matrix."""
+        return replace(self, X=X)
 
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""

@@ -93,7 +93,8 @@ def carry_over(
     exactly, they would saturate every hidden unit.
     """
     weights, bias = parameters.weights, parameters.visible_bias
-    bias += (new.hidden_centre - old.hidden_centre) * weights.sum(axis=1)
+    rest = (new.hidden_centre - old.hidden_centre) * weights.sum(axis=1)
+    bias += parameters.variance * rest
     weights *= np.minimum(new.scale / old.scale, 1)[:, None]
     parameters.hidden_bias += ((new.centre - old.centre) / new.scale) @ weights
     bias *= _gap(old) / _gap(new)

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from .._kernels.products import back_project
 from .._models.coding import Coding
-from .._models.network import layer_outputs
+from .._models.network import activation, affine
 from .._models.parameters import Layer, RBMParameters
 from .._models.rbm import RBM, class_logits, hidden_drive
 from .rows import CodedRows, Rows
@@ -15,44 +15,48 @@ _RIDGE = 1e-4
 _LEAST_VARIANCE = 1e-6
 
 
-def unfold(
-    folded: RBMParameters,
-    rows: Rows,
-    coding: Coding,
-    *,
-    bias_compensation: bool,
-    refit_output: bool,
-) -> list[Layer]:
-    """The hidden and the output layer, in the user's units."""
-    hidden = Layer(folded.weights, folded.hidden_bias)
+def hidden_layer(
+    folded: RBMParameters, rows: Rows, *, bias_compensation: bool
+) -> Layer:
+    """In the user's units. A plain RBM has nothing to compensate."""
+    if not (bias_compensation and folded.has_labels):
+        return Layer(folded.weights, folded.hidden_bias)
+    totals = np.bincount(rows.labels, rows.weights, minlength=len(folded.label_bias))
+    from_labels = folded.label_weights.T @ (totals / totals.sum())
+    return Layer(folded.weights, folded.hidden_bias + from_labels)
+
+
+def output_layer(
+    folded: RBMParameters, hidden: Layer, rows: Rows, coding: Coding, *, refit: bool
+) -> Layer:
+    """The layer that stands on ``hidden``, as the labels did on the hidden units."""
     output = Layer(folded.label_weights.T, folded.label_bias)
-    if bias_compensation:
-        totals = np.bincount(rows.labels, rows.weights, minlength=len(output.bias))
-        hidden.bias = hidden.bias + output.weights @ (totals / totals.sum())
-    if refit_output:
-        rbm = RBM.from_folded(folded, coding, np.float64)
-        layers = [coding.encode_layer(hidden), output]
-        correction = _output_correction(
-            rbm, layers, CodedRows(rows, coding, np.float64)
-        )
-        output = Layer(
-            output.weights + correction.weights, output.bias + correction.bias
-        )
-    return [hidden, output]
+    if not refit:
+        return output
+    correction = _output_correction(
+        RBM.from_folded(folded, coding, np.float64),
+        coding.encode_layer(hidden),
+        output,
+        CodedRows(rows, coding, np.float64),
+    )
+    return Layer(output.weights + correction.weights, output.bias + correction.bias)
 
 
-def _output_correction(rbm: RBM, layers: list[Layer], rows: CodedRows) -> Layer:
+def _output_correction(
+    rbm: RBM, hidden: Layer, output: Layer, rows: CodedRows
+) -> Layer:
     """Ridge regression of the network's error in centred logits on its activations."""
-    n_hidden, n_classes = layers[-1].weights.shape
+    n_hidden, n_classes = output.weights.shape
     # Weighted means of h [h, error], and of [h, error].
     products = np.zeros((n_hidden, n_hidden + n_classes))
     means = np.zeros(n_hidden + n_classes)
     for chunk in rows.chunks(len(means)):
-        activation, logits = layer_outputs(layers, chunk.inputs)
+        units = activation(hidden, chunk.inputs)
+        logits = affine(output, units)
         error = class_logits(rbm, hidden_drive(rbm, chunk.inputs)) - logits
         error -= error.mean(axis=1, keepdims=True)
-        weighted = np.hstack([activation, error]) * (chunk.weights / len(rows))[:, None]
-        products += back_project(activation, weighted, np.empty_like(products))
+        weighted = np.hstack([units, error]) * (chunk.weights / len(rows))[:, None]
+        products += back_project(units, weighted, np.empty_like(products))
         means += weighted.sum(axis=0)
     products -= np.outer(means[:n_hidden], means)
     covariance, target = products[:, :n_hidden], products[:, n_hidden:]

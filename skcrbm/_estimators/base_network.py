@@ -1,0 +1,198 @@
+"""What the classifiers share that stack RBMs and then fine-tune them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._kernels.noise import Noise
+from .._kernels.threads import reproducible_threads
+from .._models.coding import Scaling
+from .._models.network import Network, log_posterior
+from .._models.parameters import Layer, NetworkParameters
+from .._training.fine_tuning import FineTuningSettings, fine_tune
+from .._training.rbm_records import RBMSettings
+from .._training.rows import Rows, map_rows
+from .._typing import Array
+from .auto import DataShape
+from .base import BaseTrainedEstimator
+from .classification_rbm import ClassificationRBM
+from .classifier import PosteriorClassifierMixin
+from .input_checks import all_or_nothing, check_features, output_dtype
+from .label_checks import check_labels, distinct_classes
+from .network_settings import fine_tuning_settings
+from .parameter_checks import draw_seeds
+from .pretraining import Recipe, stack_settings, start_network
+from .templates import TemplateMixin, as_list, fitted_rbms
+
+
+class BaseNetworkClassifier(
+    PosteriorClassifierMixin, TemplateMixin, BaseTrainedEstimator
+):
+    """A subclass says which RBMs it stacks, and what each of them turns into."""
+
+    alpha: Any
+    hidden_layer_sizes: Any
+    random_state: Any
+    _associative: ClassVar[bool]
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> "BaseNetworkClassifier":
+        """Pretrain the layers from the bottom up, and then fine-tune them together.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Rows for early stopping, instead of a share of X.
+        y_val : array-like of shape (n_val,), default=None
+            Their labels.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            Their weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with all_or_nothing(self), reproducible_threads():
+            X = check_features(self, X, reset=True)
+            y = check_labels(y, X.shape[0], "y")
+            self.classes_ = distinct_classes(y, "y")
+            split_seed, rbm_seed, noise_seed = draw_seeds(self.random_state, 3)
+            rows, recipe = self._rows(X, y, sample_weight), self._recipe()
+            rbms = self._layer_rbms(rows, rbm_seed)
+            shape = DataShape(len(rows), self.n_features_in_, len(self.classes_))
+            polishing = self._polishing(rbms, stack_settings(rbms, shape))
+            validation_set = X_val, y_val, sample_weight_val
+            training, validation = self._split(
+                rows, *validation_set, split_seed, auto_holds_out=polishing is None
+            )
+            rows, validation = self._weigh_classes(training, validation)
+            shape = replace(shape, n_rows=len(rows))
+            by_layer = stack_settings(rbms, shape)
+            if any(settings.gaussian_hidden for settings in by_layer):
+                raise ValueError(
+                    "A network's hidden units are logistic, so rbm cannot have "
+                    "gaussian='hidden'."
+                )
+            settings = fine_tuning_settings(
+                self,
+                shape,
+                by_layer[0].dtype,
+                polishing=None if validation else polishing,
+                freeze_hidden=recipe.freeze_hidden,
+            )
+            monitor, noise = self._monitor(), Noise(noise_seed)
+
+            layers, codings = start_network(
+                recipe, rbms, by_layer, training, rows, y, shape.n_classes, noise
+            )
+            layers = fine_tune(
+                settings,
+                layers,
+                codings,
+                rows,
+                validation,
+                monitor,
+                noise,
+                associative=self._associative,
+            )
+
+            self.rbms_ = fitted_rbms(self, rbms) if recipe.pretrained else []
+            self._scalings = [(coding.centre, coding.scale) for coding in codings]
+            self.coefs_ = [layer.weights.copy() for layer in layers]
+            self.intercepts_ = [layer.bias.copy() for layer in layers]
+            self._store_choices(settings)
+            self._store_curves(monitor)
+        return self
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the logarithm of the network's output.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Log probabilities, in the order of ``classes_``.
+        """
+        check_is_fitted(self)
+        X = check_features(self, X)
+        dtype = output_dtype(X)
+        scalings = [Scaling(*pair) for pair in self._scalings]
+        folded = list(map(Layer, self.coefs_, self.intercepts_))
+        with reproducible_threads():
+            network = Network.from_folded(folded, scalings, self._associative)
+            layers = NetworkParameters(network.layers, dtype).layers
+            network = replace(network, layers=layers)
+            return map_rows(
+                lambda inputs, _: log_posterior(network, inputs),
+                X,
+                scalings[0],
+                dtype,
+                network.width,
+            )
+
+    def _recipe(self) -> Recipe:
+        raise NotImplementedError
+
+    def _layer_rbms(self, rows: Rows, seed: int) -> list[Any]:
+        """For each hidden layer, an RBM to fit or a frozen one."""
+        raise NotImplementedError
+
+    def _polishing(
+        self, rbms: Sequence[Any], by_layer: Sequence[RBMSettings]
+    ) -> int | None:
+        """The iterations of fine-tuning that a converged start wants, or None."""
+        raise NotImplementedError
+
+    def _hand_down(self, rbms: Sequence[Any], reason: str) -> None:
+        """Give ``alpha`` and ``class_weight`` to the classification RBMs to train."""
+        takers = [rbm for rbm in rbms if isinstance(rbm, ClassificationRBM)]
+        takers = takers if self._recipe().pretrained else []
+        if self.alpha is not None and not takers:
+            frozen = isinstance(rbms[-1], FrozenEstimator)
+            raise ValueError(
+                f"alpha has no effect: {'With rbm frozen' if frozen else reason}, no "
+                "ClassificationRBM is trained."
+            )
+        alphas = as_list(self.alpha)
+        if alphas is None:
+            alphas = [self.alpha] * len(takers)
+        if len(alphas) != len(takers):
+            raise ValueError(
+                f"alpha must have one value for each of the {len(takers)} "
+                f"ClassificationRBM layer(s) to train, got {self.alpha!r}."
+            )
+        for rbm, alpha in zip(takers, alphas, strict=True):
+            rbm.set_params(class_weight=self.class_weight)
+            if alpha is not None:
+                rbm.set_params(alpha=alpha)
+
+    def _store_choices(self, settings: FineTuningSettings) -> None:
+        self.max_iter_ = settings.max_iter
+        self.weight_decay_ = settings.weight_decay
+        adam = settings.solver == "adam"
+        self.learning_rate_ = settings.learning_rate if adam else None
+        self.batch_size_ = settings.batch_size if adam else None
+        self.input_dropout_ = settings.input_dropout if adam else None
+        self.hidden_dropout_ = settings.hidden_dropout if adam else None

@@ -1,0 +1,180 @@
+"""What the unsupervised RBMs share."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from .._kernels.threads import reproducible_threads
+from .._models.pseudo_likelihood import pseudo_log_likelihood
+from .._models.sampling import visible_state
+from .._typing import Array
+from .base_rbm import BaseRBM
+from .input_checks import all_or_nothing, check_features, check_weights
+
+
+class BaseRBMTransformer(BaseRBM):
+    """A plain RBM: one without labels."""
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> "BaseRBMTransformer":
+        """Train for ``max_iter`` epochs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+            Rows for early stopping, instead of a share of X.
+        y_val : None
+            Ignored.
+        sample_weight_val : array-like of shape (n_val,), default=None
+            Their weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with all_or_nothing(self):
+            X = check_features(self, X, reset=not self._resumes(partial=False))
+            validation_set = X_val, y_val, sample_weight_val
+            self._train(self._rows(X, y, sample_weight), validation_set, partial=False)
+        return self
+
+    def partial_fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> "BaseRBMTransformer":
+        """Train for one epoch over these rows, in batches.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The next rows of the stream.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        with all_or_nothing(self):
+            X = check_features(self, X, reset=not self._resumes(partial=True))
+            self._train(self._rows(X, y, sample_weight), partial=True)
+        return self
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Compute the expected row, given the hidden units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Hidden states or probabilities, as from ``transform``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The mean of p(x | h), in the units of the training rows.
+        """
+        check_is_fitted(self)
+        hidden = check_array(X, dtype=["float64", "float32"], input_name="X")
+        if hidden.shape[1] != len(self.components_):
+            raise ValueError(
+                f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
+                f"for each of the n_components={len(self.components_)} hidden units."
+            )
+        with reproducible_threads():
+            rbm, coding = self._coded(hidden.dtype)
+            return coding.decode(visible_state(rbm, hidden), two_valued=False)
+
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's exact pseudo-log-likelihood.
+
+        That is the sum over columns of log p(x_i | the other columns). A value that
+        lies a fraction t between its unit's two states scores t log p(on | the rest)
+        + (1 - t) log p(off | the rest). A Gaussian column scores its log density, in
+        the units of X, at the cost of some tens of Bernoulli columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is better.
+        """
+        X = self._check_fitted_input(X)
+        scores = self._evaluate(pseudo_log_likelihood, X, dense=True)
+        return scores - float(np.log(self.visible_variance_).sum()) / 2
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Compute the mean pseudo-log-likelihood.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The mean of ``score_samples``; higher is better.
+        """
+        scores = self.score_samples(X)
+        weights = check_weights(sample_weight, len(scores), "sample_weight")
+        return float((scores * weights).sum() / weights.sum())
+
+    def free_energy(self, X: Any) -> Array:
+        """Compute each row's free energy: -log p(x), up to the model's constant.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower is more probable.
+        """
+        return self._free_energy(self._check_fitted_input(X), None)
+
+    def gibbs(self, X: Any, *, random_state: Any = None) -> Array:
+        """Take one Gibbs step from each row: draw hidden units, then a new row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to start from.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this step alone. To run a chain, pass None or one ``RandomState``:
+            an int would repeat the same noise at every step.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The new rows, in the units of X.
+        """
+        return self._gibbs(self._check_fitted_input(X), None, random_state)

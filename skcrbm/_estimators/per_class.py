@@ -1,0 +1,193 @@
+"""One RBM for each class."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from .._kernels.arrays import log_softmax
+from .._kernels.threads import reproducible_threads
+from .._training.columns import ColumnStatistics, column_statistics
+from .._training.rows import Rows
+from .._training.softmax import train_softmax
+from .._typing import Array, Matrix
+from . import auto
+from .base import BaseRowEstimator
+from .base_rbm import BaseRBM
+from .base_transformer import BaseRBMTransformer
+from .classifier import PosteriorClassifierMixin
+from .input_checks import all_or_nothing, check_features, output_dtype
+from .label_checks import check_labels, distinct_classes
+from .parameter_checks import check_real, check_verbose, choose, draw_seeds
+from .templates import TemplateMixin, as_list, fitted_rbms, layer_rbms
+
+
+class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEstimator):
+    """One unsupervised RBM for each class, and a softmax over their free energies.
+
+    Each RBM knows its class's density only up to a constant of its own, so the free
+    energies cannot be compared as they are. The softmax layer learns how to.
+
+    Parameters
+    ----------
+    rbm : BernoulliRBMTransformer, GaussianRBMTransformer or None, default=None
+        A template, cloned for each class. None has Gaussian visible units for the
+        columns outside [0, 1] and Bernoulli ones for the others. All classes choose
+        their units and scales from all training rows, so that they model one space.
+    weight_decay : float or "auto", default="auto"
+        Adds ``weight_decay / 2`` times the softmax layer's squared weights, for scaled
+        free energies, to its mean log loss. "auto" is 0.5 / (n_samples * (n_classes
+        - 1)).
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each label in the softmax layer's loss, multiplied with the sample
+        weights. "balanced" gives every class the same total weight.
+    n_jobs : int or None, default=None
+        How many classes joblib fits at once. It does not change the result.
+    verbose : int, default=0
+        Whether each RBM prints its losses.
+    random_state : int, RandomState instance or None, default=None
+        Seeds every RBM, in place of the template's own.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    rbms_ : list of estimators
+        The fitted RBMs, in the order of ``classes_``.
+    energy_coef_ : ndarray of shape (n_classes, n_classes)
+        With F holding each RBM's ``free_energy`` in a column, the logits are
+        ``F @ energy_coef_ + energy_intercept_``.
+    energy_intercept_ : ndarray of shape (n_classes,)
+        The biases of the softmax layer.
+    weight_decay_ : float
+        The value that was used, with "auto" resolved.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if X had them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skcrbm import PerClassRBMClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = PerClassRBMClassifier(random_state=0).fit(X[::2], y[::2])
+    >>> len(model.rbms_), model.score(X[1::2], y[1::2]) > 0.9
+    (3, True)
+    """
+
+    _example_template = "GaussianRBMTransformer"
+
+    def __init__(
+        self,
+        rbm: Any = None,
+        *,
+        weight_decay: float | str = "auto",
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.rbm = rbm
+        self.weight_decay = weight_decay
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "PerClassRBMClassifier":
+        """Train the RBMs, and then the softmax layer on the same rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether, and every
+            class needs one that is not.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with all_or_nothing(self):
+            X = check_features(self, X, reset=True)
+            y = check_labels(y, X.shape[0], "y")
+            self.classes_ = distinct_classes(y, "y")
+            rows = self._rows(X, y, sample_weight)
+            weighted, _ = self._weigh_classes(rows, None)
+            shape = auto.DataShape(len(rows), X.shape[1], len(self.classes_))
+            self.weight_decay_ = choose(
+                self, "weight_decay", auto.weight_decay(shape), check_real, 0
+            )
+            self.rbms_ = self._fit_rbms(rows)
+            with reproducible_threads():
+                energies = self._free_energies(X, np.float64)
+                layer = train_softmax(
+                    weighted.with_inputs(energies), self.weight_decay_
+                )
+            self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
+        return self
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the logarithm of the softmax layer's output.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Log probabilities, in the order of ``classes_``.
+        """
+        check_is_fitted(self)
+        X = check_features(self, X)
+        with reproducible_threads():
+            # The energies are large and their differences small, so float32 will not do.
+            logits = self._free_energies(X, np.float64) @ self.energy_coef_
+        return log_softmax(logits + self.energy_intercept_).astype(output_dtype(X))
+
+    def _fit_rbms(self, rows: Rows) -> list[BaseRBM]:
+        check_verbose(self.verbose)
+        if as_list(self.rbm) is not None or isinstance(self.rbm, FrozenEstimator):
+            raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
+        counts = np.bincount(rows.labels, minlength=len(self.classes_))
+        if not counts.all():
+            raise ValueError(
+                f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
+                "positive sample_weight to fit its RBM on."
+            )
+        (template,) = layer_rbms(
+            self, [None], [BaseRBMTransformer], [None], rows, "To model one class"
+        )
+        with reproducible_threads():
+            population = column_statistics(rows)
+        rbms = Parallel(self.n_jobs)(
+            delayed(_fit_class)(
+                clone(template).set_params(random_state=seed),
+                rows[rows.labels == label].read(),
+                rows.weights[rows.labels == label],
+                population,
+            )
+            for label, seed in enumerate(draw_seeds(self.random_state, len(counts)))
+        )
+        return [fitted_rbms(self, [rbm])[0] for rbm in rbms]
+
+    def _free_energies(self, X: Matrix, dtype: Any) -> Array:
+        return np.column_stack([rbm._free_energy(X, None, dtype) for rbm in self.rbms_])
+
+
+def _fit_class(
+    rbm: BaseRBM, X: Matrix, weights: Array, population: ColumnStatistics
+) -> BaseRBM:
+    rows = rbm._rows(check_features(rbm, X, reset=True), None, weights)
+    rbm._train(rows, partial=False, population=population)
+    return rbm
