@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
-STUDIES = alpha defaults literature thesis
+STUDIES = alpha defaults depth literature thesis
 
 .PHONY: search test lint speed $(STUDIES)
 

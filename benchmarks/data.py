@@ -43,6 +43,17 @@ class Split:
             self.X[rows], self.y[rows], self.X_test[test_rows], self.y_test[test_rows]
         )
 
+    def some(self, n_rows: int, seed: int) -> "Split":
+        """Training rows drawn at random."""
+        rows = np.random.default_rng(seed).permutation(len(self.y))[:n_rows]
+        return replace(self, X=self.X[rows], y=self.y[rows])
+
+    def hold_out_a_sixth(self) -> "Split":
+        """Training rows in place of the test rows."""
+        order = np.random.default_rng(0).permutation(len(self.y))
+        held, kept = np.split(order, [len(order) // 6])
+        return Split(self.X[kept], self.y[kept], self.X[held], self.y[held])
+
     def binarised(self) -> "Split":
         X, X_test = ((part > 0.5).astype(np.float32) for part in (self.X, self.X_test))
         return replace(self, X=X, X_test=X_test)

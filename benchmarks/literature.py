@@ -15,8 +15,8 @@ from sklearn.frozen import FrozenEstimator
 
 from skcrbm import ClassificationRBM, PretrainedMLPClassifier
 
-from .data import Split, add_data_option, load_split
-from .report import print_table
+from .data import add_data_option, load_split
+from .report import print_table, with_range
 from .scoring import Score, add_jobs_option, fit_and_score, run_all
 
 
@@ -75,16 +75,10 @@ TASKS = {
 }
 
 
-def hold_out_a_sixth(data: Split) -> Split:
-    order = np.random.default_rng(0).permutation(len(data.y))
-    held, kept = np.split(order, [len(order) // 6])
-    return Split(data.X[kept], data.y[kept], data.X[held], data.y[held])
-
-
 def run_task(name: str, seed: int, folder: Path | None, validate: bool) -> list[Score]:
     task = TASKS[name]
     data = load_split(task.data, folder)
-    data = hold_out_a_sixth(data) if validate else data
+    data = data.hold_out_a_sixth() if validate else data
     shared = {"input_dropout": task.input_dropout, "random_state": seed}
     rbm = ClassificationRBM(
         task.n_hidden, learning_rate_schedule="linear", **shared, **task.rbm
@@ -118,7 +112,7 @@ def main() -> None:
     rows = []
     for name, task_scores in zip(options.only, scores, strict=True):
         errors, seconds = task_scores[..., 0].T, task_scores[..., 2].mean(axis=0)
-        cells = (f"{e.mean():.2f} ({e.min():.2f}-{e.max():.2f})" for e in errors)
+        cells = map(with_range, errors)
         rows.append([name, *cells, "{:.0f}, +{:.0f}, {:.0f}".format(*seconds)])
     print_table(["Error %", "cRBM", "Fine-tuned", "Random start", "Fits, s"], rows)
 

@@ -1,6 +1,11 @@
 """Tables in reStructuredText, ready for the manual."""
 
 from collections.abc import Sequence
+from typing import Any
+
+
+def with_range(values: Any) -> str:
+    return f"{values.mean():.2f} ({values.min():.2f}-{values.max():.2f})"
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

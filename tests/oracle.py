@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM
+from skcrbm import BernoulliRBMTransformer, ClassificationRBM, GaussianRBMTransformer
 
 seeds = st.integers(0, 2**16)
 weight_sizes = st.sampled_from([0.01, 1.0, 5.0, 30.0, 300.0])
@@ -21,12 +21,14 @@ def state_numbers(states):
     return (states @ 2 ** np.arange(states.shape[1])[::-1]).round().astype(int)
 
 
-def with_random_weights(X, n_hidden, n_classes, size, seed):
+def with_random_weights(X, n_hidden, n_classes, size, seed, gaussian=None):
     """An estimator that has learned its columns from X, but has random parameters."""
     if n_classes:
-        rbm = ClassificationRBM(n_hidden, max_iter=0)
+        rbm = ClassificationRBM(n_hidden, alpha=1, max_iter=0)
         X = np.tile(X, (n_classes, 1))
         rbm.fit(X, np.arange(len(X)) % n_classes)
+    elif gaussian:
+        rbm = GaussianRBMTransformer(n_hidden, gaussian=gaussian, max_iter=0).fit(X)
     else:
         rbm = BernoulliRBMTransformer(n_hidden, max_iter=0).fit(X)
     rng = np.random.default_rng(seed)
@@ -61,7 +63,7 @@ def coded_negative_energies(rbm, Z):
     hidden = binary_states(p.shape[1])
     visible = np.where(
         units.gaussian,
-        -((Z - p.visible_bias) ** 2) / 2,
+        -((Z - p.visible_bias) ** 2) / (2 * p.variance),
         p.visible_bias * (Z - units.low),
     ).sum(axis=1)
     visible -= rbm.hidden_centre * (Z @ p.weights).sum(axis=1)

@@ -22,7 +22,7 @@ from skcrbm._kernels.products import SparseRows
 from skcrbm._models.batch import Batch
 from skcrbm._models.coding import Scaling, VisibleUnits
 from skcrbm._models.gradient import Objective, Workspace, loss_gradient
-from skcrbm._models.network import Network
+from skcrbm._models.network import HiddenDropout, Network
 from skcrbm._models.parameters import Layer, RBMParameters
 from skcrbm._models.rbm import RBM
 from skcrbm._training.fine_tuning import NetworkObjective
@@ -33,11 +33,15 @@ pytestmark = pytest.mark.usefixtures("each_kernel_path")
 sizes = st.integers(1, 4)
 
 
-def random_problem(n_visible, n_hidden, n_classes, size=0.7, seed=0, gaussian=()):
+def random_problem(
+    n_visible, n_hidden, n_classes, size=0.7, seed=0, gaussian=(), variances=False
+):
     rng = np.random.default_rng(seed)
-    parameters = RBMParameters(n_visible, n_hidden, n_classes, np.float64)
+    parameters = RBMParameters(n_visible, n_hidden, n_classes, np.float64, variances)
     parameters.vector[:] = size * rng.normal(size=len(parameters.vector))
     is_gaussian = np.isin(np.arange(n_visible), gaussian)
+    if variances:
+        parameters.log_variance *= is_gaussian
     low, gap = -rng.random(n_visible), 1 + rng.random(n_visible)
     units = VisibleUnits(is_gaussian, low, gap, len(gaussian))
     Z = low + gap * (rng.random((5, n_visible)) < 0.5)
@@ -75,7 +79,7 @@ def log_joint_of_hidden_and_label(rbm):
     top_down = (hidden - rbm.hidden_centre) @ p.weights.T
     by_unit = np.where(
         units.gaussian,
-        top_down * p.visible_bias + top_down**2 / 2,
+        top_down * p.visible_bias + (p.variance * top_down**2 + np.log(p.variance)) / 2,
         top_down * units.low + np.logaddexp(0, units.gap * (top_down + p.visible_bias)),
     )
     joint = (by_unit.sum(axis=1) + hidden @ p.hidden_bias)[:, None]
@@ -101,8 +105,9 @@ def test_discriminative_gradient(n_visible, n_hidden, n_classes, size, seed):
     assert (noise.permutation(20) == Noise(0).permutation(20)).all(), "it drew noise"
 
 
-@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), st.booleans(), seeds)
-def test_network_gradient(hidden_sizes, frozen, seed):
+@pytest.mark.parametrize("head", ["softmax", "frozen", "associative"])
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), seeds)
+def test_network_gradient(head, hidden_sizes, seed):
     rng = np.random.default_rng(seed)
     widths = [3, *hidden_sizes, 3]
     layers = [
@@ -110,33 +115,67 @@ def test_network_gradient(hidden_sizes, frozen, seed):
         for i in range(len(widths) - 1)
     ]
     X, y, weights = rng.normal(size=(7, 3)), rng.integers(3, size=7), rng.random(7)
-    scaling = Scaling(rng.normal(size=3), 1 + rng.random(3))
-    n_free = 1 if frozen else len(layers)
-    objective = NetworkObjective(Network(layers, [scaling]), n_free, 0.1, np.float64)
+    scalings = [Scaling(rng.normal(size=n), 1 + rng.random(n)) for n in widths[:-2]]
+    n_free = 1 if head == "frozen" else len(layers)
+    network = Network(layers, scalings, associative=head == "associative")
+    objective = NetworkObjective(network, n_free, 0.1, np.float64)
     vector = objective.start.copy()
 
     def loss():
         free = objective.layers_of(vector)
-        output = (X - scaling.centre) / scaling.scale
-        for layer in [*layers[:-n_free], *free]:
-            logits = output @ layer.weights + layer.bias
-            output = expit(logits)
+        *hidden, top = [*layers[:-n_free], *free]
+        output = X
+        for layer, scaling in zip(hidden, scalings, strict=True):
+            drive = (output - scaling.centre) / scaling.scale @ layer.weights
+            drive += layer.bias
+            output = expit(drive)
+        logits = top.bias + output @ top.weights
+        if network.associative:
+            logits = top.bias + np.logaddexp(0, drive[..., None] + top.weights).sum(1)
         fit = -np.average(log_softmax(logits, axis=1)[range(7), y], weights=weights)
         return fit + 0.05 * sum((layer.weights**2).sum() for layer in free)
 
+    expected = finite_differences(loss, vector)
     for matrix in (X, sparse.csr_array(X)):
-        rows = CodedRows(Rows(matrix, np.arange(7), y, weights), scaling, np.float64)
+        rows = Rows(matrix, np.arange(7), y, weights)
+        rows = CodedRows(rows, scalings[0], np.float64)
         value, gradient = objective.loss_gradient(vector, rows)
         assert_allclose(value, loss())
-        assert_allclose(gradient, finite_differences(loss, vector), atol=1e-7)
+        assert_allclose(gradient, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("associative", [False, True])
+def test_network_gradient_under_hidden_dropout(associative):
+    rng = np.random.default_rng(0)
+    layers = [Layer(rng.normal(size=(4, 4)), rng.normal(size=4)) for _ in range(4)]
+    scalings = [Scaling(rng.random(4), 1 + rng.random(4))] * 3
+    network = Network(layers, scalings, associative)
+    objective = NetworkObjective(network, 4, 0, np.float64)
+    batch = Batch(rng.normal(size=(6, 4)), rng.integers(4, size=6), rng.random(6))
+
+    def loss_gradient():
+        return objective.summed_loss_gradient(batch, HiddenDropout(0.4, Noise(0)))
+
+    expected = finite_differences(lambda: loss_gradient()[0], objective.free.vector)
+    assert_allclose(loss_gradient()[1], expected, atol=1e-7)
+    assert loss_gradient()[0] != objective.summed_loss_gradient(batch)[0]
+    factors = HiddenDropout(0.4, Noise(0)).factors(np.empty(100_000))
+    assert_allclose([factors.mean(), np.mean(factors == 0)], [1, 0.4], atol=0.01)
 
 
 @pytest.mark.parametrize(
-    ("n_classes", "alpha", "gaussian"),
-    [(0, 1.0, ()), (3, 1.0, ()), (3, 0.3, (1,)), (2, 0.6, (0, 1, 2))],
+    ("n_classes", "alpha", "gaussian", "variances"),
+    [
+        (0, 1.0, (), False),
+        (3, 1.0, (), False),
+        (3, 0.3, (1,), False),
+        (2, 0.6, (0, 1, 2), False),
+        (0, 1.0, (0, 1, 2), True),
+        (3, 0.4, (0, 2), True),
+    ],
 )
-def test_pcd_estimates_the_exact_gradient(n_classes, alpha, gaussian):
-    rbm, batch = random_problem(3, 2, n_classes, size=0.5, gaussian=gaussian)
+def test_pcd_estimates_the_exact_gradient(n_classes, alpha, gaussian, variances):
+    rbm, batch = random_problem(3, 2, n_classes, 0.5, 0, gaussian, variances)
 
     def loss():
         log_partition = logsumexp(log_joint_of_hidden_and_label(rbm))
@@ -147,9 +186,38 @@ def test_pcd_estimates_the_exact_gradient(n_classes, alpha, gaussian):
     objective, noise = Objective(alpha, True, 10), Noise(0)
     work = Workspace(rbm.parameters, objective, len(batch), np.zeros((10_000, 2)))
     samples = [gradient_of(rbm, batch, objective, work, noise)[1] for _ in range(42)]
-    assert_mean_is(
-        np.array(samples[2:]), finite_differences(loss, rbm.parameters.vector)
-    )
+    expected = finite_differences(loss, rbm.parameters.vector)
+    if variances:
+        expected[-3:] *= rbm.units.gaussian  # A Bernoulli unit has no variance.
+    assert_mean_is(np.array(samples[2:]), expected)
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_gradient_with_gaussian_hidden_units(persistent):
+    rbm, batch = random_problem(3, 2, 0, size=0.3)
+    rbm = RBM(rbm.parameters, rbm.units, gaussian_hidden=True)
+    p, units = rbm.parameters, rbm.units
+    states = units.low + units.gap * binary_states(3)
+
+    def negative_free_energy(Z):
+        squares = np.square(Z @ p.weights + p.hidden_bias).sum(axis=1)
+        return (Z - units.low) @ p.visible_bias + squares / 2
+
+    # CD keeps its visible means; its chains' ends are then held as they fell.
+    objective, noise = Objective(1.0, persistent, 10), Noise(0)
+    work = Workspace(p, objective, 5, np.zeros((10_000, 2)))
+    samples = [gradient_of(rbm, batch, objective, work, noise)[1] for _ in range(42)]
+
+    def loss():
+        data = -np.mean(batch.weights * negative_free_energy(batch.inputs))
+        if persistent:
+            return data + batch.weights.mean() * logsumexp(negative_free_energy(states))
+        return data + np.mean(batch.weights * negative_free_energy(work.visible[5:]))
+
+    if persistent:
+        assert_mean_is(np.array(samples[2:]), finite_differences(loss, p.vector))
+    else:
+        assert_allclose(samples[-1], finite_differences(loss, p.vector), atol=1e-7)
 
 
 @pytest.mark.parametrize("n_classes", [0, 3])
@@ -222,7 +290,7 @@ def test_weights_act_as_repeated_rows(objective):
 
 @given(st.sampled_from([0.0, 0.3, 1.0]), st.booleans(), st.integers(1, 5), seeds)
 def test_sparse_rows_give_the_dense_gradient(alpha, persistent, n_rows, seed):
-    rbm, batch = random_problem(4, 3, 3, seed=seed, gaussian=(2,))
+    rbm, batch = random_problem(4, 3, 3, 0.7, seed, (2,), variances=seed % 2 == 1)
     batch, low = batch[:n_rows], rbm.units.low
     rows = SparseRows.from_matrix(sparse.csr_array(batch.inputs - low), -low[None])
     objective = Objective(alpha, persistent, 2)

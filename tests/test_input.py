@@ -10,21 +10,43 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import MinMaxScaler
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    DeepBeliefTransformer,
+    GaussianRBMTransformer,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
 
 TRANSFORMER = BernoulliRBMTransformer(6, max_iter=5, random_state=0)
+GAUSSIAN = GaussianRBMTransformer(6, max_iter=5, random_state=0)
 RBM = ClassificationRBM(6, max_iter=5, random_state=0)
 NETWORK = PretrainedMLPClassifier(rbm=RBM, max_iter=3, random_state=0)
+BELIEF = DeepBeliefClassifier(rbm=RBM, max_iter=3, random_state=0)
+STACK = DeepBeliefTransformer(rbm=GAUSSIAN, random_state=0)
+PER_CLASS = PerClassRBMClassifier(GAUSSIAN, random_state=0)
 
 
-@pytest.fixture(params=[TRANSFORMER, RBM, NETWORK], ids=lambda e: type(e).__name__)
+def name_of(estimator):
+    return type(estimator).__name__
+
+
+@pytest.fixture(
+    params=[TRANSFORMER, GAUSSIAN, RBM, NETWORK, BELIEF, STACK, PER_CLASS], ids=name_of
+)
 def estimator(request):
     return clone(request.param)
 
 
-@pytest.fixture(params=[RBM, NETWORK], ids=lambda e: type(e).__name__)
+@pytest.fixture(params=[RBM, NETWORK, BELIEF, PER_CLASS], ids=name_of)
 def classifier(request):
     return clone(request.param)
+
+
+def stops_early(estimator):
+    return hasattr(estimator, "early_stopping")
 
 
 def output(fitted, X):
@@ -110,9 +132,8 @@ def test_input_is_never_converted_whole(estimator, stored):
     X = rng.integers(50, size=(40_000, 500), dtype=np.uint8) == 0
     X = X.view(np.uint8) if stored == "bytes" else sparse.csr_array(X)
     y = rng.integers(2, size=40_000)
-    estimator.set_params(max_iter=1)
-    if isinstance(estimator, PretrainedMLPClassifier):
-        estimator.set_params(rbm__max_iter=1)
+    limits = {"max_iter", "rbm__max_iter"} & estimator.get_params().keys()
+    estimator.set_params(**dict.fromkeys(limits, 1))
     output(clone(estimator).fit(X[:99], y[:99]), X[:99])  # Loads what loads lazily.
     tracemalloc.start()
     try:
@@ -136,10 +157,11 @@ def test_any_labels(classifier, wine, names, container):
     assert_array_equal(classifier.fit(X, container(labels)).predict(X), expected)
 
 
-def test_a_class_with_one_row_stays_in_training(classifier):
+@pytest.mark.parametrize("template", [RBM, NETWORK, BELIEF], ids=name_of)
+def test_a_class_with_one_row_stays_in_training(template):
     X, y = np.eye(21), np.r_[np.arange(20) % 2, 2]
-    classifier.set_params(early_stopping=True, validation_fraction=0.8).fit(X, y)
-    assert classifier.feature_mean_[20] > 0
+    model = clone(template).set_params(early_stopping=True, validation_fraction=0.8)
+    assert getattr(model.fit(X, y), "rbms_", [model])[0].feature_mean_[20] > 0
 
 
 BAD_FOR_ALL = {
@@ -175,9 +197,16 @@ BAD_FOR_CLASSIFIERS = {
     "input_dropout": [-0.1, 1, "some"],
     "class_weight": ["even", [1, 2], {0: -1}, {"0": 2}, {0: 0, 1: 0, 2: 0}],
 }
+BAD_VARIANCES = {"learn_variance": [1, "yes"], "min_variance": [0, 1.5]}
+BAD_FOR_STACKS = {
+    "hidden_layer_sizes": [0, (), (4, 0), 2.5, "wide"],
+    "rbm": [MinMaxScaler(), [], [MinMaxScaler(), RBM], "rbm"],
+    "verbose": [-1],
+    "random_state": ["seed"],
+}
 BAD_FOR_NETWORK = {
-    "hidden_layer_sizes": [0, (), (4, 4), 2.5, "wide"],
     "rbm": [MinMaxScaler(), TRANSFORMER],
+    "hidden_dropout": [0.5],
     "pretraining": ["supervised"],
     "bias_compensation": ["no"],
     "refit_output": ["no"],
@@ -191,7 +220,20 @@ BAD_PARAMETERS = [
             RBM,
             BAD_FOR_ALL | BAD_FOR_RBMS | BAD_FOR_CLASSIFIERS | {"visible_units": [1]},
         ),
-        (NETWORK, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_NETWORK),
+        (NETWORK, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS | BAD_FOR_NETWORK),
+        (BELIEF, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS),
+        (STACK, BAD_FOR_STACKS),
+        (RBM, BAD_VARIANCES),
+        (GAUSSIAN, BAD_VARIANCES | {"gaussian": ["both", None]}),
+        (
+            PER_CLASS,
+            {
+                "rbm": [MinMaxScaler(), [GAUSSIAN] * 3],
+                "weight_decay": [-1],
+                "class_weight": ["even"],
+                "verbose": [-1],
+            },
+        ),
     ]
     for name, values in table.items()
     for value in values
@@ -228,8 +270,9 @@ def test_bad_columns_are_named(estimator, mixed, value, cause):
     bad = good.assign(d=[*X[:-1, 3], value])
     with pytest.raises(ValueError, match=f"(?=.*{cause}).*olumn 'd'"):
         estimator.fit(bad, y)
-    with pytest.raises(ValueError, match=r"(?=.*X_val).*olumn 'd'"):
-        estimator.fit(good, y, X_val=bad, y_val=y)
+    if stops_early(estimator):
+        with pytest.raises(ValueError, match=r"(?=.*X_val).*olumn 'd'"):
+            estimator.fit(good, y, X_val=bad, y_val=y)
     with pytest.raises(ValueError, match="olumn 'd'"):
         output(estimator.fit(good, y), bad)
     containers = [np.asarray] if value == "red" else [np.asarray, sparse.csc_array]
@@ -251,17 +294,27 @@ def test_bad_weights_are_named(estimator, mixed, weights):
     X, y = mixed
     with pytest.raises(ValueError, match="sample_weight"):
         estimator.fit(X, y, weights)
-    with pytest.raises(ValueError, match="sample_weight_val"):
-        estimator.fit(X, y, X_val=X, y_val=y, sample_weight_val=weights)
+    if stops_early(estimator):
+        with pytest.raises(ValueError, match="sample_weight_val"):
+            estimator.fit(X, y, X_val=X, y_val=y, sample_weight_val=weights)
 
 
-def test_bad_labels_and_validation_sets_are_named(classifier, mixed):
+def test_bad_labels_are_named(classifier, mixed):
     X, y = mixed
     for arguments, cause in [
         ({"y": 0 * y}, "one class"),
         ({"y": y[1:]}, "y has 89 labels"),
         ({"y": y + 0.5}, "y must hold"),
         ({"y": np.array([None, *"ab"] * 30)}, "y must hold"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            classifier.fit(**{"X": X, "y": y} | arguments)
+
+
+@pytest.mark.parametrize("template", [RBM, NETWORK, BELIEF], ids=name_of)
+def test_bad_validation_sets_are_named(template, mixed):
+    (X, y), classifier = mixed, clone(template)
+    for arguments, cause in [
         ({"X_val": X}, "y_val"),
         ({"y_val": y}, "X_val"),
         ({"X_val": X[:, 1:], "y_val": y}, "X_val"),

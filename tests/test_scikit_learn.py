@@ -20,15 +20,43 @@ from sklearn.utils.estimator_checks import (
 )
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    DeepBeliefTransformer,
+    GaussianRBMTransformer,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
 
-DEFAULTS = [BernoulliRBMTransformer(), ClassificationRBM(), PretrainedMLPClassifier()]
-QUICK = [
+# Stacks are narrow, to keep the suite short.
+CHECKED = [
+    BernoulliRBMTransformer(),
+    ClassificationRBM(),
+    PretrainedMLPClassifier(),
+    PretrainedMLPClassifier((16, 16), pretraining="labels_throughout"),
+    GaussianRBMTransformer(16),
+    GaussianRBMTransformer(16, gaussian="hidden"),
+    DeepBeliefTransformer((16, 8)),
+    DeepBeliefClassifier((16, 16)),
+    PerClassRBMClassifier(GaussianRBMTransformer(16, gaussian="auto")),
+]
+STOPPING_EARLY = [
     BernoulliRBMTransformer(max_iter=2, random_state=0),
     ClassificationRBM(alpha=0.5, max_iter=2, random_state=0),
     PretrainedMLPClassifier(
         rbm=ClassificationRBM(max_iter=2), max_iter=5, random_state=0
     ),
+    GaussianRBMTransformer(8, max_iter=2, random_state=0),
+    DeepBeliefClassifier(
+        rbm=ClassificationRBM(8, max_iter=2), max_iter=5, random_state=0
+    ),
+]
+QUICK = [
+    *STOPPING_EARLY,
+    DeepBeliefTransformer(rbm=GaussianRBMTransformer(8, max_iter=2), random_state=0),
+    PerClassRBMClassifier(GaussianRBMTransformer(8, max_iter=2), random_state=0),
 ]
 each_estimator = pytest.mark.parametrize(
     "template", QUICK, ids=lambda e: type(e).__name__
@@ -43,7 +71,7 @@ def expected_failures(estimator):
     }
 
 
-@parametrize_with_checks(DEFAULTS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(CHECKED, expected_failed_checks=expected_failures)
 def test_common_checks(estimator, check):
     check(estimator)
 
@@ -60,10 +88,18 @@ def test_column_names(template):
     check_dataframe_column_names_consistency(type(template).__name__, template)
 
 
-@pytest.mark.parametrize("kind", [BernoulliRBMTransformer, ClassificationRBM])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        BernoulliRBMTransformer,
+        ClassificationRBM,
+        GaussianRBMTransformer,
+        DeepBeliefTransformer,
+    ],
+)
 def test_feature_names_and_set_output(wine, kind):
     X = pd.DataFrame(wine[0], index=np.arange(178) + 5).add_prefix("x")
-    rbm = kind(2, max_iter=1).set_output(transform="pandas")
+    rbm = kind(2).set_output(transform="pandas")
     names = [f"{kind.__name__.lower()}{i}" for i in range(2)]
     for frame in (rbm.fit_transform(X, wine[1]), rbm.transform(X)):
         assert list(frame.columns) == list(rbm.get_feature_names_out()) == names
@@ -71,6 +107,15 @@ def test_feature_names_and_set_output(wine, kind):
 
 
 @each_estimator
+def test_a_global_pandas_output_does_not_reach_inner_models(wine, template):
+    method = "predict_proba" if hasattr(template, "predict") else "transform"
+    expected = getattr(clone(template).fit(*wine), method)(wine[0])
+    with sklearn.config_context(transform_output="pandas"):
+        result = getattr(clone(template).fit(*wine), method)(wine[0])
+    assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("template", STOPPING_EARLY, ids=lambda e: type(e).__name__)
 def test_a_pipeline_transforms_the_validation_set(wine, template):
     X, y = wine
     scaler = StandardScaler().fit(X[::2])
@@ -93,7 +138,7 @@ def test_a_search_needs_no_labels(digits):
 
 
 @pytest.mark.parametrize("backend", ["loky", "threading"])
-@each_estimator
+@pytest.mark.parametrize("template", QUICK[:3], ids=lambda e: type(e).__name__)
 def test_n_jobs_does_not_change_the_scores(digits, template, backend):
     labelled = hasattr(template, "alpha")
     grid = {"alpha": [0, 0.5]} if labelled else {"sampler": ["cd", "pcd"]}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 # From this many columns on, data is taken to be redundant, as pixels and words are.
 _WIDE = 256
 
+HIDDEN_DROPOUT = 0.3
 FULL_BATCH_ITERATIONS = 200
 # Further steps on the loss that pretraining has minimised only undo its regularisation.
 POLISHING_ITERATIONS = 2

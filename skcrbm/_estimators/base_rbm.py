@@ -127,6 +127,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         self.weight_decay_ = settings.weight_decay
         self.batch_size_ = settings.batch_size
         self.max_iter_ = settings.n_epochs
+        if hasattr(self, "learn_variance"):
+            self.learn_variance_ = settings.min_variance is not None
         if settings.n_classes:
             self.alpha_ = settings.objective.alpha
             self.input_dropout_ = settings.input_dropout

@@ -15,7 +15,62 @@ from .templates import layer_rbms, layer_sizes
 
 
 class DeepBeliefClassifier(BaseNetworkClassifier):
-    """DOC"""
+    """An associative deep belief network: a classification RBM on plain RBMs.
+
+    Mean activations pass up through the plain layers, and the top RBM classifies them
+    by its exact posterior. Fine-tuning lowers that posterior's log loss in every layer.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int, sequence of int or None, default=None
+        The units of each layer, bottom first. None gives two layers, or one for each
+        RBM that ``rbm`` lists, with their own ``n_components``.
+    alpha : float in [0, 1] or None, default=None
+        The generative share of the top RBM's objective. None takes that of ``rbm``.
+        Unlike ``MLPClassifier``'s ``alpha`` it is no L2 penalty.
+    rbm : estimator, list of estimators or None, default=None
+        A template, or one for each layer, as in ``PretrainedMLPClassifier``.
+    solver : {"scg", "lbfgs", "adam"}, default="scg"
+        The solver of fine-tuning, as in ``PretrainedMLPClassifier``.
+    max_iter : int or "auto", default="auto"
+        The most iterations of fine-tuning, or Adam's epochs. 0 keeps the stack as it
+        was pretrained. "auto" is 200, or 0 for a single layer without validation rows;
+        for Adam it is as in ``ClassificationRBM``.
+    early_stopping : bool or "auto", default="auto"
+        Whether to watch the weighted log loss of validation rows, which stay out of
+        pretraining too, and keep the best weights. "auto" does so unless there is a
+        single layer and ``fit`` gets no ``X_val``.
+    weight_decay, learning_rate, batch_size, input_dropout, hidden_dropout
+        For fine-tuning, as in ``PretrainedMLPClassifier``.
+    validation_fraction, n_iter_no_change, tol, class_weight, verbose, random_state
+        Likewise.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    rbms_ : list of estimators
+        The fitted RBMs, bottom first, before fine-tuning.
+    coefs_ : list of ndarray
+        The weights that classify: each layer's ``components_.T``, and last the top
+        one's ``label_components_``, after fine-tuning.
+    intercepts_ : list of ndarray
+        Likewise each ``intercept_hidden_``, and last ``intercept_label_``.
+
+    Notes
+    -----
+    The curves, the resolved settings and the other attributes are those of
+    ``PretrainedMLPClassifier``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skcrbm import DeepBeliefClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> model = DeepBeliefClassifier((32, 16), random_state=0).fit(X[::2], y[::2])
+    >>> [type(rbm).__name__ for rbm in model.rbms_]
+    ['GaussianRBMTransformer', 'ClassificationRBM']
+    """
 
     _associative = True
 

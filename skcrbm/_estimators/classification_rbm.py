@@ -32,13 +32,20 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. "bernoulli" learns a min-max map for columns outside [0, 1].
+    learn_variance : bool or "auto", default="auto"
+        Whether each Gaussian unit learns its variance, or keeps that of its column.
+        Only the generative term bears on it. "auto" learns, except with "sgd" or a
+        full batch.
+    min_variance : float in (0, 1], default=0.01
+        The floor of a learned variance, as a share of its column's.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
     sampler : {"cd", "pcd"}, default="cd"
         Contrastive divergence starts its chains at each batch and keeps visible
-        units at their means. The persistent form keeps one chain for each row of a
-        batch from update to update, and samples every unit.
+        units at their means, unless their variance is learned. The persistent form
+        keeps one chain for each row of a batch from update to update, and samples
+        every unit.
     n_gibbs_steps : int, default=1
         Gibbs steps for each update: the k of CD-k.
     solver : {"adam", "sgd"}, default="adam"
@@ -133,7 +140,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         Likewise.
     learning_rate_schedule_ : str
         Likewise.
-    average_ : bool
+    average_, learn_variance_ : bool
         Likewise.
     n_iter_ : int
         Epochs run, over all calls since the model was started.
@@ -166,7 +173,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         *,
         alpha: float | str = "auto",
         visible_units: str = "auto",
-        learn_variance: bool = False,
+        learn_variance: bool | str = "auto",
         min_variance: float = 0.01,
         class_weight: Any = None,
         sampler: str = "cd",

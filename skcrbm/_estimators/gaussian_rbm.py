@@ -6,7 +6,60 @@ from .base_transformer import BaseRBMTransformer
 
 
 class GaussianRBMTransformer(BaseRBMTransformer):
-    """DOC"""
+    """A restricted Boltzmann machine with a layer of Gaussian units.
+
+    Gaussian visible units model continuous columns, which need no scaler: training
+    standardises them. Gaussian hidden units give real-valued codes.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        The number of hidden units. "auto" is 256, or less for thousands of columns.
+    gaussian : {"visible", "hidden", "auto"}, default="visible"
+        Which units are Gaussian; the others are Bernoulli. "auto" takes the visible
+        units of the columns that leave [0, 1], for tables with binary columns too.
+        With "hidden" the units have unit variance, and a column outside [0, 1] gets a
+        min-max map.
+    learn_variance : bool or "auto", default="auto"
+        Whether each Gaussian visible unit learns its variance, or keeps that of its
+        column. "auto" learns, except with "sgd" or a full batch.
+    min_variance : float in (0, 1], default=0.01
+        The floor of a learned variance, as a share of its column's. Without one, a
+        column that takes few values would drive its variance to zero.
+    sampler, n_gibbs_steps, solver, learning_rate, learning_rate_schedule, average
+        As in ``BernoulliRBMTransformer``. Contrastive divergence draws the units whose
+        variance it learns.
+    momentum, weight_decay, sparsity_target, sparsity_strength, batch_size, max_iter
+        Likewise. Gaussian hidden units take no sparsity target.
+    shuffle, centering, init, warm_start, dtype, verbose, random_state
+        Likewise.
+    early_stopping, validation_fraction, n_iter_no_change, tol
+        Likewise: early stopping watches the negative ``score`` of the validation rows.
+
+    Attributes
+    ----------
+    visible_variance_ : ndarray of shape (n_features,)
+        The variance of a Gaussian unit given the hidden ones, in the units of X; 1 for
+        other columns.
+    learn_variance_ : bool
+        The setting that the last call used, with "auto" resolved.
+    loss_curve_ : list of float
+        After each epoch, the mean squared error with which at most 512 training rows
+        are reconstructed, in scaled columns.
+
+    Notes
+    -----
+    The other attributes are those of ``BernoulliRBMTransformer``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skcrbm import GaussianRBMTransformer
+    >>> X = load_wine().data
+    >>> rbm = GaussianRBMTransformer(16, random_state=0).fit(X)
+    >>> bool((rbm.visible_variance_ < X.var(axis=0)).all())
+    True
+    """
 
     def __init__(
         self,

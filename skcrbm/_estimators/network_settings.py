@@ -49,5 +49,7 @@ def fine_tuning_settings(
         input_dropout=choose(
             network, "input_dropout", auto.input_dropout(shape), check_real, 0, 1
         ),
-        hidden_dropout=choose(network, "hidden_dropout", 0.0, check_real, 0, 1),
+        hidden_dropout=choose(
+            network, "hidden_dropout", auto.HIDDEN_DROPOUT, check_real, 0, 1
+        ),
     )

@@ -151,7 +151,7 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         check_is_fitted(self)
         X = check_features(self, X)
         with reproducible_threads():
-            # The energies are large and their differences small, so float32 will not do.
+            # Float32 would lose the small differences between large energies.
             logits = self._free_energies(X, np.float64) @ self.energy_coef_
         return log_softmax(logits + self.energy_intercept_).astype(output_dtype(X))
 

@@ -26,39 +26,43 @@ _KINDS: dict[str | None, tuple[type[BaseRBM], type[BaseRBM]]] = {
 
 
 class PretrainedMLPClassifier(BaseNetworkClassifier):
-    """A neural network that starts from the weights of a classification RBM.
+    """A neural network with every layer started from an RBM.
 
-    ``fit`` trains a ``ClassificationRBM``, unfolds it into a network with one logistic
-    hidden layer and a softmax output, and fine-tunes that on the log loss. The method
-    is that of Erhard (2017); the output refit is added here.
+    ``fit`` trains one RBM for each logistic hidden layer, from the bottom up, unfolds
+    them into a network with a softmax output, and fine-tunes that on the log loss. The
+    method is that of Erhard (2017); the output refit is added here.
 
     Parameters
     ----------
-    hidden_layer_sizes : int, sequence of one int or None, default=None
-        The number of hidden units. None takes the ``n_components`` of ``rbm``.
-    alpha : float in [0, 1], sequence of one float or None, default=None
-        The generative share of the RBM's objective. None takes that of ``rbm``. Unlike
-        ``MLPClassifier``'s ``alpha`` it is no L2 penalty; that is ``weight_decay``.
-    rbm : ClassificationRBM, BernoulliRBMTransformer, FrozenEstimator or None, \
-default=None
-        A template for pretraining, which is cloned; None is ``ClassificationRBM()``.
-        Its ``dtype``, ``centering`` and ``init`` hold for the network too, while its
-        ``class_weight`` and ``random_state`` give way to the network's. A fitted RBM
-        in a ``FrozenEstimator`` is unfolded as it is: it leaks in cross-validation
-        and early stopping if it has seen the held-out rows.
+    hidden_layer_sizes : int, sequence of int or None, default=None
+        The units of each hidden layer, bottom first. None gives one layer, or one for
+        each RBM that ``rbm`` lists, with their own ``n_components``.
+    alpha : float in [0, 1], sequence of float or None, default=None
+        The generative share of the objective, for all classification RBMs or for each,
+        bottom first. None takes that of ``rbm``. Unlike ``MLPClassifier``'s ``alpha``
+        it is no L2 penalty; that is ``weight_decay``.
+    rbm : estimator, list of estimators or None, default=None
+        A template that is cloned for each layer; None is ``ClassificationRBM()``. A
+        plain layer takes the settings that apply to it, and only the bottom layer has
+        Gaussian units. The template's ``dtype``, ``centering`` and ``init`` hold for
+        the network too, while its ``class_weight`` and ``random_state`` give way to the
+        network's. A list has one RBM for each layer. A fitted RBM in a
+        ``FrozenEstimator`` is unfolded as it is: it leaks in cross-validation and early
+        stopping if it has seen the held-out rows.
     pretraining : {"labels_on_top", "labels_throughout", "unsupervised"} or None, \
 default="labels_on_top"
-        The first two unfold a ``ClassificationRBM``, and with one hidden layer are
-        the same. "unsupervised" takes the hidden layer from a
-        ``BernoulliRBMTransformer`` and starts the output at random. None starts both
-        at random.
+        "labels_on_top" stacks a ``ClassificationRBM`` on plain RBMs, and
+        "labels_throughout" has one at every layer; with one layer they are the same.
+        "unsupervised" has plain RBMs alone, and starts the output at random. None
+        starts every layer at random.
     bias_compensation : bool, default=True
-        Whether unfolding adds the labels' mean contribution to the hidden biases.
+        Whether unfolding adds the labels' mean contribution to the hidden biases of
+        every classification RBM.
     refit_output : bool, default=True
         Whether unfolding corrects the output layer, by ridge regression, so that the
-        network's logits match those of the RBM on the training rows.
+        network's logits match those of the top RBM on the training rows.
     freeze_hidden : bool, default=False
-        Whether fine-tuning leaves the hidden layer as it is.
+        Whether fine-tuning leaves the hidden layers as they are.
     solver : {"scg", "lbfgs", "adam"}, default="scg"
         Scaled conjugate gradient or SciPy's L-BFGS, which use all rows for each step,
         or Adam on batches, at a rate that falls over the second half of its epochs.
@@ -68,12 +72,15 @@ default="labels_on_top"
         validation rows; for Adam it is as in ``ClassificationRBM``.
     weight_decay : float or "auto", default="auto"
         Adds ``weight_decay / 2`` times the squared weights to the mean loss of
-        fine-tuning. It acts on the weights of the scaled columns, and spares biases.
-        "auto" is 0.5 / (n_samples * (n_classes - 1)).
+        fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
+        the output, and spares biases. "auto" is 0.5 / (n_samples * (n_classes - 1)).
     learning_rate, input_dropout : float or "auto", default="auto"
         For ``solver="adam"`` alone, as in ``ClassificationRBM``.
     batch_size : int or "auto", default="auto"
         Likewise.
+    hidden_dropout : float in [0, 1) or "auto", default="auto"
+        For ``solver="adam"`` alone: the probability that a hidden layer sees a unit of
+        the one below as its mean. "auto" is 0.3.
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. The unfolded network is the first
@@ -92,24 +99,24 @@ default="labels_on_top"
     verbose : int, default=0
         Whether to print the losses after each epoch and iteration.
     random_state : int, RandomState instance or None, default=None
-        Seeds the validation split, the RBM and any random layer.
+        Seeds the validation split, the RBMs and any random layer.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     coefs_ : list of ndarray
-        The weights, of shapes (n_features, n_hidden) and (n_hidden, n_classes), for
-        two classes too. They apply to X as given.
+        Each layer's weights, bottom first. The first apply to X as given, and the last
+        have a column for each class, for two classes too.
     intercepts_ : list of ndarray
-        The biases, of shapes (n_hidden,) and (n_classes,).
+        Each layer's biases.
     rbms_ : list of estimators
-        The fitted RBM; empty for a random start.
+        The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
     max_iter_ : int
-        The limit that was used, with "auto" resolved. The RBM's are in ``rbms_``.
+        The limit that was used, with "auto" resolved. The RBMs' are in ``rbms_``.
     weight_decay_ : float
         Likewise.
-    learning_rate_, batch_size_, input_dropout_ : number or None
+    learning_rate_, batch_size_, input_dropout_, hidden_dropout_ : number or None
         Likewise for Adam; None with the other solvers.
     n_iter_ : int
         Iterations of fine-tuning run.
@@ -129,7 +136,7 @@ default="labels_on_top"
 
     Notes
     -----
-    A start is *converged* if the RBM is trained here with ``alpha`` 0, Adam and
+    A start is *converged* if it has one RBM, trained here with ``alpha`` 0, Adam and
     ``max_iter="auto"``, and the output is refitted. Pretraining has then minimised the
     very loss of fine-tuning, and rows are worth more in training than held out.
 

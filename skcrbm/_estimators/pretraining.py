@@ -33,7 +33,7 @@ class Recipe:
 
 
 def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
-    """Each layer's settings, so that a bad one is found before the first has trained."""
+    """Each layer's settings, so that a bad one is found before any training."""
     by_layer = []
     for rbm in rbms:
         size = len(rbm.components_) if isinstance(rbm, FrozenEstimator) else None

@@ -52,13 +52,14 @@ def rbm_settings(
         alpha = choose(rbm, "alpha", auto.alpha(shape), check_real, 0, 1, closed="both")
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = choose(rbm, "input_dropout", dropout, check_real, 0, 1)
+    min_variance = _min_variance(rbm, visible_units != "bernoulli", plain=plain)
     return RBMSettings(
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=_objective(rbm, alpha),
         visible_units=visible_units,
         gaussian_hidden=gaussian_hidden,
-        min_variance=_min_variance(rbm, learnable=visible_units != "bernoulli"),
+        min_variance=min_variance if alpha else None,
         centering=check_bool(rbm.centering, "centering"),
         init=check_option(rbm.init, "init", ("normal", "small", "uniform")),
         solver=solver,
@@ -101,11 +102,11 @@ def _units(rbm: Any) -> tuple[str, bool]:
     return visible_units[gaussian], gaussian == "hidden"
 
 
-def _min_variance(rbm: Any, *, learnable: bool) -> float | None:
+def _min_variance(rbm: Any, learnable: bool, *, plain: bool) -> float | None:
     if not hasattr(rbm, "learn_variance"):
         return None
     floor = check_real(rbm.min_variance, "min_variance", 0, 1, closed="right")
-    learns = choose(rbm, "learn_variance", learnable, check_bool)
+    learns = choose(rbm, "learn_variance", learnable and not plain, check_bool)
     if learns and not learnable:
         raise ValueError("learn_variance has no effect: no visible unit is Gaussian.")
     return floor if learns else None

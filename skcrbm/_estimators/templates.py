@@ -14,7 +14,7 @@ from .base_transformer import BaseRBMTransformer
 from .bernoulli_rbm import BernoulliRBMTransformer
 from .classification_rbm import ClassificationRBM
 from .gaussian_rbm import GaussianRBMTransformer
-from .parameter_checks import check_integer
+from .parameter_checks import check_integer, check_option
 
 
 class TemplateMixin(BaseEstimator):
@@ -87,7 +87,8 @@ def layer_rbms(
 
     ``reason`` tells the user why a layer must be of its kind.
     """
-    listed, rbms = as_list(model.rbm), []
+    listed = as_list(model.rbm)
+    rbms: list[Any] = []
     for depth, (size, kind, seed) in enumerate(zip(sizes, kinds, seeds, strict=True)):
         template = listed[depth] if listed else model.rbm
         if isinstance(template, FrozenEstimator):
@@ -100,7 +101,7 @@ def layer_rbms(
         if not listed:
             rbm = _for_its_place(rbm, bottom=depth == 0, top=depth == len(sizes) - 1)
         if kind is BaseRBMTransformer and isinstance(rbm, ClassificationRBM):
-            rbm = _without_labels(rbm, template is None, None if depth else rows)
+            rbm = _without_labels(rbm, None if depth else rows)
         _check_kind(rbm, kind, reason)
         rbm = clone(rbm).set_params(
             random_state=seed, verbose=rbm.verbose or model.verbose
@@ -121,7 +122,7 @@ def fitted_rbms(model: Any, rbms: Sequence[Any]) -> list[BaseRBM]:
 
 
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
-    """A shared template's Gaussian units face outwards; between layers all are binary."""
+    """A shared template's Gaussian units face outwards; inner ones are binary."""
     if isinstance(template, ClassificationRBM) and not bottom:
         return clone(template).set_params(visible_units="auto")
     if isinstance(template, GaussianRBMTransformer):
@@ -130,23 +131,18 @@ def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
     return template
 
 
-def _without_labels(
-    template: ClassificationRBM, is_default: bool, rows: Rows | None
-) -> BaseRBM:
+def _without_labels(template: ClassificationRBM, rows: Rows | None) -> BaseRBM:
     """The plain RBM with the same visible units; ``rows`` are a bottom layer's."""
-    units = template.visible_units
-    if units == "auto" and (
-        not rows or column_statistics(rows).within_unit_range.all()
-    ):
-        units = "bernoulli"
-    if units == "bernoulli":
+    gaussian = {"auto": "auto", "gaussian": "visible", "bernoulli": None}
+    units = check_option(template.visible_units, "visible_units", gaussian)
+    all_binary = units == "auto" and (
+        rows is None or column_statistics(rows).within_unit_range.all()
+    )
+    if all_binary or units == "bernoulli":
         return _recast(template, BernoulliRBMTransformer)
-    if is_default:
-        return GaussianRBMTransformer(gaussian="auto")
-    if units not in ("auto", "gaussian"):
-        raise ValueError(f"visible_units is not valid: {units!r}.")
-    rbm = _recast(template, GaussianRBMTransformer)
-    return rbm.set_params(gaussian="auto" if units == "auto" else "visible")
+    return _recast(template, GaussianRBMTransformer).set_params(
+        gaussian=gaussian[units]
+    )
 
 
 def _recast(template: BaseRBM, kind: type[BaseRBM]) -> BaseRBM:

@@ -41,7 +41,7 @@ def run_epochs(
     """Update ``vector`` in place, batch by batch, until ``callback`` says stop.
 
     A short gradient is for the last entries: ``loss_gradient`` has moved the others.
-    ``constrain`` follows each step. The callback sees the ``average``, if there is one.
+    ``constrain`` follows each step. The callback sees any ``average``.
     """
     learning_rate = solver.learning_rate
     if batch_size >= len(rows):

@@ -52,8 +52,7 @@ def train_rbm(
     if settings.gaussian_hidden:
         coding = replace(coding, gaussian_hidden=True)
     elif settings.centering:
-        activation = first_activation(objective.alpha, settings.sparsity)
-        coding = replace(coding, hidden_centre=activation)
+        coding = replace(coding, hidden_centre=first_activation(settings))
     dropout = InputDropout.at_rate(settings.input_dropout, coding, dtype)
     objective = replace(objective, dropout=dropout)
     parameters = _start(settings, coding, statistics, previous, noise)
@@ -169,16 +168,7 @@ def _start(
 ) -> RBMParameters:
     mean = statistics.mean
     if previous is None:
-        parameters = random_rbm(
-            (len(mean), settings.n_hidden, settings.n_classes),
-            settings.init,
-            settings.objective.alpha,
-            settings.sparsity,
-            coding,
-            mean,
-            settings.dtype,
-            noise,
-        )
+        parameters = random_rbm(settings, coding, mean, noise)
     else:
         parameters = previous.coding.encode_rbm(previous.folded, settings.dtype)
         carry_over(parameters, previous.coding, coding, previous.statistics.mean, mean)

@@ -3,20 +3,19 @@
 import math
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy.special import expit, logit
 
 from .._kernels.noise import Noise
 from .._models.coding import Coding
 from .._models.parameters import Layer, RBMParameters
-from .._models.sparsity import Sparsity
 from .._typing import Array
+from .rbm_records import RBMSettings
 
 _UNIFORM_LIMIT = 0.1
 _LEAST_PROBABILITY = 1e-3
-# A generative model starts near zero. A discriminative one learns better from units
-# that differ and are mostly off: the deviations of their drives and label weights, and
-# their bias.
+# A generative model's weights start near zero. A discriminative one learns better from
+# units that differ: the deviations of their drives and label weights. Units that are
+# mostly off make better features: their bias.
 _SMALL_WEIGHT = 0.01
 _DRIVE_DEVIATION = 1.5
 _LABEL_DEVIATION = 0.2
@@ -25,33 +24,32 @@ _RESTING_BIAS = -3.0
 _MOST_RANDOM_COLUMNS = 1000
 
 
-def first_activation(alpha: float, sparsity: Sparsity | None) -> float:
+def first_activation(settings: RBMSettings) -> float:
     """How often a hidden unit is on at the start."""
-    return sparsity.target if sparsity else float(expit((1 - alpha) * _RESTING_BIAS))
+    if settings.sparsity:
+        return settings.sparsity.target
+    if settings.n_classes:
+        return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
+    resting = settings.init == "normal" and not settings.gaussian_hidden
+    return float(expit(resting * _RESTING_BIAS))
 
 
 def random_rbm(
-    shape: tuple[int, int, int],
-    init: str,
-    alpha: float,
-    sparsity: Sparsity | None,
-    coding: Coding,
-    mean: Array,
-    dtype: DTypeLike,
-    noise: Noise,
+    settings: RBMSettings, coding: Coding, mean: Array, noise: Noise
 ) -> RBMParameters:
-    parameters = RBMParameters(*shape, dtype)
+    shape, init = (len(mean), settings.n_hidden, settings.n_classes), settings.init
+    parameters = RBMParameters(*shape, settings.dtype)
     if init == "uniform":
         parameters.vector[:] = _UNIFORM_LIMIT * noise.uniform(parameters.vector)
         return parameters
-    share = 1 - alpha if init == "normal" else 0
+    share = 1 - settings.objective.alpha if init == "normal" else 0
     for weights, deviation in zip(
         (parameters.weights, parameters.label_weights),
         _deviations(shape[0], share),
         strict=True,
     ):
         weights[:] = deviation * noise.normal(weights)
-    parameters.hidden_bias[:] = logit(first_activation(alpha, sparsity))
+    parameters.hidden_bias[:] = logit(first_activation(settings))
     parameters.visible_bias[:] = _base_log_odds(coding, mean) / _gap(coding)
     return parameters
 
