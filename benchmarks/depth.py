@@ -1,6 +1,7 @@
 """Four kinds of pretraining at depths 1 to 3, and one tuned deep network for MNIST.
 
-With --validate, a sixth of the training rows stands in for the test rows.
+Times are processor seconds, on one thread. With --validate, a sixth of the
+training rows stands in for the test rows.
 """
 
 import argparse
@@ -9,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
+from time import process_time
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,9 +47,9 @@ class Task:
 
 
 TASKS = {
-    "fashion-mnist": Task("fashion_mnist", None, 10, (0.002, 0.002, 0.002, 0.002)),
-    "mnist": Task("mnist", None, 10, (0.002, 0.002, 0.002, 0.002)),
-    "mnist-1000": Task("mnist", 1000, 80, (0.002, 0.002, 0.002, 0.002)),
+    "fashion-mnist": Task("fashion_mnist", None, 10, (0.001, 0.002, 0.001, 0.001)),
+    "mnist": Task("mnist", None, 10, (0.001, 0.002, 0.001, 0.001)),
+    "mnist-1000": Task("mnist", 1000, 80, (0.002, 0.003, 0.0005, 0.0005)),
 }
 
 
@@ -81,7 +83,7 @@ def starts(
             random_state=seed,
             **ADAM,
         )
-        score = fit_and_score(network, data)
+        score = fit_and_score(network, data, process_time)
         rbms = list(map(FrozenEstimator, network.rbms_)) or network.rbm
         return Start(rbms, score.error, bool(kind) * (below.seconds + score.seconds))
 
@@ -114,7 +116,7 @@ def run_study(name: str, seed: int, options: Any) -> dict[Any, tuple[float, ...]
                 random_state=seed,
                 **ADAM,
             )
-            after = fit_and_score(network, data)
+            after = fit_and_score(network, data, process_time)
             key = name, depth, kind or "random start", rate
             results[key] = start.error, after.error, start.seconds + after.seconds
             print(seed, *key, start.error, after, file=sys.stderr, flush=True)
@@ -154,7 +156,7 @@ def run_tuned(seed: int, options: Any) -> Score:
         random_state=seed,
         **ADAM,
     )
-    return fit_and_score(network, load("mnist", None, seed, options))
+    return fit_and_score(network, load("mnist", None, seed, options), process_time)
 
 
 def tuned(options: Any) -> None:

@@ -23,13 +23,15 @@ class Score(NamedTuple):
     seconds: float
 
 
-def fit_and_score(model: Any, data: Split) -> Score:
+def fit_and_score(
+    model: Any, data: Split, clock: Callable[[], float] = time.perf_counter
+) -> Score:
     """The test error in per cent, the test log loss, and the time to fit."""
-    start = time.perf_counter()
+    start = clock()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         model.fit(data.X, data.y)
-    seconds = time.perf_counter() - start
+    seconds = clock() - start
     probabilities = model.predict_proba(data.X_test).astype(np.float64)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     wrong = model.classes_[probabilities.argmax(axis=1)] != data.y_test
