@@ -5,6 +5,7 @@ from ._estimators.belief_transformer import DeepBeliefTransformer
 from ._estimators.bernoulli_rbm import BernoulliRBMTransformer
 from ._estimators.classification_rbm import ClassificationRBM
 from ._estimators.gaussian_rbm import GaussianRBMTransformer
+from ._estimators.imputer import RBMImputer
 from ._estimators.per_class import PerClassRBMClassifier
 from ._estimators.pretrained_mlp import PretrainedMLPClassifier
 from ._versions import show_versions
@@ -18,6 +19,7 @@ __all__ = [
     "GaussianRBMTransformer",
     "PerClassRBMClassifier",
     "PretrainedMLPClassifier",
+    "RBMImputer",
     "show_versions",
 ]
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM, GaussianRBMTransformer
 
@@ -91,3 +91,8 @@ def assert_frequencies(outcomes, probabilities):
     frequencies = np.bincount(outcomes, minlength=len(probabilities)) / n
     bound = 5 * np.sqrt(probabilities * (1 - probabilities) / n) + 1 / n
     np.testing.assert_array_less(np.abs(frequencies - probabilities), bound)
+
+
+def joint_probabilities(rbm, X):
+    """p(row, class), for rows X that cover every state."""
+    return softmax(logsumexp(negative_energies(rbm, X), axis=1))

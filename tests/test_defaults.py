@@ -9,7 +9,13 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
 from skcrbm._estimators.auto import DataShape
 from skcrbm._estimators.rbm_settings import rbm_settings
 
@@ -22,6 +28,20 @@ def test_defaults_are_accurate(request, data, target, kind, scaler):
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     model = make_pipeline(scaler, kind(random_state=0))
     assert cross_val_score(model, X, y, cv=folds, n_jobs=2).mean() >= target
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DeepBeliefClassifier(random_state=0),
+        PerClassRBMClassifier(random_state=0),
+        PretrainedMLPClassifier((100,) * 5, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_rest_of_the_family_is_accurate(digits, model):
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    assert cross_val_score(model, *digits, cv=folds, n_jobs=2).mean() >= 0.96
 
 
 @pytest.mark.parametrize("kind", [BernoulliRBMTransformer, ClassificationRBM])

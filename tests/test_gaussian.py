@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from oracle import (
     assert_frequencies,
     binary_states,
@@ -112,7 +112,7 @@ def test_defaults_train_on_raw_columns(gaussian, bound):
 
 
 def test_the_unit_of_a_column_changes_nothing(wine):
-    X, factors = wine[0] + 2, np.geomspace(1, 1e6, 13)
+    X, factors = wine[0], np.geomspace(1e-6, 1e6, 13)
     rbm = GaussianRBMTransformer(8, max_iter=10, dtype="float64", random_state=0)
     scaled = clone(rbm).fit(X * factors)
     assert_allclose(scaled.transform(X * factors), rbm.fit_transform(X), atol=1e-8)
@@ -120,12 +120,21 @@ def test_the_unit_of_a_column_changes_nothing(wine):
     assert_allclose(scaled.score(X * factors), rbm.score(X) - np.log(factors).sum())
 
 
-def test_each_choice_of_units(mixed):
-    for gaussian, n_gaussian in ("visible", 6), ("auto", 2), ("hidden", 0):
-        rbm = GaussianRBMTransformer(2, gaussian=gaussian, max_iter=1).fit(mixed[0])
-        assert_array_equal(
-            rbm.visible_units_ == "gaussian", np.arange(6, 0, -1) <= n_gaussian
-        )
+@pytest.mark.parametrize(
+    ("gaussian", "ink", "expected"),
+    [
+        ("visible", 0, "gggg"),
+        ("hidden", 0, "bbbb"),
+        ("auto", 0, "bggg"),
+        ("auto", 1, "bbbg"),
+    ],
+)
+def test_each_choice_of_units(gaussian, ink, expected):
+    grey = np.random.default_rng(0).random((200, 4))
+    pixels = np.clip(6 * grey[:, 1:3] - 4, 0, 1)
+    X = np.c_[grey[:, 0] < 0.3, pixels if ink else grey[:, 1:3] / 2, 2 * grey[:, 3]]
+    rbm = GaussianRBMTransformer(2, gaussian=gaussian, max_iter=1).fit(X)
+    assert "".join(unit[0] for unit in rbm.visible_units_) == expected
 
 
 def test_settings_that_gaussian_hidden_units_cannot_have(mixed):

@@ -1,5 +1,7 @@
 """Exact gradients against finite differences, sampled ones against enumeration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,9 +24,10 @@ from skcrbm._kernels.products import SparseRows
 from skcrbm._models.batch import Batch
 from skcrbm._models.coding import Scaling, VisibleUnits
 from skcrbm._models.gradient import Objective, Workspace, loss_gradient
+from skcrbm._models.missing import fill
 from skcrbm._models.network import HiddenDropout, Network
 from skcrbm._models.parameters import Layer, RBMParameters
-from skcrbm._models.rbm import RBM
+from skcrbm._models.rbm import RBM, MeanField
 from skcrbm._training.fine_tuning import NetworkObjective
 from skcrbm._training.rows import CodedRows, Rows
 
@@ -190,6 +193,49 @@ def test_pcd_estimates_the_exact_gradient(n_classes, alpha, gaussian, variances)
     if variances:
         expected[-3:] *= rbm.units.gaussian  # A Bernoulli unit has no variance.
     assert_mean_is(np.array(samples[2:]), expected)
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "holes", "unlabelled"),
+    [(0, True, False), (3, True, False), (3, False, True), (3, True, True)],
+)
+def test_what_rows_lack_is_summed_out_of_the_gradient(n_classes, holes, unlabelled):
+    rbm, batch = random_problem(3, 2, n_classes, size=0.5)
+    rbm = replace(rbm, mean_field=MeanField(np.zeros(3), 2))
+    states = rbm.units.low + rbm.units.gap * binary_states(3)
+    if holes:
+        batch.inputs[[0, 1, 1, 3], [0, 1, 2, 2]] = np.nan
+    agrees = (np.isnan(batch.inputs[:, None]) | (batch.inputs[:, None] == states)).all(
+        2
+    )
+
+    def loss():
+        joint = log_softmax(logsumexp(coded_negative_energies(rbm, states), axis=1))
+        observed = logsumexp(joint[None], axis=1, b=agrees[..., None])
+        if unlabelled:
+            return -np.mean(batch.weights * logsumexp(observed, axis=1))
+        return -of_labels(observed, batch)
+
+    if unlabelled:
+        batch.labels[:] = -1
+    objective, noise = Objective(1.0, True, 8, unlabelled=unlabelled), Noise(0)
+    repeated = batch[np.arange(10_000) % 5]
+    work = Workspace(rbm.parameters, objective, len(repeated))
+    samples = [gradient_of(rbm, repeated, objective, work, noise)[1] for _ in range(22)]
+    expected = finite_differences(loss, rbm.parameters.vector)
+    assert_mean_is(np.array(samples[2:]), expected)
+
+
+@pytest.mark.parametrize("alpha", [0.0, 1e-9])
+def test_the_discriminative_term_sees_holes_as_prediction_does(alpha):
+    rbm, batch = random_problem(3, 4, 3)
+    rbm = replace(rbm, mean_field=MeanField(np.zeros(3), 3))
+    batch.inputs[[0, 1, 1], [0, 1, 2]] = np.nan
+    filled = replace(batch, inputs=fill(rbm, batch.inputs))
+    loss, gradient = gradient_of(rbm, batch, Objective(alpha, False, 1))
+    assert_allclose(loss, log_loss(rbm, filled))
+    expected = finite_differences(lambda: log_loss(rbm, filled), rbm.parameters.vector)
+    assert_allclose(gradient, expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("persistent", [False, True])

@@ -18,6 +18,7 @@ from skcrbm import (
     GaussianRBMTransformer,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
+    RBMImputer,
 )
 
 TRANSFORMER = BernoulliRBMTransformer(6, max_iter=5, random_state=0)
@@ -223,6 +224,16 @@ BAD_PARAMETERS = [
         (NETWORK, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS | BAD_FOR_NETWORK),
         (BELIEF, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS),
         (STACK, BAD_FOR_STACKS),
+        (RBM, {"unlabeled": [[-1]], "unlabeled_weight": [-1, "some"]}),
+        (
+            RBMImputer(GAUSSIAN),
+            {
+                "rbm": [MinMaxScaler(), [GAUSSIAN]],
+                "missing_values": ["?"],
+                "add_indicator": [1],
+                "keep_empty_features": [1],
+            },
+        ),
         (RBM, BAD_VARIANCES),
         (GAUSSIAN, BAD_VARIANCES | {"gaussian": ["both", None]}),
         (
@@ -261,9 +272,7 @@ def test_numpy_scalars_are_plain_parameters(mixed):
     assert_array_equal(*fits)
 
 
-@pytest.mark.parametrize(
-    ("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity"), ("red", "encode")]
-)
+@pytest.mark.parametrize(("value", "cause"), [(-np.inf, "infinity"), ("red", "encode")])
 def test_bad_columns_are_named(estimator, mixed, value, cause):
     X, y = mixed
     good = pd.DataFrame(X, columns=list("abcdef"))

@@ -28,6 +28,7 @@ from skcrbm import (
     GaussianRBMTransformer,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
+    RBMImputer,
 )
 
 # Stacks are narrow, to keep the suite short.
@@ -41,6 +42,7 @@ CHECKED = [
     DeepBeliefTransformer((16, 8)),
     DeepBeliefClassifier((16, 16)),
     PerClassRBMClassifier(GaussianRBMTransformer(16, gaussian="auto")),
+    RBMImputer(GaussianRBMTransformer(16, gaussian="auto")),
 ]
 STOPPING_EARLY = [
     BernoulliRBMTransformer(max_iter=2, random_state=0),
@@ -55,6 +57,7 @@ STOPPING_EARLY = [
 ]
 QUICK = [
     *STOPPING_EARLY,
+    RBMImputer(GaussianRBMTransformer(8, max_iter=2), random_state=0),
     DeepBeliefTransformer(rbm=GaussianRBMTransformer(8, max_iter=2), random_state=0),
     PerClassRBMClassifier(GaussianRBMTransformer(8, max_iter=2), random_state=0),
 ]

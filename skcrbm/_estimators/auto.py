@@ -14,11 +14,16 @@ POLISHING_ITERATIONS = 2
 
 @dataclass(frozen=True)
 class DataShape:
-    """A plain RBM has no classes. ``n_rows`` counts the whole stream so far."""
+    """A plain RBM has no classes. The counts are of the whole stream so far.
+
+    ``n_rows`` leaves out a classifier's unlabelled rows.
+    """
 
     n_rows: int
     n_features: int
     n_classes: int
+    n_unlabelled: int = 0
+    has_holes: bool = False
 
     @property
     def wide_classifier(self) -> bool:
@@ -51,14 +56,32 @@ def learning_rate(shape: DataShape, solver: str) -> float:
 
 
 def alpha(shape: DataShape) -> float:
-    """A model of the rows helps where they are wide and few, if it is affordable."""
+    """A model of the rows infers holes, and helps where the rows are wide and few."""
+    if shape.has_holes:
+        return 0.03
     wide = shape.wide_classifier and shape.n_features <= 8 * _WIDE
     return 0.003 if wide and shape.n_rows <= 4 * shape.n_features else 0.0
 
 
-def weight_decay(shape: DataShape) -> float:
+def visible_units(shape: DataShape) -> str:
+    """To infer a grey column, its unit must fit it; to classify, any unit will do."""
+    return "by_shape" if shape.has_holes else "by_range"
+
+
+def mean_field_steps(*, classifier: bool) -> int:
+    """A classifier takes as many in every update, to learn from what it will see."""
+    return 3 if classifier else 10
+
+
+def unlabeled_weight(shape: DataShape) -> float:
+    return 0.01
+
+
+def weight_decay(shape: DataShape, *, gaussian: bool = False) -> float:
     """A fixed prior, against evidence that grows with the rows and the classes."""
-    return 0.5 / (shape.n_rows * (shape.n_classes - 1)) if shape.n_classes else 0.0
+    if shape.n_classes:
+        return 0.5 / (shape.n_rows * (shape.n_classes - 1))
+    return 1 / shape.n_rows if gaussian else 0.0
 
 
 def input_dropout(shape: DataShape) -> float:

@@ -20,11 +20,12 @@ from .parameter_checks import (
 
 
 class BaseRowEstimator(BaseEstimator):
-    """An estimator that learns from weighted rows, dense or sparse."""
+    """An estimator that learns from weighted rows, which may be sparse or holed."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
         return tags
 
     def _class_indices(self, y: Any, n_rows: int, name: str) -> Array:
@@ -62,7 +63,8 @@ class BaseTrainedEstimator(BaseRowEstimator):
         *,
         auto_holds_out: bool = False,
     ) -> tuple[Rows, Rows | None]:
-        """The training rows and, for early stopping, the validation rows."""
+        """The labelled rows: those to train on and, for early stopping, to watch."""
+        rows = rows.labelled()
         fraction = check_real(
             self.validation_fraction, "validation_fraction", 0, 1, closed="neither"
         )
@@ -74,7 +76,10 @@ class BaseTrainedEstimator(BaseRowEstimator):
         if not stops_early:
             raise ValueError("X_val has no effect with early_stopping=False.")
         X_val = check_features(self, X_val, name="X_val")
-        return rows, self._rows(X_val, y_val, sample_weight_val, "_val")
+        validation = self._rows(X_val, y_val, sample_weight_val, "_val").labelled()
+        if not validation:
+            raise ValueError("y_val has no labelled row of positive weight.")
+        return rows, validation
 
     def _monitor(self) -> Monitor:
         return Monitor(

@@ -12,19 +12,19 @@ from .._kernels.threads import reproducible_threads
 from .._models.coding import Scaling
 from .._models.network import Network, log_posterior
 from .._models.parameters import Layer, NetworkParameters
+from .._training.columns import ColumnStatistics, column_statistics
 from .._training.fine_tuning import FineTuningSettings, fine_tune
 from .._training.rbm_records import RBMSettings
-from .._training.rows import Rows, map_rows
-from .._typing import Array
+from .._training.rows import map_rows
+from .._typing import Array, Matrix
 from .auto import DataShape
 from .base import BaseTrainedEstimator
 from .classification_rbm import ClassificationRBM
 from .classifier import PosteriorClassifierMixin
 from .input_checks import all_or_nothing, check_features, output_dtype
-from .label_checks import check_labels, distinct_classes
 from .network_settings import fine_tuning_settings
 from .parameter_checks import draw_seeds
-from .pretraining import Recipe, stack_settings, start_network
+from .pretraining import Recipe, stack_settings, start_network, without_holes
 from .templates import TemplateMixin, as_list, fitted_rbms
 
 
@@ -35,6 +35,7 @@ class BaseNetworkClassifier(
 
     alpha: Any
     hidden_layer_sizes: Any
+    unlabeled: Any
     random_state: Any
     _associative: ClassVar[bool]
 
@@ -72,16 +73,25 @@ class BaseNetworkClassifier(
         """
         with all_or_nothing(self), reproducible_threads():
             X = check_features(self, X, reset=True)
-            y = check_labels(y, X.shape[0], "y")
-            self.classes_ = distinct_classes(y, "y")
+            everything = self._training_rows(X, y, sample_weight, reset=True)
             split_seed, rbm_seed, noise_seed = draw_seeds(self.random_state, 3)
-            rows, recipe = self._rows(X, y, sample_weight), self._recipe()
-            rbms = self._layer_rbms(rows, rbm_seed)
-            shape = DataShape(len(rows), self.n_features_in_, len(self.classes_))
+            recipe, unlabelled = self._recipe(), everything.unlabelled()
+            statistics = column_statistics(everything)
+            rbms = self._layer_rbms(statistics, rbm_seed)
+            shape = DataShape(
+                len(everything) - len(unlabelled),
+                self.n_features_in_,
+                len(self.classes_),
+                len(unlabelled),
+                statistics.n_holes > 0,
+            )
             polishing = self._polishing(rbms, stack_settings(rbms, shape))
             validation_set = X_val, y_val, sample_weight_val
             training, validation = self._split(
-                rows, *validation_set, split_seed, auto_holds_out=polishing is None
+                everything,
+                *validation_set,
+                split_seed,
+                auto_holds_out=polishing is None,
             )
             rows, validation = self._weigh_classes(training, validation)
             shape = replace(shape, n_rows=len(rows))
@@ -100,22 +110,35 @@ class BaseNetworkClassifier(
             )
             monitor, noise = self._monitor(), Noise(noise_seed)
 
-            layers, codings = start_network(
-                recipe, rbms, by_layer, training, rows, y, shape.n_classes, noise
+            start = start_network(
+                recipe,
+                rbms,
+                by_layer,
+                training.joined(unlabelled),
+                rows.joined(unlabelled),
+                y,
+                shape.n_classes,
+                noise,
             )
+            self.rbms_ = fitted_rbms(self, rbms) if recipe.pretrained else []
+            self._scalings = [(coding.centre, coding.scale) for coding in start.codings]
+            self._column_means = start.column_means
+            if validation is not None:
+                own = validation.X is X
+                validation = validation.with_inputs(
+                    start.X if own else self._without_holes(validation.X)
+                )
             layers = fine_tune(
                 settings,
-                layers,
-                codings,
-                rows,
+                start.layers,
+                start.codings,
+                rows.with_inputs(start.X),
                 validation,
                 monitor,
                 noise,
                 associative=self._associative,
             )
 
-            self.rbms_ = fitted_rbms(self, rbms) if recipe.pretrained else []
-            self._scalings = [(coding.centre, coding.scale) for coding in codings]
             self.coefs_ = [layer.weights.copy() for layer in layers]
             self.intercepts_ = [layer.bias.copy() for layer in layers]
             self._store_choices(settings)
@@ -136,7 +159,7 @@ class BaseNetworkClassifier(
             Log probabilities, in the order of ``classes_``.
         """
         check_is_fitted(self)
-        X = check_features(self, X)
+        X = self._without_holes(check_features(self, X))
         dtype = output_dtype(X)
         scalings = [Scaling(*pair) for pair in self._scalings]
         folded = list(map(Layer, self.coefs_, self.intercepts_))
@@ -152,10 +175,15 @@ class BaseNetworkClassifier(
                 network.width,
             )
 
+    def _without_holes(self, X: Matrix) -> Matrix:
+        return without_holes(
+            X, self.rbms_[0] if self.rbms_ else None, self._column_means
+        )
+
     def _recipe(self) -> Recipe:
         raise NotImplementedError
 
-    def _layer_rbms(self, rows: Rows, seed: int) -> list[Any]:
+    def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
         """For each hidden layer, an RBM to fit or a frozen one."""
         raise NotImplementedError
 
@@ -166,7 +194,7 @@ class BaseNetworkClassifier(
         raise NotImplementedError
 
     def _hand_down(self, rbms: Sequence[Any], reason: str) -> None:
-        """Give ``alpha`` and ``class_weight`` to the classification RBMs to train."""
+        """Give the outer settings to the classification RBMs that are to train."""
         takers = [rbm for rbm in rbms if isinstance(rbm, ClassificationRBM)]
         takers = takers if self._recipe().pretrained else []
         if self.alpha is not None and not takers:
@@ -184,7 +212,7 @@ class BaseNetworkClassifier(
                 f"ClassificationRBM layer(s) to train, got {self.alpha!r}."
             )
         for rbm, alpha in zip(takers, alphas, strict=True):
-            rbm.set_params(class_weight=self.class_weight)
+            rbm.set_params(class_weight=self.class_weight, unlabeled=self.unlabeled)
             if alpha is not None:
                 rbm.set_params(alpha=alpha)
 

@@ -1,34 +1,33 @@
 """What all RBM estimators share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from .._kernels.noise import Noise
-from .._kernels.products import Inputs
 from .._kernels.threads import reproducible_threads
-from .._models import rbm as model
-from .._models.coding import Coding
-from .._models.parameters import RBMParameters
-from .._models.sampling import gibbs_step
 from .._training.columns import ColumnStatistics, column_statistics
 from .._training.rbm import train_rbm
-from .._training.rbm_records import Checkpoint, RBMSettings
-from .._training.rows import Rows, map_rows
-from .._typing import Array, Matrix
+from .._training.rbm_records import Checkpoint, RBMSettings, TrainingSet
+from .._training.rows import Rows
+from .._typing import Array
 from .auto import DataShape
 from .base import BaseTrainedEstimator
-from .input_checks import check_features, output_dtype
 from .parameter_checks import check_bool, draw_seeds
+from .rbm_likelihood import LikelihoodMixin
 from .rbm_settings import rbm_settings
 
+_CURVES = "reconstruction", "free_energy_gap"
 
-class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEstimator):
-    """The fitted attributes *are* the model: every method reads it from them."""
+
+class BaseRBM(
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    LikelihoodMixin,
+    BaseTrainedEstimator,
+):
+    """Training an RBM, and writing its fitted attributes."""
 
     max_iter: int | str
     warm_start: bool
@@ -55,14 +54,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "components_")
-
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
-
-    # Training
 
     def _resumes(self, *, partial: bool) -> bool:
         """Whether this call to fit or partial_fit continues a fitted model."""
@@ -90,34 +84,68 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         if self._resumes(partial=partial):
             previous = self._checkpoint()
             monitor.losses = list(self.loss_curve_)
+            monitor.curves = {
+                name: list(getattr(self, f"{name}_curve_") or []) for name in _CURVES
+            }
             monitor.validation_losses = list(self.validation_loss_curve_ or [])
         else:
             # Kept, so that a warm start on the same rows holds out the same ones.
             self._seeds = draw_seeds(self.random_state, 2)
         split_seed, training_seed = self._seeds
-        rows, validation = self._weigh_classes(
-            *self._split(rows, *validation_set, split_seed)
+        data = self._training_set(
+            rows, validation_set, split_seed, previous, population
         )
-        statistics = column_statistics(rows)
-        if population is not None:
-            statistics = statistics.with_spread_of(population)
-        if previous is not None:
-            statistics = previous.statistics.extended_by(statistics)
-        n_classes = len(getattr(self, "classes_", ()))
-        shape = DataShape(statistics.n_rows, self.n_features_in_, n_classes)
-        n_hidden = None if previous is None else len(self.components_)
-        settings = rbm_settings(self, shape, len(rows), n_hidden, partial=partial)
+        statistics = data.statistics
+        shape = DataShape(
+            max(statistics.n_rows - data.n_unlabelled, 1),
+            self.n_features_in_,
+            len(getattr(self, "classes_", ())),
+            data.n_unlabelled,
+            statistics.n_holes > 0,
+        )
+        settings = rbm_settings(
+            self,
+            shape,
+            max(len(data.labelled), len(data.unlabelled)),
+            None if previous is None else len(self.components_),
+            partial=partial,
+            generative=previous is not None and previous.generative,
+        )
         if previous and previous.coding.gaussian_hidden != settings.gaussian_hidden:
             raise ValueError(
                 "gaussian asks for other hidden units than the model to continue has."
             )
-        self._store(
-            train_rbm(
-                settings, rows, statistics, validation, monitor, previous, training_seed
-            )
-        )
+        self._store(train_rbm(settings, data, monitor, previous, training_seed))
         self._store_choices(settings)
         self._store_curves(monitor)
+        for name in _CURVES:
+            setattr(self, f"{name}_curve_", monitor.curves.get(name) or None)
+
+    def _training_set(
+        self,
+        rows: Rows,
+        validation_set: tuple[Any, Any, Any],
+        seed: int,
+        previous: Checkpoint | None,
+        population: ColumnStatistics | None,
+    ) -> TrainingSet:
+        labelled, validation = self._weigh_classes(
+            *self._split(rows, *validation_set, seed)
+        )
+        unlabelled = rows.unlabelled()
+        if unlabelled and getattr(self, "unlabeled_weight", None) == 0:
+            unlabelled = unlabelled[:0]
+        if not (labelled or unlabelled):
+            raise ValueError("y has no labelled row, and unlabeled_weight is 0.")
+        statistics = column_statistics(labelled.joined(unlabelled))
+        n_unlabelled = len(unlabelled)
+        if population is not None:
+            statistics = statistics.with_spread_of(population)
+        if previous is not None:
+            statistics = previous.statistics.extended_by(statistics)
+            is_repeat = statistics is previous.statistics
+            n_unlabelled = previous.n_unlabelled + (0 if is_repeat else n_unlabelled)
+        return TrainingSet(labelled, unlabelled, validation, statistics, n_unlabelled)
 
     def _store_choices(self, settings: RBMSettings) -> None:
         self.n_components_ = settings.n_hidden
@@ -131,6 +159,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
             self.learn_variance_ = settings.min_variance is not None
         if settings.n_classes:
             self.alpha_ = settings.objective.alpha
+            self.unlabeled_weight_ = settings.unlabelled_weight
             self.input_dropout_ = settings.input_dropout
 
     def _store(self, checkpoint: Checkpoint) -> None:
@@ -153,87 +182,3 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseTrainedEsti
         folded = self._folded().astype(np.float64, variances=True)
         folded.log_variance[:] = np.log(self.visible_variance_)
         return Checkpoint.from_state(folded, self._training_state)
-
-    # The fitted model
-
-    def _folded(self) -> RBMParameters:
-        n_hidden, n_visible = self.components_.shape
-        n_classes = len(getattr(self, "intercept_label_", ()))
-        folded = RBMParameters(n_visible, n_hidden, n_classes, np.float64)
-        folded.weights[:] = self.components_.T
-        folded.hidden_bias[:] = self.intercept_hidden_
-        folded.visible_bias[:] = self.intercept_visible_
-        if n_classes:
-            folded.label_weights[:] = self.label_components_.T
-            folded.label_bias[:] = self.intercept_label_
-        return folded
-
-    def _coded(self, dtype: Any) -> tuple[model.RBM, Coding]:
-        coding = Coding(
-            centre=self.feature_mean_,
-            scale=self.feature_scale_ * np.sqrt(self.visible_variance_),
-            gaussian=self.visible_units_ == "gaussian",
-            offset=self.feature_offset_,
-            span=self.feature_scale_,
-            gaussian_hidden=self._training_state["coding"]["gaussian_hidden"],
-        )
-        return model.RBM.from_folded(self._folded(), coding, dtype), coding
-
-    def _check_fitted_input(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return check_features(self, X)
-
-    def _evaluate(
-        self,
-        function: Callable[[model.RBM, Inputs], Array],
-        X: Matrix,
-        *,
-        dense: bool = False,
-    ) -> Array:
-        return self._map_rows(
-            lambda rbm, _, inputs, __: function(rbm, inputs), X, dense=dense
-        )
-
-    def _map_rows(
-        self,
-        function: Callable[[model.RBM, Coding, Inputs, slice], Array],
-        X: Matrix,
-        dtype: Any = None,
-        *,
-        dense: bool = False,
-    ) -> Array:
-        """``dense`` says that ``function`` forms whole rows even from sparse ones."""
-        dtype = output_dtype(X) if dtype is None else dtype
-        with reproducible_threads():
-            rbm, coding = self._coded(dtype)
-            return map_rows(
-                lambda inputs, part: function(rbm, coding, inputs, part),
-                X,
-                coding,
-                dtype,
-                width=max(rbm.parameters.shape[0 if dense else 1 :]),
-            )
-
-    def _hidden_means(self, X: Matrix, dtype: Any = None) -> Array:
-        return self._map_rows(
-            lambda rbm, _, inputs, __: model.hidden_activation(rbm, inputs), X, dtype
-        )
-
-    def _free_energy(self, X: Matrix, labels: Array | None, dtype: Any = None) -> Array:
-        def energy(rbm: model.RBM, _: Coding, inputs: Inputs, part: slice) -> Array:
-            return model.free_energy(
-                rbm, inputs, None if labels is None else labels[part]
-            )
-
-        return self._map_rows(energy, X, dtype)
-
-    def _gibbs(self, X: Matrix, labels: Array | None, random_state: Any) -> Array:
-        noise = Noise(*draw_seeds(random_state, 1))
-
-        def step(rbm: model.RBM, coding: Coding, inputs: Inputs, part: slice) -> Array:
-            drawn = gibbs_step(
-                rbm, inputs, None if labels is None else labels[part], noise
-            )
-            return coding.decode(drawn, two_valued=True)
-
-        return self._map_rows(step, X, dense=True)

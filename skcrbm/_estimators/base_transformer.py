@@ -2,13 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from .._kernels.threads import reproducible_threads
 from .._models.pseudo_likelihood import pseudo_log_likelihood
-from .._models.sampling import visible_state
 from .._typing import Array
 from .base_rbm import BaseRBM
 from .input_checks import all_or_nothing, check_features, check_weights
@@ -99,9 +96,7 @@ class BaseRBMTransformer(BaseRBM):
                 f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
                 f"for each of the n_components={len(self.components_)} hidden units."
             )
-        with reproducible_threads():
-            rbm, coding = self._coded(hidden.dtype)
-            return coding.decode(visible_state(rbm, hidden), two_valued=False)
+        return self._draw_visible(hidden, None)
 
     def score_samples(self, X: Any) -> Array:
         """Compute each row's exact pseudo-log-likelihood.
@@ -109,7 +104,8 @@ class BaseRBMTransformer(BaseRBM):
         That is the sum over columns of log p(x_i | the other columns). A value that
         lies a fraction t between its unit's two states scores t log p(on | the rest)
         + (1 - t) log p(off | the rest). A Gaussian column scores its log density, in
-        the units of X, at the cost of some tens of Bernoulli columns.
+        the units of X, at the cost of some tens of Bernoulli columns. A missing
+        value scores nothing, and stands at its inferred mean among the other columns.
 
         Parameters
         ----------
@@ -121,9 +117,13 @@ class BaseRBMTransformer(BaseRBM):
         ndarray of shape (n_samples,)
             In nats; higher is better.
         """
-        X = self._check_fitted_input(X)
-        scores = self._evaluate(pseudo_log_likelihood, X, dense=True)
-        return scores - float(np.log(self.visible_variance_).sum()) / 2
+        return self._map_rows(
+            lambda rbm, coding, inputs, _: pseudo_log_likelihood(
+                rbm, inputs, coding.log_scale
+            ),
+            self._check_fitted_input(X),
+            dense=True,
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Compute the mean pseudo-log-likelihood.
@@ -145,36 +145,3 @@ class BaseRBMTransformer(BaseRBM):
         scores = self.score_samples(X)
         weights = check_weights(sample_weight, len(scores), "sample_weight")
         return float((scores * weights).sum() / weights.sum())
-
-    def free_energy(self, X: Any) -> Array:
-        """Compute each row's free energy: -log p(x), up to the model's constant.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Lower is more probable.
-        """
-        return self._free_energy(self._check_fitted_input(X), None)
-
-    def gibbs(self, X: Any, *, random_state: Any = None) -> Array:
-        """Take one Gibbs step from each row: draw hidden units, then a new row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to start from.
-        random_state : int, RandomState instance or None, default=None
-            Seeds this step alone. To run a chain, pass None or one ``RandomState``:
-            an int would repeat the same noise at every step.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            The new rows, in the units of X.
-        """
-        return self._gibbs(self._check_fitted_input(X), None, random_state)

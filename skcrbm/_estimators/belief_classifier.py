@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sklearn.utils.validation import check_is_fitted
+
+from .._training.columns import ColumnStatistics
 from .._training.rbm_records import RBMSettings
-from .._training.rows import Rows
+from .._typing import Array
 from .base_network import BaseNetworkClassifier
 from .base_rbm import BaseRBM
 from .base_transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
 from .parameter_checks import layer_seeds
 from .pretraining import Recipe
+from .rbm_sampling import sample_stack
 from .templates import layer_rbms, layer_sizes
 
 
@@ -42,7 +46,9 @@ class DeepBeliefClassifier(BaseNetworkClassifier):
         single layer and ``fit`` gets no ``X_val``.
     weight_decay, learning_rate, batch_size, input_dropout, hidden_dropout
         For fine-tuning, as in ``PretrainedMLPClassifier``.
-    validation_fraction, n_iter_no_change, tol, class_weight, verbose, random_state
+    validation_fraction, n_iter_no_change, tol, class_weight, unlabeled
+        Likewise.
+    verbose, random_state
         Likewise.
 
     Attributes
@@ -92,6 +98,7 @@ class DeepBeliefClassifier(BaseNetworkClassifier):
         n_iter_no_change: int = 6,
         tol: float = 0.0,
         class_weight: Any = None,
+        unlabeled: Any = None,
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
@@ -110,18 +117,51 @@ class DeepBeliefClassifier(BaseNetworkClassifier):
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.class_weight = class_weight
+        self.unlabeled = unlabeled
         self.verbose = verbose
         self.random_state = random_state
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> tuple[Array, Array]:
+        """Draw from the top RBM, and then down through the others.
+
+        It uses ``rbms_``, which fine-tuning leaves as they are.
+
+        Parameters
+        ----------
+        n_samples, y, n_steps, n_temperatures, means, random_state
+            As in ``ClassificationRBM.sample``.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+        """
+        check_is_fitted(self)
+        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures}
+        return sample_stack(self.rbms_, n_samples, y, means, random_state, **chain)
 
     def _recipe(self) -> Recipe:
         return Recipe()
 
-    def _layer_rbms(self, rows: Rows, seed: int) -> list[Any]:
+    def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
         sizes = layer_sizes(self, default_depth=2)
         kinds: list[type[BaseRBM]] = [BaseRBMTransformer] * (len(sizes) - 1)
         seeds = layer_seeds(self.random_state, len(sizes))
         reason = "In this layer of a deep belief network"
-        rbms = layer_rbms(self, sizes, [*kinds, ClassificationRBM], seeds, rows, reason)
+        rbms = layer_rbms(
+            self, sizes, [*kinds, ClassificationRBM], seeds, statistics, reason
+        )
         self._hand_down(rbms, reason)
         return rbms
 

@@ -6,6 +6,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._training.columns import column_statistics
 from .._typing import Array
 from .auto import DataShape
 from .base import BaseRowEstimator
@@ -13,6 +14,7 @@ from .base_transformer import BaseRBMTransformer
 from .input_checks import all_or_nothing, check_features, check_weights
 from .parameter_checks import check_verbose, layer_seeds
 from .pretraining import stack_settings
+from .rbm_sampling import sample_stack
 from .templates import TemplateMixin, fitted_rbms, layer_rbms, layer_sizes, unfrozen
 
 
@@ -29,9 +31,9 @@ class DeepBeliefTransformer(
     rbm : estimator, list of estimators or None, default=None
         A ``BernoulliRBMTransformer`` or ``GaussianRBMTransformer`` to clone for each
         layer. Its Gaussian visible units go to the bottom layer alone, and Gaussian
-        hidden ones to the top. None has binary hidden units, and Gaussian visible ones
-        for the columns outside [0, 1]. A list has one RBM for each layer, of which the
-        lowest may be fitted ones in a ``FrozenEstimator``.
+        hidden ones to the top. None is binary throughout if X lies in [0, 1], and else
+        has ``gaussian="auto"`` at the bottom. A list has one RBM for each layer, of
+        which the lowest may be fitted ones in a ``FrozenEstimator``.
     verbose : int, default=0
         Whether each layer prints its losses.
     random_state : int, RandomState instance or None, default=None
@@ -101,7 +103,7 @@ class DeepBeliefTransformer(
                 sizes,
                 [BaseRBMTransformer] * len(sizes),
                 layer_seeds(self.random_state, len(sizes)),
-                rows,
+                column_statistics(rows),
                 "In an unsupervised stack",
             )
             by_layer = stack_settings(rbms, DataShape(len(rows), X.shape[1], 0))
@@ -148,6 +150,31 @@ class DeepBeliefTransformer(
         for rbm in reversed(self.rbms_):
             X = rbm.inverse_transform(X)
         return X
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> Array:
+        """Draw from the top RBM, and then down through the others.
+
+        Parameters
+        ----------
+        n_samples, n_steps, n_temperatures, means, random_state
+            As in ``BernoulliRBMTransformer.sample``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        """
+        check_is_fitted(self)
+        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures}
+        return sample_stack(self.rbms_, n_samples, None, means, random_state, **chain)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

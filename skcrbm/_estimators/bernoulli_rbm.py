@@ -111,6 +111,9 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         one fixed column in each of at most 2,048 rows.
     validation_loss_curve_ : list of float or None
         The validation loss after each epoch that had early stopping.
+    reconstruction_curve_, free_energy_gap_curve_ : list of float or None
+        With it, the mean ``reconstruction_error`` of at most 512 validation rows, and
+        their ``free_energy_gap`` to as many training rows.
     best_validation_loss_ : float or None
         The validation loss of the weights kept; None without early stopping.
     best_iteration_ : int or None

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._models.rbm import log_posterior
-from .._typing import Array, Matrix
+from .._typing import Array
 from .base_rbm import BaseRBM
 from .classifier import PosteriorClassifierMixin
 from .input_checks import all_or_nothing, check_features
-from .label_checks import check_labels, distinct_classes
+from .label_checks import distinct_classes
 
 
 class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
@@ -26,12 +26,14 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     alpha : float in [0, 1] or "auto", default="auto"
         The generative share of the objective: 0 is purely discriminative and samples
         nothing, 1 is purely generative. Unlike ``MLPClassifier``'s ``alpha`` it is no
-        L2 penalty; that is ``weight_decay``. "auto" is 0.003 for 256 to 2,048 columns
-        with at most four rows to a column, and else 0. A model that is to draw or
-        score rows needs more than 0.
+        L2 penalty; that is ``weight_decay``. "auto" is 0.03 with missing values, 0.003
+        for 256 to 2,048 columns with at most four rows to a column, and else 0. A model
+        that is to draw, score or complete rows needs more than 0.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
-        else Gaussian. "bernoulli" learns a min-max map for columns outside [0, 1].
+        else Gaussian. If there are missing values, it chooses as
+        ``GaussianRBMTransformer(gaussian="auto")`` does. "bernoulli" learns a min-max
+        map for columns outside [0, 1].
     learn_variance : bool or "auto", default="auto"
         Whether each Gaussian unit learns its variance, or keeps that of its column.
         Only the generative term bears on it. "auto" learns, except with "sgd" or a
@@ -41,6 +43,12 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
+    unlabeled : label or None, default=None
+        The label, such as -1, that marks a row as unlabelled. Such rows train the
+        generative side alone, and count in neither ``classes_`` nor ``score``.
+    unlabeled_weight : float or "auto", default="auto"
+        The factor of their mean log p(x) in the objective, whatever ``alpha`` is. With
+        0 they are left out. "auto" is UWAUTO.
     sampler : {"cd", "pcd"}, default="cd"
         Contrastive divergence starts its chains at each batch and keeps visible
         units at their means, unless their variance is learned. The persistent form
@@ -136,7 +144,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         The training mean, on which input is centred to keep its precision.
     n_components_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
-    alpha_, learning_rate_, weight_decay_, input_dropout_ : float
+    alpha_, unlabeled_weight_, learning_rate_, weight_decay_, input_dropout_ : float
         Likewise.
     learning_rate_schedule_ : str
         Likewise.
@@ -148,6 +156,9 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         The mean log loss of each epoch's batches, under dropout, whatever ``alpha`` is.
     validation_loss_curve_ : list of float or None
         The validation loss after each epoch that had early stopping.
+    reconstruction_curve_, free_energy_gap_curve_ : list of float or None
+        With it, the mean ``reconstruction_error`` of at most 512 validation rows, and
+        their ``free_energy_gap`` to as many training rows.
     best_validation_loss_ : float or None
         The validation loss of the weights kept; None without early stopping.
     best_iteration_ : int or None
@@ -176,6 +187,8 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         learn_variance: bool | str = "auto",
         min_variance: float = 0.01,
         class_weight: Any = None,
+        unlabeled: Any = None,
+        unlabeled_weight: float | str = "auto",
         sampler: str = "cd",
         n_gibbs_steps: int = 1,
         solver: str = "adam",
@@ -207,6 +220,8 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         self.learn_variance = learn_variance
         self.min_variance = min_variance
         self.class_weight = class_weight
+        self.unlabeled = unlabeled
+        self.unlabeled_weight = unlabeled_weight
         self.sampler = sampler
         self.n_gibbs_steps = n_gibbs_steps
         self.solver = solver
@@ -267,11 +282,8 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         with all_or_nothing(self):
             resumes = self._resumes(partial=False)
             X = check_features(self, X, reset=not resumes)
-            y = check_labels(y, X.shape[0], "y")
-            if not resumes:
-                self.classes_ = distinct_classes(y, "y")
-            validation_set = X_val, y_val, sample_weight_val
-            self._train(self._rows(X, y, sample_weight), validation_set, partial=False)
+            rows = self._training_rows(X, y, sample_weight, reset=not resumes)
+            self._train(rows, (X_val, y_val, sample_weight_val), partial=False)
         return self
 
     def partial_fit(
@@ -304,7 +316,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
             resumes = self._resumes(partial=True)
             X = check_features(self, X, reset=not resumes)
             if classes is not None:
-                classes = check_labels(classes, None, "classes")
+                classes, _ = self._split_labels(classes, None, "classes")
                 classes = distinct_classes(classes, "classes")
                 if resumes and not np.array_equal(classes, self.classes_):
                     raise ValueError(
@@ -315,8 +327,9 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
                 raise ValueError(
                     "classes must be passed on the first call to partial_fit."
                 )
-            y = check_labels(y, X.shape[0], "y")
-            self._train(self._rows(X, y, sample_weight), partial=True)
+            self._train(
+                self._training_rows(X, y, sample_weight, reset=False), partial=True
+            )
         return self
 
     def predict_log_proba(self, X: Any) -> Array:
@@ -333,46 +346,3 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
             Log probabilities, in the order of ``classes_``.
         """
         return self._evaluate(log_posterior, self._check_fitted_input(X))
-
-    def free_energy(self, X: Any, y: Any = None) -> Array:
-        """Compute -log p(x, y) or -log p(x), up to the model's one constant.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,), default=None
-            Their labels. Without them, the classes are summed over.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Lower is more probable.
-        """
-        X = self._check_fitted_input(X)
-        return self._free_energy(X, self._optional_indices(X, y))
-
-    def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
-        """Take one Gibbs step from each row: draw hidden units, then a new row.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to start from.
-        y : array-like of shape (n_samples,), default=None
-            Labels to hold fixed, so that repeated steps sample p(x | y). Without
-            them a label is drawn from the posterior, and the steps sample p(x).
-        random_state : int, RandomState instance or None, default=None
-            Seeds this step alone. To run a chain, pass None or one ``RandomState``:
-            an int would repeat the same noise at every step.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            The new rows, in the units of X.
-        """
-        X = self._check_fitted_input(X)
-        return self._gibbs(X, self._optional_indices(X, y), random_state)
-
-    def _optional_indices(self, X: Matrix, y: Any) -> Array | None:
-        return None if y is None else self._class_indices(y, X.shape[0], "y")

@@ -4,10 +4,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from .._training.rows import Rows
-from .._typing import Array
-from .label_checks import check_class_weight, check_labels, class_indices
+from .._typing import Array, Matrix
+from .input_checks import check_weights
+from .label_checks import (
+    check_class_weight,
+    class_indices,
+    distinct_classes,
+    split_labels,
+)
 
 
 class PosteriorClassifierMixin(ClassifierMixin):
@@ -67,13 +74,58 @@ class PosteriorClassifierMixin(ClassifierMixin):
         most_probable = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the accuracy on the labelled rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels. Rows marked as ``unlabeled`` do not count.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The weighted share of right predictions.
+        """
+        predictions = self.predict(X)
+        y, labelled = self._split_labels(y, len(predictions), "y")
+        weights = check_weights(sample_weight, len(predictions), "sample_weight")
+        if not weights[labelled].any():
+            raise ValueError("y has no labelled row of positive weight to score.")
+        return accuracy_score(y, predictions[labelled], sample_weight=weights[labelled])
+
+    def _split_labels(
+        self, y: Any, n_rows: int | None, name: str
+    ) -> tuple[Array, Array]:
+        return split_labels(y, n_rows, name, getattr(self, "unlabeled", None))
+
+    def _training_rows(
+        self, X: Matrix, y: Any, sample_weight: Any, *, reset: bool
+    ) -> Rows:
+        """The training rows; with ``reset``, their labels become the classes."""
+        labels, labelled = self._split_labels(y, X.shape[0], "y")
+        if reset:
+            self.classes_ = distinct_classes(labels, "y")
+        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
+        if reset and not weights[labelled].any():
+            raise ValueError("sample_weight is zero for every labelled row.")
+        indices = _spread(class_indices(labels, self.classes_, "y"), labelled)
+        return Rows.with_positive_weight(X, indices, weights)
+
     def _class_indices(self, y: Any, n_rows: int, name: str) -> Array:
-        return class_indices(check_labels(y, n_rows, name), self.classes_, name)
+        labels, labelled = self._split_labels(y, n_rows, name)
+        return _spread(class_indices(labels, self.classes_, name), labelled)
 
     def _weigh_classes(
         self, rows: Rows, validation: Rows | None
     ) -> tuple[Rows, Rows | None]:
         """Multiply in the class weights, which the training rows alone decide."""
+        if not rows:
+            return rows, validation
         totals = np.bincount(rows.labels, rows.weights, minlength=len(self.classes_))
         by_class = check_class_weight(self.class_weight, self.classes_, totals)
 
@@ -84,3 +136,10 @@ class PosteriorClassifierMixin(ClassifierMixin):
             return Rows(part.X, part.index, part.labels, weights)[weights > 0]
 
         return weigh(rows, "training"), validation and weigh(validation, "validation")
+
+
+def _spread(indices: Array, labelled: Array) -> Array:
+    """The class index of every row: -1 where it has no label."""
+    of_all = np.full(len(labelled), -1, np.intp)
+    of_all[labelled] = indices
+    return of_all

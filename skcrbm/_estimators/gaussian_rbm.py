@@ -16,10 +16,10 @@ class GaussianRBMTransformer(BaseRBMTransformer):
     n_components : int or "auto", default="auto"
         The number of hidden units. "auto" is 256, or less for thousands of columns.
     gaussian : {"visible", "hidden", "auto"}, default="visible"
-        Which units are Gaussian; the others are Bernoulli. "auto" takes the visible
-        units of the columns that leave [0, 1], for tables with binary columns too.
-        With "hidden" the units have unit variance, and a column outside [0, 1] gets a
-        min-max map.
+        Which units are Gaussian; the others are Bernoulli. "auto" is for mixed tables:
+        the visible units, except of columns in [0, 1] that are two-valued or like
+        pixels. With "hidden" the units have unit variance, and a column outside [0, 1]
+        gets a min-max map.
     learn_variance : bool or "auto", default="auto"
         Whether each Gaussian visible unit learns its variance, or keeps that of its
         column. "auto" learns, except with "sgd" or a full batch.
@@ -29,7 +29,9 @@ class GaussianRBMTransformer(BaseRBMTransformer):
     sampler, n_gibbs_steps, solver, learning_rate, learning_rate_schedule, average
         As in ``BernoulliRBMTransformer``. Contrastive divergence draws the units whose
         variance it learns.
-    momentum, weight_decay, sparsity_target, sparsity_strength, batch_size, max_iter
+    weight_decay : float or "auto", default="auto"
+        Likewise, but "auto" is 1 / n_samples, or 0 with ``gaussian="hidden"``.
+    momentum, sparsity_target, sparsity_strength, batch_size, max_iter
         Likewise. Gaussian hidden units take no sparsity target.
     shuffle, centering, init, warm_start, dtype, verbose, random_state
         Likewise.

@@ -1,7 +1,9 @@
 """Checks of X and of sample weights."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._kernels.arrays import slices
+from .._training.holes import has_holes
 from .._training.rows import chunk_length, values_per_row
 from .._typing import Array, Matrix
 
@@ -24,7 +27,7 @@ _KEPT_DTYPES = [
 def check_features(
     estimator: BaseEstimator, X: Any, *, reset: bool = False, name: str = "X"
 ) -> Matrix:
-    """X as an array or CSR matrix of finite numbers, with the columns seen in fit."""
+    """An array or CSR matrix of finite numbers and NaN, with the columns of fit."""
     try:
         checked = validate_data(
             estimator,
@@ -46,8 +49,28 @@ def check_features(
             )
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{cause}: {error}") from error
-    _check_finite(checked, name, getattr(estimator, "feature_names_in_", None))
+    _refuse_infinity(checked, name, getattr(estimator, "feature_names_in_", None))
     return checked
+
+
+def mark_missing(X: Matrix, marker: Any) -> Matrix:
+    """X with NaN in place of ``marker``. None and pandas.NA have become NaN already."""
+    if marker is None or type(marker).__name__ == "NAType":
+        return X
+    if not isinstance(marker, Real):
+        raise TypeError(f"missing_values must be a number or None, got {marker!r}.")
+    if math.isnan(marker):
+        return X
+    if has_holes(X):
+        raise ValueError(f"X contains NaN, but missing_values is {marker!r}.")
+    if not sparse.issparse(X):
+        return np.where(marker == X, np.nan, X.astype(output_dtype(X)))
+    if marker == 0:
+        raise ValueError("Sparse input cannot have missing_values=0; make it dense.")
+    X = X.astype(output_dtype(X))
+    X.sum_duplicates()
+    X.data[X.data == marker] = np.nan
+    return X
 
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:
@@ -103,18 +126,18 @@ def _first_column_without_numbers(X: Any) -> str | int | None:
     return None
 
 
-def _check_finite(X: Matrix, name: str, column_names: Array | None) -> None:
+def _refuse_infinity(X: Matrix, name: str, column_names: Array | None) -> None:
     if X.dtype.kind != "f":
         return
     for part in slices(X.shape[0], chunk_length(values_per_row(X))):
         block = X[part]
         values = block.data if sparse.issparse(block) else block
-        finite = np.isfinite(values)
-        if finite.all():
+        infinite = np.isinf(values)
+        if not infinite.any():
             continue
-        place = tuple(np.argwhere(~finite)[0])
+        place = tuple(np.argwhere(infinite)[0])
         column = int(block.indices[place] if sparse.issparse(block) else place[1])
         raise ValueError(
-            f"{name} contains {'NaN' if np.isnan(values[place]) else 'infinity'} in "
-            f"column {column if column_names is None else column_names[column]!r}."
+            f"{name} contains infinity in column "
+            f"{column if column_names is None else column_names[column]!r}."
         )

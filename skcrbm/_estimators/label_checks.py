@@ -1,6 +1,8 @@
 """Checks of labels and class weights."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,10 +31,48 @@ def check_labels(y: Any, n_rows: int | None, name: str) -> Array:
     return y
 
 
+def split_labels(
+    y: Any, n_rows: int | None, name: str, unlabeled: Any
+) -> tuple[Array, Array]:
+    """The checked labels of the rows that have one, and a mask of those rows."""
+    if unlabeled is None or y is None:
+        y = check_labels(y, n_rows, name)
+        return y, np.ones(len(y), bool)
+    if not np.isscalar(unlabeled):
+        raise TypeError(f"unlabeled must be one label or None, got {unlabeled!r}.")
+    # As objects, so that -1 among strings stays a number.
+    values = column_or_1d(np.asarray(y, dtype=object), warn=True)
+    if n_rows is not None and len(values) != n_rows:
+        raise ValueError(f"{name} has {len(values)} labels for {n_rows} rows.")
+    is_nan = isinstance(unlabeled, Real) and math.isnan(unlabeled)
+    try:
+        labelled = values == values if is_nan else values != unlabeled
+    except TypeError as error:
+        raise ValueError(f"{name} must hold one class label a row: {error}") from error
+    if not isinstance(unlabeled, str) and (values == str(unlabeled)).any():
+        raise ValueError(
+            f"{name} has the string {str(unlabeled)!r}, but unlabeled is the number "
+            f"{unlabeled!r}. Pass unlabeled={str(unlabeled)!r}."
+        )
+    labels = values[labelled]
+    if not labels.size:
+        return labels, labelled
+    if not isinstance(labels[0], str):
+        labels = np.array(labels.tolist())
+    return check_labels(labels, None, name), labelled
+
+
+def repeat_scalar(y: Any, n_rows: int) -> Any:
+    return [y] * n_rows if np.isscalar(y) else y
+
+
 def distinct_classes(y: Array, name: str) -> Array:
     classes = np.unique(y)
     if len(classes) < 2:
-        raise ValueError(f"{name} has only one class; a classifier needs at least two.")
+        count = "only one class" if len(classes) else "no labelled row"
+        raise ValueError(
+            f"{name} has {count}; a classifier needs at least two classes."
+        )
     return classes
 
 

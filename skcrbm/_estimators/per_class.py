@@ -17,12 +17,17 @@ from .._typing import Array, Matrix
 from . import auto
 from .base import BaseRowEstimator
 from .base_rbm import BaseRBM
-from .base_transformer import BaseRBMTransformer
 from .classifier import PosteriorClassifierMixin
 from .input_checks import all_or_nothing, check_features, output_dtype
-from .label_checks import check_labels, distinct_classes
-from .parameter_checks import check_real, check_verbose, choose, draw_seeds
-from .templates import TemplateMixin, as_list, fitted_rbms, layer_rbms
+from .label_checks import repeat_scalar
+from .parameter_checks import (
+    check_integer,
+    check_real,
+    check_verbose,
+    choose,
+    draw_seeds,
+)
+from .templates import TemplateMixin, fitted_rbms, single_rbm
 
 
 class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEstimator):
@@ -34,9 +39,9 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
     Parameters
     ----------
     rbm : BernoulliRBMTransformer, GaussianRBMTransformer or None, default=None
-        A template, cloned for each class. None has Gaussian visible units for the
-        columns outside [0, 1] and Bernoulli ones for the others. All classes choose
-        their units and scales from all training rows, so that they model one space.
+        A template, cloned for each class. None is as in ``RBMImputer``: a unit that
+        suits each column. All classes choose their units and scales from all training
+        rows, so that they model one space.
     weight_decay : float or "auto", default="auto"
         Adds ``weight_decay / 2`` times the softmax layer's squared weights, for scaled
         free energies, to its mean log loss. "auto" is 0.5 / (n_samples * (n_classes
@@ -57,6 +62,8 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         The labels, sorted.
     rbms_ : list of estimators
         The fitted RBMs, in the order of ``classes_``.
+    class_prior_ : ndarray of shape (n_classes,)
+        Each class's share of the sample weights, by which ``sample`` draws labels.
     energy_coef_ : ndarray of shape (n_classes, n_classes)
         With F holding each RBM's ``free_energy`` in a column, the logits are
         ``F @ energy_coef_ + energy_intercept_``.
@@ -118,15 +125,15 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         """
         with all_or_nothing(self):
             X = check_features(self, X, reset=True)
-            y = check_labels(y, X.shape[0], "y")
-            self.classes_ = distinct_classes(y, "y")
-            rows = self._rows(X, y, sample_weight)
+            rows = self._training_rows(X, y, sample_weight, reset=True)
             weighted, _ = self._weigh_classes(rows, None)
             shape = auto.DataShape(len(rows), X.shape[1], len(self.classes_))
             self.weight_decay_ = choose(
                 self, "weight_decay", auto.weight_decay(shape), check_real, 0
             )
             self.rbms_ = self._fit_rbms(rows)
+            totals = np.bincount(rows.labels, rows.weights)
+            self.class_prior_ = totals / totals.sum()
             with reproducible_threads():
                 energies = self._free_energies(X, np.float64)
                 layer = train_softmax(
@@ -155,9 +162,52 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
             logits = self._free_energies(X, np.float64) @ self.energy_coef_
         return log_softmax(logits + self.energy_intercept_).astype(output_dtype(X))
 
+    def sample(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> tuple[Array, Array]:
+        """Draw labels, unless they are given, and then rows from their RBMs.
+
+        Parameters
+        ----------
+        n_samples, y, n_steps, n_temperatures, means, random_state
+            As in ``ClassificationRBM.sample``.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+        """
+        check_is_fitted(self)
+        n_samples = check_integer(n_samples, "n_samples", 1)
+        label_seed, *seeds = draw_seeds(random_state, len(self.rbms_) + 1)
+        if y is None:
+            generator = np.random.default_rng(label_seed)
+            labels = generator.choice(len(seeds), n_samples, p=self.class_prior_)
+        else:
+            labels = self._class_indices(repeat_scalar(y, n_samples), n_samples, "y")
+        X = np.empty((n_samples, self.n_features_in_))
+        for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+            X[labels == label] = self.rbms_[label].sample(
+                count,
+                n_steps=n_steps,
+                n_temperatures=n_temperatures,
+                means=means,
+                random_state=seeds[label],
+            )
+        return X, self.classes_[labels]
+
     def _fit_rbms(self, rows: Rows) -> list[BaseRBM]:
         check_verbose(self.verbose)
-        if as_list(self.rbm) is not None or isinstance(self.rbm, FrozenEstimator):
+        if isinstance(self.rbm, FrozenEstimator):
             raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
         counts = np.bincount(rows.labels, minlength=len(self.classes_))
         if not counts.all():
@@ -165,11 +215,9 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
                 f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
                 "positive sample_weight to fit its RBM on."
             )
-        (template,) = layer_rbms(
-            self, [None], [BaseRBMTransformer], [None], rows, "To model one class"
-        )
         with reproducible_threads():
             population = column_statistics(rows)
+        template = single_rbm(self, population, 0, "To model one class")
         rbms = Parallel(self.n_jobs)(
             delayed(_fit_class)(
                 clone(template).set_params(random_state=seed),

@@ -5,8 +5,8 @@ from typing import Any
 
 from sklearn.frozen import FrozenEstimator
 
+from .._training.columns import ColumnStatistics
 from .._training.rbm_records import RBMSettings
-from .._training.rows import Rows
 from . import auto
 from .base_network import BaseNetworkClassifier
 from .base_rbm import BaseRBM
@@ -96,6 +96,9 @@ default="labels_on_top"
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
+    unlabeled : label or None, default=None
+        The label, such as -1, that marks a row as unlabelled. Such rows train every
+        RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
     verbose : int, default=0
         Whether to print the losses after each epoch and iteration.
     random_state : int, RandomState instance or None, default=None
@@ -179,6 +182,7 @@ default="labels_on_top"
         n_iter_no_change: int = 6,
         tol: float = 0.0,
         class_weight: Any = None,
+        unlabeled: Any = None,
         verbose: int = 0,
         random_state: Any = None,
     ) -> None:
@@ -201,6 +205,7 @@ default="labels_on_top"
         self.n_iter_no_change = n_iter_no_change
         self.tol = tol
         self.class_weight = class_weight
+        self.unlabeled = unlabeled
         self.verbose = verbose
         self.random_state = random_state
 
@@ -212,13 +217,13 @@ default="labels_on_top"
             check_bool(self.freeze_hidden, "freeze_hidden"),
         )
 
-    def _layer_rbms(self, rows: Rows, seed: int) -> list[Any]:
+    def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
         below, top = _KINDS[self.pretraining]
         reason = f"With pretraining={self.pretraining!r}"
         sizes = layer_sizes(self, default_depth=1)
         kinds = [below] * (len(sizes) - 1) + [top]
         rbms = layer_rbms(
-            self, sizes, kinds, layer_seeds(seed, len(sizes)), rows, reason
+            self, sizes, kinds, layer_seeds(seed, len(sizes)), statistics, reason
         )
         if self.pretraining is None and isinstance(rbms[0], FrozenEstimator):
             raise ValueError("A frozen rbm has no effect with pretraining=None.")

@@ -10,14 +10,18 @@ from sklearn.frozen import FrozenEstimator
 from .._kernels.noise import Noise
 from .._models.coding import Coding
 from .._models.parameters import Layer
-from .._training.columns import choose_coding, column_statistics
+from .._training.column_coding import choose_coding
+from .._training.columns import column_statistics
+from .._training.holes import fill_holes
 from .._training.rbm_records import RBMSettings
 from .._training.rows import Rows
 from .._training.stacking import layer_activations
 from .._training.starts import random_hidden_layer, random_layer
 from .._training.unfolding import hidden_layer, output_layer
-from .._typing import Array
+from .._typing import Array, Matrix
 from .auto import DataShape
+from .base_rbm import BaseRBM
+from .input_checks import output_dtype
 from .rbm_settings import rbm_settings
 from .templates import unfrozen
 
@@ -32,6 +36,25 @@ class Recipe:
     freeze_hidden: bool = False
 
 
+@dataclass(frozen=True)
+class Start:
+    """The folded layers, each hidden one's coding, and X with its holes filled."""
+
+    layers: list[Layer]
+    codings: list[Coding]
+    X: Matrix
+    column_means: Array
+
+
+def without_holes(X: Matrix, rbm: BaseRBM | None, column_means: Array) -> Matrix:
+    """A network's first RBM infers the holes; a random start knows only the means."""
+    if rbm is not None:
+        return rbm._without_holes(X)
+    return fill_holes(
+        X, lambda rows: np.broadcast_to(column_means, rows.shape), output_dtype(X), 1
+    )
+
+
 def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
     """Each layer's settings, so that a bad one is found before any training."""
     by_layer = []
@@ -40,7 +63,7 @@ def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
         n_classes = shape.n_classes if hasattr(unfrozen(rbm), "alpha") else 0
         own_shape = replace(shape, n_classes=n_classes)
         by_layer.append(rbm_settings(unfrozen(rbm), own_shape, shape.n_rows, size))
-        shape = replace(shape, n_features=by_layer[-1].n_hidden)
+        shape = replace(shape, n_features=by_layer[-1].n_hidden, has_holes=False)
     return by_layer
 
 
@@ -50,16 +73,16 @@ def start_network(
     by_layer: Sequence[RBMSettings],
     training: Rows,
     rows: Rows,
-    y: Array,
+    y: Any,
     n_classes: int,
     noise: Noise,
-) -> tuple[list[Layer], list[Coding]]:
-    """Fit the RBMs, and give the folded layers and each hidden one's coding.
+) -> Start:
+    """Fit the RBMs, and turn them into the layers from which fine-tuning starts.
 
     ``rows`` are the ``training`` rows with class weights, which an RBM adds by itself.
     Held-out rows stay in X, at zero weight, so that it is not copied.
     """
-    sample_weight = np.zeros(len(y))
+    sample_weight = np.zeros(rows.X.shape[0])
     sample_weight[training.index] = training.weights
     top, output = by_layer[-1], None
     if not (recipe.pretrained and top.n_classes):
@@ -68,26 +91,32 @@ def start_network(
     layers: list[Layer] = []
     codings: list[Coding] = []
     for rbm, settings in zip(rbms, by_layer, strict=True):
-        if layers:
-            X = layer_activations(layers[-1], rows.X, codings[-1], settings.dtype)
-            rows = rows.with_inputs(X)
+        statistics = column_statistics(rows)
         coding = choose_coding(
-            column_statistics(rows),
-            "auto",
-            centering=settings.centering,
-            standardise=True,
+            statistics, "by_range", centering=settings.centering, standardise=True
         )
+        fitted = None
         if recipe.pretrained:
             # A FrozenEstimator ignores this call.
-            folded = unfrozen(rbm.fit(rows.X, y, sample_weight))._folded()
+            fitted = unfrozen(rbm.fit(rows.X, y, sample_weight))
             layer = hidden_layer(
-                folded, rows, bias_compensation=recipe.bias_compensation
+                fitted._folded(),
+                rows.labelled(),
+                bias_compensation=recipe.bias_compensation,
             )
         else:
             shape = rows.X.shape[1], settings.n_hidden
             layer = coding.fold_layer(random_hidden_layer(*shape, settings.init, noise))
+        if not layers:
+            means = statistics.mean
+            X = without_holes(rows.X, fitted, means)
+            rows = rows.with_inputs(X)
         layers.append(layer)
         codings.append(coding)
+        if len(layers) < len(rbms):
+            dtype = by_layer[len(layers)].dtype
+            rows = rows.with_inputs(layer_activations(layer, rows.X, coding, dtype))
     if output is None:
+        folded = unfrozen(rbms[-1])._folded()
         output = output_layer(folded, layer, rows, coding, refit=recipe.refit_output)
-    return [*layers, output], codings
+    return Start([*layers, output], codings, X, means)

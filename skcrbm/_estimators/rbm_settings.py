@@ -26,8 +26,12 @@ def rbm_settings(
     fitted_size: int | None = None,
     *,
     partial: bool = False,
+    generative: bool = False,
 ) -> RBMSettings:
-    """Settings for one call on ``n_rows`` rows, which may continue a fitted model."""
+    """Settings for one call on ``n_rows`` rows, which may continue a fitted model.
+
+    ``generative`` says that this has already learned to model its rows.
+    """
     n_hidden = choose(
         rbm, "n_components", fitted_size or auto.n_components(shape), check_integer, 1
     )
@@ -46,20 +50,28 @@ def rbm_settings(
     plain = solver == "sgd" or (
         not is_auto(rbm.batch_size, "batch_size") and batch_size >= shape.n_rows
     )
-    alpha, dropout = 1.0, 0.0
-    visible_units, gaussian_hidden = _units(rbm)
+    alpha, dropout, unlabelled_weight = 1.0, 0.0, 0.0
+    visible_units, gaussian_hidden = _units(rbm, shape)
     if shape.n_classes:
         alpha = choose(rbm, "alpha", auto.alpha(shape), check_real, 0, 1, closed="both")
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = choose(rbm, "input_dropout", dropout, check_real, 0, 1)
+        unlabelled_weight = choose(
+            rbm, "unlabeled_weight", auto.unlabeled_weight(shape), check_real, 0
+        )
+    samples = bool(alpha or (shape.n_unlabelled and unlabelled_weight))
     min_variance = _min_variance(rbm, visible_units != "bernoulli", plain=plain)
     return RBMSettings(
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=_objective(rbm, alpha),
+        unlabelled_weight=unlabelled_weight,
+        mean_field_steps=auto.mean_field_steps(classifier=shape.n_classes > 0)
+        if samples or generative
+        else 0,
         visible_units=visible_units,
         gaussian_hidden=gaussian_hidden,
-        min_variance=min_variance if alpha else None,
+        min_variance=min_variance if samples else None,
         centering=check_bool(rbm.centering, "centering"),
         init=check_option(rbm.init, "init", ("normal", "small", "uniform")),
         solver=solver,
@@ -77,7 +89,11 @@ def rbm_settings(
         ),
         momentum=check_real(rbm.momentum, "momentum", 0, 1),
         weight_decay=choose(
-            rbm, "weight_decay", auto.weight_decay(shape), check_real, 0
+            rbm,
+            "weight_decay",
+            auto.weight_decay(shape, gaussian=visible_units != "bernoulli"),
+            check_real,
+            0,
         ),
         input_dropout=dropout,
         sparsity=_sparsity(rbm),
@@ -88,14 +104,15 @@ def rbm_settings(
     )
 
 
-def _units(rbm: Any) -> tuple[str, bool]:
-    """The visible units to choose, and whether the hidden ones are Gaussian."""
+def _units(rbm: Any, shape: auto.DataShape) -> tuple[str, bool]:
+    """The rule for the visible units, and whether the hidden ones are Gaussian."""
     if hasattr(rbm, "visible_units"):
         kinds = "auto", "bernoulli", "gaussian"
-        return check_option(rbm.visible_units, "visible_units", kinds), False
+        kind = check_option(rbm.visible_units, "visible_units", kinds)
+        return auto.visible_units(shape) if kind == "auto" else kind, False
     if not hasattr(rbm, "gaussian"):
         return "bernoulli", False
-    visible_units = {"visible": "gaussian", "hidden": "bernoulli", "auto": "auto"}
+    visible_units = {"visible": "gaussian", "hidden": "bernoulli", "auto": "by_shape"}
     gaussian = check_option(rbm.gaussian, "gaussian", visible_units)
     if gaussian == "hidden" and rbm.sparsity_target is not None:
         raise ValueError("sparsity_target has no meaning with gaussian='hidden'.")

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 
-from .._training.columns import column_statistics
-from .._training.rows import Rows
+from .._training.column_coding import gaussian_columns
+from .._training.columns import ColumnStatistics
 from .base_rbm import BaseRBM
 from .base_transformer import BaseRBMTransformer
 from .bernoulli_rbm import BernoulliRBMTransformer
@@ -80,7 +80,7 @@ def layer_rbms(
     sizes: Sequence[int | None],
     kinds: Sequence[type[BaseRBM]],
     seeds: Sequence[Any],
-    rows: Rows,
+    statistics: ColumnStatistics,
     reason: str,
 ) -> list[Any]:
     """For each layer its ``FrozenEstimator``, or a new RBM with the model's settings.
@@ -101,13 +101,27 @@ def layer_rbms(
         if not listed:
             rbm = _for_its_place(rbm, bottom=depth == 0, top=depth == len(sizes) - 1)
         if kind is BaseRBMTransformer and isinstance(rbm, ClassificationRBM):
-            rbm = _without_labels(rbm, None if depth else rows)
+            rbm = _without_labels(rbm, None if depth else statistics)
         _check_kind(rbm, kind, reason)
         rbm = clone(rbm).set_params(
             random_state=seed, verbose=rbm.verbose or model.verbose
         )
         rbms.append(rbm if size is None else rbm.set_params(n_components=size))
     return rbms
+
+
+def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str) -> Any:
+    """The one plain RBM of a model that has no layers."""
+    if as_list(model.rbm) is not None:
+        raise TypeError(f"rbm must be one estimator, got {model.rbm!r}.")
+    if model.rbm is None and gaussian_columns(statistics, "by_shape").any():
+        verbose = model.verbose
+        return GaussianRBMTransformer(
+            gaussian="auto", verbose=verbose, random_state=seed
+        )
+    return layer_rbms(model, [None], [BaseRBMTransformer], [seed], statistics, reason)[
+        0
+    ]
 
 
 def unfrozen(rbm: Any) -> BaseRBM:
@@ -131,12 +145,14 @@ def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
     return template
 
 
-def _without_labels(template: ClassificationRBM, rows: Rows | None) -> BaseRBM:
-    """The plain RBM with the same visible units; ``rows`` are a bottom layer's."""
+def _without_labels(
+    template: ClassificationRBM, statistics: ColumnStatistics | None
+) -> BaseRBM:
+    """The plain RBM with the same visible units; only the bottom has ``statistics``."""
     gaussian = {"auto": "auto", "gaussian": "visible", "bernoulli": None}
     units = check_option(template.visible_units, "visible_units", gaussian)
     all_binary = units == "auto" and (
-        rows is None or column_statistics(rows).within_unit_range.all()
+        statistics is None or statistics.within_unit_range.all()
     )
     if all_binary or units == "bernoulli":
         return _recast(template, BernoulliRBMTransformer)

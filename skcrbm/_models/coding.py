@@ -108,7 +108,7 @@ class Coding(Scaling):
         rest = self.hidden_centre * folded.weights.sum(axis=1)
         folded.visible_bias -= folded.variance * rest
         if folded.has_variances:
-            folded.log_variance += self._log_variance
+            folded.log_variance += 2 * self.log_scale
         layer = self.fold_layer(Layer(folded.weights, folded.hidden_bias))
         folded.weights[:], folded.hidden_bias[:] = layer.weights, layer.bias
         bias = folded.visible_bias
@@ -121,7 +121,7 @@ class Coding(Scaling):
         """The inverse of ``fold_rbm``."""
         coded = RBMParameters(*folded.shape, dtype, folded.has_variances)
         if folded.has_variances:
-            coded.log_variance[:] = folded.log_variance - self._log_variance
+            coded.log_variance[:] = folded.log_variance - 2 * self.log_scale
         layer = self.encode_layer(Layer(folded.weights, folded.hidden_bias))
         coded.weights[:], coded.hidden_bias[:] = layer.weights, layer.bias
         coded.label_weights[:] = folded.label_weights
@@ -135,5 +135,6 @@ class Coding(Scaling):
         return coded
 
     @property
-    def _log_variance(self) -> Array:
-        return np.where(self.gaussian, 2 * np.log(self.scale), 0)
+    def log_scale(self) -> Array:
+        """What coding adds to each column's log density; 0 where it has none."""
+        return np.where(self.gaussian, np.log(self.scale), 0)

@@ -10,8 +10,9 @@ from .._kernels.products import Inputs, back_project, stack, to_dense
 from .._typing import Array
 from .batch import Batch
 from .dropout import InputDropout
+from .missing import draw_holes, fill, holes_in
 from .parameters import RBMParameters
-from .rbm import RBM, hidden_drive, hidden_state
+from .rbm import RBM, complete_labels, hidden_drive, hidden_state
 from .sampling import run_chains
 
 
@@ -20,12 +21,14 @@ class Objective:
     """The loss -(1 - alpha) log p(y | z) - alpha log p(z, y), and how to sample it.
 
     A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone.
+    ``unlabelled`` rows take their labels from the posterior, which makes it -log p(z).
     """
 
     alpha: float
     persistent: bool
     n_gibbs_steps: int
     dropout: InputDropout | None = None
+    unlabelled: bool = False
 
 
 class Workspace:
@@ -50,7 +53,7 @@ class Workspace:
             self.chains = np.resize(previous_chains, shape).astype(dtype)
         else:
             self.chains = np.empty((n_rows if objective.alpha else 0, n_hidden), dtype)
-        n_stacked = n_rows * (2 if objective.dropout else 1) + len(self.chains)
+        n_stacked = n_rows * (2 if objective.alpha < 1 else 1) + len(self.chains)
         self.gradient = RBMParameters(
             *parameters.shape, dtype, parameters.has_variances
         )
@@ -79,14 +82,14 @@ def loss_signal(
 ) -> tuple[float, Inputs, Array]:
     """As ``loss_gradient``, but the gradient for W is left as ``inputs.T @ signal``.
 
-    A row's *signal* is the gradient for its drive. The data, the chains and any
-    dropped-out copy of the data are stacked, in that order, so one product does.
+    A row's *signal* is the gradient for its drive. The data, the chains and any copy
+    of the data for the first term alone are stacked, in that order, for one product.
     """
     n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
     data, weights = slice(n_rows), batch.weights / n_rows
-    noisy = None
+    batch, noisy = _complete(rbm, batch, objective, noise)
     if objective.dropout and alpha < 1:
-        noisy = objective.dropout(batch.inputs, noise)
+        noisy = objective.dropout(batch.inputs if noisy is None else noisy, noise)
     if alpha:
         inputs, chains, labels = _sample_model(
             rbm, batch, noisy, objective, work, noise
@@ -113,6 +116,33 @@ def loss_signal(
     # The signed weights sum to zero, so the hidden biases' gradient needs no centring.
     kernels.centre_signal(signal, rbm.hidden_centre * signed, gradient.hidden_bias)
     return loss, inputs, signal
+
+
+def _complete(
+    rbm: RBM, batch: Batch, objective: Objective, noise: Noise
+) -> tuple[Batch, Inputs | None]:
+    """The batch with what it lacks drawn in, and any other rows for the first term.
+
+    That term must see the holes as prediction will: at their means, given no label.
+    """
+    holes = holes_in(rbm, batch.inputs)
+    if holes is None and not objective.unlabelled:
+        return batch, None
+    inputs = filled = fill(rbm, batch.inputs)
+    labels = batch.labels
+    if holes is not None and objective.alpha:
+        inputs = draw_holes(
+            rbm,
+            to_dense(filled),
+            holes,
+            labels,
+            objective.n_gibbs_steps,
+            noise,
+            draw_visible=objective.persistent,
+        )
+    if objective.unlabelled:
+        labels = complete_labels(rbm, hidden_drive(rbm, inputs), None, noise)
+    return Batch(inputs, labels, batch.weights), filled if objective.alpha < 1 else None
 
 
 def _sample_model(

@@ -2,7 +2,8 @@
 
 Each unit contributes log p(z_i | the rest), for a Gaussian unit a density. A *grey*
 value, a fraction t of the way from low to high, contributes t log p(high | the rest) +
-(1 - t) log p(low | the rest).
+(1 - t) log p(low | the rest). A missing value contributes nothing, and stands at its
+inferred mean among the rest.
 """
 
 import math
@@ -14,6 +15,7 @@ from .. import _kernels as kernels
 from .._kernels.arrays import direct_gains, slices
 from .._kernels.products import Inputs, project, to_dense
 from .._typing import Array
+from .missing import fill, holes_in
 from .rbm import RBM, hidden_drive, resting_field
 
 # In standard deviations: the normal density is 1e-8 of its peak that far out.
@@ -21,22 +23,26 @@ _MARGIN = 6
 _GRID_CHUNK = 256
 
 
-def pseudo_log_likelihood(rbm: RBM, inputs: Inputs) -> Array:
-    """The exact sum over all units, for each row."""
+def pseudo_log_likelihood(rbm: RBM, inputs: Inputs, log_scale: Array) -> Array:
+    """The exact sum over all units for each row, with densities in the user's units."""
+    holes, inputs = holes_in(rbm, inputs), fill(rbm, inputs)
     visible, drive = to_dense(inputs), hidden_drive(rbm, inputs)
     field, gaussian = resting_field(rbm), rbm.units.gaussian
-    total = np.zeros(len(visible), visible.dtype)
-    if not gaussian.all():
-        total += _bernoulli_terms(rbm, visible, drive, field).sum(axis=1)
+    if not gaussian.any():
+        terms = _bernoulli_terms(rbm, visible, drive, field)
+    else:
+        terms = np.empty_like(visible)
+        if not gaussian.all():
+            terms[:, ~gaussian] = _bernoulli_terms(rbm, visible, drive, field)
     for column in np.flatnonzero(gaussian):
-        total += _gaussian_term(
+        terms[:, column] = -log_scale[column] + _gaussian_term(
             visible[:, column],
             drive,
             rbm.parameters.weights[column],
             field[column],
             math.sqrt(rbm.parameters.variance[column]),
         )
-    return total
+    return (terms if holes is None else terms * ~holes).sum(axis=1)
 
 
 def _bernoulli_terms(rbm: RBM, visible: Array, drive: Array, field: Array) -> Array:

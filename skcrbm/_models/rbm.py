@@ -8,6 +8,8 @@ biases, the energy in coded units is
 where e_i is -b_i (z_i - low_i) for a Bernoulli unit and (z_i - b_i)^2 / 2 v_i for a
 Gaussian one of variance v_i. Gaussian hidden units, which only a plain RBM can have,
 add |h|^2 / 2. The *drive* of the hidden units is c + zW.
+
+Where labels are optional, a row's label of -1 is as good as none.
 """
 
 import math
@@ -15,7 +17,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy.special import logsumexp
 
 from .. import _kernels as kernels
 from .._kernels.arrays import log_softmax, softplus
@@ -25,13 +26,26 @@ from .._typing import Array
 from .coding import Coding, VisibleUnits
 from .parameters import RBMParameters
 
+NO_LABELS = np.empty(0, np.intp)
+
+
+@dataclass(frozen=True)
+class MeanField:
+    """How to infer missing values: so many steps, from the coded column means."""
+
+    start: Array
+    n_steps: int
+
 
 @dataclass(frozen=True)
 class RBM:
+    """Without ``mean_field``, its rows are known to be complete."""
+
     parameters: RBMParameters
     units: VisibleUnits
     hidden_centre: float = 0.0
     gaussian_hidden: bool = False
+    mean_field: MeanField | None = None
 
     @classmethod
     def from_coded(cls, parameters: RBMParameters, coding: Coding) -> "RBM":
@@ -81,43 +95,74 @@ def log_posterior(rbm: RBM, inputs: Inputs) -> Array:
     return log_softmax(class_logits(rbm, hidden_drive(rbm, inputs)))
 
 
+def draw_labels(logits: Array, noise: Noise) -> Array:
+    return kernels.categorical(logits, noise.uniform(logits[:, 0]))
+
+
+def complete_labels(
+    rbm: RBM, drive: Array, labels: Array | None, noise: Noise
+) -> Array:
+    """The labels given, and draws from the posterior for the other rows."""
+    if not rbm.parameters.has_labels:
+        return NO_LABELS
+    if labels is not None and labels.min() >= 0:
+        return labels
+    drawn = draw_labels(class_logits(rbm, drive), noise)
+    return drawn if labels is None else np.where(labels < 0, drawn, labels)
+
+
+def draw_hidden(rbm: RBM, drive: Array, labels: Array | None, noise: Noise) -> Array:
+    """A draw from p(h | z, any label), in place of ``drive``."""
+    labels = complete_labels(rbm, drive, labels, noise)
+    return hidden_state(rbm, drive, labels, noise, drive)
+
+
+def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Array:
+    """The mean of p(h | z, any label); uses up ``drive``."""
+    parameters = rbm.parameters
+    if not parameters.has_labels:
+        return hidden_state(rbm, drive, NO_LABELS, None, drive)
+    labels = np.full(len(drive), -1) if labels is None else labels
+    known, rest = np.maximum(labels, 0), np.empty_like(drive)
+    # A label's log loss has as its gradient the mean over all labels, less its own.
+    kernels.posterior_gradient(
+        drive,
+        parameters.label_weights,
+        parameters.label_bias,
+        known,
+        (labels < 0).astype(drive.dtype),
+        1.0,
+        rest,
+        np.empty_like(parameters.label_weights),
+        np.empty_like(parameters.label_bias),
+    )
+    rest += hidden_state(rbm, drive, known, None, drive)
+    return np.clip(rest, 0, 1, out=rest)
+
+
 def hidden_activation(rbm: RBM, inputs: Inputs) -> Array:
     """The mean of p(h | z), with the label summed out."""
-    parameters = rbm.parameters
-    if rbm.gaussian_hidden:
-        return hidden_drive(rbm, inputs)
-    if not parameters.has_labels:
-        activation = project(inputs, parameters.weights)
-        kernels.logistic_units(activation, parameters.hidden_bias)
-        return activation
-    drive = hidden_drive(rbm, inputs)
-    posterior = np.exp(log_softmax(class_logits(rbm, drive)))
-    mixture, activation = np.zeros_like(drive), np.empty_like(drive)
-    for shift, share in zip(parameters.label_weights, posterior.T, strict=True):
-        activation[:] = drive
-        kernels.logistic_units(activation, shift)
-        activation *= share[:, None]
-        mixture += activation
-    return np.minimum(mixture, 1, out=mixture)
+    return expected_hidden(rbm, hidden_drive(rbm, inputs))
 
 
 def free_energy(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Array:
-    """-log of the sum of exp(-E) over h, and over y where no labels are given."""
+    """-log of the sum of exp(-E) over h, and over y where no label is given."""
     drive = hidden_drive(rbm, inputs)
-    energy = _visible_energy(rbm, inputs) - log_hidden_sum(rbm, drive)
-    if not rbm.parameters.has_labels:
-        return energy
-    logits = class_logits(rbm, drive)
-    if labels is None:
-        return energy - logsumexp(logits, axis=1)
-    return energy - logits[np.arange(len(logits)), labels]
+    return _visible_energy(rbm, inputs) - log_hidden_sum(rbm, drive, labels)
 
 
-def log_hidden_sum(rbm: RBM, drive: Array) -> Array:
-    """For each row, the log of the sum or integral over h that ``drive`` leaves."""
+def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
+    """The part of the negative free energy that depends on ``drive``."""
     if rbm.gaussian_hidden:
         return (np.square(drive) + math.log(2 * math.pi)).sum(axis=1) / 2
-    return softplus(drive).sum(axis=1)
+    total = softplus(drive).sum(axis=1)
+    if not rbm.parameters.has_labels:
+        return total
+    logits = class_logits(rbm, drive)
+    of_all = logits[:, 0] - log_softmax(logits)[:, 0]
+    if labels is None:
+        return total + of_all
+    return total + np.where(labels < 0, of_all, logits[np.arange(len(logits)), labels])
 
 
 def _visible_energy(rbm: RBM, visible: Inputs) -> Array:

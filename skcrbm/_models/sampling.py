@@ -6,9 +6,15 @@ from .. import _kernels as kernels
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, matmul
 from .._typing import Array
-from .rbm import RBM, class_logits, hidden_activation, hidden_drive, hidden_state
-
-NO_LABELS = np.empty(0, np.intp)
+from .rbm import (
+    NO_LABELS,
+    RBM,
+    draw_hidden,
+    draw_labels,
+    hidden_activation,
+    hidden_drive,
+    hidden_state,
+)
 
 
 def visible_state(
@@ -58,10 +64,6 @@ def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
     return visible_state(rbm, hidden_activation(rbm, inputs))
 
 
-def draw_labels(logits: Array, noise: Noise) -> Array:
-    return kernels.categorical(logits, noise.uniform(logits[:, 0]))
-
-
 def run_chains(
     rbm: RBM,
     hidden: Array,
@@ -91,9 +93,5 @@ def run_chains(
 
 def gibbs_step(rbm: RBM, inputs: Inputs, labels: Array | None, noise: Noise) -> Array:
     """Draw h given z and any labels, then z given h."""
-    drive = hidden_drive(rbm, inputs)
-    if not rbm.parameters.has_labels:
-        labels = NO_LABELS
-    elif labels is None:
-        labels = draw_labels(class_logits(rbm, drive), noise)
-    return visible_state(rbm, hidden_state(rbm, drive, labels, noise, drive), noise)
+    hidden = draw_hidden(rbm, hidden_drive(rbm, inputs), labels, noise)
+    return visible_state(rbm, hidden, noise)

@@ -1,4 +1,4 @@
-"""Column statistics, and the coding that they call for."""
+"""Column statistics, gathered block by block."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -8,7 +8,6 @@ from scipy import sparse
 
 from .. import _kernels as kernels
 from .._kernels.arrays import slices
-from .._models.coding import Coding
 from .._typing import Array, Matrix
 from .rows import Rows
 
@@ -18,10 +17,16 @@ _ROUNDING = 1e-6
 
 @dataclass(frozen=True)
 class ColumnStatistics:
-    """Weighted moments and the range of each column, over ``n_rows`` rows."""
+    """Weighted moments and the range of each column, over ``n_rows`` rows.
+
+    They leave out the ``n_holes`` missing values. ``observed`` is the share of the
+    weight that each column keeps; where it is 0, so are the others.
+    """
 
     n_rows: int
     total_weight: float
+    n_holes: int
+    observed: Array
     mean: Array
     variance: Array
     minimum: Array
@@ -31,15 +36,24 @@ class ColumnStatistics:
         """The statistics of both sets of rows. Equal ones stay exactly as they are."""
         total = self.total_weight + other.total_weight
         share = other.total_weight / total
+        observed = self.observed + share * (other.observed - self.observed)
+        shares = share * other.observed / np.where(observed > 0, observed, 1)
         step = other.mean - self.mean
+
+        def extreme(pick: np.ufunc, ours: Array, theirs: Array) -> Array:
+            ours = np.where(self.observed > 0, ours, theirs)
+            return np.where(other.observed > 0, pick(ours, theirs), ours)
+
         return ColumnStatistics(
             self.n_rows + other.n_rows,
             total,
-            self.mean + share * step,
+            self.n_holes + other.n_holes,
+            observed,
+            self.mean + shares * step,
             self.variance
-            + share * (other.variance - self.variance + (1 - share) * step**2),
-            np.minimum(self.minimum, other.minimum),
-            np.maximum(self.maximum, other.maximum),
+            + shares * (other.variance - self.variance + (1 - shares) * step**2),
+            extreme(np.minimum, self.minimum, other.minimum),
+            extreme(np.maximum, self.maximum, other.maximum),
         )
 
     def extended_by(self, other: "ColumnStatistics") -> "ColumnStatistics":
@@ -49,8 +63,9 @@ class ColumnStatistics:
 
     def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":
         """These rows' count and mean, with the variance and range of ``other``."""
+        mean = np.where(self.observed > 0, self.mean, other.mean)
         return replace(
-            other, n_rows=self.n_rows, total_weight=self.total_weight, mean=self.mean
+            other, n_rows=self.n_rows, total_weight=self.total_weight, mean=mean
         )
 
     @property
@@ -74,11 +89,29 @@ def column_statistics(rows: Rows) -> ColumnStatistics:
 def _block_statistics(rows: Rows) -> ColumnStatistics:
     X, total = rows.read(), float(rows.weights.sum())
     shares = rows.weights / total
-    moments = _sparse_statistics if sparse.issparse(X) else kernels.column_moments
-    return ColumnStatistics(len(rows), total, *moments(X, shares))
+    if sparse.issparse(X):
+        return ColumnStatistics(len(rows), total, *_sparse_statistics(X, shares))
+    moments = kernels.column_moments(X, shares)
+    # A hole shows in its column's minimum, so complete rows need no search for any.
+    if np.isnan(moments[2]).any():
+        return ColumnStatistics(len(rows), total, *_statistics_with_holes(X, shares))
+    return ColumnStatistics(len(rows), total, 0, np.ones(X.shape[1]), *moments)
 
 
-def _sparse_statistics(X: Matrix, shares: Array) -> tuple[Array, Array, Array, Array]:
+_Moments = tuple[int, Array, Array, Array, Array, Array]
+
+
+def _statistics_with_holes(X: Array, shares: Array) -> _Moments:
+    X, holes = X.astype(np.float64), np.isnan(X)
+    observed = np.where(holes.any(axis=0), shares @ ~holes, 1)
+    divisor = np.where(observed > 0, observed, 1)
+    minimum, maximum = (np.nan_to_num(pick.reduce(X)) for pick in (np.fmin, np.fmax))
+    mean = np.clip(shares @ np.where(holes, 0, X) / divisor, minimum, maximum)
+    variance = shares @ np.square(np.where(holes, 0, X - mean)) / divisor
+    return int(holes.sum()), observed, mean, variance, minimum, maximum
+
+
+def _sparse_statistics(X: Matrix, shares: Array) -> _Moments:
     if not X.has_canonical_format:
         X = X.astype(np.float64)
         X.sum_duplicates()
@@ -89,57 +122,19 @@ def _sparse_statistics(X: Matrix, shares: Array) -> tuple[Array, Array, Array, A
         return np.bincount(columns, terms, minlength=X.shape[1])
 
     has_zeros = totals(None) < X.shape[0]
-    minimum, maximum = (np.where(has_zeros, 0, end) for end in (np.inf, -np.inf))
+    share_of_zeros = np.where(has_zeros, np.maximum(1 - totals(shares), 0), 0)
+    holes, observed = np.isnan(values), np.ones(X.shape[1])
+    if holes.any():
+        observed = np.where(totals(holes), totals(shares * ~holes) + share_of_zeros, 1)
+        values, columns, shares = values[~holes], columns[~holes], shares[~holes]
+    divisor, starts_at_zero = (
+        np.where(observed > 0, observed, 1),
+        has_zeros | (observed == 0),
+    )
+    minimum, maximum = (np.where(starts_at_zero, 0, end) for end in (np.inf, -np.inf))
     np.minimum.at(minimum, columns, values)
     np.maximum.at(maximum, columns, values)
-    mean = np.clip(totals(shares * values), minimum, maximum)
-    variance = totals(shares * np.square(values - mean[columns]))
-    share_of_zeros = np.where(has_zeros, np.maximum(1 - totals(shares), 0), 0)
-    return mean, variance + share_of_zeros * mean**2, minimum, maximum
-
-
-def choose_coding(
-    statistics: ColumnStatistics,
-    visible_units: str,
-    *,
-    centering: bool,
-    standardise: bool,
-) -> Coding:
-    """Pick each column's unit, and the centre and scale in which it trains.
-
-    Gaussian columns are always standardised. Bernoulli ones are centred on request,
-    and if ``standardise`` says so then scaled like the Gaussian ones too.
-    """
-    minimum, maximum, mean = statistics.minimum, statistics.maximum, statistics.mean
-    within_unit_range = statistics.within_unit_range
-    if visible_units == "auto":
-        gaussian = ~within_unit_range
-    else:
-        gaussian = np.full(len(mean), visible_units == "gaussian")
-    # A column that has not varied yet is expected to vary on the scale of its value.
-    varies = statistics.variance > 0
-    fallback = np.maximum(np.abs(mean), 1)
-    mapped = ~gaussian & ~within_unit_range
-    offset = np.where(mapped, minimum, 0.0)
-    span = np.where(mapped, np.where(varies, maximum - minimum, fallback), 1.0)
-    spread = _spread(statistics, within_unit_range)
-    spread = np.where(varies, spread, np.where(gaussian, fallback, span))
-    return Coding(
-        centre=np.where(gaussian | centering, mean, offset),
-        scale=np.where(gaussian | (centering and standardise), spread, span),
-        gaussian=gaussian,
-        offset=offset,
-        span=span,
-    )
-
-
-def _spread(statistics: ColumnStatistics, within_unit_range: Array) -> Array:
-    """Standard deviations, with a common floor for the columns that share a unit.
-
-    Without it a pixel that is hardly ever lit, or a rare word, would outweigh the rest.
-    """
-    minimum, maximum = statistics.minimum, statistics.maximum
-    full_range = (minimum == minimum.min()) & (maximum == maximum.max())
-    shared = within_unit_range | (full_range.mean() > 0.5)
-    floor = statistics.variance[shared].mean() if shared.any() else 0.0
-    return np.sqrt(np.maximum(statistics.variance, floor * shared))
+    mean = np.clip(totals(shares * values) / divisor, minimum, maximum)
+    squares = totals(shares * np.square(values - mean[columns]))
+    variance = (squares + share_of_zeros * mean**2) / divisor
+    return int(holes.sum()), observed, mean, variance, minimum, maximum

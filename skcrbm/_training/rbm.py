@@ -8,73 +8,65 @@ import numpy as np
 from scipy import sparse
 
 from .._kernels.noise import Noise
-from .._kernels.products import add_back_projection, is_small
+from .._kernels.products import add_back_projection, is_small, to_dense
 from .._models.batch import Batch
 from .._models.coding import Coding
-from .._models.dropout import InputDropout
-from .._models.gradient import Workspace, loss_gradient, loss_signal
+from .._models.gradient import loss_signal
 from .._models.parameters import RBMParameters
-from .._models.rbm import RBM
+from .._models.rbm import RBM, MeanField
 from .._solvers.averaging import RunningAverage
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, StochasticSolver
 from .._typing import Array
-from .columns import ColumnStatistics, choose_coding
+from .column_coding import choose_coding
+from .columns import ColumnStatistics
 from .epochs import run_epochs
+from .holes import has_holes
 from .monitor import Monitor
-from .rbm_losses import mean_loss, pseudo_likelihood_probe, reconstruction_probe
-from .rbm_records import Checkpoint, RBMSettings
+from .rbm_losses import (
+    free_energy_gap_probe,
+    mean_loss,
+    pseudo_likelihood_probe,
+    reconstruction_probe,
+)
+from .rbm_records import Checkpoint, RBMSettings, TrainingSet
+from .rbm_terms import Terms
 from .rows import CodedRows, Rows
 from .starts import carry_over, first_activation, random_rbm
 
 
 def train_rbm(
     settings: RBMSettings,
-    rows: Rows,
-    statistics: ColumnStatistics,
-    validation: Rows | None,
+    data: TrainingSet,
     monitor: Monitor,
     previous: Checkpoint | None,
     seed: int,
 ) -> Checkpoint:
-    """Run epochs over ``rows``; ``previous`` is continued, but left unchanged.
-
-    ``statistics`` are those of all rows so far, these included.
-    """
-    noise, dtype, objective = Noise(seed), settings.dtype, settings.objective
+    """Run epochs over the rows; ``previous`` is continued, but left unchanged."""
+    noise, dtype = Noise(seed), settings.dtype
     if previous is not None:
         noise.state = previous.noise_state
-    coding = choose_coding(
-        statistics,
-        settings.visible_units,
-        centering=settings.centering,
-        standardise=settings.n_classes > 0,
-    )
-    if settings.gaussian_hidden:
-        coding = replace(coding, gaussian_hidden=True)
-    elif settings.centering:
-        coding = replace(coding, hidden_centre=first_activation(settings))
-    dropout = InputDropout.at_rate(settings.input_dropout, coding, dtype)
-    objective = replace(objective, dropout=dropout)
-    parameters = _start(settings, coding, statistics, previous, noise)
+    coding = _coding(settings, data.statistics)
+    parameters = _start(settings, coding, data.statistics, previous, noise)
     rbm = RBM.from_coded(parameters, coding)
-    direct = _steps_directly(settings, coding, rows)
+    if data.statistics.n_holes or (data.validation and has_holes(data.validation.X)):
+        means = to_dense(coding.encode(data.statistics.mean[None], dtype))[0]
+        rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
+    direct = _steps_directly(settings, coding, data)
     n_direct = parameters.weights.size if direct else 0
     solver = _solver(settings, parameters, n_direct, previous)
-    moving, average = rbm, None
+    moving, average = _in_a_hurry(rbm), None
     if settings.average:
-        moving = replace(rbm, parameters=parameters.astype(dtype))
+        moving = replace(moving, parameters=parameters.astype(dtype))
         average = RunningAverage(parameters.vector, solver.n_steps)
         if previous is not None and previous.lead is not None:
             moving.parameters.vector += previous.lead
-    batch_size = min(settings.batch_size, len(rows))
-    chains = None if previous is None else previous.chains
-    work = Workspace(parameters, objective, batch_size, chains)
-    # The mean over the whole stream, so that weights count between calls too.
-    coded = CodedRows(rows, coding, dtype, statistics.total_weight / statistics.n_rows)
-    probe = _probe(settings, rbm, coded)
-    if validation is not None:
-        held_out = CodedRows(validation, coding, dtype)
-        monitor.watch(lambda _: mean_loss(rbm, held_out))
+    shuffler = noise if settings.shuffle else None
+    chains = {} if previous is None else previous.chains
+    terms = Terms(settings, data, coding, parameters, chains, shuffler)
+    objective, work = terms.first.objective, terms.first.work
+    probe = _probe(settings, _in_a_hurry(rbm), terms.first.rows)
+    if data.validation is not None:
+        _watch(monitor, rbm, coding, terms.first.rows, data.validation)
     if previous is not None:
         monitor.check(parameters.vector)
 
@@ -84,25 +76,27 @@ def train_rbm(
             add_back_projection(
                 inputs, signal, -solver.learning_rate, parameters.weights
             )
+            gradient = work.gradient.vector[n_direct:]
         else:
-            loss = loss_gradient(moving, batch, objective, work, noise)
-        if settings.sparsity:
+            loss, gradient, batch = terms.loss_gradient(moving, batch, noise)
+        if settings.sparsity and not objective.unlabelled:
             drive = work.drive[: len(batch)]
             settings.sparsity.correct(moving, batch, drive, solver.learning_rate)
-        return loss, work.gradient.vector[n_direct:]
+        return loss, gradient
 
     def end_epoch(vector: Array, loss: float, moved: bool) -> bool:
+        terms.start_epoch()
         return monitor(vector, loss if probe is None else probe(), moved)
 
     run_epochs(
         batch_gradient,
         moving.parameters.vector,
-        coded,
+        terms.leader.rows,
         solver,
         end_epoch,
         n_epochs=settings.n_epochs,
-        batch_size=batch_size,
-        shuffler=noise if settings.shuffle else None,
+        batch_size=terms.leader.batch_size,
+        shuffler=shuffler,
         schedule=settings.schedule,
         average=average,
         constrain=_variance_limits(settings, moving.parameters),
@@ -115,12 +109,46 @@ def train_rbm(
     return Checkpoint(
         coding.fold_rbm(parameters),
         coding,
-        statistics,
+        data.statistics,
+        data.n_unlabelled,
+        settings.mean_field_steps > 0,
         solver.moments,
         solver.n_steps,
         lead,
-        work.chains if work.chains_started else None,
+        chains | terms.chains(),
         noise.state,
+    )
+
+
+def _coding(settings: RBMSettings, statistics: ColumnStatistics) -> Coding:
+    coding = choose_coding(
+        statistics,
+        settings.visible_units,
+        centering=settings.centering,
+        standardise=settings.n_classes > 0,
+    )
+    if settings.gaussian_hidden or not settings.centering:
+        return replace(coding, gaussian_hidden=settings.gaussian_hidden)
+    return replace(coding, hidden_centre=first_activation(settings))
+
+
+def _in_a_hurry(rbm: RBM) -> RBM:
+    """A plain RBM trains as well from one mean-field step, since draws follow it."""
+    if rbm.mean_field is None or rbm.parameters.has_labels:
+        return rbm
+    return replace(rbm, mean_field=replace(rbm.mean_field, n_steps=1))
+
+
+def _watch(
+    monitor: Monitor, rbm: RBM, coding: Coding, rows: CodedRows, validation: Rows
+) -> None:
+    held_out = CodedRows(validation, coding, rows.dtype)
+    monitor.watch(lambda _: mean_loss(rbm, coding, held_out))
+    monitor.track(
+        {
+            "reconstruction": reconstruction_probe(rbm, held_out, coding.scale),
+            "free_energy_gap": free_energy_gap_probe(rbm, coding, rows, held_out),
+        }
     )
 
 
@@ -145,13 +173,14 @@ def _variance_limits(
     return lambda: np.minimum(np.maximum(values, floor, out=values), 0, out=values)
 
 
-def _steps_directly(settings: RBMSettings, coding: Coding, rows: Rows) -> bool:
+def _steps_directly(settings: RBMSettings, coding: Coding, data: TrainingSet) -> bool:
     """Whether plain SGD adds each batch's product to W, and forms no gradient for it.
 
     Small batches then spare two passes over W, and uncentred sparse ones all of them.
     """
     extras = settings.momentum or settings.weight_decay or settings.average
-    if settings.solver != "sgd" or extras:
+    rows = data.labelled
+    if settings.solver != "sgd" or extras or data.n_unlabelled:
         return False
     if sparse.issparse(rows.X):
         return not (settings.objective.alpha or coding.centre.any())

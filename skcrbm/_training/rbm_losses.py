@@ -5,33 +5,35 @@ from collections.abc import Callable
 import numpy as np
 
 from .._kernels.noise import Noise
-from .._kernels.products import to_dense
 from .._models.batch import Batch
+from .._models.coding import Coding
+from .._models.missing import fill, holes_in, observed_free_energy, reconstruction_error
 from .._models.network import log_loss
 from .._models.pseudo_likelihood import (
     pseudo_log_likelihood,
     pseudo_log_likelihood_term,
 )
 from .._models.rbm import RBM, log_posterior
-from .._models.sampling import reconstruction
+from .._typing import Array
 from .rows import CodedRows, chunk_length
 
-_PROBE_ROWS = 2048
-_RECONSTRUCTED_ROWS = 512
+# The most rows for a probe that takes one column of each, and for one that takes all.
+_TERM_ROWS = 2048
+_WHOLE_ROWS = 512
 
 
-def mean_loss(rbm: RBM, rows: CodedRows) -> float:
+def mean_loss(rbm: RBM, coding: Coding, rows: CodedRows) -> float:
     """The log loss, or for a plain RBM the negative pseudo-log-likelihood."""
-    log_volume = float(np.log(rows.scaling.scale[rbm.units.gaussian]).sum())
 
     def summed_loss(chunk: Batch) -> float:
         if rbm.parameters.has_labels:
-            return log_loss(log_posterior(rbm, chunk.inputs), chunk)
-        scores = pseudo_log_likelihood(rbm, chunk.inputs) - log_volume
+            return log_loss(log_posterior(rbm, fill(rbm, chunk.inputs)), chunk)
+        scores = pseudo_log_likelihood(rbm, chunk.inputs, coding.log_scale)
         return -float(scores @ chunk.weights)
 
-    # Only the pseudo-likelihood forms whole rows from sparse ones.
-    width = max(rbm.parameters.shape[1 if rbm.parameters.has_labels else 0 :])
+    # Only the pseudo-likelihood and mean field form whole rows from sparse ones.
+    dense = not rbm.parameters.has_labels or rbm.mean_field is not None
+    width = max(rbm.parameters.shape[0 if dense else 1 :])
     return sum(map(summed_loss, rows.chunks(width))) / len(rows)
 
 
@@ -42,27 +44,46 @@ def pseudo_likelihood_probe(rbm: RBM, rows: CodedRows) -> Callable[[], float]:
     smooth, and they do not depend on the seed, so curves can be compared.
     """
     n_visible, noise = rbm.parameters.shape[0], Noise(0)
-    probe = _some_rows(rbm, rows, noise)
+    probe = _some_rows(rbm, rows, _TERM_ROWS, noise)
     columns = np.resize(noise.permutation(n_visible), len(probe))
+    holes = holes_in(rbm, probe.inputs)
+    observed = True if holes is None else ~holes[np.arange(len(probe)), columns]
 
     def estimate() -> float:
-        terms = pseudo_log_likelihood_term(rbm, probe.inputs, columns)
-        return -n_visible * float(terms @ probe.weights / probe.weights.sum())
+        terms = pseudo_log_likelihood_term(rbm, fill(rbm, probe.inputs), columns)
+        return -n_visible * _mean(terms * observed, probe)
 
     return estimate
 
 
-def reconstruction_probe(rbm: RBM, rows: CodedRows) -> Callable[[], float]:
-    """The mean squared error, in coded units, with which some rows come back."""
-    probe = _some_rows(rbm, rows, Noise(0))[:_RECONSTRUCTED_ROWS]
-
-    def estimate() -> float:
-        errors = np.square(reconstruction(rbm, probe.inputs) - to_dense(probe.inputs))
-        return float(errors.mean(axis=1) @ probe.weights / probe.weights.sum())
-
-    return estimate
+def reconstruction_probe(
+    rbm: RBM, rows: CodedRows, scale: Array | float = 1.0
+) -> Callable[[], float]:
+    """The mean squared error, in coded units times ``scale``, of some rows."""
+    probe = _some_rows(rbm, rows, _WHOLE_ROWS, Noise(0))
+    return lambda: _mean(reconstruction_error(rbm, probe.inputs, scale), probe)
 
 
-def _some_rows(rbm: RBM, rows: CodedRows, noise: Noise) -> Batch:
-    n_rows = min(len(rows), _PROBE_ROWS, 8 * chunk_length(max(rbm.parameters.shape)))
+def free_energy_gap_probe(
+    rbm: RBM, coding: Coding, rows: CodedRows, validation: CodedRows
+) -> Callable[[], float]:
+    """The mean free energy of some validation rows, less that of some training rows."""
+    seen, unseen = (
+        _some_rows(rbm, r, _WHOLE_ROWS, Noise(0)) for r in (rows, validation)
+    )
+
+    def energy(probe: Batch) -> float:
+        return _mean(
+            observed_free_energy(rbm, probe.inputs, None, coding.log_scale), probe
+        )
+
+    return lambda: energy(unseen) - energy(seen)
+
+
+def _some_rows(rbm: RBM, rows: CodedRows, most: int, noise: Noise) -> Batch:
+    n_rows = min(len(rows), most, 8 * chunk_length(max(rbm.parameters.shape)))
     return rows[noise.permutation(len(rows))[:n_rows]]
+
+
+def _mean(values: Array, probe: Batch) -> float:
+    return float(values @ probe.weights / probe.weights.sum())

@@ -11,15 +11,21 @@ from .._models.parameters import RBMParameters
 from .._models.sparsity import Sparsity
 from .._typing import Array
 from .columns import ColumnStatistics
+from .rows import Rows
 
 
 @dataclass(frozen=True)
 class RBMSettings:
-    """``min_variance`` is None unless Gaussian units learn their variances."""
+    """``min_variance`` is None unless Gaussian units learn their variances.
+
+    A model that has no generative term takes no ``mean_field_steps``.
+    """
 
     n_hidden: int
     n_classes: int
     objective: Objective
+    unlabelled_weight: float
+    mean_field_steps: int
     visible_units: str
     gaussian_hidden: bool
     min_variance: float | None
@@ -40,19 +46,33 @@ class RBMSettings:
 
 
 @dataclass(frozen=True)
+class TrainingSet:
+    """The rows of one call. The last two are of the stream so far, these included."""
+
+    labelled: Rows
+    unlabelled: Rows
+    validation: Rows | None
+    statistics: ColumnStatistics
+    n_unlabelled: int
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """A trained RBM, in the user's units, and all it takes to train it further.
 
     Where the model is an average, ``lead`` is how far the solver is ahead of it.
+    ``generative`` says whether it has ever been trained to model its rows.
     """
 
     folded: RBMParameters
     coding: Coding
     statistics: ColumnStatistics
+    n_unlabelled: int
+    generative: bool
     moments: Array
     n_steps: int
     lead: Array | None
-    chains: Array | None
+    chains: dict[str, Array]
     noise_state: Any
 
     def state(self) -> dict[str, Any]:

@@ -24,7 +24,10 @@ _CHUNK_VALUES = 2**18
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows ``X[index]``, each with a class index and a positive weight."""
+    """The rows ``X[index]``, each with a class index and a positive weight.
+
+    The index of an unlabelled row is -1.
+    """
 
     X: Matrix
     index: Array
@@ -41,6 +44,20 @@ class Rows:
 
     def __getitem__(self, part: slice | Array) -> "Rows":
         return Rows(self.X, self.index[part], self.labels[part], self.weights[part])
+
+    def labelled(self) -> "Rows":
+        return self[self.labels >= 0]
+
+    def unlabelled(self) -> "Rows":
+        return self[self.labels < 0]
+
+    def joined(self, other: "Rows") -> "Rows":
+        """These and ``other`` rows of the same matrix."""
+        parts = (
+            (getattr(self, n), getattr(other, n))
+            for n in ("index", "labels", "weights")
+        )
+        return Rows(self.X, *map(np.concatenate, parts)) if len(other) else self
 
     def with_inputs(self, X: Matrix) -> "Rows":
         """The same rows of another matrix."""

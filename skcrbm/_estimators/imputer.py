@@ -1,0 +1,173 @@
+"""Filling in missing values."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.impute import MissingIndicator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._training.columns import column_statistics
+from .._typing import Array, Matrix
+from .base import BaseRowEstimator
+from .input_checks import (
+    all_or_nothing,
+    check_features,
+    check_weights,
+    mark_missing,
+    output_dtype,
+)
+from .parameter_checks import check_bool, check_verbose, layer_seeds
+from .templates import TemplateMixin, fitted_rbms, single_rbm
+
+
+class RBMImputer(
+    OneToOneFeatureMixin, TransformerMixin, TemplateMixin, BaseRowEstimator
+):
+    """Fill in missing values with their means under an RBM, given the rest of the row.
+
+    The RBM trains on the rows as they are, holes and all. Inference is by mean field,
+    so it is deterministic, and an observed value never changes.
+
+    Parameters
+    ----------
+    rbm : BernoulliRBMTransformer, GaussianRBMTransformer or None, default=None
+        A template, which is cloned, or a fitted RBM in a ``FrozenEstimator``. None is
+        ``GaussianRBMTransformer(gaussian="auto")``, or ``BernoulliRBMTransformer()``
+        where that would give no column a Gaussian unit.
+    missing_values : number, np.nan, None or pandas.NA, default=np.nan
+        What marks a missing value. Sparse input cannot use 0.
+    add_indicator : bool, default=False
+        Whether to append a ``MissingIndicator``'s columns: one for each column that had
+        missing values in ``fit``.
+    keep_empty_features : bool, default=False
+        Whether a column without any observed value in ``fit`` is kept, and filled with
+        0. Otherwise it is dropped.
+    verbose : int, default=0
+        Whether the RBM prints its losses.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the RBM, in place of the template's own.
+
+    Attributes
+    ----------
+    rbm_ : estimator
+        The fitted RBM.
+    indicator_ : MissingIndicator or None
+        None without ``add_indicator``.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if X had them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.datasets import load_wine
+    >>> from skcrbm import RBMImputer
+    >>> X = load_wine().data
+    >>> X[::5, 0] = np.nan
+    >>> filled = RBMImputer(random_state=0).fit_transform(X)
+    >>> bool(11 < filled[0, 0] < 15), bool((filled[:, 1:] == X[:, 1:]).all())
+    (True, True)
+    """
+
+    _example_template = "GaussianRBMTransformer"
+
+    def __init__(
+        self,
+        rbm: Any = None,
+        *,
+        missing_values: Any = np.nan,
+        add_indicator: bool = False,
+        keep_empty_features: bool = False,
+        verbose: int = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.rbm = rbm
+        self.missing_values = missing_values
+        self.add_indicator = add_indicator
+        self.keep_empty_features = keep_empty_features
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBMImputer":
+        """Train the RBM.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows, with or without missing values.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with all_or_nothing(self):
+            check_verbose(self.verbose)
+            keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
+            X = mark_missing(check_features(self, X, reset=True), self.missing_values)
+            self.indicator_ = None
+            if check_bool(self.add_indicator, "add_indicator"):
+                indicator = MissingIndicator(error_on_new=False)
+                self.indicator_ = indicator.set_output(transform="default").fit(X)
+            weights = check_weights(sample_weight, X.shape[0], "sample_weight")
+            statistics = column_statistics(self._rows(X, None, weights))
+            (seed,) = layer_seeds(self.random_state, 1)
+            rbm = single_rbm(self, statistics, seed, "To impute")
+            (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
+            self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
+        return self
+
+    def transform(self, X: Any) -> Matrix:
+        """Fill in the missing values.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to complete.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_features_out)
+            A copy, sparse if X is. A two-valued column gets the mean of its two values
+            under their probabilities: round it if you need one of them.
+        """
+        check_is_fitted(self)
+        X = mark_missing(check_features(self, X), self.missing_values)
+        filled = self.rbm_._without_holes(X)
+        parts = [filled[:, self._kept].astype(output_dtype(X), copy=False)]
+        if self.indicator_ is not None:
+            parts.append(self.indicator_.transform(X))
+        return sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns that ``transform`` returns.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the input's columns; by default those seen in ``fit``.
+
+        Returns
+        -------
+        ndarray of str
+            The kept columns' names, and then the indicator's.
+        """
+        names = super().get_feature_names_out(input_features)
+        if self.indicator_ is None:
+            return names[self._kept]
+        return np.hstack(
+            [names[self._kept], self.indicator_.get_feature_names_out(names)]
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

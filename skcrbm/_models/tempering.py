@@ -1,0 +1,151 @@
+"""Chains on a path from independent units to the model.
+
+At the inverse temperature beta the energy is beta E + (1 - beta) E_0. The *base* E_0
+has no weights W, and gives each column its mean and variance. It keeps the model's
+hidden biases and labels, so the path is short, and it can be summed and drawn exactly.
+The model has unit variances and no hidden centre, as a fitted one does.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from .. import _kernels as kernels
+from .._kernels.arrays import softplus
+from .._kernels.noise import Noise
+from .._kernels.products import project
+from .._typing import Array
+from .rbm import RBM, draw_hidden, log_hidden_sum
+
+_LEAST_PROBABILITY = 1e-3
+
+
+@dataclass(frozen=True)
+class Chains:
+    """Visible states, and their ``coupling`` zW. Labels of -1 are free to change."""
+
+    visible: Array
+    coupling: Array
+    labels: Array
+
+    def __getitem__(self, rows: Array) -> "Chains":
+        return Chains(self.visible[rows], self.coupling[rows], self.labels[rows])
+
+
+class Path:
+    """For coded columns of mean zero and the given ``variance``.
+
+    A beta is one number, or a column with one for each chain.
+    """
+
+    def __init__(self, rbm: RBM, variance: Array) -> None:
+        self.rbm, units = rbm, rbm.units
+        self.dtype = dtype = rbm.parameters.vector.dtype
+        high = np.clip(
+            -units.low / units.gap, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY
+        )
+        self._bias = np.where(units.gaussian, 0, logit(high) / units.gap).astype(dtype)
+        # A base narrower than the model's conditionals could not cover them.
+        self._precision = (units.gaussian / np.maximum(variance, 1)).astype(dtype)
+
+    def at(self, visible: Array, labels: Array) -> Chains:
+        return Chains(visible, project(visible, self.rbm.parameters.weights), labels)
+
+    def start(self, labels: Array, noise: Noise) -> Chains:
+        """Exact draws from the base."""
+        field = np.zeros((len(labels), len(self._bias)), self.dtype)
+        return self.at(self._draw_visible(field, 0.0, noise), labels)
+
+    def hidden(self, chains: Chains, beta: float | Array, noise: Noise) -> Array:
+        return draw_hidden(self.rbm, self._drive(chains, beta), chains.labels, noise)
+
+    def step(self, chains: Chains, beta: float | Array, noise: Noise) -> Chains:
+        """One Gibbs step."""
+        parameters = self.rbm.parameters
+        field = project(self.hidden(chains, beta, noise), parameters.weights.T)
+        field += parameters.visible_bias - self._bias
+        field *= beta
+        return self.at(self._draw_visible(field, beta, noise), chains.labels)
+
+    def log_ratio(
+        self, chains: Chains, beta: float | Array, to: float | Array
+    ) -> Array:
+        """How much each chain's unnormalised log probability rises from beta ``to``."""
+        rbm, visible = self.rbm, chains.visible
+        bias, units = rbm.parameters.visible_bias, rbm.units
+        gain = visible @ (bias - self._bias) - units.low @ (bias - self._bias)
+        if units.n_gaussian:
+            gain -= np.square(visible) @ (units.gaussian - self._precision) / 2
+            gain -= np.square(bias) @ units.gaussian / 2
+        after, before = (
+            log_hidden_sum(rbm, self._drive(chains, b), chains.labels)
+            for b in (to, beta)
+        )
+        return np.ravel(to - beta) * gain + (after - before)
+
+    def base_log_partition(self) -> float:
+        units, drive = self.rbm.units, self.rbm.parameters.hidden_bias[None]
+        bernoulli = softplus((self._bias * units.gap).astype(np.float64))
+        gaussian = np.log(
+            2 * math.pi / self._precision[units.gaussian], dtype=np.float64
+        )
+        hidden = log_hidden_sum(self.rbm, drive.copy(), None)[0]
+        return float(bernoulli[~units.gaussian].sum() + gaussian.sum() / 2 + hidden)
+
+    def _drive(self, chains: Chains, beta: float | Array) -> Array:
+        drive = chains.coupling * beta
+        kernels.add_bias(drive, self.rbm.parameters.hidden_bias)
+        return drive
+
+    def _draw_visible(self, field: Array, beta: float | Array, noise: Noise) -> Array:
+        """``field`` is what the model adds to the base's; it is used up."""
+        units = self.rbm.units
+        if units.n_gaussian:
+            precision = beta + (1 - beta) * self._precision[units.gaussian]
+            gaussian = field[:, units.gaussian] / precision
+            gaussian += noise.normal(gaussian) / np.sqrt(precision)
+        uniform = noise.uniform(field)
+        kernels.bernoulli_units(field, self._bias, units.low, units.gap, uniform)
+        if units.n_gaussian:
+            field[:, units.gaussian] = gaussian
+        return field
+
+
+def anneal_and_run(path: Path, labels: Array, n_steps: int, noise: Noise) -> Chains:
+    """Independent chains, which go up the path for half of the steps and then stay."""
+    chains = path.start(labels, noise)
+    for step in range(1, n_steps + 1):
+        chains = path.step(chains, min(2 * step / n_steps, 1.0), noise)
+    return chains
+
+
+def parallel_tempering(
+    path: Path, labels: Array, n_steps: int, n_temperatures: int, noise: Noise
+) -> Chains:
+    """Give each chain replicas down to the base, and swap neighbours after each step.
+
+    Even and odd pairs take turns, so a state that is on its way keeps its direction.
+    """
+    ladder = np.linspace(0, 1, n_temperatures, dtype=path.dtype)
+    beta = np.repeat(ladder, len(labels))[:, None]
+    places = np.arange(len(beta)).reshape(n_temperatures, -1)
+    chains = path.start(np.tile(labels, n_temperatures), noise)
+    for step in range(n_steps):
+        chains = path.step(chains, beta, noise)
+        lower, upper = (
+            places[step % 2 : -1 : 2].ravel(),
+            places[step % 2 + 1 :: 2].ravel(),
+        )
+        partner = places.ravel().copy()
+        partner[lower], partner[upper] = upper, lower
+        ratio = path.log_ratio(chains, beta, beta[partner])
+        odds = np.exp(np.minimum(ratio[lower] + ratio[upper], 0))
+        refused = noise.uniform(odds) >= odds
+        partner[lower[refused]], partner[upper[refused]] = (
+            lower[refused],
+            upper[refused],
+        )
+        chains = chains[partner]
+    return chains[places[-1]]

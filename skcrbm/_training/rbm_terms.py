@@ -1,0 +1,95 @@
+"""The terms of an RBM's objective: one for labelled rows, one for unlabelled ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .._kernels.noise import Noise
+from .._models.batch import Batch
+from .._models.coding import Coding
+from .._models.dropout import InputDropout
+from .._models.gradient import Objective, Workspace, loss_gradient
+from .._models.parameters import RBMParameters
+from .._models.rbm import RBM
+from .._typing import Array
+from .rbm_records import RBMSettings, TrainingSet
+from .rows import CodedRows, Rows
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    objective: Objective
+    rows: CodedRows
+    batch_size: int
+    work: Workspace
+
+    def endless_batches(self, shuffler: Noise | None) -> Iterator[Batch]:
+        while True:
+            order = None if shuffler is None else shuffler.permutation(len(self.rows))
+            yield from self.rows.batches(self.batch_size, order)
+
+
+class Terms:
+    """An epoch runs over the term with most rows, and the other repeats beside it.
+
+    Every update so has a whole batch of labelled rows, however rare they are.
+    """
+
+    def __init__(
+        self,
+        settings: RBMSettings,
+        data: TrainingSet,
+        coding: Coding,
+        parameters: RBMParameters,
+        chains: dict[str, Array],
+        shuffler: Noise | None,
+    ) -> None:
+        def term(
+            name: str, objective: Objective, rows: Rows, mean_weight: float
+        ) -> Term:
+            size = min(settings.batch_size, len(rows))
+            work = Workspace(parameters, objective, size, chains.get(name))
+            coded = CodedRows(rows, coding, settings.dtype, mean_weight)
+            return Term(name, objective, coded, size, work)
+
+        self._terms, self._shuffler = [], shuffler
+        if rows := data.labelled:
+            dropout = InputDropout.at_rate(
+                settings.input_dropout, coding, settings.dtype
+            )
+            objective = replace(settings.objective, dropout=dropout)
+            # The mean over the whole stream, so that weights count between calls too.
+            mean = data.statistics.total_weight / data.statistics.n_rows
+            mean = rows.weights.mean() if data.n_unlabelled else mean
+            self._terms.append(term("labelled", objective, rows, mean))
+        if rows := data.unlabelled:
+            objective = replace(settings.objective, alpha=1.0, unlabelled=True)
+            mean = rows.weights.mean() / settings.unlabelled_weight
+            self._terms.append(term("unlabelled", objective, rows, mean))
+        self.first = self._terms[0]
+        self.leader = max(self._terms, key=lambda term: len(term.rows))
+        self.start_epoch()
+
+    def chains(self) -> dict[str, Array]:
+        """The persistent chains of each term that has them."""
+        return {t.name: t.work.chains for t in self._terms if t.work.chains_started}
+
+    def start_epoch(self) -> None:
+        other = min(self._terms[::-1], key=lambda term: len(term.rows))
+        self._others = other.endless_batches(self._shuffler)
+
+    def loss_gradient(
+        self, rbm: RBM, batch: Batch, noise: Noise
+    ) -> tuple[float, Array, Batch]:
+        """The first term's loss, the whole gradient, and the first term's batch."""
+        first, last = self.first, self._terms[-1]
+        if first is last:
+            loss = loss_gradient(rbm, batch, first.objective, first.work, noise)
+            return loss, first.work.gradient.vector, batch
+        other = next(self._others)
+        batch, other = (batch, other) if first is self.leader else (other, batch)
+        loss = loss_gradient(rbm, batch, first.objective, first.work, noise)
+        loss_gradient(rbm, other, last.objective, last.work, noise)
+        # Into the last, which alone is sure to write every entry anew.
+        last.work.gradient.vector += first.work.gradient.vector
+        return loss, last.work.gradient.vector, batch

@@ -1,0 +1,87 @@
+"""RBMImputer, and the conventions that it shares with scikit-learn's imputers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.impute import SimpleImputer
+
+from skcrbm import GaussianRBMTransformer, RBMImputer
+
+IMPUTER = RBMImputer(GaussianRBMTransformer(4, max_iter=3), random_state=0)
+
+
+@pytest.fixture(scope="module")
+def holed(mixed):
+    X = mixed[0].copy()
+    X[::3, 0] = X[1::4, 3] = X[::5, 5] = np.nan
+    X.setflags(write=False)
+    return X
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csc_matrix])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_observed_values_never_change(holed, dtype, container):
+    X = holed.astype(dtype)
+    filled = clone(IMPUTER).fit_transform(container(X))
+    assert sparse.issparse(filled) == (container is not np.asarray)
+    assert filled.dtype == dtype
+    filled = filled.toarray() if sparse.issparse(filled) else filled
+    assert np.isfinite(filled).all()
+    assert_array_equal(np.where(np.isnan(X), np.nan, filled), X)
+
+
+def test_complete_rows_come_back_as_a_copy(holed, mixed):
+    result = clone(IMPUTER).fit(holed).transform(mixed[0])
+    assert_array_equal(result, mixed[0])
+    assert not np.shares_memory(result, mixed[0])
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize("add_indicator", [False, True])
+@pytest.mark.parametrize("keep_empty_features", [False, True])
+def test_columns_are_those_of_simple_imputer(holed, add_indicator, keep_empty_features):
+    X = pd.DataFrame(holed, columns=list("abcdef"), index=np.arange(90) + 5)
+    X = X.assign(b=np.nan, c=X["c"].astype("boolean").mask(X["e"] > 1))
+    options = {
+        "add_indicator": add_indicator,
+        "keep_empty_features": keep_empty_features,
+    }
+    ours, theirs = (
+        clone(imputer)
+        .set_params(**options)
+        .set_output(transform="pandas")
+        .fit_transform(X)
+        for imputer in (IMPUTER, SimpleImputer())
+    )
+    assert ours.columns.equals(theirs.columns)
+    assert ours.index.equals(X.index)
+    inferred = list("acdf")
+    assert_array_equal(ours.drop(columns=inferred), theirs.drop(columns=inferred))
+
+
+def test_other_markers(holed):
+    expected = clone(IMPUTER).fit_transform(holed)
+    marked = np.nan_to_num(holed, nan=-1)
+    for marker, X in (-1, marked), (None, holed), (pd.NA, pd.DataFrame(holed)):
+        imputer = clone(IMPUTER).set_params(missing_values=marker)
+        assert_allclose(imputer.fit_transform(X), expected)
+    imputer.set_params(missing_values=-1, add_indicator=True)
+    result = imputer.fit_transform(sparse.csr_array(marked)).toarray()
+    assert_array_equal(result[:, 6:], np.isnan(holed)[:, [0, 3, 5]])
+    with pytest.raises(ValueError, match="contains NaN, but missing_values is -1"):
+        imputer.fit(holed)
+    with pytest.raises(ValueError, match="missing_values=0"):
+        imputer.set_params(missing_values=0).fit(sparse.csr_array(marked))
+
+
+def test_the_default_is_far_better_than_the_means(wine):
+    X = wine[0]
+    holes = np.random.default_rng(0).random(X.shape) < 0.2
+    ours, means = (
+        ((imputer.fit_transform(np.where(holes, np.nan, X)) - X) / X.std(axis=0))[holes]
+        for imputer in (RBMImputer(random_state=0), SimpleImputer())
+    )
+    assert ours.std() < 0.8 * means.std()
