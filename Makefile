@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
-STUDIES = alpha defaults depth literature thesis
+STUDIES = alpha defaults depth generative literature samples thesis
 
 .PHONY: search test lint speed $(STUDIES)
 

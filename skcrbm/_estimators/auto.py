@@ -73,10 +73,6 @@ def mean_field_steps(*, classifier: bool) -> int:
     return 3 if classifier else 10
 
 
-def unlabeled_weight(shape: DataShape) -> float:
-    return 0.01
-
-
 def weight_decay(shape: DataShape, *, gaussian: bool = False) -> float:
     """A fixed prior, against evidence that grows with the rows and the classes."""
     if shape.n_classes:

@@ -159,7 +159,6 @@ class BaseRBM(
             self.learn_variance_ = settings.min_variance is not None
         if settings.n_classes:
             self.alpha_ = settings.objective.alpha
-            self.unlabeled_weight_ = settings.unlabelled_weight
             self.input_dropout_ = settings.input_dropout
 
     def _store(self, checkpoint: Checkpoint) -> None:

@@ -46,9 +46,9 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     unlabeled : label or None, default=None
         The label, such as -1, that marks a row as unlabelled. Such rows train the
         generative side alone, and count in neither ``classes_`` nor ``score``.
-    unlabeled_weight : float or "auto", default="auto"
+    unlabeled_weight : float, default=0.1
         The factor of their mean log p(x) in the objective, whatever ``alpha`` is. With
-        0 they are left out. "auto" is UWAUTO.
+        0 they are left out.
     sampler : {"cd", "pcd"}, default="cd"
         Contrastive divergence starts its chains at each batch and keeps visible
         units at their means, unless their variance is learned. The persistent form
@@ -98,8 +98,9 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         either way.
     init : {"normal", "small", "uniform"}, default="normal"
         "normal" starts from normal weights that are larger the more discriminative
-        the objective is, and "small" from a deviation of 0.01. Both give each visible
-        unit its column's mean. "uniform" draws every parameter from (0, 0.1).
+        the objective is, and "small" from a deviation of 0.01, as "normal" does if
+        there are unlabelled rows. Both give each visible unit its column's mean.
+        "uniform" draws every parameter from (0, 0.1).
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of the validation rows,
         stop when it no longer falls, and keep the best weights. "auto" does so if
@@ -144,7 +145,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         The training mean, on which input is centred to keep its precision.
     n_components_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
-    alpha_, unlabeled_weight_, learning_rate_, weight_decay_, input_dropout_ : float
+    alpha_, learning_rate_, weight_decay_, input_dropout_ : float
         Likewise.
     learning_rate_schedule_ : str
         Likewise.
@@ -188,7 +189,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         min_variance: float = 0.01,
         class_weight: Any = None,
         unlabeled: Any = None,
-        unlabeled_weight: float | str = "auto",
+        unlabeled_weight: float = 0.1,
         sampler: str = "cd",
         n_gibbs_steps: int = 1,
         solver: str = "adam",

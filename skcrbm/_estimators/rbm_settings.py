@@ -56,10 +56,9 @@ def rbm_settings(
         alpha = choose(rbm, "alpha", auto.alpha(shape), check_real, 0, 1, closed="both")
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = choose(rbm, "input_dropout", dropout, check_real, 0, 1)
-        unlabelled_weight = choose(
-            rbm, "unlabeled_weight", auto.unlabeled_weight(shape), check_real, 0
-        )
-    samples = bool(alpha or (shape.n_unlabelled and unlabelled_weight))
+        unlabelled_weight = check_real(rbm.unlabeled_weight, "unlabeled_weight", 0)
+        unlabelled_weight *= shape.n_unlabelled > 0
+    samples = bool(alpha or unlabelled_weight)
     min_variance = _min_variance(rbm, visible_units != "bernoulli", plain=plain)
     return RBMSettings(
         n_hidden=n_hidden,

@@ -18,7 +18,8 @@ from .rows import Rows
 class RBMSettings:
     """``min_variance`` is None unless Gaussian units learn their variances.
 
-    A model that has no generative term takes no ``mean_field_steps``.
+    A model that has no generative term takes no ``mean_field_steps``, and one that has
+    seen no unlabelled row has no ``unlabelled_weight``.
     """
 
     n_hidden: int

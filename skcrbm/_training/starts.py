@@ -20,6 +20,8 @@ _SMALL_WEIGHT = 0.01
 _DRIVE_DEVIATION = 1.5
 _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
+# Unlabelled rows teach little to units that start from large random weights.
+_SEMI_SUPERVISED_ACTIVATION = 0.01
 # With more columns, the rows correct too few of the random weights.
 _MOST_RANDOM_COLUMNS = 1000
 
@@ -28,6 +30,8 @@ def first_activation(settings: RBMSettings) -> float:
     """How often a hidden unit is on at the start."""
     if settings.sparsity:
         return settings.sparsity.target
+    if settings.unlabelled_weight:
+        return _SEMI_SUPERVISED_ACTIVATION
     if settings.n_classes:
         return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
     resting = settings.init == "normal" and not settings.gaussian_hidden
@@ -42,7 +46,9 @@ def random_rbm(
     if init == "uniform":
         parameters.vector[:] = _UNIFORM_LIMIT * noise.uniform(parameters.vector)
         return parameters
-    share = 1 - settings.objective.alpha if init == "normal" else 0
+    share = 1 - settings.objective.alpha
+    if init == "small" or settings.unlabelled_weight:
+        share = 0
     for weights, deviation in zip(
         (parameters.weights, parameters.label_weights),
         _deviations(shape[0], share),
