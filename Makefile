@@ -11,7 +11,7 @@ search: $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
 
 test: $(VENV)/has-test $(VENV)/has-fast
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: $(VENV)/has-lint $(VENV)/has-fast
 	$(BIN)/ruff check .

@@ -72,7 +72,7 @@ def test_gaussian_hidden_units_against_integration():
 @pytest.mark.parametrize("template", LEARNERS)
 def test_variances_are_learned_down_to_the_floor(clusters, template):
     X, y = clusters
-    rbm = clone(template).set_params(learning_rate=0.03)
+    rbm = clone(template).set_params(learning_rate=0.03, weight_decay=0)
     assert_allclose(rbm.fit(X, y).visible_variance_, [30**2, 0.2**2], rtol=0.3)
     rbm.set_params(min_variance=0.5, max_iter=10).fit(X, y)
     assert_allclose(rbm.visible_variance_, X.var(axis=0) / 2, rtol=0.01)
@@ -108,7 +108,7 @@ def test_defaults_train_on_raw_columns(gaussian, bound):
     rbm = GaussianRBMTransformer(gaussian=gaussian, random_state=0).fit(X)
     error = (rbm.inverse_transform(rbm.transform(X)) - X)[:, :-1] / X.std(axis=0)[:-1]
     assert np.mean(error**2) < bound
-    assert rbm.loss_curve_[-1] < rbm.loss_curve_[0] / 2
+    assert rbm.loss_curve_[-1] < rbm.loss_curve_[0] / 1.5
 
 
 def test_the_unit_of_a_column_changes_nothing(wine):

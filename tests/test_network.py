@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import ClassificationRBM, GaussianRBMTransformer, PretrainedMLPClassifier
 
 solvers = pytest.mark.parametrize("solver", ["scg", "lbfgs"])
 
@@ -147,10 +147,10 @@ def test_validation_rows_stay_out_of_pretraining(pretraining):
     ("options", "kinds"),
     [
         ({"pretraining": None}, []),
-        ({"pretraining": "unsupervised"}, [BernoulliRBMTransformer]),
+        ({"pretraining": "unsupervised"}, [GaussianRBMTransformer]),
         (
             {"pretraining": "unsupervised", "freeze_hidden": True},
-            [BernoulliRBMTransformer],
+            [GaussianRBMTransformer],
         ),
         ({"pretraining": "labels_throughout"}, [ClassificationRBM]),
     ],

@@ -67,6 +67,8 @@ each_estimator = pytest.mark.parametrize(
 
 
 def expected_failures(estimator):
+    if isinstance(estimator, RBMImputer):
+        return {}
     reason = "Repeated rows fall into other batches, and draw other noise."
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason

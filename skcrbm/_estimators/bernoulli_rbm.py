@@ -58,8 +58,9 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         The fitted weights apply to X as given either way.
     init : {"normal", "small", "uniform"}, default="normal"
         The first two give normal weights of deviation 0.01, and visible biases that
-        give each column its mean. Hidden units start mostly off with "normal", and half
-        on with "small". "uniform" draws every parameter from (0, 0.1).
+        give each column its mean. Hidden units start half on, but with "normal" and
+        Adam a wide layer starts mostly off, which gives better features. "uniform"
+        draws every parameter from (0, 0.1).
     early_stopping : bool or "auto", default="auto"
         Whether to watch the negative ``score`` of the validation rows,
         stop when it no longer falls, and keep the best weights. "auto" does so if

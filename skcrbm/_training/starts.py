@@ -22,6 +22,7 @@ _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
+_LEAST_UNITS_ON = 5
 # With more columns, the rows correct too few of the random weights.
 _MOST_RANDOM_COLUMNS = 1000
 
@@ -30,12 +31,17 @@ def first_activation(settings: RBMSettings) -> float:
     """How often a hidden unit is on at the start."""
     if settings.sparsity:
         return settings.sparsity.target
-    if settings.unlabelled_weight:
-        return _SEMI_SUPERVISED_ACTIVATION
-    if settings.n_classes:
+    if settings.n_classes and not settings.unlabelled_weight:
         return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
-    resting = settings.init == "normal" and not settings.gaussian_hidden
-    return float(expit(resting * _RESTING_BIAS))
+    # From small weights, only Adam gets units that are mostly off to learn in time.
+    if (
+        settings.init != "normal"
+        or settings.solver != "adam"
+        or settings.gaussian_hidden
+    ):
+        return 0.5
+    wanted = _SEMI_SUPERVISED_ACTIVATION if settings.n_classes else expit(_RESTING_BIAS)
+    return float(min(max(wanted, _LEAST_UNITS_ON / settings.n_hidden), 0.5))
 
 
 def random_rbm(
