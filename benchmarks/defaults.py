@@ -14,7 +14,14 @@ from sklearn.neural_network import BernoulliRBM, MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    GaussianRBMTransformer,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
 
 from .data import TABLES, add_data_option, load_split
 from .report import print_table
@@ -36,12 +43,21 @@ ON_TABLES = {
         for name, model in OURS.items()
         for scaler in (StandardScaler(), MinMaxScaler())
     },
-    "MinMaxScaler + BernoulliRBM + logistic": make_pipeline(
-        MinMaxScaler(), BernoulliRBM(random_state=0), LogisticRegression()
-    ),
-    "BernoulliRBMTransformer + logistic": make_pipeline(
-        BernoulliRBMTransformer(random_state=0), LogisticRegression()
-    ),
+}
+FAMILY = {
+    "DeepBeliefClassifier": DeepBeliefClassifier(random_state=0),
+    "PerClassRBMClassifier": PerClassRBMClassifier(random_state=0),
+    **{
+        f"{name} + logistic": make_pipeline(*steps, LogisticRegression())
+        for name, steps in {
+            "GaussianRBMTransformer": [GaussianRBMTransformer(random_state=0)],
+            "BernoulliRBMTransformer": [BernoulliRBMTransformer(random_state=0)],
+            "MinMaxScaler + BernoulliRBM": [
+                MinMaxScaler(),
+                BernoulliRBM(random_state=0),
+            ],
+        }.items()
+    },
 }
 ON_LARGE_SETS = {"MLP": MLPClassifier(random_state=0), **OURS}
 LARGE_SETS = "fashion_mnist", "mnist", "newsgroups"
@@ -99,6 +115,15 @@ def tables(folder: Path | None, n_jobs: int) -> None:
     )
 
 
+def family(folder: Path | None, n_jobs: int) -> None:
+    rows = []
+    for name, model in FAMILY.items():
+        scores = run_all(score_on_table, product([model], TABLES, [folder]), n_jobs)
+        error, loss, _ = np.mean(scores, axis=(0, 1))
+        rows.append([name, f"{error:.2f}", f"{loss:.3f}"])
+    print_table(["Model", "Error %", "Log loss"], rows)
+
+
 def large_sets(folder: Path | None, n_jobs: int) -> None:
     calls = product(LARGE_SETS, ON_LARGE_SETS.values(), [folder])
     scores = iter(run_all(score_on_large_set, calls, n_jobs))
@@ -113,7 +138,7 @@ def large_sets(folder: Path | None, n_jobs: int) -> None:
 
 
 def main() -> None:
-    parts = {"tables": tables, "large": large_sets}
+    parts = {"tables": tables, "family": family, "large": large_sets}
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
     add_jobs_option(parser)

@@ -131,7 +131,7 @@ def test_grey_values_draw_a_warning():
 def test_what_cannot_be_computed_is_refused():
     rbm = with_random_weights(np.eye(100), 100, 0, 0.01, 0)
     for options, cause in [
-        ({"method": "exact"}, r"2\^100 states.*limit is 2\^30"),
+        ({"method": "exact"}, r"2\^100 states.*limit is 2\^25"),
         ({"method": "guess"}, "method"),
         ({"n_runs": 1}, "n_runs"),
         ({"n_steps": 0}, "n_steps"),

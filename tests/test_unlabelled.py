@@ -141,6 +141,7 @@ def test_what_cannot_be_meant_is_refused(partly, model):
     X, y = partly
     for arguments, cause in [
         ((y.astype(str),), "unlabeled='-1'"),
+        ((y.astype(np.uint8),), "unlabeled=255"),
         ((np.full(178, -1),), "no labelled row"),
         ((y, y < 0), "zero for every labelled row"),
     ]:

@@ -107,6 +107,7 @@ class BaseNetworkClassifier(
                 by_layer[0].dtype,
                 polishing=None if validation else polishing,
                 freeze_hidden=recipe.freeze_hidden,
+                classifies=recipe.pretrained and by_layer[-1].n_classes > 0,
             )
             monitor, noise = self._monitor(), Noise(noise_seed)
 

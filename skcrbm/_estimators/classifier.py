@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 
 from .._training.rows import Rows
 from .._typing import Array, Matrix
@@ -91,6 +90,8 @@ class PosteriorClassifierMixin(ClassifierMixin):
         float
             The weighted share of right predictions.
         """
+        from sklearn.metrics import accuracy_score  # It is slow to import.
+
         predictions = self.predict(X)
         y, labelled = self._split_labels(y, len(predictions), "y")
         weights = check_weights(sample_weight, len(predictions), "sample_weight")

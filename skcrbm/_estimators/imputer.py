@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.impute import MissingIndicator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -115,6 +114,8 @@ class RBMImputer(
             X = mark_missing(check_features(self, X, reset=True), self.missing_values)
             self.indicator_ = None
             if check_bool(self.add_indicator, "add_indicator"):
+                from sklearn.impute import MissingIndicator  # It is slow to import.
+
                 indicator = MissingIndicator(error_on_new=False)
                 self.indicator_ = indicator.set_output(transform="default").fit(X)
             weights = check_weights(sample_weight, X.shape[0], "sample_weight")

@@ -49,17 +49,27 @@ def split_labels(
         labelled = values == values if is_nan else values != unlabeled
     except TypeError as error:
         raise ValueError(f"{name} must hold one class label a row: {error}") from error
-    if not isinstance(unlabeled, str) and (values == str(unlabeled)).any():
-        raise ValueError(
-            f"{name} has the string {str(unlabeled)!r}, but unlabeled is the number "
-            f"{unlabeled!r}. Pass unlabeled={str(unlabeled)!r}."
-        )
+    _refuse_converted_marker(values, getattr(y, "dtype", None), name, unlabeled)
     labels = values[labelled]
     if not labels.size:
         return labels, labelled
     if not isinstance(labels[0], str):
         labels = np.array(labels.tolist())
     return check_labels(labels, None, name), labelled
+
+
+def _refuse_converted_marker(values: Array, dtype: Any, name: str, marker: Any) -> None:
+    """An array that could not hold the marker would turn it into a class."""
+    if isinstance(marker, str):
+        return
+    converted: Any = str(marker)
+    if getattr(dtype, "kind", None) == "u" and marker < 0:
+        converted = 256**dtype.itemsize + marker
+    if (values == converted).any():
+        raise ValueError(
+            f"{name} has the label {converted!r}, which is what its type makes of "
+            f"unlabeled={marker!r}. Change its type, or pass unlabeled={converted!r}."
+        )
 
 
 def repeat_scalar(y: Any, n_rows: int) -> Any:

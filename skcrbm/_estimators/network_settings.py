@@ -22,11 +22,15 @@ def fine_tuning_settings(
     *,
     polishing: int | None,
     freeze_hidden: bool,
+    classifies: bool,
 ) -> FineTuningSettings:
-    """``polishing`` is what "auto" runs from a converged start that nothing guards."""
+    """``polishing`` is what "auto" runs from a converged start that nothing guards.
+
+    ``classifies`` says that the start already does, which large steps would undo.
+    """
     solver = check_option(network.solver, "solver", [*FULL_BATCH_SOLVERS, "adam"])
     batch_size = choose(network, "batch_size", auto.batch_size(shape), check_integer, 1)
-    rate = auto.learning_rate(shape, "adam")
+    rate = auto.learning_rate(shape, "adam") / (3 if classifies else 1)
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:

@@ -75,12 +75,13 @@ default="labels_on_top"
         fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
         the output, and spares biases. "auto" is 0.5 / (n_samples * (n_classes - 1)).
     learning_rate, input_dropout : float or "auto", default="auto"
-        For ``solver="adam"`` alone, as in ``ClassificationRBM``.
+        For ``solver="adam"`` alone, as in ``ClassificationRBM``. From an unfolded
+        classification RBM, the "auto" rate is a third of that.
     batch_size : int or "auto", default="auto"
         Likewise.
     hidden_dropout : float in [0, 1) or "auto", default="auto"
         For ``solver="adam"`` alone: the probability that a hidden layer sees a unit of
-        the one below as its mean. "auto" is 0.3.
+        the one below as its mean, so it takes two layers to matter. "auto" is 0.3.
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. The unfolded network is the first

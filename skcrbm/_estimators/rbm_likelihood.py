@@ -26,7 +26,7 @@ from .rbm_sampling import SamplingMixin
 
 # Units of the smaller binary layer: what "auto" sums over, and what "exact" accepts.
 _QUICK_TO_ENUMERATE = 20
-_MOST_TO_ENUMERATE = 30
+_MOST_TO_ENUMERATE = 25
 # How far from a unit's two values a column's rounding may leave one.
 _ROUNDING = 1e-4
 
@@ -69,7 +69,7 @@ class LikelihoodMixin(SamplingMixin):
             For "reverse" alone: typical rows to start the runs from. Without them the
             runs start from samples, and cannot find a mode that sampling misses.
         method : {"auto", "exact", "ais", "reverse"}, default="auto"
-            "exact" sums over the states of the smaller binary layer, of at most 30
+            "exact" sums over the states of the smaller binary layer, of at most 25
             units. "ais" is annealed importance sampling, whose errors flatter the
             likelihood. "reverse" anneals from the model down, and errs the other way.
             "auto" is "exact" up to 20 units, and else "ais".

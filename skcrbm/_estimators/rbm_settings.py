@@ -47,8 +47,9 @@ def rbm_settings(
     )
     schedule = _schedule(rbm, partial=partial)
     # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
+    full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
     plain = solver == "sgd" or (
-        not is_auto(rbm.batch_size, "batch_size") and batch_size >= shape.n_rows
+        full_batch and not is_auto(rbm.batch_size, "batch_size")
     )
     alpha, dropout, unlabelled_weight = 1.0, 0.0, 0.0
     visible_units, gaussian_hidden = _units(rbm, shape)
