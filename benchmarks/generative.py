@@ -68,11 +68,18 @@ def partition_function(folder: Path | None) -> list[Result]:
     X = load_split("mnist", folder).binarised().X
     rbm = BernoulliRBMTransformer(20, **PCD, **SMALL).fit(X)
     exact, _ = rbm.log_partition()
-    forward, error = rbm.log_partition(method="ais")
-    reverse, _ = rbm.log_partition(X, method="reverse")
-    measured = f"{forward - exact:+.3f} ± {error:.3f}; reverse {reverse - exact:+.3f}"
-    met = abs(forward - exact) <= 0.1
-    return [Result("Error of log Z, 20 units", "within 0.1", measured, met)]
+    results = []
+    for n_steps in 10_000, 100_000:
+        forward, error = rbm.log_partition(method="ais", n_steps=n_steps)
+        reverse, _ = rbm.log_partition(X, method="reverse", n_steps=n_steps)
+        measured = (
+            f"{forward - exact:+.3f} ± {error:.3f}; reverse {reverse - exact:+.3f}"
+        )
+        # An error that is small by luck does not count.
+        met = max(abs(forward - exact), error) <= 0.1
+        work = f"Error of log Z, 20 units, {n_steps:,} steps"
+        results.append(Result(work, "within 0.1", measured, met))
+    return results
 
 
 def small_likelihood(folder: Path | None) -> list[Result]:

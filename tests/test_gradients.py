@@ -21,6 +21,7 @@ from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from skcrbm._kernels.noise import Noise
 from skcrbm._kernels.products import SparseRows
+from skcrbm._models import completion
 from skcrbm._models.batch import Batch
 from skcrbm._models.coding import Scaling, VisibleUnits
 from skcrbm._models.gradient import Objective, Workspace, loss_gradient
@@ -224,6 +225,33 @@ def test_what_rows_lack_is_summed_out_of_the_gradient(n_classes, holes, unlabell
     samples = [gradient_of(rbm, repeated, objective, work, noise)[1] for _ in range(22)]
     expected = finite_differences(loss, rbm.parameters.vector)
     assert_mean_is(np.array(samples[2:]), expected)
+
+
+@pytest.mark.parametrize("gaussian", [(), (0, 2), "hidden"])
+def test_gradient_through_mean_field(gaussian):
+    visible = () if gaussian == "hidden" else gaussian
+    rbm, batch = random_problem(4, 3, 0, 0.5, 0, visible, variances=bool(visible))
+    rbm = replace(
+        rbm,
+        mean_field=MeanField(np.full(4, 0.1), 3),
+        gaussian_hidden=gaussian == "hidden",
+    )
+    rows, units = batch.inputs, rbm.units
+    rows[[0, 1], [0, 3]] = np.nan
+    cells = np.random.default_rng(0).random(rows.shape) < 0.5
+
+    def loss():
+        means = fill(rbm, np.where(cells, np.nan, rows))
+        high, truth = ((z - units.low) / units.gap for z in (means, rows))
+        chance = np.where(units.gaussian, 1, np.where(truth > 0.5, high, 1 - high))
+        losses = units.gaussian * (means - rows) ** 2 / 2 - np.log(chance)
+        return batch.weights @ np.nansum(cells * losses, axis=1)
+
+    gradient = rbm.parameters.astype(np.float64)
+    value = completion.loss_gradient(rbm, rows, cells, batch.weights, gradient)
+    assert_allclose(value, loss())
+    expected = finite_differences(loss, rbm.parameters.vector)
+    assert_allclose(gradient.vector, expected, atol=1e-7)
 
 
 @pytest.mark.parametrize("alpha", [0.0, 1e-9])

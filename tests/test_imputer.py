@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 
 from skcrbm import GaussianRBMTransformer, RBMImputer
 
-IMPUTER = RBMImputer(GaussianRBMTransformer(4, max_iter=3), random_state=0)
+IMPUTER = RBMImputer(GaussianRBMTransformer(4, max_iter=3), max_iter=2, random_state=0)
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +85,20 @@ def test_the_default_is_far_better_than_the_means(wine):
         for imputer in (RBMImputer(random_state=0), SimpleImputer())
     )
     assert ours.std() < 0.8 * means.std()
+
+
+def test_fine_tuning_learns_one_hot_groups_and_leaves_the_rbm():
+    rng = np.random.default_rng(0)
+    X = np.eye(3)[rng.integers(3, size=(600, 8))].reshape(600, -1)
+    holes = rng.random(X.shape) < 0.2
+    holed = np.where(holes, np.nan, X)
+    plain, tuned = (
+        RBMImputer(max_iter=n, random_state=0).fit(holed) for n in (0, "auto")
+    )
+    assert_array_equal(plain.rbm_.components_, tuned.rbm_.components_)
+    # Where a hole is alone in its group, the other two values decide it.
+    alone = holes & (holes.reshape(600, 8, 3).sum(axis=2).repeat(3, axis=1) == 1)
+    before, after = (
+        np.abs(m.transform(holed) - X)[alone].mean() for m in (plain, tuned)
+    )
+    assert after < min(0.1, before / 2)

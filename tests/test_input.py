@@ -230,6 +230,7 @@ BAD_PARAMETERS = [
             {
                 "rbm": [MinMaxScaler(), [GAUSSIAN]],
                 "missing_values": ["?"],
+                "max_iter": [-1],
                 "add_indicator": [1],
                 "keep_empty_features": [1],
             },

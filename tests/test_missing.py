@@ -44,7 +44,7 @@ ESTIMATORS = [
     DeepBeliefClassifier(rbm=RBM, max_iter=3, random_state=0),
     DeepBeliefTransformer(rbm=GAUSSIAN, random_state=0),
     PerClassRBMClassifier(GAUSSIAN, random_state=0),
-    RBMImputer(GAUSSIAN, random_state=0),
+    RBMImputer(GAUSSIAN, max_iter=2, random_state=0),
 ]
 # Row i hides the columns that are 1 in the i-th of all patterns.
 STATES = binary_states(4)

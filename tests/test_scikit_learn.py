@@ -57,7 +57,7 @@ STOPPING_EARLY = [
 ]
 QUICK = [
     *STOPPING_EARLY,
-    RBMImputer(GaussianRBMTransformer(8, max_iter=2), random_state=0),
+    RBMImputer(GaussianRBMTransformer(8, max_iter=2), max_iter=2, random_state=0),
     DeepBeliefTransformer(rbm=GaussianRBMTransformer(8, max_iter=2), random_state=0),
     PerClassRBMClassifier(GaussianRBMTransformer(8, max_iter=2), random_state=0),
 ]

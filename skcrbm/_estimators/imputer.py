@@ -1,15 +1,24 @@
 """Filling in missing values."""
 
+import sys
+from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._kernels.noise import Noise
+from .._kernels.threads import reproducible_threads
 from .._training.columns import column_statistics
+from .._training.completion import BATCH_SIZE, MEAN_FIELD_STEPS, fine_tune_completion
+from .._training.monitor import Monitor
+from .._training.rows import Rows
 from .._typing import Array, Matrix
+from . import auto
 from .base import BaseRowEstimator
 from .input_checks import (
     all_or_nothing,
@@ -18,7 +27,13 @@ from .input_checks import (
     mark_missing,
     output_dtype,
 )
-from .parameter_checks import check_bool, check_verbose, layer_seeds
+from .parameter_checks import (
+    check_bool,
+    check_integer,
+    check_verbose,
+    choose,
+    layer_seeds,
+)
 from .templates import TemplateMixin, fitted_rbms, single_rbm
 
 
@@ -27,8 +42,9 @@ class RBMImputer(
 ):
     """Fill in missing values with their means under an RBM, given the rest of the row.
 
-    The RBM trains on the rows as they are, holes and all. Inference is by mean field,
-    so it is deterministic, and an observed value never changes.
+    The RBM trains on the rows as they are, holes and all. Its mean-field inference is
+    then unfolded into a network, and fine-tuned to infer observed values that are
+    hidden from it. The result is deterministic, and an observed value never changes.
 
     Parameters
     ----------
@@ -36,6 +52,9 @@ class RBMImputer(
         A template, which is cloned, or a fitted RBM in a ``FrozenEstimator``. None is
         ``GaussianRBMTransformer(gaussian="auto")``, or ``BernoulliRBMTransformer()``
         where that would give no column a Gaussian unit.
+    max_iter : int or "auto", default="auto"
+        Epochs of fine-tuning. 0 gives the RBM's own inference, as "auto" does for a
+        frozen one; otherwise "auto" is as in ``BernoulliRBMTransformer``.
     missing_values : number, np.nan, None or pandas.NA, default=np.nan
         What marks a missing value. Sparse input cannot use 0.
     add_indicator : bool, default=False
@@ -45,14 +64,19 @@ class RBMImputer(
         Whether a column without any observed value in ``fit`` is kept, and filled with
         0. Otherwise it is dropped.
     verbose : int, default=0
-        Whether the RBM prints its losses.
+        Whether to print the losses after each epoch.
     random_state : int, RandomState instance or None, default=None
-        Seeds the RBM, in place of the template's own.
+        Seeds fine-tuning, and the RBM in place of the template's own.
 
     Attributes
     ----------
     rbm_ : estimator
-        The fitted RBM.
+        The fitted RBM, before fine-tuning.
+    n_iter_ : int
+        Epochs of fine-tuning run.
+    loss_curve_ : list of float
+        Each one's mean loss on a hidden value: half the squared error in scaled units,
+        or for a Bernoulli unit the log loss.
     indicator_ : MissingIndicator or None
         None without ``add_indicator``.
     n_features_in_ : int
@@ -78,6 +102,7 @@ class RBMImputer(
         self,
         rbm: Any = None,
         *,
+        max_iter: int | str = "auto",
         missing_values: Any = np.nan,
         add_indicator: bool = False,
         keep_empty_features: bool = False,
@@ -85,6 +110,7 @@ class RBMImputer(
         random_state: Any = None,
     ) -> None:
         self.rbm = rbm
+        self.max_iter = max_iter
         self.missing_values = missing_values
         self.add_indicator = add_indicator
         self.keep_empty_features = keep_empty_features
@@ -92,7 +118,7 @@ class RBMImputer(
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBMImputer":
-        """Train the RBM.
+        """Train the RBM, and fine-tune its inference.
 
         Parameters
         ----------
@@ -109,7 +135,7 @@ class RBMImputer(
             The fitted estimator.
         """
         with all_or_nothing(self):
-            check_verbose(self.verbose)
+            monitor = Monitor(sys.maxsize, 0, check_verbose(self.verbose))
             keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
             X = mark_missing(check_features(self, X, reset=True), self.missing_values)
             self.indicator_ = None
@@ -119,10 +145,23 @@ class RBMImputer(
                 indicator = MissingIndicator(error_on_new=False)
                 self.indicator_ = indicator.set_output(transform="default").fit(X)
             weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-            statistics = column_statistics(self._rows(X, None, weights))
-            (seed,) = layer_seeds(self.random_state, 1)
-            rbm = single_rbm(self, statistics, seed, "To impute")
-            (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
+            rows = self._rows(X, None, weights)
+            n_epochs = choose(
+                self, "max_iter", self._auto_epochs(rows), check_integer, 0
+            )
+            rbm_seed, seed = layer_seeds(self.random_state, 2)
+            with reproducible_threads():
+                rbm = single_rbm(self, column_statistics(rows), rbm_seed, "To impute")
+                (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
+                self._unfolded = None
+                if n_epochs:
+                    start = self.rbm_._checkpoint()
+                    tuned = fine_tune_completion(
+                        start, rows, n_epochs, monitor, Noise(seed)
+                    )
+                    self._unfolded = copy(self.rbm_)
+                    self._unfolded._store(tuned)
+            self.n_iter_, self.loss_curve_ = len(monitor.losses), monitor.losses
             self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
         return self
 
@@ -142,7 +181,10 @@ class RBMImputer(
         """
         check_is_fitted(self)
         X = mark_missing(check_features(self, X), self.missing_values)
-        filled = self.rbm_._without_holes(X)
+        if self._unfolded is None:
+            filled = self.rbm_._without_holes(X)
+        else:
+            filled = self._unfolded._without_holes(X, MEAN_FIELD_STEPS)
         parts = [filled[:, self._kept].astype(output_dtype(X), copy=False)]
         if self.indicator_ is not None:
             parts.append(self.indicator_.transform(X))
@@ -167,6 +209,11 @@ class RBMImputer(
         return np.hstack(
             [names[self._kept], self.indicator_.get_feature_names_out(names)]
         )
+
+    def _auto_epochs(self, rows: Rows) -> int:
+        shape = auto.DataShape(len(rows), self.n_features_in_, 0)
+        frozen = isinstance(self.rbm, FrozenEstimator)
+        return 0 if frozen else auto.max_iter(shape, len(rows), BATCH_SIZE)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

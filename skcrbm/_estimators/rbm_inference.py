@@ -51,8 +51,11 @@ class FittedRBM(BaseRowEstimator):
             folded.label_bias[:] = self.intercept_label_
         return folded
 
-    def _coded(self, dtype: Any) -> tuple[RBM, Coding]:
-        """In units where columns have mean zero, and Gaussian units variance one."""
+    def _coded(self, dtype: Any, n_steps: int | None = None) -> tuple[RBM, Coding]:
+        """In units where columns have mean zero, and Gaussian units variance one.
+
+        ``n_steps`` takes the place of the model's own steps of mean field.
+        """
         coding = Coding(
             centre=self.feature_mean_,
             scale=self.feature_scale_ * np.sqrt(self.visible_variance_),
@@ -61,9 +64,11 @@ class FittedRBM(BaseRowEstimator):
             span=self.feature_scale_,
             gaussian_hidden=self._training_state["coding"]["gaussian_hidden"],
         )
-        n_steps = self._models_rows * mean_field_steps(
-            classifier=hasattr(self, "classes_")
-        )
+        if n_steps is None:
+            classifier = hasattr(self, "classes_")
+            n_steps = (
+                mean_field_steps(classifier=classifier) if self._models_rows else 0
+            )
         mean_field = MeanField(np.zeros(len(coding.centre), dtype), n_steps)
         rbm = RBM.from_folded(self._folded(), coding, dtype)
         return replace(rbm, mean_field=mean_field), coding
@@ -114,13 +119,13 @@ class FittedRBM(BaseRowEstimator):
     def _hidden_means(self, X: Matrix, dtype: Any = None) -> Array:
         return self._evaluate(hidden_activation, X, dtype)
 
-    def _without_holes(self, X: Matrix) -> Matrix:
+    def _without_holes(self, X: Matrix, n_steps: int | None = None) -> Matrix:
         """X itself, or a copy with its holes filled; a column never seen gets 0."""
         if not has_holes(X):
             return X
         dtype = output_dtype(X)
         with reproducible_threads():
-            rbm, coding = self._coded(dtype)
+            rbm, coding = self._coded(dtype, n_steps)
 
             def infer(rows: Array) -> Array:
                 filled = to_dense(fill(rbm, coding.encode(rows, dtype)))
