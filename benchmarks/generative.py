@@ -65,19 +65,20 @@ def with_holes(X: Any, share: float, seed: int) -> Any:
 
 
 def partition_function(folder: Path | None) -> list[Result]:
-    X = load_split("mnist", folder).binarised().X
-    rbm = BernoulliRBMTransformer(20, **PCD, **SMALL).fit(X)
-    exact, _ = rbm.log_partition()
-    results = []
-    for n_steps in 10_000, 100_000:
-        forward, error = rbm.log_partition(method="ais", n_steps=n_steps)
-        reverse, _ = rbm.log_partition(X, method="reverse", n_steps=n_steps)
-        measured = (
-            f"{forward - exact:+.3f} ± {error:.3f}; reverse {reverse - exact:+.3f}"
-        )
+    X, results = load_split("mnist", folder).binarised().X, []
+    default = BernoulliRBMTransformer(20, random_state=0).fit(X)
+    sharp = BernoulliRBMTransformer(20, **PCD, **SMALL).fit(X)
+    for name, rbm, n_runs in (
+        ("CD", default, 100),
+        ("PCD", sharp, 100),
+        ("PCD", sharp, 2000),
+    ):
+        exact, _ = rbm.log_partition()
+        forward, error = rbm.log_partition(method="ais", n_runs=n_runs)
+        measured = f"{forward - exact:+.3f} ± {error:.3f}"
         # An error that is small by luck does not count.
         met = max(abs(forward - exact), error) <= 0.1
-        work = f"Error of log Z, 20 units, {n_steps:,} steps"
+        work = f"log Z, 20 units, {name}, {n_runs:,} runs"
         results.append(Result(work, "within 0.1", measured, met))
     return results
 
