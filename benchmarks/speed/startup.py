@@ -32,6 +32,8 @@ def _python(code: str, **environment: str) -> str:
 
 
 def import_time(folder: Path | None, repeats: int) -> Iterator[Result]:
+    # An installed package has its bytecode; a checkout may have written none.
+    _python("import compileall, skcrbm; compileall.compile_dir(skcrbm.__path__[0])")
     modules = _python("import skcrbm, sys; print(*sys.modules)").split()
     needed = ", ".join(name for name in modules if name.startswith("sklearn."))
     code = _TIMED.format(before=f"import {needed}", timed="import skcrbm")
