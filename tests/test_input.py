@@ -110,10 +110,14 @@ def test_a_huge_offset_loses_nothing(estimator, container):
 )
 def test_containers_and_types_agree(estimator, mixed, convert):
     X, y = mixed[0][:, [0, 1, 4]], mixed[1]
+    # In float32, SCG's difference of gradients would blow rounding up to 1e-4.
+    estimator.set_params(
+        **{"rbm__dtype" if hasattr(estimator, "rbm") else "dtype": "f8"}
+    )
     expected = output(clone(estimator).fit(X, y), X)
     result = output(estimator.fit(convert(X), y), convert(X))
     assert result.dtype == np.float64
-    assert_allclose(result, expected, atol=1e-4)
+    assert_allclose(result, expected, atol=1e-6)
 
 
 def with_split_entries(X):

@@ -45,7 +45,8 @@ def drives(fitted, X):
 def test_every_kind_of_pretraining_learns(wine, pretraining, solver):
     X, y = wine
     fitted = deep(pretraining=pretraining, solver=solver, early_stopping=False)
-    fitted.set_params(max_iter=100).fit(X[::2], y[::2])
+    fitted.set_params(max_iter=100, batch_size=8 if solver == "adam" else "auto")
+    fitted.fit(X[::2], y[::2])
     assert [type(rbm) for rbm in fitted.rbms_] == KINDS[pretraining]
     assert [w.shape for w in fitted.coefs_] == [(13, 9), (9, 8), (8, 7), (7, 3)]
     *_, logits = drives(fitted, X)
