@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .. import _kernels as kernels
-from .._kernels.products import Inputs, SparseRows
+from .._kernels.products import Inputs, SparseRows, to_dense
 from .._typing import Array, Matrix
 from .parameters import Layer, RBMParameters
 
@@ -35,6 +35,9 @@ class Scaling:
         coded = np.empty(X.shape, dtype)
         kernels.standardise(X, self.centre, self.scale, coded)
         return coded
+
+    def encode_row(self, row: Array, dtype: DTypeLike) -> Array:
+        return to_dense(self.encode(row[None], dtype))[0]
 
     def _encode_sparse(self, X: Matrix, dtype: DTypeLike) -> SparseRows:
         values = sparse.csr_array(

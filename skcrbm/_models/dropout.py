@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from .. import _kernels as kernels
 from .._kernels.arrays import dropped
 from .._kernels.noise import Noise
-from .._kernels.products import Inputs, SparseRows, to_dense
+from .._kernels.products import Inputs, SparseRows
 from .._typing import Array
 from .coding import Scaling
 
@@ -28,8 +28,8 @@ class InputDropout:
     def at_rate(
         cls, rate: float, scaling: Scaling, dtype: DTypeLike
     ) -> "InputDropout | None":
-        zeros = np.zeros((1, len(scaling.centre)))
-        return cls(rate, to_dense(scaling.encode(zeros, dtype))[0]) if rate else None
+        zeros = np.zeros(len(scaling.centre))
+        return cls(rate, scaling.encode_row(zeros, dtype)) if rate else None
 
     def __call__(self, inputs: Inputs, noise: Noise) -> Inputs:
         # One draw for each row and column is enough for independence within a row,

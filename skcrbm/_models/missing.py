@@ -13,7 +13,7 @@ from .._kernels.noise import Noise
 from .._kernels.products import Inputs, SparseRows, to_dense
 from .._typing import Array
 from .rbm import RBM, draw_hidden, expected_hidden, free_energy, hidden_drive
-from .sampling import reconstruction, visible_state
+from .sampling import chain_visible, reconstruction, visible_state
 
 
 def holes_in(rbm: RBM, inputs: Inputs) -> Array | None:
@@ -55,10 +55,9 @@ def draw_holes(
     draw_visible: bool,
 ) -> Array:
     """Gibbs steps on the holes alone, which draw what the model's chains draw."""
-    visible_noise = noise if draw_visible or rbm.parameters.has_variances else None
     for _ in range(n_steps):
         hidden = draw_hidden(rbm, hidden_drive(rbm, filled), labels, noise)
-        drawn = visible_state(rbm, hidden, visible_noise, draw_bernoulli=draw_visible)
+        drawn = chain_visible(rbm, hidden, noise, draw=draw_visible)
         filled = np.where(holes, drawn, filled)
     return filled
 

@@ -64,6 +64,17 @@ def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
     return visible_state(rbm, hidden_activation(rbm, inputs))
 
 
+def chain_visible(
+    rbm: RBM, hidden: Array, noise: Noise, out: Array | None = None, *, draw: bool
+) -> Array:
+    """A training chain's visible units: drawn if ``draw`` says so, or else their means.
+
+    Units whose variance is learned are always drawn: their means say nothing of it.
+    """
+    drawing = noise if draw or rbm.parameters.has_variances else None
+    return visible_state(rbm, hidden, drawing, out, draw_bernoulli=draw)
+
+
 def run_chains(
     rbm: RBM,
     hidden: Array,
@@ -76,14 +87,12 @@ def run_chains(
     """Go from ``hidden`` down to the visible layer ``n_steps`` times.
 
     Both arrays are overwritten, and the labels that go with ``visible`` are returned.
-    Units whose variance is learned are always drawn: their means say nothing of it.
     """
     parameters, labels = rbm.parameters, NO_LABELS
-    visible_noise = noise if draw_visible or parameters.has_variances else None
     for step in range(n_steps):
         if step:
             hidden_state(rbm, hidden_drive(rbm, visible), labels, noise, hidden)
-        visible_state(rbm, hidden, visible_noise, visible, draw_bernoulli=draw_visible)
+        chain_visible(rbm, hidden, noise, visible, draw=draw_visible)
         if parameters.has_labels:
             logits = np.dot(hidden, parameters.label_weights.T)
             kernels.add_bias(logits, parameters.label_bias)

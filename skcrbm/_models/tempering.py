@@ -72,7 +72,7 @@ class Path:
     def log_ratio(
         self, chains: Chains, beta: float | Array, to: float | Array
     ) -> Array:
-        """How much each chain's unnormalised log probability rises from beta ``to``."""
+        """Each chain's unnormalised log probability at ``to``, less at ``beta``."""
         rbm, visible = self.rbm, chains.visible
         bias, units = rbm.parameters.visible_bias, rbm.units
         gain = visible @ (bias - self._bias) - units.low @ (bias - self._bias)

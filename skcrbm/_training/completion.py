@@ -2,16 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from .._kernels.noise import Noise
 from .._kernels.products import to_dense
 from .._models.batch import Batch
 from .._models.completion import loss_gradient
 from .._models.rbm import RBM, MeanField
-from .._solvers.stochastic import Adam
 from .._typing import Array
-from .epochs import run_epochs
+from .epochs import fine_tune_by_adam
 from .monitor import Monitor
 from .rbm_records import Checkpoint
 from .rows import CodedRows, Rows
@@ -19,7 +16,6 @@ from .rows import CodedRows, Rows
 MEAN_FIELD_STEPS = 2
 BATCH_SIZE = 64
 _LEARNING_RATE = 0.01
-_MOMENTUM = 0.9
 _WEIGHT_DECAY_ROWS = 0.01
 # A row hides a share of its cells that is uniform up to this. Where it has holes of its
 # own, they already show how many to expect.
@@ -32,10 +28,10 @@ def fine_tune_completion(
 ) -> Checkpoint:
     """The result is a network in an RBM's shape, and no longer a model of the rows."""
     coding, dtype = start.coding, start.moments.dtype
-    means = to_dense(coding.encode(start.statistics.mean[None], dtype))[0]
+    means = coding.encode_row(start.statistics.mean, dtype)
     rbm = RBM.from_folded(start.folded, coding, dtype)
     rbm = replace(rbm, mean_field=MeanField(means, MEAN_FIELD_STEPS))
-    vector, gradient = rbm.parameters.vector, rbm.parameters.astype(dtype)
+    gradient = rbm.parameters.astype(dtype)
     most = _MOST_HIDDEN_BESIDE_HOLES if start.statistics.n_holes else _MOST_HIDDEN
 
     def batch_gradient(batch: Batch) -> tuple[float, Array]:
@@ -44,24 +40,15 @@ def fine_tune_completion(
         weights = batch.weights / (values.size * most / 2)
         return loss_gradient(rbm, values, cells, weights, gradient), gradient.vector
 
-    solver = Adam(
-        _LEARNING_RATE,
-        _MOMENTUM,
-        _WEIGHT_DECAY_ROWS / len(rows),
-        gradient.n_weights,
-        np.zeros((Adam.n_moments, len(vector)), dtype),
-        n_steps=0,
-    )
-    run_epochs(
+    fine_tune_by_adam(
         batch_gradient,
-        vector,
+        rbm.parameters,
         CodedRows(rows, coding, dtype),
-        solver,
         monitor,
+        noise,
+        learning_rate=_LEARNING_RATE,
+        weight_decay=_WEIGHT_DECAY_ROWS / len(rows),
         n_epochs=n_epochs,
         batch_size=BATCH_SIZE,
-        shuffler=noise,
-        schedule="linear",
-        average=None,
     )
     return replace(start, folded=coding.fold_rbm(rbm.parameters))

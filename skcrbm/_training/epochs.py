@@ -7,15 +7,17 @@ import numpy as np
 
 from .._kernels.noise import Noise
 from .._models.batch import Batch
+from .._models.parameters import NetworkParameters, RBMParameters
 from .._solvers import Callback
 from .._solvers.averaging import RunningAverage
-from .._solvers.stochastic import StochasticSolver
+from .._solvers.stochastic import Adam, StochasticSolver
 from .._typing import Array
 from .rows import CodedRows
 
 # Coded inputs are near 1 in size, and a logistic unit saturates at about 20.
 _DIVERGED_WEIGHT = 1e6
 _STEPS_TO_AVERAGE = 8
+_FINE_TUNING_MOMENTUM = 0.9
 
 #: The share of the learning rate in an epoch, given the share of epochs still to run.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -70,3 +72,39 @@ def run_epochs(
                 average.update(vector, solver.n_steps)
             if callback(average.vector if average else vector, total / len(rows), True):
                 break
+
+
+def fine_tune_by_adam(
+    loss_gradient: Callable[[Batch], tuple[float, Array]],
+    parameters: NetworkParameters | RBMParameters,
+    rows: CodedRows,
+    callback: Callback,
+    noise: Noise,
+    *,
+    learning_rate: float,
+    weight_decay: float,
+    n_epochs: int,
+    batch_size: int,
+) -> None:
+    """One whole run, in place: fresh moments, shuffled rows and a falling rate."""
+    vector = parameters.vector
+    solver = Adam(
+        learning_rate,
+        _FINE_TUNING_MOMENTUM,
+        weight_decay,
+        parameters.n_weights,
+        np.zeros((Adam.n_moments, len(vector)), vector.dtype),
+        n_steps=0,
+    )
+    run_epochs(
+        loss_gradient,
+        vector,
+        rows,
+        solver,
+        callback,
+        n_epochs=n_epochs,
+        batch_size=batch_size,
+        shuffler=noise,
+        schedule="linear",
+        average=None,
+    )

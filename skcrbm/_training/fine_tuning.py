@@ -20,14 +20,12 @@ from .._models.network import (
 from .._models.parameters import Layer, NetworkParameters
 from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
-from .._solvers.stochastic import Adam
 from .._typing import Array
-from .epochs import run_epochs
+from .epochs import fine_tune_by_adam
 from .monitor import Monitor
 from .rows import CodedRows, Rows
 
 FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
-_ADAM_MOMENTUM = 0.9
 
 
 @dataclass(frozen=True)
@@ -145,7 +143,6 @@ def _run_adam(
     monitor: Monitor,
     noise: Noise,
 ) -> Array:
-    vector = objective.free.vector
     dropout = InputDropout.at_rate(settings.input_dropout, rows.scaling, rows.dtype)
     rate = settings.hidden_dropout
     hidden_dropout = HiddenDropout(rate, noise) if rate else None
@@ -155,24 +152,15 @@ def _run_adam(
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
         return objective.summed_loss_gradient(mean, hidden_dropout)
 
-    solver = Adam(
-        settings.learning_rate,
-        _ADAM_MOMENTUM,
-        settings.weight_decay,
-        objective.free.n_weights,
-        np.zeros((Adam.n_moments, len(vector)), vector.dtype),
-        n_steps=0,
-    )
-    run_epochs(
+    fine_tune_by_adam(
         batch_gradient,
-        vector,
+        objective.free,
         rows,
-        solver,
         monitor,
+        noise,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
         n_epochs=settings.max_iter,
         batch_size=settings.batch_size,
-        shuffler=noise,
-        schedule="linear",
-        average=None,
     )
-    return vector
+    return objective.free.vector

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from .._kernels.noise import Noise
-from .._kernels.products import add_back_projection, is_small, to_dense
+from .._kernels.products import add_back_projection, is_small
 from .._models.batch import Batch
 from .._models.coding import Coding
 from .._models.gradient import loss_signal
@@ -49,7 +49,7 @@ def train_rbm(
     parameters = _start(settings, coding, data.statistics, previous, noise)
     rbm = RBM.from_coded(parameters, coding)
     if data.statistics.n_holes or (data.validation and has_holes(data.validation.X)):
-        means = to_dense(coding.encode(data.statistics.mean[None], dtype))[0]
+        means = coding.encode_row(data.statistics.mean, dtype)
         rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
     direct = _steps_directly(settings, coding, data)
     n_direct = parameters.weights.size if direct else 0

@@ -67,7 +67,8 @@ class Terms:
             mean = rows.weights.mean() / settings.unlabelled_weight
             self._terms.append(term("unlabelled", objective, rows, mean))
         self.first = self._terms[0]
-        self.leader = max(self._terms, key=lambda term: len(term.rows))
+        by_length = sorted(self._terms, key=lambda term: -len(term.rows))
+        self.leader, self._follower = by_length[0], by_length[-1]
         self.start_epoch()
 
     def chains(self) -> dict[str, Array]:
@@ -75,8 +76,7 @@ class Terms:
         return {t.name: t.work.chains for t in self._terms if t.work.chains_started}
 
     def start_epoch(self) -> None:
-        other = min(self._terms[::-1], key=lambda term: len(term.rows))
-        self._others = other.endless_batches(self._shuffler)
+        self._others = self._follower.endless_batches(self._shuffler)
 
     def loss_gradient(
         self, rbm: RBM, batch: Batch, noise: Noise

@@ -26,7 +26,7 @@ _CHUNK_VALUES = 2**18
 class Rows:
     """The rows ``X[index]``, each with a class index and a positive weight.
 
-    The index of an unlabelled row is -1.
+    The class index of an unlabelled row is -1.
     """
 
     X: Matrix
