@@ -58,3 +58,11 @@ def each_kernel_path(request):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(selection, "_selection", selection.Selection(module, name))
         yield
+
+
+@pytest.fixture(scope="session", params=["complete", "holed"])
+def table(request, mixed):
+    X, y = mixed
+    if request.param == "holed":
+        X = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
+    return _read_only(X, y)

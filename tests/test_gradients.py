@@ -47,7 +47,7 @@ def random_problem(
     if variances:
         parameters.log_variance *= is_gaussian
     low, gap = -rng.random(n_visible), 1 + rng.random(n_visible)
-    units = VisibleUnits(is_gaussian, low, gap, len(gaussian))
+    units = VisibleUnits(is_gaussian, low, gap, np.flatnonzero(is_gaussian))
     Z = low + gap * (rng.random((5, n_visible)) < 0.5)
     Z = np.where(is_gaussian, rng.normal(size=Z.shape), Z)
     labels = rng.integers(max(n_classes, 1), size=5)

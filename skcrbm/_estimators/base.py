@@ -1,14 +1,18 @@
 """What all estimators share: rows to train and validate on, and curves."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
+from .._devices import on_device, place, to_host
 from .._training.monitor import Monitor
 from .._training.rows import Rows, hold_out
 from .._typing import Array, Matrix
+from .devices import fitted_arrays
 from .input_checks import check_features, check_weights
 from .parameter_checks import (
     check_bool,
@@ -22,10 +26,26 @@ from .parameter_checks import (
 class BaseRowEstimator(BaseEstimator):
     """An estimator that learns from weighted rows, which may be sparse or holed."""
 
+    def to_numpy(self) -> Any:
+        """Copy the model, with NumPy arrays in place of those on a device.
+
+        Storing a model does the same, so it opens without PyTorch or CuPy.
+
+        Returns
+        -------
+        estimator
+            The copy. It takes arrays of any library and device.
+        """
+        return deepcopy(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | to_host(fitted_arrays(self))
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True
+        tags.array_api_support = True
         return tags
 
     def _class_indices(self, y: Any, n_rows: int, name: str) -> Array:
@@ -76,6 +96,10 @@ class BaseTrainedEstimator(BaseRowEstimator):
         if not stops_early:
             raise ValueError("X_val has no effect with early_stopping=False.")
         X_val = check_features(self, X_val, name="X_val")
+        if on_device(rows.X) and sparse.issparse(X_val):
+            raise ValueError("X_val cannot be sparse while X is on a device.")
+        if getattr(X_val, "device", None) != getattr(rows.X, "device", None):
+            X_val = place(to_host(X_val), rows.X)
         validation = self._rows(X_val, y_val, sample_weight_val, "_val").labelled()
         if not validation:
             raise ValueError("y_val has no labelled row of positive weight.")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
 
+from .._devices import place, to_host
 from .._kernels.noise import Noise
 from .._kernels.threads import reproducible_threads
 from .._models.coding import Scaling
@@ -14,14 +14,15 @@ from .._models.network import Network, log_posterior
 from .._models.parameters import Layer, NetworkParameters
 from .._training.columns import ColumnStatistics, column_statistics
 from .._training.fine_tuning import FineTuningSettings, fine_tune
+from .._training.matrices import map_rows
 from .._training.rbm_records import RBMSettings
-from .._training.rows import map_rows
 from .._typing import Array, Matrix
 from .auto import DataShape
 from .base import BaseTrainedEstimator
 from .classification_rbm import ClassificationRBM
 from .classifier import PosteriorClassifierMixin
-from .input_checks import all_or_nothing, check_features, output_dtype
+from .fitting import fitting
+from .input_checks import check_features, output_dtype
 from .network_settings import fine_tuning_settings
 from .parameter_checks import draw_seeds
 from .pretraining import Recipe, stack_settings, start_network, without_holes
@@ -39,6 +40,7 @@ class BaseNetworkClassifier(
     random_state: Any
     _associative: ClassVar[bool]
 
+    @fitting
     def fit(
         self,
         X: Any,
@@ -71,103 +73,89 @@ class BaseNetworkClassifier(
         self
             The fitted estimator.
         """
-        with all_or_nothing(self), reproducible_threads():
-            X = check_features(self, X, reset=True)
-            everything = self._training_rows(X, y, sample_weight, reset=True)
-            split_seed, rbm_seed, noise_seed = draw_seeds(self.random_state, 3)
-            recipe, unlabelled = self._recipe(), everything.unlabelled()
-            statistics = column_statistics(everything)
-            rbms = self._layer_rbms(statistics, rbm_seed)
-            shape = DataShape(
-                len(everything) - len(unlabelled),
-                self.n_features_in_,
-                len(self.classes_),
-                len(unlabelled),
-                statistics.n_holes > 0,
+        X = check_features(self, X, reset=True)
+        everything = self._training_rows(X, y, sample_weight, reset=True)
+        split_seed, rbm_seed, noise_seed = draw_seeds(self.random_state, 3)
+        recipe, unlabelled = self._recipe(), everything.unlabelled()
+        statistics = column_statistics(everything)
+        rbms = self._layer_rbms(statistics, rbm_seed)
+        shape = DataShape(
+            len(everything) - len(unlabelled),
+            self.n_features_in_,
+            len(self.classes_),
+            len(unlabelled),
+            statistics.n_holes > 0,
+        )
+        polishing = self._polishing(rbms, stack_settings(rbms, shape))
+        validation_set = X_val, y_val, sample_weight_val
+        training, validation = self._split(
+            everything,
+            *validation_set,
+            split_seed,
+            auto_holds_out=polishing is None,
+        )
+        rows, validation = self._weigh_classes(training, validation)
+        shape = replace(shape, n_rows=len(rows))
+        by_layer = stack_settings(rbms, shape)
+        if any(settings.gaussian_hidden for settings in by_layer):
+            raise ValueError(
+                "A network's hidden units are logistic, so rbm cannot have "
+                "gaussian='hidden'."
             )
-            polishing = self._polishing(rbms, stack_settings(rbms, shape))
-            validation_set = X_val, y_val, sample_weight_val
-            training, validation = self._split(
-                everything,
-                *validation_set,
-                split_seed,
-                auto_holds_out=polishing is None,
-            )
-            rows, validation = self._weigh_classes(training, validation)
-            shape = replace(shape, n_rows=len(rows))
-            by_layer = stack_settings(rbms, shape)
-            if any(settings.gaussian_hidden for settings in by_layer):
-                raise ValueError(
-                    "A network's hidden units are logistic, so rbm cannot have "
-                    "gaussian='hidden'."
-                )
-            settings = fine_tuning_settings(
-                self,
-                shape,
-                by_layer[0].dtype,
-                polishing=None if validation else polishing,
-                freeze_hidden=recipe.freeze_hidden,
-                classifies=recipe.pretrained and by_layer[-1].n_classes > 0,
-            )
-            monitor, noise = self._monitor(), Noise(noise_seed)
+        settings = fine_tuning_settings(
+            self,
+            shape,
+            by_layer[0].dtype,
+            polishing=None if validation else polishing,
+            freeze_hidden=recipe.freeze_hidden,
+            classifies=recipe.pretrained and by_layer[-1].n_classes > 0,
+        )
+        monitor, noise = self._monitor(), Noise(noise_seed)
 
-            start = start_network(
-                recipe,
-                rbms,
-                by_layer,
-                training.joined(unlabelled),
-                rows.joined(unlabelled),
-                y,
-                shape.n_classes,
-                noise,
+        start = start_network(
+            recipe,
+            rbms,
+            by_layer,
+            training.joined(unlabelled),
+            rows.joined(unlabelled),
+            y,
+            shape.n_classes,
+            noise,
+        )
+        self.rbms_ = fitted_rbms(self, rbms) if recipe.pretrained else []
+        self._scalings = [(coding.centre, coding.scale) for coding in start.codings]
+        self._column_means = start.column_means
+        if validation is not None:
+            own = validation.X is X
+            validation = validation.with_inputs(
+                start.X if own else self._without_holes(validation.X)
             )
-            self.rbms_ = fitted_rbms(self, rbms) if recipe.pretrained else []
-            self._scalings = [(coding.centre, coding.scale) for coding in start.codings]
-            self._column_means = start.column_means
-            if validation is not None:
-                own = validation.X is X
-                validation = validation.with_inputs(
-                    start.X if own else self._without_holes(validation.X)
-                )
-            layers = fine_tune(
-                settings,
-                start.layers,
-                start.codings,
-                rows.with_inputs(start.X),
-                validation,
-                monitor,
-                noise,
-                associative=self._associative,
-            )
+        layers = fine_tune(
+            settings,
+            start.layers,
+            start.codings,
+            rows.with_inputs(start.X),
+            validation,
+            monitor,
+            noise,
+            associative=self._associative,
+        )
 
-            self.coefs_ = [layer.weights.copy() for layer in layers]
-            self.intercepts_ = [layer.bias.copy() for layer in layers]
-            self._store_choices(settings)
-            self._store_curves(monitor)
+        self.coefs_ = [layer.weights.copy() for layer in layers]
+        self.intercepts_ = [layer.bias.copy() for layer in layers]
+        self._store_choices(settings)
+        self._store_curves(monitor)
         return self
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Compute the logarithm of the network's output.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Log probabilities, in the order of ``classes_``.
-        """
-        check_is_fitted(self)
-        X = self._without_holes(check_features(self, X))
+    def _log_posterior(self, X: Matrix) -> Array:
+        X = self._without_holes(X)
         dtype = output_dtype(X)
         scalings = [Scaling(*pair) for pair in self._scalings]
-        folded = list(map(Layer, self.coefs_, self.intercepts_))
+        folded = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
         with reproducible_threads():
             network = Network.from_folded(folded, scalings, self._associative)
             layers = NetworkParameters(network.layers, dtype).layers
-            network = replace(network, layers=layers)
+            network = place(replace(network, layers=layers), X)
             return map_rows(
                 lambda inputs, _: log_posterior(network, inputs),
                 X,
@@ -178,7 +166,7 @@ class BaseNetworkClassifier(
 
     def _without_holes(self, X: Matrix) -> Matrix:
         return without_holes(
-            X, self.rbms_[0] if self.rbms_ else None, self._column_means
+            X, self.rbms_[0] if self.rbms_ else None, to_host(self._column_means)
         )
 
     def _recipe(self) -> Recipe:

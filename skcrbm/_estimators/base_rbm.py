@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._kernels.threads import reproducible_threads
+from .._devices import to_host
+from .._models.rbm import hidden_activation
 from .._training.columns import ColumnStatistics, column_statistics
 from .._training.rbm import train_rbm
 from .._training.rbm_records import Checkpoint, RBMSettings, TrainingSet
@@ -14,6 +15,8 @@ from .._training.rows import Rows
 from .._typing import Array
 from .auto import DataShape
 from .base import BaseTrainedEstimator
+from .devices import follows_input
+from .input_checks import check_fitted_input
 from .parameter_checks import check_bool, draw_seeds
 from .rbm_likelihood import LikelihoodMixin
 from .rbm_settings import rbm_settings
@@ -33,6 +36,7 @@ class BaseRBM(
     warm_start: bool
     random_state: Any
 
+    @follows_input
     def transform(self, X: Any) -> Array:
         """Compute the exact mean of each hidden unit, given a row.
 
@@ -47,7 +51,7 @@ class BaseRBM(
             For binary units, p(h = 1 | x). A classifier sums over the classes; it never
             sees a label.
         """
-        return self._hidden_means(self._check_fitted_input(X))
+        return self._evaluate(hidden_activation, check_fitted_input(self, X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -56,7 +60,7 @@ class BaseRBM(
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.components_)
+        return self._n_hidden
 
     def _resumes(self, *, partial: bool) -> bool:
         """Whether this call to fit or partial_fit continues a fitted model."""
@@ -70,7 +74,6 @@ class BaseRBM(
     ) -> tuple[Rows, Rows | None]:
         return rows, validation
 
-    @reproducible_threads()
     def _train(
         self,
         rows: Rows,
@@ -107,7 +110,7 @@ class BaseRBM(
             self,
             shape,
             max(len(data.labelled), len(data.unlabelled)),
-            None if previous is None else len(self.components_),
+            None if previous is None else self._n_hidden,
             partial=partial,
             generative=previous is not None and previous.generative,
         )
@@ -169,7 +172,6 @@ class BaseRBM(
         if folded.has_labels:
             self.label_components_ = folded.label_weights.T
             self.intercept_label_ = folded.label_bias
-        self.visible_units_ = np.where(coding.gaussian, "gaussian", "bernoulli")
         variance = folded.variance if folded.has_variances else coding.scale**2
         self.visible_variance_ = np.where(coding.gaussian, variance, 1.0)
         self.feature_offset_ = coding.offset.copy()
@@ -179,5 +181,5 @@ class BaseRBM(
 
     def _checkpoint(self) -> Checkpoint:
         folded = self._folded().astype(np.float64, variances=True)
-        folded.log_variance[:] = np.log(self.visible_variance_)
+        folded.log_variance[:] = np.log(to_host(self.visible_variance_))
         return Checkpoint.from_state(folded, self._training_state)

@@ -5,15 +5,24 @@ from typing import Any
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from .._devices import to_host, unwrap, wrap
 from .._models.pseudo_likelihood import pseudo_log_likelihood
 from .._typing import Array
 from .base_rbm import BaseRBM
-from .input_checks import all_or_nothing, check_features, check_weights
+from .devices import follows_input
+from .fitting import fitting
+from .input_checks import (
+    check_features,
+    check_fitted_input,
+    check_weights,
+    output_dtype,
+)
 
 
 class BaseRBMTransformer(BaseRBM):
     """A plain RBM: one without labels."""
 
+    @fitting
     def fit(
         self,
         X: Any,
@@ -46,12 +55,12 @@ class BaseRBMTransformer(BaseRBM):
         self
             The fitted estimator.
         """
-        with all_or_nothing(self):
-            X = check_features(self, X, reset=not self._resumes(partial=False))
-            validation_set = X_val, y_val, sample_weight_val
-            self._train(self._rows(X, y, sample_weight), validation_set, partial=False)
+        X = check_features(self, X, reset=not self._resumes(partial=False))
+        validation_set = X_val, y_val, sample_weight_val
+        self._train(self._rows(X, y, sample_weight), validation_set, partial=False)
         return self
 
+    @fitting
     def partial_fit(
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> "BaseRBMTransformer":
@@ -71,11 +80,11 @@ class BaseRBMTransformer(BaseRBM):
         self
             The updated estimator.
         """
-        with all_or_nothing(self):
-            X = check_features(self, X, reset=not self._resumes(partial=True))
-            self._train(self._rows(X, y, sample_weight), partial=True)
+        X = check_features(self, X, reset=not self._resumes(partial=True))
+        self._train(self._rows(X, y, sample_weight), partial=True)
         return self
 
+    @follows_input
     def inverse_transform(self, X: Any) -> Array:
         """Compute the expected row, given the hidden units.
 
@@ -90,14 +99,16 @@ class BaseRBMTransformer(BaseRBM):
             The mean of p(x | h), in the units of the training rows.
         """
         check_is_fitted(self)
-        hidden = check_array(X, dtype=["float64", "float32"], input_name="X")
-        if hidden.shape[1] != len(self.components_):
+        hidden = wrap(check_array(unwrap(X), input_name="X"))
+        hidden = hidden.astype(output_dtype(hidden), copy=False)
+        if hidden.shape[1] != self._n_hidden:
             raise ValueError(
                 f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
-                f"for each of the n_components={len(self.components_)} hidden units."
+                f"for each of the n_components={self._n_hidden} hidden units."
             )
         return self._draw_visible(hidden, None)
 
+    @follows_input
     def score_samples(self, X: Any) -> Array:
         """Compute each row's exact pseudo-log-likelihood.
 
@@ -121,7 +132,7 @@ class BaseRBMTransformer(BaseRBM):
             lambda rbm, coding, inputs, _: pseudo_log_likelihood(
                 rbm, inputs, coding.log_scale
             ),
-            self._check_fitted_input(X),
+            check_fitted_input(self, X),
             dense=True,
         )
 
@@ -142,6 +153,6 @@ class BaseRBMTransformer(BaseRBM):
         float
             The mean of ``score_samples``; higher is better.
         """
-        scores = self.score_samples(X)
+        scores = to_host(self.score_samples(X))
         weights = check_weights(sample_weight, len(scores), "sample_weight")
         return float((scores * weights).sum() / weights.sum())

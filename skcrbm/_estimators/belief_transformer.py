@@ -6,12 +6,20 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._models.rbm import hidden_activation
 from .._training.columns import column_statistics
 from .._typing import Array
 from .auto import DataShape
 from .base import BaseRowEstimator
 from .base_transformer import BaseRBMTransformer
-from .input_checks import all_or_nothing, check_features, check_weights
+from .devices import follows_input
+from .fitting import fitting
+from .input_checks import (
+    check_features,
+    check_fitted_input,
+    check_weights,
+    output_dtype,
+)
 from .parameter_checks import check_verbose, layer_seeds
 from .pretraining import stack_settings
 from .rbm_sampling import sample_stack
@@ -74,6 +82,7 @@ class DeepBeliefTransformer(
         self.verbose = verbose
         self.random_state = random_state
 
+    @fitting
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> "DeepBeliefTransformer":
@@ -93,27 +102,27 @@ class DeepBeliefTransformer(
         self
             The fitted estimator.
         """
-        with all_or_nothing(self):
-            check_verbose(self.verbose)
-            X = check_features(self, X, reset=True)
-            weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-            rows, sizes = self._rows(X, y, weights), layer_sizes(self, default_depth=2)
-            rbms = layer_rbms(
-                self,
-                sizes,
-                [BaseRBMTransformer] * len(sizes),
-                layer_seeds(self.random_state, len(sizes)),
-                column_statistics(rows),
-                "In an unsupervised stack",
-            )
-            by_layer = stack_settings(rbms, DataShape(len(rows), X.shape[1], 0))
-            for depth, (rbm, settings) in enumerate(zip(rbms, by_layer, strict=True)):
-                if depth:
-                    X = unfrozen(rbms[depth - 1])._hidden_means(X, settings.dtype)
-                rbm.fit(X, None, weights)
-            self.rbms_ = fitted_rbms(self, rbms)
+        check_verbose(self.verbose)
+        X = check_features(self, X, reset=True)
+        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
+        rows, sizes = self._rows(X, y, weights), layer_sizes(self, default_depth=2)
+        rbms = layer_rbms(
+            self,
+            sizes,
+            [BaseRBMTransformer] * len(sizes),
+            layer_seeds(self.random_state, len(sizes)),
+            column_statistics(rows),
+            "In an unsupervised stack",
+        )
+        by_layer = stack_settings(rbms, DataShape(len(rows), X.shape[1], 0))
+        for depth, (rbm, settings) in enumerate(zip(rbms, by_layer, strict=True)):
+            if depth:
+                X = unfrozen(rbms[depth - 1])._inputs_above(X, settings.dtype)
+            rbm.fit(X, None, weights)
+        self.rbms_ = fitted_rbms(self, rbms)
         return self
 
+    @follows_input
     def transform(self, X: Any) -> Array:
         """Pass each layer's mean activations up to the next.
 
@@ -127,12 +136,12 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_top_units)
             The mean activations of the top layer.
         """
-        check_is_fitted(self)
-        X = check_features(self, X)
-        for rbm in self.rbms_:
-            X = rbm._hidden_means(X)
-        return X
+        X = check_fitted_input(self, X)
+        for rbm in self.rbms_[:-1]:
+            X = rbm._inputs_above(X, output_dtype(X))
+        return self.rbms_[-1]._evaluate(hidden_activation, X)
 
+    @follows_input
     def inverse_transform(self, X: Any) -> Array:
         """Pass each layer's expected input down to the one below.
 
@@ -183,4 +192,4 @@ class DeepBeliefTransformer(
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.rbms_[-1].components_)
+        return self.rbms_[-1]._n_hidden

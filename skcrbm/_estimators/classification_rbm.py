@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from .._models.rbm import log_posterior
-from .._typing import Array
+from .._typing import Array, Matrix
 from .base_rbm import BaseRBM
 from .classifier import PosteriorClassifierMixin
-from .input_checks import all_or_nothing, check_features
+from .fitting import fitting
+from .input_checks import check_features
 from .label_checks import distinct_classes
 
 
@@ -248,6 +249,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         self.verbose = verbose
         self.random_state = random_state
 
+    @fitting
     def fit(
         self,
         X: Any,
@@ -280,13 +282,13 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         self
             The fitted estimator.
         """
-        with all_or_nothing(self):
-            resumes = self._resumes(partial=False)
-            X = check_features(self, X, reset=not resumes)
-            rows = self._training_rows(X, y, sample_weight, reset=not resumes)
-            self._train(rows, (X_val, y_val, sample_weight_val), partial=False)
+        resumes = self._resumes(partial=False)
+        X = check_features(self, X, reset=not resumes)
+        rows = self._training_rows(X, y, sample_weight, reset=not resumes)
+        self._train(rows, (X_val, y_val, sample_weight_val), partial=False)
         return self
 
+    @fitting
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> "ClassificationRBM":
@@ -313,37 +315,20 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
                 "partial_fit cannot see the whole stream, so class_weight='balanced' "
                 "is not defined. Pass a dict, for example from compute_class_weight."
             )
-        with all_or_nothing(self):
-            resumes = self._resumes(partial=True)
-            X = check_features(self, X, reset=not resumes)
-            if classes is not None:
-                classes, _ = self._split_labels(classes, None, "classes")
-                classes = distinct_classes(classes, "classes")
-                if resumes and not np.array_equal(classes, self.classes_):
-                    raise ValueError(
-                        f"classes is {classes}, but the model has {self.classes_}."
-                    )
-                self.classes_ = classes
-            elif not resumes:
+        resumes = self._resumes(partial=True)
+        X = check_features(self, X, reset=not resumes)
+        if classes is not None:
+            classes, _ = self._split_labels(classes, None, "classes")
+            classes = distinct_classes(classes, "classes")
+            if resumes and not np.array_equal(classes, self.classes_):
                 raise ValueError(
-                    "classes must be passed on the first call to partial_fit."
+                    f"classes is {classes}, but the model has {self.classes_}."
                 )
-            self._train(
-                self._training_rows(X, y, sample_weight, reset=False), partial=True
-            )
+            self.classes_ = classes
+        elif not resumes:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        self._train(self._training_rows(X, y, sample_weight, reset=False), partial=True)
         return self
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Compute the logarithm of the exact posterior p(y | x).
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Log probabilities, in the order of ``classes_``.
-        """
-        return self._evaluate(log_posterior, self._check_fitted_input(X))
+    def _log_posterior(self, X: Matrix) -> Array:
+        return self._evaluate(log_posterior, X)

@@ -9,20 +9,22 @@ from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
+from .._devices import to_host
 from .._kernels.noise import Noise
-from .._kernels.threads import reproducible_threads
 from .._training.columns import column_statistics
 from .._training.completion import BATCH_SIZE, MEAN_FIELD_STEPS, fine_tune_completion
+from .._training.matrices import LazyMatrix
 from .._training.monitor import Monitor
 from .._training.rows import Rows
 from .._typing import Array, Matrix
 from . import auto
 from .base import BaseRowEstimator
+from .devices import follows_input
+from .fitting import fitting
 from .input_checks import (
-    all_or_nothing,
     check_features,
+    check_fitted_input,
     check_weights,
     mark_missing,
     output_dtype,
@@ -117,6 +119,7 @@ class RBMImputer(
         self.verbose = verbose
         self.random_state = random_state
 
+    @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBMImputer":
         """Train the RBM, and fine-tune its inference.
 
@@ -134,37 +137,29 @@ class RBMImputer(
         self
             The fitted estimator.
         """
-        with all_or_nothing(self):
-            monitor = Monitor(sys.maxsize, 0, check_verbose(self.verbose))
-            keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
-            X = mark_missing(check_features(self, X, reset=True), self.missing_values)
-            self.indicator_ = None
-            if check_bool(self.add_indicator, "add_indicator"):
-                from sklearn.impute import MissingIndicator  # It is slow to import.
-
-                indicator = MissingIndicator(error_on_new=False)
-                self.indicator_ = indicator.set_output(transform="default").fit(X)
-            weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-            rows = self._rows(X, None, weights)
-            n_epochs = choose(
-                self, "max_iter", self._auto_epochs(rows), check_integer, 0
-            )
-            rbm_seed, seed = layer_seeds(self.random_state, 2)
-            with reproducible_threads():
-                rbm = single_rbm(self, column_statistics(rows), rbm_seed, "To impute")
-                (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
-                self._unfolded = None
-                if n_epochs:
-                    start = self.rbm_._checkpoint()
-                    tuned = fine_tune_completion(
-                        start, rows, n_epochs, monitor, Noise(seed)
-                    )
-                    self._unfolded = copy(self.rbm_)
-                    self._unfolded._store(tuned)
-            self.n_iter_, self.loss_curve_ = len(monitor.losses), monitor.losses
-            self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
+        monitor = Monitor(sys.maxsize, 0, check_verbose(self.verbose))
+        keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
+        X = mark_missing(check_features(self, X, reset=True), self.missing_values)
+        self.indicator_ = None
+        if check_bool(self.add_indicator, "add_indicator"):
+            self.indicator_ = _indicator(self._rows(X, None, None))
+        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
+        rows = self._rows(X, None, weights)
+        n_epochs = choose(self, "max_iter", self._auto_epochs(rows), check_integer, 0)
+        rbm_seed, seed = layer_seeds(self.random_state, 2)
+        rbm = single_rbm(self, column_statistics(rows), rbm_seed, "To impute")
+        (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
+        self._unfolded = None
+        if n_epochs:
+            start = self.rbm_._checkpoint()
+            tuned = fine_tune_completion(start, rows, n_epochs, monitor, Noise(seed))
+            self._unfolded = copy(self.rbm_)
+            self._unfolded._store(tuned)
+        self.n_iter_, self.loss_curve_ = len(monitor.losses), monitor.losses
+        self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
         return self
 
+    @follows_input
     def transform(self, X: Any) -> Matrix:
         """Fill in the missing values.
 
@@ -179,16 +174,19 @@ class RBMImputer(
             A copy, sparse if X is. A two-valued column gets the mean of its two values
             under their probabilities: round it if you need one of them.
         """
-        check_is_fitted(self)
-        X = mark_missing(check_features(self, X), self.missing_values)
+        X = mark_missing(check_fitted_input(self, X), self.missing_values)
         if self._unfolded is None:
             filled = self.rbm_._without_holes(X)
         else:
             filled = self._unfolded._without_holes(X, MEAN_FIELD_STEPS)
-        parts = [filled[:, self._kept].astype(output_dtype(X), copy=False)]
-        if self.indicator_ is not None:
-            parts.append(self.indicator_.transform(X))
-        return sparse.hstack(parts, "csr") if sparse.issparse(X) else np.hstack(parts)
+        whole = filled[:] if isinstance(filled, LazyMatrix) else filled
+        out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
+        if self.indicator_ is None:
+            return out
+        if sparse.issparse(X):
+            return sparse.hstack([out, self.indicator_.transform(X)], "csr")
+        holes = np.isnan(X[:][:, self.indicator_.features_])
+        return np.concatenate([out, holes], axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that ``transform`` returns.
@@ -204,11 +202,10 @@ class RBMImputer(
             The kept columns' names, and then the indicator's.
         """
         names = super().get_feature_names_out(input_features)
+        kept = names[to_host(self._kept)]
         if self.indicator_ is None:
-            return names[self._kept]
-        return np.hstack(
-            [names[self._kept], self.indicator_.get_feature_names_out(names)]
-        )
+            return kept
+        return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
 
     def _auto_epochs(self, rows: Rows) -> int:
         shape = auto.DataShape(len(rows), self.n_features_in_, 0)
@@ -219,3 +216,12 @@ class RBMImputer(
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _indicator(rows: Rows) -> Any:
+    """Fitted on one row that has a hole wherever any has, so that X is not copied."""
+    from sklearn.impute import MissingIndicator  # It is slow to import.
+
+    summary = np.where(column_statistics(rows).observed < 1, np.nan, 0)
+    indicator = MissingIndicator(error_on_new=False).set_output(transform="default")
+    return indicator.fit(summary[None])

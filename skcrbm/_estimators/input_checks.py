@@ -1,8 +1,6 @@
 """Checks of X and of sample weights."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Real
 from typing import Any
 
@@ -10,12 +8,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._kernels.arrays import slices
+from .._devices import on_device, to_host, wrap
 from .._training.holes import has_holes
-from .._training.rows import chunk_length, values_per_row
+from .._training.matrices import LazyMatrix, chunk_slices, is_out_of_core
 from .._typing import Array, Matrix
+from .devices import dispatched
 
 # These are converted block by block, as they are read; the rest become float64 at once.
 _KEPT_DTYPES = [
@@ -28,17 +27,26 @@ def check_features(
     estimator: BaseEstimator, X: Any, *, reset: bool = False, name: str = "X"
 ) -> Matrix:
     """An array or CSR matrix of finite numbers and NaN, with the columns of fit."""
+    if isinstance(X, LazyMatrix):
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    X = dispatched(X)
+    if on_device(X) and X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} is {X.dtype}.")
+    if on_device(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        dtype = None
+    else:
+        dtype = _KEPT_DTYPES
     try:
         checked = validate_data(
             estimator,
-            X,
+            X.native if on_device(X) else X,
             reset=reset,
             accept_sparse="csr",
-            dtype=_KEPT_DTYPES,
+            dtype=dtype,
             ensure_all_finite=False,
         )
     except (TypeError, ValueError) as error:
-        column = _first_column_without_numbers(X)
+        column = dtype and _first_column_without_numbers(X)
         if column is None and name == "X":
             raise
         cause = f"{name} is not valid"
@@ -49,8 +57,22 @@ def check_features(
             )
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{cause}: {error}") from error
+    checked = _canonical(checked) if sparse.issparse(checked) else wrap(checked)
     _refuse_infinity(checked, name, getattr(estimator, "feature_names_in_", None))
     return checked
+
+
+def check_fitted_input(estimator: BaseEstimator, X: Any) -> Matrix:
+    check_is_fitted(estimator)
+    return check_features(estimator, X)
+
+
+def _canonical(X: Matrix) -> Matrix:
+    """With sorted indices, and duplicate entries added up as ``toarray`` does."""
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def mark_missing(X: Matrix, marker: Any) -> Matrix:
@@ -63,29 +85,34 @@ def mark_missing(X: Matrix, marker: Any) -> Matrix:
         return X
     if has_holes(X):
         raise ValueError(f"X contains NaN, but missing_values is {marker!r}.")
+
+    def marked(rows: Array) -> Array:
+        return np.where(rows == marker, np.nan, rows.astype(output_dtype(X)))
+
+    if is_out_of_core(X):
+        return LazyMatrix(X.shape, np.dtype(output_dtype(X)), lambda i: marked(X[i]))
     if not sparse.issparse(X):
-        return np.where(marker == X, np.nan, X.astype(output_dtype(X)))
+        return marked(X)
     if marker == 0:
         raise ValueError("Sparse input cannot have missing_values=0; make it dense.")
     X = X.astype(output_dtype(X))
-    X.sum_duplicates()
     X.data[X.data == marker] = np.nan
     return X
 
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:
-    return np.float32 if X.dtype == np.float32 else np.float64
+    return np.float32 if X.dtype.char == "f" else np.float64
 
 
 def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     """One finite, non-negative weight for each row, not all zero."""
     if weights is None:
-        return np.ones(n_rows)
+        return np.broadcast_to(1.0, n_rows)
     if np.isscalar(weights):
         weights = np.full(n_rows, weights)
     try:
         weights = check_array(
-            weights, ensure_2d=False, dtype=np.float64, input_name=name
+            to_host(weights), ensure_2d=False, dtype=np.float64, input_name=name
         )
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold finite numbers: {error}") from error
@@ -96,18 +123,6 @@ def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     if not weights.any():
         raise ValueError(f"{name} must contain at least one non-zero weight.")
     return weights
-
-
-@contextmanager
-def all_or_nothing(estimator: BaseEstimator) -> Iterator[None]:
-    """Put the estimator's attributes back if the block fails."""
-    before = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise
 
 
 def _first_column_without_numbers(X: Any) -> str | int | None:
@@ -129,13 +144,13 @@ def _first_column_without_numbers(X: Any) -> str | int | None:
 def _refuse_infinity(X: Matrix, name: str, column_names: Array | None) -> None:
     if X.dtype.kind != "f":
         return
-    for part in slices(X.shape[0], chunk_length(values_per_row(X))):
+    for part in chunk_slices(X):
         block = X[part]
         values = block.data if sparse.issparse(block) else block
         infinite = np.isinf(values)
         if not infinite.any():
             continue
-        place = tuple(np.argwhere(infinite)[0])
+        place = tuple(np.argwhere(to_host(infinite))[0])
         column = int(block.indices[place] if sparse.issparse(block) else place[1])
         raise ValueError(
             f"{name} contains infinity in column "

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .._devices import to_host
 from .._typing import Array
 from .parameter_checks import check_real
 
@@ -35,6 +36,7 @@ def split_labels(
     y: Any, n_rows: int | None, name: str, unlabeled: Any
 ) -> tuple[Array, Array]:
     """The checked labels of the rows that have one, and a mask of those rows."""
+    y = to_host(y)
     if unlabeled is None or y is None:
         y = check_labels(y, n_rows, name)
         return y, np.ones(len(y), bool)
@@ -89,19 +91,18 @@ def distinct_classes(y: Array, name: str) -> Array:
 def class_indices(y: Array, classes: Array, name: str) -> Array:
     """Each label's place in ``classes``."""
     place = {label: index for index, label in enumerate(classes.tolist())}
-    present, inverse = np.unique(y, return_inverse=True)
+    present = np.unique(y)
     unknown = [label for label in present.tolist() if label not in place]
     if unknown:
         raise ValueError(
             f"{name} has labels {unknown} that are not among the classes {list(place)}."
         )
-    return np.array([place[label] for label in present.tolist()], np.intp)[inverse]
+    indices = np.array([place[label] for label in present.tolist()], np.intp)
+    return indices[np.searchsorted(present, y)]
 
 
 def check_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
     """A weight for each class, given the total sample weight of each."""
-    if class_weight is None:
-        return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         even_share = totals.sum() / np.count_nonzero(totals)
         return even_share / np.where(totals > 0, totals, even_share)

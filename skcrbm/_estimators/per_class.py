@@ -6,11 +6,13 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._devices import empty, place, to_host, unwrap, wrap
 from .._kernels.arrays import log_softmax
 from .._kernels.threads import reproducible_threads
 from .._training.columns import ColumnStatistics, column_statistics
+from .._training.matrices import is_out_of_core
 from .._training.rows import Rows
 from .._training.softmax import train_softmax
 from .._typing import Array, Matrix
@@ -18,7 +20,8 @@ from . import auto
 from .base import BaseRowEstimator
 from .base_rbm import BaseRBM
 from .classifier import PosteriorClassifierMixin
-from .input_checks import all_or_nothing, check_features, output_dtype
+from .fitting import fitting
+from .input_checks import check_features, output_dtype
 from .label_checks import repeat_scalar
 from .parameter_checks import (
     check_integer,
@@ -105,6 +108,7 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         self.verbose = verbose
         self.random_state = random_state
 
+    @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "PerClassRBMClassifier":
         """Train the RBMs, and then the softmax layer on the same rows.
 
@@ -123,44 +127,20 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         self
             The fitted estimator.
         """
-        with all_or_nothing(self):
-            X = check_features(self, X, reset=True)
-            rows = self._training_rows(X, y, sample_weight, reset=True)
-            weighted, _ = self._weigh_classes(rows, None)
-            shape = auto.DataShape(len(rows), X.shape[1], len(self.classes_))
-            self.weight_decay_ = choose(
-                self, "weight_decay", auto.weight_decay(shape), check_real, 0
-            )
-            self.rbms_ = self._fit_rbms(rows)
-            totals = np.bincount(rows.labels, rows.weights)
-            self.class_prior_ = totals / totals.sum()
-            with reproducible_threads():
-                energies = self._free_energies(X, np.float64)
-                layer = train_softmax(
-                    weighted.with_inputs(energies), self.weight_decay_
-                )
-            self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
+        X = check_features(self, X, reset=True)
+        rows = self._training_rows(X, y, sample_weight, reset=True)
+        weighted, _ = self._weigh_classes(rows, None)
+        shape = auto.DataShape(len(rows), X.shape[1], len(self.classes_))
+        self.weight_decay_ = choose(
+            self, "weight_decay", auto.weight_decay(shape), check_real, 0
+        )
+        self.rbms_ = self._fit_rbms(rows)
+        totals = np.bincount(rows.labels, rows.weights)
+        self.class_prior_ = totals / totals.sum()
+        energies = weighted.with_inputs(self._free_energies(X))
+        layer = train_softmax(energies, self.weight_decay_)
+        self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
         return self
-
-    def predict_log_proba(self, X: Any) -> Array:
-        """Compute the logarithm of the softmax layer's output.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Log probabilities, in the order of ``classes_``.
-        """
-        check_is_fitted(self)
-        X = check_features(self, X)
-        with reproducible_threads():
-            # Float32 would lose the small differences between large energies.
-            logits = self._free_energies(X, np.float64) @ self.energy_coef_
-        return log_softmax(logits + self.energy_intercept_).astype(output_dtype(X))
 
     def sample(
         self,
@@ -190,20 +170,28 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         n_samples = check_integer(n_samples, "n_samples", 1)
         label_seed, *seeds = draw_seeds(random_state, len(self.rbms_) + 1)
         if y is None:
+            prior = to_host(self.class_prior_).astype(float)
             generator = np.random.default_rng(label_seed)
-            labels = generator.choice(len(seeds), n_samples, p=self.class_prior_)
+            labels = generator.choice(len(seeds), n_samples, p=prior / prior.sum())
         else:
             labels = self._class_indices(repeat_scalar(y, n_samples), n_samples, "y")
-        X = np.empty((n_samples, self.n_features_in_))
+        X = empty((n_samples, self.n_features_in_), np.float64, wrap(self.class_prior_))
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
-            X[labels == label] = self.rbms_[label].sample(
+            drawn = self.rbms_[label].sample(
                 count,
                 n_steps=n_steps,
                 n_temperatures=n_temperatures,
                 means=means,
                 random_state=seeds[label],
             )
-        return X, self.classes_[labels]
+            X[labels == label] = wrap(drawn)
+        return unwrap((X, place(self.classes_[labels], X)))
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        weights, bias = to_host((self.energy_coef_, self.energy_intercept_))
+        with reproducible_threads():
+            logits = self._free_energies(X) @ weights
+        return log_softmax(logits + bias).astype(output_dtype(X))
 
     def _fit_rbms(self, rows: Rows) -> list[BaseRBM]:
         check_verbose(self.verbose)
@@ -215,27 +203,38 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
                 f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
                 "positive sample_weight to fit its RBM on."
             )
-        with reproducible_threads():
-            population = column_statistics(rows)
+        population = column_statistics(rows)
         template = single_rbm(self, population, 0, "To model one class")
         rbms = Parallel(self.n_jobs)(
             delayed(_fit_class)(
                 clone(template).set_params(random_state=seed),
-                rows[rows.labels == label].read(),
-                rows.weights[rows.labels == label],
+                *_portable(rows[rows.labels == label]),
                 population,
             )
             for label, seed in enumerate(draw_seeds(self.random_state, len(counts)))
         )
         return [fitted_rbms(self, [rbm])[0] for rbm in rbms]
 
-    def _free_energies(self, X: Matrix, dtype: Any) -> Array:
-        return np.column_stack([rbm._free_energy(X, None, dtype) for rbm in self.rbms_])
+    def _free_energies(self, X: Matrix) -> Array:
+        """In float64: float32 would lose the small differences between large ones."""
+        energies = empty((X.shape[0], len(self.rbms_)), np.float64, X)
+        for label, rbm in enumerate(self.rbms_):
+            energies[:, label] = rbm._free_energy(X, None, np.float64)
+        return energies
 
 
+def _portable(rows: Rows) -> tuple[Matrix, Array, Array]:
+    """What a worker needs of these rows. A memory map travels by its name."""
+    if is_out_of_core(rows.X):
+        return rows.X, rows.index, rows.weights
+    return rows.read(), np.arange(len(rows)), rows.weights
+
+
+@fitting
 def _fit_class(
-    rbm: BaseRBM, X: Matrix, weights: Array, population: ColumnStatistics
+    rbm: BaseRBM, X: Matrix, index: Array, weights: Array, population: ColumnStatistics
 ) -> BaseRBM:
-    rows = rbm._rows(check_features(rbm, X, reset=True), None, weights)
+    validate_data(rbm, X, skip_check_array=True)
+    rows = Rows(X, index, np.zeros_like(index), weights)
     rbm._train(rows, partial=False, population=population)
     return rbm

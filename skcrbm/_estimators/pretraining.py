@@ -51,7 +51,7 @@ def without_holes(X: Matrix, rbm: BaseRBM | None, column_means: Array) -> Matrix
     if rbm is not None:
         return rbm._without_holes(X)
     return fill_holes(
-        X, lambda rows: np.broadcast_to(column_means, rows.shape), output_dtype(X), 1
+        X, lambda rows: np.zeros_like(rows) + column_means, output_dtype(X), 1
     )
 
 
@@ -59,7 +59,7 @@ def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
     """Each layer's settings, so that a bad one is found before any training."""
     by_layer = []
     for rbm in rbms:
-        size = len(rbm.components_) if isinstance(rbm, FrozenEstimator) else None
+        size = rbm._n_hidden if isinstance(rbm, FrozenEstimator) else None
         n_classes = shape.n_classes if hasattr(unfrozen(rbm), "alpha") else 0
         own_shape = replace(shape, n_classes=n_classes)
         by_layer.append(rbm_settings(unfrozen(rbm), own_shape, shape.n_rows, size))

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from .._devices import on_device, place, to_host
 from .._kernels.products import Inputs, to_dense
 from .._kernels.threads import reproducible_threads
 from .._models.coding import Coding
@@ -15,11 +17,14 @@ from .._models.missing import fill
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM, MeanField, hidden_activation
 from .._training.holes import fill_holes, has_holes
-from .._training.rows import map_rows
+from .._training.matrices import derive, map_rows
 from .._typing import Array, Matrix
 from .auto import mean_field_steps
 from .base import BaseRowEstimator
-from .input_checks import check_features, output_dtype
+from .input_checks import output_dtype
+
+#: Takes the model, its coding, some coded rows and their place in X.
+RowFunction: TypeAlias = Callable[[RBM, Coding, Inputs, slice], Array]
 
 
 class FittedRBM(BaseRowEstimator):
@@ -29,6 +34,17 @@ class FittedRBM(BaseRowEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
+
+    @property
+    def visible_units_(self) -> Array:
+        """The kind of unit of each column: "bernoulli" or "gaussian"."""
+        check_is_fitted(self)
+        gaussian = self._training_state["coding"]["gaussian"]
+        return np.where(gaussian, "gaussian", "bernoulli")
+
+    @property
+    def _n_hidden(self) -> int:
+        return self.components_.shape[0]
 
     @property
     def _models_rows(self) -> bool:
@@ -41,27 +57,30 @@ class FittedRBM(BaseRowEstimator):
 
     def _folded(self) -> RBMParameters:
         n_hidden, n_visible = self.components_.shape
-        n_classes = len(getattr(self, "intercept_label_", ()))
+        n_classes = len(getattr(self, "classes_", ()))
         folded = RBMParameters(n_visible, n_hidden, n_classes, np.float64)
-        folded.weights[:] = self.components_.T
-        folded.hidden_bias[:] = self.intercept_hidden_
-        folded.visible_bias[:] = self.intercept_visible_
+        folded.weights[:] = to_host(self.components_).T
+        folded.hidden_bias[:] = to_host(self.intercept_hidden_)
+        folded.visible_bias[:] = to_host(self.intercept_visible_)
         if n_classes:
-            folded.label_weights[:] = self.label_components_.T
-            folded.label_bias[:] = self.intercept_label_
+            folded.label_weights[:] = to_host(self.label_components_).T
+            folded.label_bias[:] = to_host(self.intercept_label_)
         return folded
 
-    def _coded(self, dtype: Any, n_steps: int | None = None) -> tuple[RBM, Coding]:
+    def _coded(
+        self, dtype: Any, like: Any, n_steps: int | None = None
+    ) -> tuple[RBM, Coding]:
         """In units where columns have mean zero, and Gaussian units variance one.
 
-        ``n_steps`` takes the place of the model's own steps of mean field.
+        Both come where ``like`` is. ``n_steps`` replaces its own steps of mean field.
         """
+        span = to_host(self.feature_scale_)
         coding = Coding(
-            centre=self.feature_mean_,
-            scale=self.feature_scale_ * np.sqrt(self.visible_variance_),
-            gaussian=self.visible_units_ == "gaussian",
-            offset=self.feature_offset_,
-            span=self.feature_scale_,
+            centre=to_host(self.feature_mean_),
+            scale=span * np.sqrt(to_host(self.visible_variance_)),
+            gaussian=self._training_state["coding"]["gaussian"],
+            offset=to_host(self.feature_offset_),
+            span=span,
             gaussian_hidden=self._training_state["coding"]["gaussian_hidden"],
         )
         if n_steps is None:
@@ -71,11 +90,7 @@ class FittedRBM(BaseRowEstimator):
             )
         mean_field = MeanField(np.zeros(len(coding.centre), dtype), n_steps)
         rbm = RBM.from_folded(self._folded(), coding, dtype)
-        return replace(rbm, mean_field=mean_field), coding
-
-    def _check_fitted_input(self, X: Any) -> Matrix:
-        check_is_fitted(self)
-        return check_features(self, X)
+        return place((replace(rbm, mean_field=mean_field), coding), like)
 
     def _optional_indices(self, y: Any, n_rows: int) -> Array:
         """Class indices, with -1 where there is no label."""
@@ -87,9 +102,29 @@ class FittedRBM(BaseRowEstimator):
             )
         return self._class_indices(y, n_rows, "y")
 
+    def _row_mapper(
+        self, function: RowFunction, X: Matrix, dtype: Any, *, dense: bool
+    ) -> Callable[[Matrix], Array]:
+        """What applies ``function`` to X, or to some of its rows."""
+        with reproducible_threads():
+            rbm, coding = self._coded(dtype, X)
+        if (on_device(X) or sparse.issparse(X)) and has_holes(X):
+            dense = True
+        elif on_device(X):  # Mean field would not ask, but run on every row.
+            rbm = replace(rbm, mean_field=None)
+        width = max(rbm.parameters.shape[0 if dense else 1 :])
+
+        def apply(rows: Matrix) -> Array:
+            with reproducible_threads():
+                return map_rows(
+                    partial(function, rbm, coding), rows, coding, dtype, width
+                )
+
+        return apply
+
     def _map_rows(
         self,
-        function: Callable[[RBM, Coding, Inputs, slice], Array],
+        function: RowFunction,
         X: Matrix,
         dtype: Any = None,
         *,
@@ -97,27 +132,17 @@ class FittedRBM(BaseRowEstimator):
     ) -> Array:
         """``dense`` says that ``function`` forms whole rows even from sparse ones."""
         dtype = output_dtype(X) if dtype is None else dtype
-        dense = dense or (sparse.issparse(X) and has_holes(X))
-        with reproducible_threads():
-            rbm, coding = self._coded(dtype)
-            return map_rows(
-                lambda inputs, part: function(rbm, coding, inputs, part),
-                X,
-                coding,
-                dtype,
-                width=max(rbm.parameters.shape[0 if dense else 1 :]),
-            )
+        return self._row_mapper(function, X, dtype, dense=dense)(X)
 
-    def _evaluate(
-        self, function: Callable[[RBM, Inputs], Array], X: Matrix, dtype: Any = None
-    ) -> Array:
-        """``function`` sees the rows with their holes filled."""
-        return self._map_rows(
-            lambda rbm, _, inputs, __: function(rbm, fill(rbm, inputs)), X, dtype
+    def _evaluate(self, function: Callable[[RBM, Inputs], Array], X: Matrix) -> Array:
+        return self._map_rows(_after_filling(function), X)
+
+    def _inputs_above(self, X: Matrix, dtype: Any) -> Matrix:
+        """The hidden means, for the next layer of a stack."""
+        means = self._row_mapper(
+            _after_filling(hidden_activation), X, dtype, dense=False
         )
-
-    def _hidden_means(self, X: Matrix, dtype: Any = None) -> Array:
-        return self._evaluate(hidden_activation, X, dtype)
+        return derive(means, X, self._n_hidden, dtype)
 
     def _without_holes(self, X: Matrix, n_steps: int | None = None) -> Matrix:
         """X itself, or a copy with its holes filled; a column never seen gets 0."""
@@ -125,10 +150,14 @@ class FittedRBM(BaseRowEstimator):
             return X
         dtype = output_dtype(X)
         with reproducible_threads():
-            rbm, coding = self._coded(dtype, n_steps)
+            rbm, coding = self._coded(dtype, X, n_steps)
 
             def infer(rows: Array) -> Array:
                 filled = to_dense(fill(rbm, coding.encode(rows, dtype)))
                 return coding.decode(filled, two_valued=False) * self._ever_observed
 
             return fill_holes(X, infer, dtype, max(rbm.parameters.shape))
+
+
+def _after_filling(function: Callable[[RBM, Inputs], Array]) -> RowFunction:
+    return lambda rbm, _, inputs, __: function(rbm, fill(rbm, inputs))

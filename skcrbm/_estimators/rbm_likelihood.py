@@ -4,8 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from .._devices import place, to_host, wrap
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, to_dense
 from .._kernels.threads import reproducible_threads
@@ -15,6 +17,8 @@ from .._models.missing import fill, observed_free_energy, reconstruction_error
 from .._models.rbm import RBM
 from .._models.tempering import Chains, Path, anneal_and_run
 from .._typing import Array, Matrix
+from .devices import follows_input
+from .input_checks import check_fitted_input
 from .parameter_checks import (
     check_dtype,
     check_integer,
@@ -34,6 +38,7 @@ _ROUNDING = 1e-4
 class LikelihoodMixin(SamplingMixin):
     _seeds: list[int]
 
+    @follows_input
     def free_energy(self, X: Any, y: Any = None) -> Array:
         """Compute -log p(x) or -log p(x, y), up to the model's one constant.
 
@@ -50,7 +55,7 @@ class LikelihoodMixin(SamplingMixin):
         ndarray of shape (n_samples,)
             Lower is more probable.
         """
-        return self._free_energy(self._check_fitted_input(X), y)
+        return self._free_energy(check_fitted_input(self, X), y)
 
     def log_partition(
         self,
@@ -99,7 +104,7 @@ class LikelihoodMixin(SamplingMixin):
         if X is not None and method != "reverse":
             raise ValueError("X has no effect unless method='reverse'.")
         with reproducible_threads():
-            rbm, noise = self._coded(np.float64)[0], Noise(seed)
+            rbm, noise = self._coded(np.float64, wrap(self.components_))[0], Noise(seed)
             path, coding = self._path(check_dtype(self.dtype))
             n_units = partition.units_to_enumerate(rbm)
             if method == "exact" and n_units > _MOST_TO_ENUMERATE:
@@ -117,8 +122,9 @@ class LikelihoodMixin(SamplingMixin):
                 value, error = partition.reverse_estimate(path, chains, n_steps, noise)
             else:
                 value, error = partition.forward_estimate(path, n_runs, n_steps, noise)
-        return value + float(np.log(self.visible_variance_).sum()) / 2, error
+        return value + float(np.log(to_host(self.visible_variance_)).sum()) / 2, error
 
+    @follows_input
     def log_likelihood(
         self, X: Any, y: Any = None, *, log_partition: float | None = None
     ) -> Array:
@@ -143,21 +149,22 @@ class LikelihoodMixin(SamplingMixin):
         ndarray of shape (n_samples,)
             In nats; higher is more probable.
         """
-        X = self._check_fitted_input(X)
+        X = check_fitted_input(self, X)
         energy = self._free_energy(X, y)
-        self._warn_unless_generative(stacklevel=2)
+        self._warn_unless_generative(stacklevel=3)
         if self._map_rows(_is_grey, X, np.float64, dense=True).any():
             warnings.warn(
                 "X has values other than the two of their Bernoulli unit, so this "
                 "log-likelihood is not normalised. Binarise those columns, or give "
                 "them Gaussian units.",
                 UserWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if log_partition is None:
             log_partition, _ = self.log_partition()
         return -energy - check_real(log_partition, "log_partition", -np.inf)
 
+    @follows_input
     def reconstruction_error(self, X: Any) -> Array:
         """Compute how far each row is from its mean given its hidden units' means.
 
@@ -178,7 +185,7 @@ class LikelihoodMixin(SamplingMixin):
             lambda rbm, coding, inputs, _: reconstruction_error(
                 rbm, inputs, coding.scale
             ),
-            self._check_fitted_input(X),
+            check_fitted_input(self, X),
             dense=True,
         )
 
@@ -200,7 +207,9 @@ class LikelihoodMixin(SamplingMixin):
         float
             The mean free energy of ``X_val`` less that of X, in nats.
         """
-        seen, unseen = (self.free_energy(rows).mean(dtype=float) for rows in (X, X_val))
+        seen, unseen = (
+            to_host(self.free_energy(rows)).mean(dtype=float) for rows in (X, X_val)
+        )
         return float(unseen - seen)
 
     def _free_energy(self, X: Matrix, y: Any, dtype: Any = None) -> Array:
@@ -224,8 +233,9 @@ class LikelihoodMixin(SamplingMixin):
         free, n_steps = np.full(n_runs, -1), max(n_steps // 10, 1)
         if X is None:
             return anneal_and_run(path, free, 2 * n_steps, noise)
-        X = self._check_fitted_input(X)
-        rows = X[np.resize(noise.permutation(X.shape[0]), n_runs)]
+        X = check_fitted_input(self, X)
+        rows = to_host(X[np.resize(noise.permutation(X.shape[0]), n_runs)])
+        rows = place(rows.toarray() if sparse.issparse(rows) else rows, coding.centre)
         chains = path.at(
             to_dense(fill(path.rbm, coding.encode(rows, path.dtype))), free
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from .._devices import empty, place, to_host, unwrap, wrap
 from .._kernels.arrays import slices
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs
@@ -17,8 +18,10 @@ from .._models.missing import fill
 from .._models.rbm import RBM, complete_labels, draw_hidden, hidden_drive
 from .._models.sampling import gibbs_step, visible_state
 from .._models.tempering import Path, anneal_and_run, parallel_tempering
-from .._training.rows import chunk_length
+from .._training.matrices import chunk_length
 from .._typing import Array
+from .devices import follows_input
+from .input_checks import check_fitted_input
 from .label_checks import repeat_scalar
 from .parameter_checks import (
     check_bool,
@@ -33,6 +36,7 @@ from .rbm_inference import FittedRBM
 class SamplingMixin(FittedRBM):
     dtype: Any
 
+    @follows_input
     def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
         """Take one Gibbs step from each row: draw hidden units, then a new row.
 
@@ -52,7 +56,7 @@ class SamplingMixin(FittedRBM):
         ndarray of shape (n_samples, n_features)
             The new rows, in the units of X.
         """
-        X = self._check_fitted_input(X)
+        X = check_fitted_input(self, X)
         labels = self._optional_indices(y, X.shape[0])
         noise = Noise(*draw_seeds(random_state, 1))
 
@@ -169,8 +173,10 @@ class SamplingMixin(FittedRBM):
         return self._generate(search, n_samples, y, random_state, temperature=cold)
 
     def _path(self, dtype: Any) -> tuple[Path, Coding]:
-        rbm, coding = self._coded(dtype)
-        variance = self._training_state["statistics"]["variance"] / coding.scale**2
+        rbm, coding = self._coded(dtype, wrap(self.components_))
+        variance = self._training_state["statistics"]["variance"] / np.square(
+            coding.scale
+        )
         return Path(rbm, variance), coding
 
     def _warn_unless_generative(self, stacklevel: int) -> None:
@@ -198,26 +204,30 @@ class SamplingMixin(FittedRBM):
         labels = self._optional_indices(repeat_scalar(y, n_samples), n_samples)
         noise = Noise(*draw_seeds(random_state, 1))
         self._warn_unless_generative(stacklevel=3)
-        X = np.empty((n_samples, self.n_features_in_))
+        X = empty((n_samples, self.n_features_in_), np.float64, wrap(self.components_))
         with reproducible_threads():
             path, coding = self._path(check_dtype(self.dtype))
             rbm = at_temperature(path.rbm, temperature)
             width = n_replicas * max(rbm.parameters.shape)
-            for part in slices(n_samples, chunk_length(width)):
+            for part in slices(n_samples, chunk_length(width, X)):
                 visible = run(path, labels[part], noise)
                 drive = hidden_drive(rbm, visible)
                 if rbm.parameters.has_labels:
-                    labels[part] = complete_labels(rbm, drive, labels[part], noise)
+                    labels[part] = to_host(
+                        complete_labels(rbm, drive, labels[part], noise)
+                    )
                 if means:
                     hidden = draw_hidden(rbm, drive, labels[part], noise)
                     visible = visible_state(rbm, hidden)
                 X[part] = coding.decode(visible.astype(float), two_valued=not means)
-        return (X, self.classes_[labels]) if rbm.parameters.has_labels else X
+        if rbm.parameters.has_labels:
+            return unwrap((X, place(self.classes_[labels], X)))
+        return unwrap(X)
 
     def _draw_visible(self, hidden: Array, noise: Noise | None) -> Array:
         """A draw from p(x | h), or without ``noise`` its mean."""
         with reproducible_threads():
-            rbm, coding = self._coded(hidden.dtype)
+            rbm, coding = self._coded(hidden.dtype, hidden)
             visible = visible_state(rbm, hidden, noise)
             return coding.decode(visible, two_valued=noise is not None)
 
@@ -239,5 +249,5 @@ def sample_stack(
     drawn = top.sample(n_samples, y, random_state=top_seed, **chain)
     X, *labels = drawn if isinstance(drawn, tuple) else [drawn]
     for rbm in reversed(below):
-        X = rbm._draw_visible(X, None if means and rbm is below[0] else noise)
-    return (X, *labels) if labels else X
+        X = rbm._draw_visible(wrap(X), None if means and rbm is below[0] else noise)
+    return unwrap((X, *labels) if labels else X)

@@ -183,15 +183,15 @@ def _check_frozen(
 ) -> None:
     if not rbm.__sklearn_is_fitted__():
         raise ValueError("A frozen rbm must be fitted.")
-    if size not in (None, len(rbm.components_)):
+    if size not in (None, rbm._n_hidden):
         raise ValueError(
             f"hidden_layer_sizes asks for {size} units, but the frozen rbm has "
-            f"{len(rbm.components_)}."
+            f"{rbm._n_hidden}."
         )
     if below and not isinstance(below[-1], FrozenEstimator):
         raise ValueError("A frozen rbm cannot stand on a layer that is still to train.")
     names = None if below else getattr(model, "feature_names_in_", None)
-    n_inputs = len(below[-1].components_) if below else model.n_features_in_
+    n_inputs = below[-1]._n_hidden if below else model.n_features_in_
     for what, theirs, ours in [
         ("number of features", rbm.n_features_in_, n_inputs),
         ("feature names", getattr(rbm, "feature_names_in_", None), names),

@@ -1,7 +1,8 @@
 """The hot array operations. Nothing here knows what a model is.
 
 ``kernels.name(...)`` runs the compiled version of a kernel where there can be one, and
-else its reference in ``arrays``. The choice is made at the first call.
+else its reference in ``arrays``. The choice is made at the first call. Arrays on a
+device always get the reference.
 """
 
 from typing import TYPE_CHECKING

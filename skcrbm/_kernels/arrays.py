@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .._devices import empty, on_device, room, scalar
 from .._typing import CSR, Array
 
 # Temporaries of this many elements stay in the processor's cache.
@@ -39,6 +40,21 @@ def log_softmax(logits: Array) -> Array:
     shifted = logits - logits.max(axis=1, keepdims=True)
     shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
     return shifted
+
+
+def log_sum_exp(values: Array) -> Array:
+    """Along the last axis."""
+    largest = values.max(axis=-1, keepdims=True)
+    return np.log(np.exp(values - largest).sum(axis=-1)) + largest.max(axis=-1)
+
+
+def pick(values: Array, columns: Array) -> Array:
+    """One entry of each row."""
+    return values[np.arange(len(columns), like=columns), columns]
+
+
+def _one_hot(labels: Array, n_classes: int) -> Array:
+    return labels[:, None] == np.arange(n_classes, like=labels)
 
 
 def _sigmoid(values: Array) -> None:
@@ -71,12 +87,12 @@ def softmax_gradient(
     logits: Array, labels: Array, row_weights: Array, bias_gradient: Array
 ) -> float:
     """The weighted sum of the log losses; its gradient replaces ``logits``."""
-    log_probabilities, truth = log_softmax(logits), (np.arange(len(labels)), labels)
+    log_probabilities = log_softmax(logits)
     np.exp(log_probabilities, out=logits)
-    logits[truth] -= 1
+    logits -= _one_hot(labels, len(bias_gradient))
     logits *= row_weights[:, None]
     logits.sum(axis=0, out=bias_gradient)
-    return -float(log_probabilities[truth].astype(np.float64) @ row_weights)
+    return -scalar(pick(log_probabilities, labels).astype(np.float64) @ row_weights)
 
 
 def weigh_phase(
@@ -89,7 +105,7 @@ def weigh_phase(
     """Weigh each row, and add it and its weight to its class, if there are classes."""
     activations *= row_weights[:, None]
     if len(label_bias_gradient):
-        members = labels == np.arange(len(label_bias_gradient))[:, None]
+        members = labels == np.arange(len(label_bias_gradient), like=labels)[:, None]
         label_weights_gradient += members @ activations
         label_bias_gradient += members @ row_weights
 
@@ -163,13 +179,17 @@ def _gain_chunks(
     drive: Array, shifts: Array, *, with_activations: bool
 ) -> Iterator[tuple[slice, Array, Array]]:
     """Yield some rows, their summed gains and s(a + u) as (row, shift, unit)."""
-    chunks = slices(len(drive), _CACHE_ELEMENTS // shifts.size)
-    if np.abs(shifts).max() > factoring_limit(drive.dtype):
+    chunks = slices(len(drive), room(drive) * _CACHE_ELEMENTS // shifts.size)
+    # In logarithms it is exact for any shift, so a device need not be asked for theirs.
+    if on_device(drive) or np.abs(shifts).max() > factoring_limit(drive.dtype):
+        log_off, log_on = (-np.logaddexp(a[:, None], 0) for a in (drive, -drive))
         for rows in chunks:
-            shifted = drive[rows, None] + shifts
-            gains = direct_gains(drive[rows, None], shifts).sum(axis=2)
-            _sigmoid(shifted)
-            yield rows, gains, shifted
+            lifted = log_on[rows] + shifts
+            gains = np.logaddexp(log_off[rows], lifted)
+            if with_activations:
+                lifted -= gains
+                lifted = np.exp(np.maximum(lifted, -2 * factoring_limit(drive.dtype)))
+            yield rows, gains.sum(axis=2), lifted
         return
     growth = np.exp(shifts)
     off, on = _off_and_on(drive[:, None])
@@ -183,7 +203,7 @@ def _gain_chunks(
 
 def softplus_gains(drive: Array, shifts: Array) -> Array:
     """Sum over j of softplus(drive[i, j] + shifts[k, j]) - softplus(drive[i, j])."""
-    out = np.empty((len(drive), len(shifts)), drive.dtype)
+    out = empty((len(drive), len(shifts)), drive.dtype, drive)
     for rows, gains, _ in _gain_chunks(drive, shifts, with_activations=False):
         out[rows] = gains
     return out
@@ -197,12 +217,15 @@ def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
     whole = steps == 1
     out = softplus_gains(drive, shifts) if whole.any() else np.zeros_like(steps)
     out *= whole
-    rows, columns = np.nonzero((steps != 0) & ~whole)
-    for part in slices(len(rows), _CACHE_ELEMENTS // drive.shape[1]):
-        row, column = rows[part], columns[part]
-        moved = steps[row, column, None] * shifts[column]
-        out[row, column] = direct_gains(drive[row], moved).sum(axis=1)
-    return out
+    cells, n_shifts = np.flatnonzero((steps != 0) & ~whole), len(shifts)
+    gains = empty(len(cells), out.dtype, out)
+    for part in slices(len(cells), room(drive) * _CACHE_ELEMENTS // drive.shape[1]):
+        row, column = cells[part] // n_shifts, cells[part] % n_shifts
+        moved = steps[row, column][:, None] * shifts[column]
+        gains[part] = direct_gains(drive[row], moved).sum(axis=1)
+    flat = out.ravel()
+    flat[cells] = gains
+    return flat.reshape(out.shape)
 
 
 def posterior_gradient(
@@ -228,10 +251,9 @@ def posterior_gradient(
     chunks = _gain_chunks(drive, label_weights, with_activations=True)
     for rows, gains, activations in chunks:
         log_posterior = log_softmax(gains + label_bias)
-        truth = np.arange(len(gains)), labels[rows]
-        loss -= float(log_posterior[truth] @ row_weights[rows])
+        loss -= scalar(pick(log_posterior, labels[rows]) @ row_weights[rows])
         residual = share * np.exp(log_posterior)
-        residual[truth] -= 1
+        residual -= _one_hot(labels[rows], len(label_bias))
         residual *= row_weights[rows, None]
         label_bias_gradient += residual.sum(axis=0)
         np.matmul(residual[:, None], activations, out=drive_gradient[rows, None])

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import blas
 
+from .._devices import empty, on_device
 from .._typing import CSR, Array, Matrix
 from . import add_sparse_back_projection, add_sparse_projection
 from .arrays import slices
@@ -25,6 +26,8 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     # dot is the cheaper call, and the faster outer product, but clears ``out`` first.
     if out.size * len(right) < _FEW_MULTIPLICATIONS or len(right) == 1:
         return np.dot(left, right, out=out)
+    if on_device(out):
+        return np.matmul(left, right, out=out)
     length = max(out.shape)
     most = min(length // _TILE_WIDTH, out.size * len(right) // _TILE_MULTIPLICATIONS)
     if most < 2:
@@ -100,7 +103,7 @@ def stack(inputs: Inputs, buffer: Array) -> Inputs:
 def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:
     """``inputs @ weights``."""
     if out is None:
-        out = np.empty((len(inputs), weights.shape[1]), weights.dtype)
+        out = empty((len(inputs), weights.shape[1]), weights.dtype, weights)
     if not isinstance(inputs, SparseRows):
         return matmul(inputs, weights, out)
     n_sparse = inputs.n_sparse

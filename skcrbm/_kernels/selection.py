@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from .._devices import DeviceArray
 from . import arrays
 
 _SWITCH = "SKCRBM_KERNELS"
@@ -59,6 +60,8 @@ def kernel(name: str) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         global _selection
+        if type(arguments[0]) is DeviceArray:
+            return getattr(arrays, name)(*arguments)
         module = (_selection or selected()).module
         try:
             return getattr(module, name)(*arguments)

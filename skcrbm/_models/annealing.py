@@ -17,7 +17,7 @@ def at_temperature(rbm: RBM, temperature: float) -> RBM:
     old, gaussian = rbm.parameters, rbm.units.gaussian
     new = old.astype(old.vector.dtype, variances=True)
     new.vector *= 1 / temperature
-    new.visible_bias[gaussian] = old.visible_bias[gaussian]
+    new.visible_bias[:] = np.where(gaussian, old.visible_bias, new.visible_bias)
     new.log_variance[:] = np.log(old.variance) + gaussian * math.log(temperature)
     if rbm.gaussian_hidden:
         # In units of the root of T, they have unit variance again.

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .. import _kernels as kernels
+from .._devices import empty, place
 from .._kernels.products import Inputs, SparseRows, to_dense
 from .._typing import Array, Matrix
 from .parameters import Layer, RBMParameters
@@ -32,19 +33,18 @@ class Scaling:
         """Rows in coded units; they are centred before they lose any precision."""
         if sparse.issparse(X):
             return self._encode_sparse(X, dtype)
-        coded = np.empty(X.shape, dtype)
+        coded = empty(X.shape, dtype, X)
         kernels.standardise(X, self.centre, self.scale, coded)
         return coded
 
     def encode_row(self, row: Array, dtype: DTypeLike) -> Array:
-        return to_dense(self.encode(row[None], dtype))[0]
+        return to_dense(self.encode(place(row, self.centre)[None], dtype))[0]
 
     def _encode_sparse(self, X: Matrix, dtype: DTypeLike) -> SparseRows:
         values = sparse.csr_array(
             (X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()),
             shape=X.shape,
         )
-        values.sum_duplicates()
         far = np.abs(self.centre) > _LARGEST_IMPLICIT_SHIFT * self.scale
         if far.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
@@ -72,7 +72,11 @@ class VisibleUnits:
     gaussian: Array
     low: Array
     gap: Array
-    n_gaussian: int
+    gaussian_columns: Array
+
+    @property
+    def n_gaussian(self) -> int:
+        return len(self.gaussian_columns)
 
 
 @dataclass(frozen=True)
@@ -93,9 +97,9 @@ class Coding(Scaling):
     def units(self, dtype: DTypeLike) -> VisibleUnits:
         low = np.where(self.gaussian, 0, (self.offset - self.centre) / self.scale)
         gap = np.where(self.gaussian, 1, self.span / self.scale)
-        n_gaussian = int(self.gaussian.sum())
+        columns = np.flatnonzero(self.gaussian)
         return VisibleUnits(
-            self.gaussian, low.astype(dtype), gap.astype(dtype), n_gaussian
+            self.gaussian, low.astype(dtype), gap.astype(dtype), columns
         )
 
     def decode(self, coded: Array, *, two_valued: bool) -> Array:

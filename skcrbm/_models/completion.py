@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._devices import scalar
 from .._kernels.products import back_project, project
 from .._typing import Array
 from .parameters import RBMParameters
@@ -33,7 +34,7 @@ def loss_gradient(
         steps.append((visible, hidden, means))
 
     counts = (hidden_cells & ~holes) * weights[:, None]
-    loss = float((counts * _losses(rbm, means, rows)).sum())
+    loss = scalar((counts * _losses(rbm, means, rows)).sum())
     gradient.vector[:] = 0
     product, variance = np.empty_like(gradient.weights), parameters.variance
     # The gradient for a Gaussian unit's mean, and for a Bernoulli unit's field.

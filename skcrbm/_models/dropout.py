@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
+from .._devices import empty
 from .._kernels.arrays import dropped
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, SparseRows
@@ -35,7 +36,7 @@ class InputDropout:
         # One draw for each row and column is enough for independence within a row,
         # and gives sparse and dense rows the same mask.
         n_rows, zero = len(inputs), self.coded_zero
-        draws = noise.uniform(np.empty(n_rows + len(zero), zero.dtype))
+        draws = noise.uniform(empty(n_rows + len(zero), zero.dtype, zero))
         by_row, by_column = draws[:n_rows], draws[n_rows:]
         if not isinstance(inputs, SparseRows):
             out = np.empty_like(inputs)

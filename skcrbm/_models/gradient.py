@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _kernels as kernels
+from .._devices import place, zeros
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, stack, to_dense
 from .._typing import Array
@@ -46,21 +47,23 @@ class Workspace:
         previous_chains: Array | None = None,
     ) -> None:
         n_visible, n_hidden, _ = parameters.shape
-        dtype = parameters.vector.dtype
+        like, dtype = parameters.vector, parameters.vector.dtype
         self.chains_started = objective.persistent and previous_chains is not None
         if self.chains_started and previous_chains is not None:
             shape = max(n_rows, len(previous_chains)), n_hidden
-            self.chains = np.resize(previous_chains, shape).astype(dtype)
+            self.chains = place(np.resize(previous_chains, shape).astype(dtype), like)
         else:
-            self.chains = np.empty((n_rows if objective.alpha else 0, n_hidden), dtype)
+            self.chains = zeros(
+                (n_rows if objective.alpha else 0, n_hidden), dtype, like
+            )
         n_stacked = n_rows * (2 if objective.alpha < 1 else 1) + len(self.chains)
-        self.gradient = RBMParameters(
-            *parameters.shape, dtype, parameters.has_variances
+        self.gradient = parameters.with_vector(np.zeros_like(like))
+        self.visible = zeros(
+            (n_stacked if objective.alpha else 0, n_visible), dtype, like
         )
-        self.visible = np.empty((n_stacked if objective.alpha else 0, n_visible), dtype)
-        self.drive = np.empty((n_stacked, n_hidden), dtype)
-        self.signal = np.empty((n_stacked, n_hidden), dtype)
-        self.signed_weights = np.zeros(n_stacked, dtype)
+        self.drive = zeros((n_stacked, n_hidden), dtype, like)
+        self.signal = zeros((n_stacked, n_hidden), dtype, like)
+        self.signed_weights = zeros(n_stacked, dtype, like)
 
 
 def loss_gradient(
@@ -135,7 +138,7 @@ def _complete(
             rbm,
             to_dense(filled),
             holes,
-            labels,
+            None if objective.unlabelled else labels,
             objective.n_gibbs_steps,
             noise,
             draw_visible=objective.persistent,

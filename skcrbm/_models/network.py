@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _kernels as kernels
-from .._kernels.arrays import log_softmax
+from .._devices import scalar
+from .._kernels.arrays import log_softmax, pick
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, project
 from .._typing import Array
@@ -94,15 +95,15 @@ def log_posterior(network: Network, inputs: Inputs) -> Array:
     head = network.layers[network.n_below_head :]
     logits = affine(head[0], _forward(network, inputs)[0][-1])
     if network.associative:
-        logits = kernels.softplus_gains(logits, np.ascontiguousarray(head[1].weights.T))
+        logits = kernels.softplus_gains(logits, head[1].weights.T.copy())
         logits += head[1].bias
     return log_softmax(logits)
 
 
 def log_loss(log_probabilities: Array, batch: Batch) -> float:
     """The weighted sum of -log p(label)."""
-    of_truth = log_probabilities[np.arange(len(batch)), batch.labels]
-    return -float(of_truth.astype(np.float64) @ batch.weights)
+    of_truth = pick(log_probabilities, batch.labels)
+    return -scalar(of_truth.astype(np.float64) @ batch.weights)
 
 
 def loss_gradient(
@@ -138,7 +139,7 @@ def _posterior_gradient(
     labels: Layer, drive: Array, batch: Batch, gradient: Layer
 ) -> tuple[float, Array]:
     """The loss of a classification RBM, and the gradient for its ``drive``."""
-    label_weights = np.ascontiguousarray(labels.weights.T)
+    label_weights = labels.weights.T.copy()
     signal, by_class = np.empty_like(drive), np.empty_like(label_weights)
     loss = kernels.posterior_gradient(
         drive,

@@ -1,5 +1,6 @@
 """Parameter records: named views into one flat vector."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._devices import zeros
 from .._typing import Array
 
 
@@ -33,12 +35,18 @@ class RBMParameters:
         n_classes: int,
         dtype: DTypeLike,
         variances: bool = False,
+        like: Array | None = None,
     ) -> None:
         self.shape = n_visible, n_hidden, n_classes
         self.n_weights = (n_visible + n_classes) * n_hidden
-        sizes = *self.shape, n_visible * variances
-        self.vector = np.zeros(self.n_weights + sum(sizes), dtype)
+        n_biases = sum(self.shape) + n_visible * variances
+        self._view(zeros(self.n_weights + n_biases, dtype, like))
+
+    def _view(self, vector: Array) -> None:
+        n_visible, n_hidden, n_classes = self.shape
+        sizes = *self.shape, len(vector) - self.n_weights - sum(self.shape)
         shapes = [(n_visible, n_hidden), (n_classes, n_hidden)]
+        self.vector = vector
         (
             self.weights,
             self.label_weights,
@@ -67,10 +75,16 @@ class RBMParameters:
     ) -> "RBMParameters":
         """A copy, which may gain or lose its ``variances``."""
         variances = self.has_variances if variances is None else variances
-        copy = RBMParameters(*self.shape, dtype, variances)
-        shared = slice(min(len(copy.vector), len(self.vector)))
-        copy.vector[shared] = self.vector[shared]
-        return copy
+        other = RBMParameters(*self.shape, dtype, variances, self.vector)
+        shared = slice(min(len(other.vector), len(self.vector)))
+        other.vector[shared] = self.vector[shared]
+        return other
+
+    def with_vector(self, vector: Array) -> "RBMParameters":
+        """The same views, into another vector."""
+        other = copy.copy(self)
+        other._view(vector)
+        return other
 
 
 @dataclass

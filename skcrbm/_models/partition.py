@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import logsumexp
 
-from .._kernels.arrays import slices, softplus
+from .._devices import place, to_host, zeros
+from .._kernels.arrays import log_sum_exp, slices, softplus
 from .._kernels.noise import Noise
 from .._kernels.products import project
 from .._typing import Array
@@ -36,7 +36,8 @@ def exact_log_partition(rbm: RBM) -> float:
     over_hidden = n_hidden <= n_visible
     chunks = _binary_states(int(min(n_visible, n_hidden)), max(rbm.parameters.shape))
     terms = _hidden_terms if over_hidden else _visible_terms
-    return float(logsumexp([logsumexp(terms(rbm, states)) for states in chunks]))
+    sums = [log_sum_exp(terms(rbm, place(states, rbm.units.gap))) for states in chunks]
+    return float(log_sum_exp(np.stack(sums)))
 
 
 def _binary_states(n_units: int, width: int) -> Iterator[Array]:
@@ -61,7 +62,7 @@ def _hidden_terms(rbm: RBM, hidden: Array) -> Array:
     terms = by_unit.sum(axis=1) + hidden @ parameters.hidden_bias
     if parameters.has_labels:
         logits = hidden @ parameters.label_weights.T + parameters.label_bias
-        terms += logsumexp(logits, axis=1)
+        terms += log_sum_exp(logits)
     return terms
 
 
@@ -96,10 +97,11 @@ def _betas(n_steps: int) -> list[float]:
 def _log_mean_weight(
     path: Path, chains: Chains, betas: list[float], noise: Noise
 ) -> tuple[float, float]:
-    log_weights = np.zeros(len(chains.labels))
+    log_weights = zeros(len(chains.labels), np.float64, chains.visible)
     for beta, following in pairwise(betas):
         log_weights += path.log_ratio(chains, beta, following)
         chains = path.step(chains, following, noise)
-    log_mean = float(logsumexp(log_weights)) - math.log(len(log_weights))
+    log_weights = to_host(log_weights)
+    log_mean = float(log_sum_exp(log_weights)) - math.log(len(log_weights))
     relative = np.exp(log_weights - log_mean)
     return log_mean, float(relative.std(ddof=1)) / math.sqrt(len(relative))

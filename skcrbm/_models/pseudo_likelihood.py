@@ -9,10 +9,10 @@ inferred mean among the rest.
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 from .. import _kernels as kernels
-from .._kernels.arrays import direct_gains, slices
+from .._devices import to_host
+from .._kernels.arrays import direct_gains, log_sum_exp, pick, slices
 from .._kernels.products import Inputs, project, to_dense
 from .._typing import Array
 from .missing import fill, holes_in
@@ -34,7 +34,7 @@ def pseudo_log_likelihood(rbm: RBM, inputs: Inputs, log_scale: Array) -> Array:
         terms = np.empty_like(visible)
         if not gaussian.all():
             terms[:, ~gaussian] = _bernoulli_terms(rbm, visible, drive, field)
-    for column in np.flatnonzero(gaussian):
+    for column in to_host(np.flatnonzero(gaussian)):
         terms[:, column] = -log_scale[column] + _gaussian_term(
             visible[:, column],
             drive,
@@ -72,25 +72,24 @@ def _gaussian_term(
     mean = float(field) * deviation
     lowest = mean + np.minimum(weights, 0).sum() - _MARGIN
     highest = mean + np.maximum(weights, 0).sum() + _MARGIN
-    grid = np.arange(lowest, highest + 1).astype(drive.dtype)
+    grid = np.arange(float(lowest), float(highest) + 1).astype(drive.dtype)
     drive = drive - values[:, None] * weights
     log_sums = [
-        logsumexp(
+        log_sum_exp(
             kernels.softplus_gains(drive, grid[part, None] * weights)
-            - np.square(grid[part] - mean) / 2,
-            axis=1,
+            - np.square(grid[part] - mean) / 2
         )
         for part in slices(len(grid), _GRID_CHUNK)
     ]
     gains = direct_gains(drive, values[:, None] * weights).sum(axis=1)
     unnormalised = gains - np.square(values - mean) / 2
-    return unnormalised - logsumexp(log_sums, axis=0) - math.log(deviation)
+    return unnormalised - log_sum_exp(np.stack(log_sums, axis=1)) - math.log(deviation)
 
 
 def pseudo_log_likelihood_term(rbm: RBM, inputs: Inputs, columns: Array) -> Array:
     """For each row i, only the term of unit ``columns[i]``. All units are Bernoulli."""
     gap = rbm.units.gap[columns]
-    values = to_dense(inputs)[np.arange(len(columns)), columns]
+    values = pick(to_dense(inputs), columns)
     state = _state(values, rbm.units.low[columns], gap)
     shifts = rbm.parameters.weights[columns] * gap[:, None]
     drive_if_low = hidden_drive(rbm, inputs) - state[:, None] * shifts

@@ -19,7 +19,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
-from .._kernels.arrays import log_softmax, softplus
+from .._devices import zeros
+from .._kernels.arrays import log_softmax, pick, softplus
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, SparseRows, project
 from .._typing import Array
@@ -122,7 +123,7 @@ def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Arra
     parameters = rbm.parameters
     if not parameters.has_labels:
         return hidden_state(rbm, drive, NO_LABELS, None, drive)
-    labels = np.full(len(drive), -1) if labels is None else labels
+    labels = zeros(len(drive), np.intp, drive) - 1 if labels is None else labels
     known, rest = np.maximum(labels, 0), np.empty_like(drive)
     # A label's log loss has as its gradient the mean over all labels, less its own.
     kernels.posterior_gradient(
@@ -162,7 +163,7 @@ def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
     of_all = logits[:, 0] - log_softmax(logits)[:, 0]
     if labels is None:
         return total + of_all
-    return total + np.where(labels < 0, of_all, logits[np.arange(len(logits)), labels])
+    return total + np.where(labels < 0, of_all, pick(logits, labels))
 
 
 def _visible_energy(rbm: RBM, visible: Inputs) -> Array:

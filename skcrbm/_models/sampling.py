@@ -3,6 +3,7 @@
 import numpy as np
 
 from .. import _kernels as kernels
+from .._devices import empty
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, matmul
 from .._typing import Array
@@ -28,19 +29,20 @@ def visible_state(
     """A draw from p(z | h), or without ``noise`` its mean."""
     parameters, units = rbm.parameters, rbm.units
     if out is None:
-        out = np.empty((len(hidden), len(parameters.weights)), hidden.dtype)
+        out = empty((len(hidden), len(parameters.weights)), hidden.dtype, hidden)
     centred = hidden - rbm.hidden_centre if rbm.hidden_centre else hidden
     field = matmul(centred, parameters.weights.T, out)
-    if units.n_gaussian == len(units.gaussian):
+    columns = units.gaussian_columns
+    if len(columns) == len(units.gaussian):
         return _gaussian_state(rbm, field, slice(None), noise)
-    if units.n_gaussian:
-        gaussian = _gaussian_state(rbm, field[:, units.gaussian], units.gaussian, noise)
+    if len(columns):
+        gaussian = _gaussian_state(rbm, field[:, columns], columns, noise)
     uniform = noise.uniform(field) if noise and draw_bernoulli else None
     kernels.bernoulli_units(
         field, parameters.visible_bias, units.low, units.gap, uniform
     )
-    if units.n_gaussian:
-        out[:, units.gaussian] = gaussian
+    if len(columns):
+        out[:, columns] = gaussian
     return out
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import logit
 
 from .. import _kernels as kernels
+from .._devices import place, to_host, zeros
 from .._kernels.arrays import softplus
 from .._kernels.noise import Noise
 from .._kernels.products import project
@@ -46,16 +47,18 @@ class Path:
         high = np.clip(
             -units.low / units.gap, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY
         )
-        self._bias = np.where(units.gaussian, 0, logit(high) / units.gap).astype(dtype)
+        log_odds = logit(to_host(high))
+        self._bias = np.where(units.gaussian, 0, log_odds / units.gap).astype(dtype)
         # A base narrower than the model's conditionals could not cover them.
         self._precision = (units.gaussian / np.maximum(variance, 1)).astype(dtype)
 
     def at(self, visible: Array, labels: Array) -> Chains:
-        return Chains(visible, project(visible, self.rbm.parameters.weights), labels)
+        coupling = project(visible, self.rbm.parameters.weights)
+        return Chains(visible, coupling, place(labels, visible))
 
     def start(self, labels: Array, noise: Noise) -> Chains:
         """Exact draws from the base."""
-        field = np.zeros((len(labels), len(self._bias)), self.dtype)
+        field = zeros((len(labels), len(self._bias)), self.dtype, self._bias)
         return self.at(self._draw_visible(field, 0.0, noise), labels)
 
     def hidden(self, chains: Chains, beta: float | Array, noise: Noise) -> Array:
@@ -83,14 +86,12 @@ class Path:
             log_hidden_sum(rbm, self._drive(chains, b), chains.labels)
             for b in (to, beta)
         )
-        return np.ravel(to - beta) * gain + (after - before)
+        return ((to - beta) * gain[:, None])[:, 0] + (after - before)
 
     def base_log_partition(self) -> float:
         units, drive = self.rbm.units, self.rbm.parameters.hidden_bias[None]
         bernoulli = softplus((self._bias * units.gap).astype(np.float64))
-        gaussian = np.log(
-            2 * math.pi / self._precision[units.gaussian], dtype=np.float64
-        )
+        gaussian = np.log(2 * math.pi / self._precision[units.gaussian].astype(float))
         hidden = log_hidden_sum(self.rbm, drive.copy(), None)[0]
         return float(bernoulli[~units.gaussian].sum() + gaussian.sum() / 2 + hidden)
 
@@ -101,15 +102,15 @@ class Path:
 
     def _draw_visible(self, field: Array, beta: float | Array, noise: Noise) -> Array:
         """``field`` is what the model adds to the base's; it is used up."""
-        units = self.rbm.units
+        units, columns = self.rbm.units, self.rbm.units.gaussian_columns
         if units.n_gaussian:
-            precision = beta + (1 - beta) * self._precision[units.gaussian]
-            gaussian = field[:, units.gaussian] / precision
+            precision = beta + (1 - beta) * self._precision[columns]
+            gaussian = field[:, columns] / precision
             gaussian += noise.normal(gaussian) / np.sqrt(precision)
         uniform = noise.uniform(field)
         kernels.bernoulli_units(field, self._bias, units.low, units.gap, uniform)
         if units.n_gaussian:
-            field[:, units.gaussian] = gaussian
+            field[:, columns] = gaussian
         return field
 
 
@@ -142,7 +143,7 @@ def parallel_tempering(
         partner[lower], partner[upper] = upper, lower
         ratio = path.log_ratio(chains, beta, beta[partner])
         odds = np.exp(np.minimum(ratio[lower] + ratio[upper], 0))
-        refused = noise.uniform(odds) >= odds
+        refused = to_host(noise.uniform(odds) >= odds)
         partner[lower[refused]], partner[upper[refused]] = (
             lower[refused],
             upper[refused],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
+from .._devices import place, to_host
 from .._typing import Array
 from . import GRADIENT_TOLERANCE, Callback, LossGradient
 
@@ -18,12 +19,20 @@ def minimize_lbfgs(
     *,
     precision: float = float(np.finfo(np.float64).eps),
 ) -> Array:
-    """Minimise; ``precision`` is the relative rounding error of ``loss_gradient``."""
+    """Minimise; ``precision`` is the relative rounding error of ``loss_gradient``.
+
+    SciPy works on the host, so the vector and its gradient travel at each evaluation.
+    """
     if max_iter == 0:  # SciPy would take one step.
         return start
 
+    def evaluate(vector: Array) -> tuple[float, Array]:
+        loss, gradient = loss_gradient(place(vector, start))
+        return loss, np.asarray(to_host(gradient), np.float64)
+
     def report(intermediate_result: Any) -> None:
-        if callback(intermediate_result.x, float(intermediate_result.fun), True):
+        vector = place(intermediate_result.x, start)
+        if callback(vector, float(intermediate_result.fun), True):
             raise StopIteration
 
     options = {
@@ -32,11 +41,12 @@ def minimize_lbfgs(
         "gtol": GRADIENT_TOLERANCE,
         "ftol": precision,
     }
-    return minimize(
-        loss_gradient,
-        start,
+    result = minimize(
+        evaluate,
+        to_host(start),
         method="L-BFGS-B",
         jac=True,
         callback=report,
         options=options,
-    ).x
+    )
+    return place(result.x, start)

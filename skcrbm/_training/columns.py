@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .. import _kernels as kernels
+from .._devices import to_host
 from .._kernels.arrays import slices
 from .._typing import Array, Matrix
 from .rows import Rows
@@ -91,7 +92,7 @@ def _block_statistics(rows: Rows) -> ColumnStatistics:
     shares = rows.weights / total
     if sparse.issparse(X):
         return ColumnStatistics(len(rows), total, *_sparse_statistics(X, shares))
-    moments = kernels.column_moments(X, shares)
+    moments = to_host(kernels.column_moments(X, shares))
     # A hole shows in its column's minimum, so complete rows need no search for any.
     if np.isnan(moments[2]).any():
         return ColumnStatistics(len(rows), total, *_statistics_with_holes(X, shares))
@@ -105,16 +106,14 @@ def _statistics_with_holes(X: Array, shares: Array) -> _Moments:
     X, holes = X.astype(np.float64), np.isnan(X)
     observed = np.where(holes.any(axis=0), shares @ ~holes, 1)
     divisor = np.where(observed > 0, observed, 1)
-    minimum, maximum = (np.nan_to_num(pick.reduce(X)) for pick in (np.fmin, np.fmax))
+    minimum = np.where(observed > 0, np.where(holes, np.inf, X).min(axis=0), 0)
+    maximum = np.where(observed > 0, np.where(holes, -np.inf, X).max(axis=0), 0)
     mean = np.clip(shares @ np.where(holes, 0, X) / divisor, minimum, maximum)
     variance = shares @ np.square(np.where(holes, 0, X - mean)) / divisor
-    return int(holes.sum()), observed, mean, variance, minimum, maximum
+    return int(holes.sum()), *to_host((observed, mean, variance, minimum, maximum))
 
 
 def _sparse_statistics(X: Matrix, shares: Array) -> _Moments:
-    if not X.has_canonical_format:
-        X = X.astype(np.float64)
-        X.sum_duplicates()
     values, columns = X.data.astype(np.float64), X.indices.astype(np.intp)
     shares = np.repeat(shares, np.diff(X.indptr))
 

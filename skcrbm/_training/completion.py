@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from .._devices import place, to_host
 from .._kernels.noise import Noise
 from .._kernels.products import to_dense
 from .._models.batch import Batch
@@ -30,7 +31,7 @@ def fine_tune_completion(
     coding, dtype = start.coding, start.moments.dtype
     means = coding.encode_row(start.statistics.mean, dtype)
     rbm = RBM.from_folded(start.folded, coding, dtype)
-    rbm = replace(rbm, mean_field=MeanField(means, MEAN_FIELD_STEPS))
+    rbm = place(replace(rbm, mean_field=MeanField(means, MEAN_FIELD_STEPS)), rows.X)
     gradient = rbm.parameters.astype(dtype)
     most = _MOST_HIDDEN_BESIDE_HOLES if start.statistics.n_holes else _MOST_HIDDEN
 
@@ -51,4 +52,4 @@ def fine_tune_completion(
         n_epochs=n_epochs,
         batch_size=BATCH_SIZE,
     )
-    return replace(start, folded=coding.fold_rbm(rbm.parameters))
+    return replace(start, folded=coding.fold_rbm(to_host(rbm.parameters)))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._devices import zeros
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
@@ -51,11 +52,10 @@ def run_epochs(
     # An overflow on the way to divergence is reported below, as one clear error.
     with np.errstate(over="ignore", invalid="ignore"):
         for epoch in range(1, n_epochs + 1):
-            order = None if shuffler is None else shuffler.permutation(len(rows))
             share = SCHEDULES[schedule](1 - (epoch - 1) / n_epochs)
             solver.learning_rate = share * learning_rate
             total = 0.0
-            for step, batch in enumerate(rows.batches(batch_size, order), start=1):
+            for step, batch in enumerate(rows.batches(batch_size, shuffler), start=1):
                 loss, gradient = loss_gradient(batch)
                 solver.step(vector[-len(gradient) :], gradient)
                 if constrain:
@@ -63,6 +63,7 @@ def run_epochs(
                 total += loss * len(batch)
                 if average and step % _STEPS_TO_AVERAGE == 0:
                     average.update(vector, solver.n_steps)
+            total = float(total)
             if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
                 raise ValueError(
                     f"Training diverged in epoch {epoch}. Try a learning_rate below "
@@ -93,7 +94,7 @@ def fine_tune_by_adam(
         _FINE_TUNING_MOMENTUM,
         weight_decay,
         parameters.n_weights,
-        np.zeros((Adam.n_moments, len(vector)), vector.dtype),
+        zeros((Adam.n_moments, len(vector)), vector.dtype, vector),
         n_steps=0,
     )
     run_epochs(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._devices import place, to_host
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.coding import Scaling
@@ -63,14 +64,15 @@ class NetworkObjective:
     def layers_of(self, vector: Array) -> list[Layer]:
         parameters = NetworkParameters(self.free.layers, np.float64)
         parameters.vector[:] = vector
-        return parameters.layers
+        return to_host(parameters.layers)
 
     def log_loss(self, vector: Array, rows: CodedRows) -> float:
         self.free.vector[:] = vector
-        return sum(
+        total = sum(
             log_loss(log_posterior(self._network, chunk.inputs), chunk)
             for chunk in rows.chunks(self._network.width)
-        ) / len(rows)
+        )
+        return float(total) / len(rows)
 
     def loss_gradient(self, vector: Array, rows: CodedRows) -> tuple[float, Array]:
         """The mean log loss plus weight_decay * |weights|^2 / 2, and its gradient."""
@@ -84,7 +86,7 @@ class NetworkObjective:
         gradient /= len(rows)
         gradient[: len(weights)] += self._weight_decay * weights
         penalty = self._weight_decay / 2 * float(weights @ weights)
-        return loss / len(rows) + penalty, gradient
+        return float(loss) / len(rows) + penalty, gradient
 
     def summed_loss_gradient(
         self, batch: Batch, dropout: HiddenDropout | None = None
@@ -107,7 +109,8 @@ def fine_tune(
 ) -> list[Layer]:
     """Improve on ``layers``, which like the result are folded."""
     n_free = 1 if settings.freeze_hidden else len(layers)
-    network, scaling = Network.from_folded(layers, scalings, associative), scalings[0]
+    network = place(Network.from_folded(layers, scalings, associative), rows.X)
+    scaling = scalings[0]
     objective = NetworkObjective(network, n_free, settings.weight_decay, settings.dtype)
     coded = CodedRows(rows, scaling, settings.dtype)
     if validation is not None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from .._devices import on_device, place, to_host, zeros
 from .._kernels.noise import Noise
 from .._kernels.products import add_back_projection, is_small
 from .._models.batch import Batch
@@ -46,11 +47,13 @@ def train_rbm(
     if previous is not None:
         noise.state = previous.noise_state
     coding = _coding(settings, data.statistics)
-    parameters = _start(settings, coding, data.statistics, previous, noise)
-    rbm = RBM.from_coded(parameters, coding)
+    start = _start(settings, coding, data.statistics, previous, noise)
+    rbm = RBM.from_coded(start, coding)
     if data.statistics.n_holes or (data.validation and has_holes(data.validation.X)):
         means = coding.encode_row(data.statistics.mean, dtype)
         rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
+    rbm = place(rbm, data.labelled.X)
+    parameters = rbm.parameters
     direct = _steps_directly(settings, coding, data)
     n_direct = parameters.weights.size if direct else 0
     solver = _solver(settings, parameters, n_direct, previous)
@@ -107,15 +110,15 @@ def train_rbm(
     elif average:
         lead = moving.parameters.vector - parameters.vector
     return Checkpoint(
-        coding.fold_rbm(parameters),
+        coding.fold_rbm(to_host(parameters)),
         coding,
         data.statistics,
         data.n_unlabelled,
         settings.mean_field_steps > 0,
-        solver.moments,
+        to_host(solver.moments),
         solver.n_steps,
-        lead,
-        chains | terms.chains(),
+        to_host(lead),
+        chains | to_host(terms.chains()),
         noise.state,
     )
 
@@ -180,7 +183,7 @@ def _steps_directly(settings: RBMSettings, coding: Coding, data: TrainingSet) ->
     """
     extras = settings.momentum or settings.weight_decay or settings.average
     rows = data.labelled
-    if settings.solver != "sgd" or extras or data.n_unlabelled:
+    if settings.solver != "sgd" or extras or data.n_unlabelled or on_device(rows.X):
         return False
     if sparse.issparse(rows.X):
         return not (settings.objective.alpha or coding.centre.any())
@@ -214,7 +217,7 @@ def _solver(
     """A solver for all but the first ``n_direct`` parameters."""
     kind = STOCHASTIC_SOLVERS[settings.solver]
     shape = kind.n_moments, len(parameters.vector) - n_direct
-    moments = np.zeros(shape, settings.dtype)
+    moments = zeros(shape, settings.dtype, parameters.vector)
     n_steps = 0
     if previous is not None and previous.moments.shape == moments.shape:
         moments[:], n_steps = previous.moments, previous.n_steps

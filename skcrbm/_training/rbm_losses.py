@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._kernels.arrays import pick
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.coding import Coding
@@ -15,7 +16,8 @@ from .._models.pseudo_likelihood import (
 )
 from .._models.rbm import RBM, log_posterior
 from .._typing import Array
-from .rows import CodedRows, chunk_length
+from .matrices import chunk_length
+from .rows import CodedRows
 
 # The most rows for a probe that takes one column of each, and for one that takes all.
 _TERM_ROWS = 2048
@@ -34,7 +36,7 @@ def mean_loss(rbm: RBM, coding: Coding, rows: CodedRows) -> float:
     # Only the pseudo-likelihood and mean field form whole rows from sparse ones.
     dense = not rbm.parameters.has_labels or rbm.mean_field is not None
     width = max(rbm.parameters.shape[0 if dense else 1 :])
-    return sum(map(summed_loss, rows.chunks(width))) / len(rows)
+    return float(sum(map(summed_loss, rows.chunks(width)))) / len(rows)
 
 
 def pseudo_likelihood_probe(rbm: RBM, rows: CodedRows) -> Callable[[], float]:
@@ -47,7 +49,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: CodedRows) -> Callable[[], float]:
     probe = _some_rows(rbm, rows, _TERM_ROWS, noise)
     columns = np.resize(noise.permutation(n_visible), len(probe))
     holes = holes_in(rbm, probe.inputs)
-    observed = True if holes is None else ~holes[np.arange(len(probe)), columns]
+    observed = True if holes is None else ~pick(holes, columns)
 
     def estimate() -> float:
         terms = pseudo_log_likelihood_term(rbm, fill(rbm, probe.inputs), columns)
@@ -81,7 +83,7 @@ def free_energy_gap_probe(
 
 
 def _some_rows(rbm: RBM, rows: CodedRows, most: int, noise: Noise) -> Batch:
-    n_rows = min(len(rows), most, 8 * chunk_length(max(rbm.parameters.shape)))
+    n_rows = min(len(rows), most, 8 * chunk_length(max(rbm.parameters.shape), None))
     return rows[noise.permutation(len(rows))[:n_rows]]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from .._devices import place
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.coding import Coding
@@ -25,8 +26,7 @@ class Term:
 
     def endless_batches(self, shuffler: Noise | None) -> Iterator[Batch]:
         while True:
-            order = None if shuffler is None else shuffler.permutation(len(self.rows))
-            yield from self.rows.batches(self.batch_size, order)
+            yield from self.rows.batches(self.batch_size, shuffler)
 
 
 class Terms:
@@ -55,7 +55,7 @@ class Terms:
         self._terms, self._shuffler = [], shuffler
         if rows := data.labelled:
             dropout = InputDropout.at_rate(
-                settings.input_dropout, coding, settings.dtype
+                settings.input_dropout, place(coding, rows.X), settings.dtype
             )
             objective = replace(settings.objective, dropout=dropout)
             # The mean over the whole stream, so that weights count between calls too.

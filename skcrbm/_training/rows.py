@@ -1,25 +1,24 @@
 """Reading the user's rows in blocks, so that X is never copied or converted whole."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
+from .._devices import on_device, place, room
 from .._kernels.arrays import slices
 from .._kernels.noise import Noise
-from .._kernels.products import Inputs
 from .._models.batch import Batch
 from .._models.coding import Scaling
 from .._typing import Array, Matrix
+from .matrices import chunk_length, values_per_row
 
-# Counts of stored values: in a block that is coded at once, in a data set that is kept
-# coded, and in the widest array of a chunk that is evaluated at once.
+# Counts of stored values: in a block that is coded at once, and in a data set that is
+# kept coded.
 _BLOCK_VALUES = 2**17
 _KEPT_VALUES = 2**20
-_CHUNK_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -36,8 +35,7 @@ class Rows:
 
     @classmethod
     def with_positive_weight(cls, X: Matrix, labels: Array, weights: Array) -> "Rows":
-        index = np.flatnonzero(weights)
-        return cls(X, index, labels[index], weights[index])
+        return cls(X, np.arange(len(weights)), labels, weights).where(weights > 0)
 
     def __len__(self) -> int:
         return len(self.index)
@@ -45,8 +43,12 @@ class Rows:
     def __getitem__(self, part: slice | Array) -> "Rows":
         return Rows(self.X, self.index[part], self.labels[part], self.weights[part])
 
+    def where(self, mask: Array) -> "Rows":
+        """As indexing, but no copy if all stay: beside a large X, these are large."""
+        return self if mask.all() else self[mask]
+
     def labelled(self) -> "Rows":
-        return self[self.labels >= 0]
+        return self.where(self.labels >= 0)
 
     def unlabelled(self) -> "Rows":
         return self[self.labels < 0]
@@ -66,22 +68,15 @@ class Rows:
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""
         index = self.index
+        if on_device(index):
+            return self.X[index]
         if index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
             return self.X[index[0] : index[-1] + 1]
         return self.X[index]
 
     @property
     def block_length(self) -> int:
-        return max(_BLOCK_VALUES // values_per_row(self.X), 1)
-
-
-def values_per_row(X: Matrix) -> int:
-    return max(X.nnz // X.shape[0], 1) if sparse.issparse(X) else X.shape[1]
-
-
-def chunk_length(width: int) -> int:
-    """How many rows to evaluate at once, if each needs arrays of ``width`` values."""
-    return max(_CHUNK_VALUES // width, 1)
+        return max(room(self.X) * _BLOCK_VALUES // values_per_row(self.X), 1)
 
 
 def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
@@ -118,10 +113,11 @@ class CodedRows:
         dtype: DTypeLike,
         mean_weight: float | None = None,
     ) -> None:
-        self.rows, self.scaling, self.dtype = rows, scaling, dtype
+        self.rows, self.scaling = place((rows, scaling), rows.X)
+        self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())
         self._kept: Batch | None = None
-        if len(rows) * values_per_row(rows.X) <= _KEPT_VALUES:
+        if len(rows) * values_per_row(rows.X) <= room(rows.X) * _KEPT_VALUES:
             self._kept = self[:]
 
     def __len__(self) -> int:
@@ -135,7 +131,8 @@ class CodedRows:
         weights = (rows.weights / self.mean_weight).astype(self.dtype)
         return Batch(inputs, rows.labels, weights)
 
-    def batches(self, size: int, order: Array | None = None) -> Iterator[Batch]:
+    def batches(self, size: int, shuffler: Noise | None = None) -> Iterator[Batch]:
+        order = shuffler.permutation(len(self), self.rows.X) if shuffler else None
         if self._kept is not None and order is None and size >= len(self._kept):
             yield self._kept
             return
@@ -148,23 +145,5 @@ class CodedRows:
 
     def chunks(self, width: int) -> Iterator[Batch]:
         """Batches for a pass that needs arrays of ``width`` values for a row."""
-        return self.batches(chunk_length(max(width, values_per_row(self.rows.X))))
-
-
-def map_rows(
-    function: Callable[[Inputs, slice], Array],
-    X: Matrix,
-    scaling: Scaling,
-    dtype: DTypeLike,
-    width: int,
-) -> Array:
-    """Join ``function(coded rows, their place in X)`` over chunks of X."""
-    out = None
-    length = chunk_length(max(width, values_per_row(X)))
-    for part in slices(X.shape[0], length):
-        result = function(scaling.encode(X[part], dtype), part)
-        if out is None:
-            out = np.empty((X.shape[0], *result.shape[1:]), dtype)
-        out[part] = result
-    assert out is not None
-    return out
+        X = self.rows.X
+        return self.batches(chunk_length(max(width, values_per_row(X)), X))

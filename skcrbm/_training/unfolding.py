@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg
 
+from .._devices import place, to_host, zeros
 from .._kernels.products import back_project
 from .._models.coding import Coding
 from .._models.network import activation, affine
@@ -33,11 +34,12 @@ def output_layer(
     output = Layer(folded.label_weights.T, folded.label_bias)
     if not refit:
         return output
-    correction = _output_correction(
+    rbm, coded = (
         RBM.from_folded(folded, coding, np.float64),
         coding.encode_layer(hidden),
-        output,
-        CodedRows(rows, coding, np.float64),
+    )
+    correction = _output_correction(
+        *place((rbm, coded, output), rows.X), CodedRows(rows, coding, np.float64)
     )
     return Layer(output.weights + correction.weights, output.bias + correction.bias)
 
@@ -48,16 +50,18 @@ def _output_correction(
     """Ridge regression of the network's error in centred logits on its activations."""
     n_hidden, n_classes = output.weights.shape
     # Weighted means of h [h, error], and of [h, error].
-    products = np.zeros((n_hidden, n_hidden + n_classes))
-    means = np.zeros(n_hidden + n_classes)
+    products = zeros((n_hidden, n_hidden + n_classes), np.float64, output.bias)
+    means = np.zeros_like(products[0])
     for chunk in rows.chunks(len(means)):
         units = activation(hidden, chunk.inputs)
         logits = affine(output, units)
         error = class_logits(rbm, hidden_drive(rbm, chunk.inputs)) - logits
         error -= error.mean(axis=1, keepdims=True)
-        weighted = np.hstack([units, error]) * (chunk.weights / len(rows))[:, None]
+        weighted = np.concatenate([units, error], axis=1)
+        weighted *= (chunk.weights / len(rows))[:, None]
         products += back_project(units, weighted, np.empty_like(products))
         means += weighted.sum(axis=0)
+    products, means = (a.astype(np.float64) for a in to_host((products, means)))
     products -= np.outer(means[:n_hidden], means)
     covariance, target = products[:, :n_hidden], products[:, n_hidden:]
     ridge = _RIDGE * max(np.trace(covariance) / n_hidden, _LEAST_VARIANCE)

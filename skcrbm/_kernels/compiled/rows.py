@@ -5,10 +5,13 @@ import numpy as np
 from ..._typing import CSR, Array
 from .jit import jit
 
+# For half and extended precision.
+_STAND_INS = {"e": "f", "g": "d"}
+
 
 def _readable(X: Array) -> Array:
-    """Numba has no half precision, and compiles anew for every layout."""
-    dtype = np.dtype(np.float32) if X.dtype == np.float16 else X.dtype
+    """Numba lacks some types and byte orders, and compiles anew for every layout."""
+    dtype = _STAND_INS.get(X.dtype.char, X.dtype.char)
     return np.require(X, dtype, ["C", "A", "W", "E"])
 
 

@@ -1,0 +1,87 @@
+"""One device of one library: its types, and the ways there and back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._typing import Array
+
+
+class Device:
+    """Types go by NumPy's names. One that the device lacks stands for its half."""
+
+    def __init__(self, xp: Any, name: Any) -> None:
+        self.xp, self.name = xp, name
+        offered = xp.__array_namespace_info__().dtypes(device=name)
+        self.numpy_dtypes = {theirs: np.dtype(ours) for ours, theirs in offered.items()}
+        self.dtypes = {np.dtype(ours): theirs for ours, theirs in offered.items()}
+        for wide, narrow in ("float64", "float32"), ("int64", "int32"):
+            self.dtypes.setdefault(np.dtype(wide), offered[narrow])
+        self._require_views()
+
+    @property
+    def library(self) -> str:
+        return self.xp.__name__.removeprefix("array_api_compat.")
+
+    def __str__(self) -> str:
+        return f"{self.library} on {self.name}"
+
+    def options(self, dtype: DTypeLike) -> dict[str, Any]:
+        """The keywords with which the library makes an array here."""
+        return {"dtype": self.dtypes[np.dtype(dtype)], "device": self.name}
+
+    def upload(self, array: Array) -> Any:
+        return self.xp.asarray(array.copy(), **self.options(array.dtype))
+
+    def download(self, native: Any) -> Array:
+        if self.library == "torch":
+            return native.cpu().numpy()
+        return native.get() if self.library == "cupy" else np.from_dlpack(native)
+
+    def native(self, value: Any, dtype: Any = None) -> Any:
+        """The library's own array, from a number or an array here or on the host."""
+        if isinstance(value, np.ndarray):
+            return self.upload(value if dtype is None else value.astype(dtype))
+        if not hasattr(value, "native"):
+            return self.xp.full((), number(value, dtype), **self.options(dtype))
+        if dtype is None or value.dtype == dtype:
+            return value.native
+        return self.xp.astype(value.native, self.dtypes[np.dtype(dtype)], copy=False)
+
+    def _require_views(self) -> None:
+        whole = self.xp.zeros(2, **self.options(np.float32))
+        try:
+            self.xp.reshape(whole[1:], (1, 1))[...] = 1.0
+        except (TypeError, ValueError):
+            pass
+        else:
+            if whole[1] == 1:
+                return
+        raise TypeError(
+            f"skcrbm updates arrays in place, which {self.library} does not allow. "
+            "Pass NumPy, PyTorch or CuPy arrays."
+        )
+
+
+def number(value: Any, dtype: DTypeLike) -> Any:
+    """As the Python type that the standard lets an array of ``dtype`` meet."""
+    kind = np.dtype(dtype).kind
+    return float(value) if kind == "f" else bool(value) if kind == "b" else int(value)
+
+
+_devices: dict[tuple[type, str], Device] = {}
+
+
+def device_of(native: Any) -> Device:
+    key = type(native), str(native.device)
+    if key not in _devices:
+        try:
+            from array_api_compat import array_namespace
+        except ImportError as error:
+            raise ImportError(
+                f"An array of type {type(native).__name__} needs array-api-compat, "
+                "which comes with skcrbm's extra 'gpu'."
+            ) from error
+        _devices[key] = Device(array_namespace(native), native.device)
+    return _devices[key]

@@ -1,0 +1,60 @@
+"""NumPy's indexing in terms of the standard's, which allows far less."""
+
+from typing import Any
+
+import numpy as np
+
+from .device import Device
+
+
+def read(device: Device, native: Any, key: Any) -> Any:
+    key = key if isinstance(key, tuple) else (key,)
+    if not _is_array(key[-1]):
+        return native[_basic(key, native.shape)]
+    if len(key) > 1 and _is_array(key[0]):
+        return native[tuple(_positions(device, index) for index in key)]
+    return device.xp.take(native, _positions(device, key[-1]), axis=_axis(key))
+
+
+def write(device: Device, native: Any, key: Any, values: Any) -> None:
+    key = key if isinstance(key, tuple) else (key,)
+    if not _is_array(key[-1]):
+        native[_basic(key, native.shape)] = values
+        return
+    # The standard cannot scatter, so each place looks up whether a value is for it.
+    xp, axis, positions = device.xp, _axis(key), _positions(device, key[-1])
+    if not positions.shape[0]:
+        return
+    places = xp.arange(native.shape[axis], **device.options(np.int64))
+    order = xp.argsort(positions)
+    nearest = xp.searchsorted(xp.take(positions, order)[:-1], places)
+    sources = xp.take(order, nearest)
+    chosen = xp.take(positions, sources) == places
+    chosen = xp.reshape(chosen, (-1,) + (1,) * (native.ndim - axis - 1))
+    native[...] = xp.where(chosen, xp.take(values, sources, axis=axis), native)
+
+
+def _is_array(index: Any) -> bool:
+    return getattr(index, "ndim", 0) > 0
+
+
+def _axis(key: tuple[Any, ...]) -> int:
+    if any(not isinstance(index, slice) or index != slice(None) for index in key[:-1]):
+        raise IndexError("On a device, only whole axes can precede an index array.")
+    return len(key) - 1
+
+
+def _positions(device: Device, index: Any) -> Any:
+    return device.native(np.flatnonzero(index) if index.dtype == bool else index)
+
+
+def _basic(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """Slices cut to size, and every axis accounted for."""
+    if key[0] is Ellipsis:
+        return key
+    lengths = iter(shape)
+    return (*[i if i is None else _within(i, next(lengths)) for i in key], ...)
+
+
+def _within(index: Any, length: int) -> Any:
+    return slice(*index.indices(length)) if isinstance(index, slice) else int(index)

@@ -1,0 +1,115 @@
+"""Making arrays where others are, and moving records of them.
+
+``like`` is any array or matrix. Unless it is on a device, all stays on the host.
+"""
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._typing import Array
+from .array import DeviceArray
+from .device import device_of
+
+_Record = TypeVar("_Record")
+
+# A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
+_DEVICE_ROOM = 64
+
+
+def on_device(like: Any) -> bool:
+    return type(like) is DeviceArray
+
+
+def room(like: Any) -> int:
+    """By how much to multiply a size of block that suits the host."""
+    return _DEVICE_ROOM if on_device(like) else 1
+
+
+def empty(shape: Any, dtype: DTypeLike, like: Any) -> Array:
+    if not on_device(like):
+        return np.empty(shape, dtype)
+    return like.beside(like.device.xp.empty(shape, **like.device.options(dtype)))
+
+
+def zeros(shape: Any, dtype: DTypeLike, like: Any) -> Array:
+    if not on_device(like):
+        return np.zeros(shape, dtype)
+    return like.beside(like.device.xp.zeros(shape, **like.device.options(dtype)))
+
+
+def scalar(value: Any) -> float:
+    """A number to add up. It stays on its device, since reading it would wait."""
+    return value.astype(np.float64) if on_device(value) else float(value)
+
+
+def is_foreign(value: Any) -> bool:
+    """Whether it is another library's own array."""
+    return (
+        hasattr(value, "__dlpack__")
+        and hasattr(value, "device")
+        and not isinstance(value, np.ndarray)
+    )
+
+
+def wrap(value: Any) -> Any:
+    """A foreign array as a ``DeviceArray``, and anything else as it is."""
+    if not is_foreign(value):
+        return value
+    if "sparse" in str(getattr(value, "layout", "")):
+        raise TypeError("A sparse tensor cannot be used: call its to_dense() first.")
+    native = value.detach() if hasattr(value, "detach") else value
+    device = device_of(native)
+    if (
+        native.dtype not in device.numpy_dtypes
+    ):  # Half precision is not in the standard.
+        native = device.xp.astype(native, device.xp.float32)
+    return DeviceArray(native, device)
+
+
+def unwrap(record: Any) -> Any:
+    return _convert(record, lambda array: array.native if on_device(array) else array)
+
+
+def place(record: _Record, like: Any) -> _Record:
+    """With every array of numbers where ``like`` is."""
+    if not on_device(like):
+        return record
+
+    def upload(array: Any) -> Any:
+        movable = isinstance(array, np.ndarray) and array.dtype in like.device.dtypes
+        return like.beside(like.device.upload(array)) if movable else array
+
+    return _convert(record, upload)
+
+
+def to_host(record: _Record) -> _Record:
+    """With every array, foreign ones too, in NumPy."""
+
+    def download(array: Any) -> Any:
+        array = wrap(array)
+        return array.device.download(array.native) if on_device(array) else array
+
+    return _convert(record, download)
+
+
+def _convert(record: Any, convert: Callable[[Any], Any]) -> Any:
+    """A record is an array, parameters, or a dataclass or container of records."""
+    if isinstance(record, np.ndarray | DeviceArray) or is_foreign(record):
+        return convert(record)
+    if type(record) in (list, tuple):
+        # Curves and labels are long, and hold no arrays.
+        if not record or isinstance(record[0], int | float | str):
+            return record
+        return type(record)(_convert(item, convert) for item in record)
+    if type(record) is dict:
+        return {name: _convert(item, convert) for name, item in record.items()}
+    if hasattr(record, "with_vector"):
+        return record.with_vector(convert(record.vector))
+    if is_dataclass(record) and not isinstance(record, type):
+        items = {field.name: getattr(record, field.name) for field in fields(record)}
+        return replace(record, **_convert(items, convert))
+    return record

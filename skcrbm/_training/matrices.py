@@ -1,0 +1,84 @@
+"""Passes over a matrix that may not fit in memory, and matrices derived from one."""
+
+import mmap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .._devices import empty, on_device, place, room
+from .._kernels.arrays import slices
+from .._kernels.products import Inputs
+from .._models.coding import Scaling
+from .._typing import Array, Matrix
+
+# The values in the widest array of a chunk that is evaluated at once.
+_CHUNK_VALUES = 2**18
+_MOST_DERIVED_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class LazyMatrix:
+    """A dense matrix whose rows are made as they are read."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    read: Callable[[slice | Array], Array]
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self.read(rows)
+
+
+def is_out_of_core(X: Matrix) -> bool:
+    """Whether X is a view of a memory map, or lazy."""
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap | LazyMatrix)
+
+
+def values_per_row(X: Matrix) -> int:
+    return max(X.nnz // X.shape[0], 1) if sparse.issparse(X) else X.shape[1]
+
+
+def chunk_length(width: int, like: Matrix) -> int:
+    """How many rows to evaluate at once, if each needs arrays of ``width`` values."""
+    return max(room(like) * _CHUNK_VALUES // width, 1)
+
+
+def chunk_slices(X: Matrix, width: int = 1) -> Iterator[slice]:
+    return slices(X.shape[0], chunk_length(max(width, values_per_row(X)), X))
+
+
+def map_rows(
+    function: Callable[[Inputs, slice], Array],
+    X: Matrix,
+    scaling: Scaling,
+    dtype: DTypeLike,
+    width: int,
+) -> Array:
+    """Join ``function(coded rows, their place in X)`` over chunks of X."""
+    out, scaling = None, place(scaling, X)
+    for part in chunk_slices(X, width):
+        result = function(scaling.encode(X[part], dtype), part)
+        if out is None:
+            out = empty((X.shape[0], *result.shape[1:]), dtype, result)
+        out[part] = result
+    assert out is not None
+    return out
+
+
+def derive(
+    function: Callable[[Matrix], Array], X: Matrix, n_columns: int, dtype: DTypeLike
+) -> Matrix:
+    """``function(X)``, which works row by row: at once, or if that is large, lazily.
+
+    Size alone decides. joblib hands its workers memory maps, and ``n_jobs`` must not
+    change how sums are rounded.
+    """
+    shape, dtype = (X.shape[0], n_columns), np.dtype(dtype)
+    if on_device(X) or shape[0] * n_columns * dtype.itemsize <= _MOST_DERIVED_BYTES:
+        return function(X)
+    return LazyMatrix(shape, dtype, lambda rows: function(X[rows]))
