@@ -10,7 +10,10 @@ from torch.nn import functional
 
 
 class TorchClassificationRBM:
-    """The discriminative cRBM in plain autograd, with PyTorch's fused Adam."""
+    """The discriminative cRBM in plain autograd, with PyTorch's fused Adam.
+
+    It trains where X is, and predicts NumPy labels.
+    """
 
     def __init__(
         self, n_hidden: int, learning_rate: float, batch_size: int, n_epochs: int
@@ -20,16 +23,16 @@ class TorchClassificationRBM:
 
     def fit(self, X: Any, y: Any) -> "TorchClassificationRBM":
         torch.manual_seed(0)
-        X, y = torch.from_numpy(X), torch.from_numpy(y).long()
+        X, y = torch.as_tensor(X), torch.as_tensor(y).long()
         n_classes = int(y.max()) + 1
         self.mean = X.mean(dim=0)
         X = X - self.mean
-        self.hidden = torch.nn.Linear(X.shape[1], self.n_hidden)
-        self.labels = torch.nn.Linear(self.n_hidden, n_classes)
+        self.hidden = torch.nn.Linear(X.shape[1], self.n_hidden, device=X.device)
+        self.labels = torch.nn.Linear(self.n_hidden, n_classes, device=X.device)
         parameters = [*self.hidden.parameters(), *self.labels.parameters()]
         optimizer = torch.optim.Adam(parameters, self.learning_rate, fused=True)
         for _ in range(self.n_epochs):
-            for batch in torch.randperm(len(y)).split(self.batch_size):
+            for batch in torch.randperm(len(y), device=X.device).split(self.batch_size):
                 optimizer.zero_grad()
                 functional.cross_entropy(self._logits(X[batch]), y[batch]).backward()
                 optimizer.step()
@@ -37,10 +40,9 @@ class TorchClassificationRBM:
 
     @torch.no_grad()
     def predict(self, X: Any) -> Any:
-        chunks = (torch.from_numpy(X) - self.mean).split(256)
-        return torch.cat(
-            [self._logits(chunk).argmax(dim=1) for chunk in chunks]
-        ).numpy()
+        chunks = (torch.as_tensor(X) - self.mean).split(256)
+        labels = torch.cat([self._logits(chunk).argmax(dim=1) for chunk in chunks])
+        return labels.cpu().numpy()
 
     def _logits(self, X: torch.Tensor) -> torch.Tensor:
         drives = self.hidden(X)[:, None] + self.labels.weight

@@ -84,23 +84,30 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
 
     Every class keeps at least one training row.
     """
-    order = Noise(seed).permutation(len(rows))
-    labels = rows.labels[order]
-    counts = np.bincount(labels)
-    by_class = np.argsort(labels, kind="stable")
-    rank = np.empty(len(rows))
-    rank[by_class] = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
-    spare = np.flatnonzero(rank < counts[labels] - 1)
-    if not spare.size:
+    n_spare = len(rows) - np.count_nonzero(np.bincount(rows.labels))
+    if not n_spare:
         raise ValueError(
             f"early_stopping cannot hold out any of the {len(rows)} sample(s): each "
             "class needs its only row for training. Pass X_val or turn it off."
         )
-    quantile = (rank[spare] + 0.5) / counts[labels[spare]]
-    n_held = max(math.ceil(round(fraction * len(rows), 9)), 1)
+    n_held = min(max(math.ceil(round(fraction * len(rows), 9)), 1), n_spare)
     held = np.zeros(len(rows), bool)
-    held[order[spare[np.argsort(quantile, kind="stable")[:n_held]]]] = True
+    held[_stratified_order(rows.labels, Noise(seed))[:n_held]] = True
     return rows[~held], rows[held]
+
+
+def _stratified_order(labels: Array, noise: Noise) -> Array:
+    """A shuffle whose every beginning is stratified. One row of each class ends it."""
+    order = noise.permutation(len(labels))
+    return order[np.argsort(_quantiles_in_class(labels[order]), kind="stable")]
+
+
+def _quantiles_in_class(labels: Array) -> Array:
+    quantiles, ends = np.empty(len(labels)), np.bincount(labels).cumsum()
+    for places in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
+        quantiles[places] = np.arange(0.5, len(places)) / len(places)
+        quantiles[places[-1:]] = np.inf
+    return quantiles
 
 
 class CodedRows:

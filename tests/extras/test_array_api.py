@@ -37,7 +37,7 @@ from skcrbm._kernels.noise import Noise
 strict = pytest.importorskip("array_api_strict", reason="needs `make test-extras`")
 torch = pytest.importorskip("torch", reason="needs `make test-extras`")
 if os.environ.get("SCIPY_ARRAY_API") != "1":
-    pytest.skip("needs SCIPY_ARRAY_API=1", allow_module_level=True)
+    pytest.skip("needs `make test-extras`", allow_module_level=True)
 
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ELSEWHERE = ["cupy", "dpnp", "xpu", "mps"] + ["cuda"] * (TORCH_DEVICE == "cpu")
