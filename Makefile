@@ -3,9 +3,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
+OLDEST = joblib==1.2.0 numpy==1.24.0 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.1.0
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
-.PHONY: search test test-extras lint speed gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-oldest docs lint speed gpu parallel $(STUDIES)
 
 search: $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
@@ -16,6 +17,12 @@ test: $(VENV)/has-test $(VENV)/has-fast
 # scikit-learn's Array API dispatch needs SciPy's, which is chosen at import.
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests/extras $(ARGS)
+
+test-oldest: .venv-oldest/ready
+	.venv-oldest/bin/python -m pytest -n 2 $(ARGS)
+
+docs: $(VENV)/has-docs $(VENV)/has-fast
+	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build
 
 lint: $(VENV)/has-lint $(VENV)/has-fast
 	$(BIN)/ruff check .
@@ -43,3 +50,9 @@ $(VENV)/has-%: pyproject.toml | $(BIN)/pip
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 	$(INSTALL) "pip>=22"
+
+# The lower bounds of pyproject.toml, without Numba. Their wheels end at Python 3.11.
+.venv-oldest/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --editable ".[test]" $(OLDEST)
+	touch $@

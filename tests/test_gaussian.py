@@ -74,8 +74,9 @@ def test_variances_are_learned_down_to_the_floor(clusters, template):
     X, y = clusters
     rbm = clone(template).set_params(learning_rate=0.03, weight_decay=0)
     assert_allclose(rbm.fit(X, y).visible_variance_, [30**2, 0.2**2], rtol=0.3)
-    rbm.set_params(min_variance=0.5, max_iter=10).fit(X, y)
-    assert_allclose(rbm.visible_variance_, X.var(axis=0) / 2, rtol=0.01)
+    two_valued = np.outer(y, [300, 2])
+    rbm.fit(two_valued, y)
+    assert_allclose(rbm.visible_variance_, two_valued.var(axis=0) / 100, rtol=0.1)
     rbm.set_params(learn_variance=False).fit(X, y)
     assert_allclose(rbm.visible_variance_, X.var(axis=0))
 

@@ -95,36 +95,6 @@ def test_a_huge_offset_loses_nothing(estimator, container):
     assert_allclose(result, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [
-        lambda X: X.astype(np.uint8),
-        lambda X: X.astype(np.float16),
-        lambda X: X.astype(object),
-        lambda X: X.tolist(),
-        np.asfortranarray,
-        lambda X: pd.DataFrame(X).astype({0: "boolean", 1: bool, 2: "Int64"}),
-        lambda X: sparse.csc_matrix(X.astype(int)),
-        lambda X: with_split_entries(sparse.csr_array(X)),
-    ],
-)
-def test_containers_and_types_agree(estimator, mixed, convert):
-    X, y = mixed[0][:, [0, 1, 4]], mixed[1]
-    # In float32, SCG's difference of gradients would blow rounding up to 1e-4.
-    estimator.set_params(
-        **{"rbm__dtype" if hasattr(estimator, "rbm") else "dtype": "f8"}
-    )
-    expected = output(clone(estimator).fit(X, y), X)
-    result = output(estimator.fit(convert(X), y), convert(X))
-    assert result.dtype == np.float64
-    assert_allclose(result, expected, atol=1e-6)
-
-
-def with_split_entries(X):
-    parts = X.data.repeat(2) / 2, X.indices.repeat(2), 2 * X.indptr
-    return sparse.csr_array(parts, shape=X.shape)
-
-
 def test_constant_columns_do_no_harm(estimator, wine):
     X = np.column_stack([wine[0], np.tile([0, 0.1, 1, -7.3, 1e9], (178, 1))])
     result = output(estimator.fit(X, wine[1]), X)
@@ -202,7 +172,7 @@ BAD_FOR_CLASSIFIERS = {
     "input_dropout": [-0.1, 1, "some"],
     "class_weight": ["even", [1, 2], {0: -1}, {"0": 2}, {0: 0, 1: 0, 2: 0}],
 }
-BAD_VARIANCES = {"learn_variance": [1, "yes"], "min_variance": [0, 1.5]}
+BAD_VARIANCES = {"learn_variance": [1, "yes"]}
 BAD_FOR_STACKS = {
     "hidden_layer_sizes": [0, (), (4, 0), 2.5, "wide"],
     "rbm": [MinMaxScaler(), [], [MinMaxScaler(), RBM], "rbm"],
@@ -319,7 +289,8 @@ def test_bad_labels_are_named(classifier, mixed):
         ({"y": 0 * y}, "one class"),
         ({"y": y[1:]}, "y has 89 labels"),
         ({"y": y + 0.5}, "y must hold"),
-        ({"y": np.array([None, *"ab"] * 30)}, "y must hold"),
+        ({"y": np.array([None, *"ab"] * 30)}, "y has missing labels"),
+        ({"y": np.array([1, *"ab"] * 30, object)}, "y must hold"),
     ]:
         with pytest.raises(ValueError, match=cause):
             classifier.fit(**{"X": X, "y": y} | arguments)

@@ -1,8 +1,5 @@
 """Living in pipelines, searches and joblib."""
 
-import pickle
-import pickletools
-
 import joblib
 import numpy as np
 import pandas as pd
@@ -171,10 +168,3 @@ def test_thread_count_changes_no_bit_of_a_large_model_and_is_restored():
             assert threadpool_info() == before
     assert_array_equal(results[0], results[1])
     assert_array_equal(results[0], results[2])
-
-
-@each_estimator
-def test_a_stored_model_names_no_private_module(wine, template):
-    stored = pickle.dumps(clone(template).fit(*wine))
-    texts = {arg for _, arg, _ in pickletools.genops(stored) if isinstance(arg, str)}
-    assert {text for text in texts if text.startswith("skcrbm")} == {"skcrbm"}

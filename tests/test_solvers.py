@@ -75,7 +75,7 @@ def test_scg_backs_off_from_an_undefined_loss():
 
 def test_rejected_steps_are_iterations_but_not_checks():
     reports, checks = [], []
-    monitor = Monitor(patience=1000, tol=0, verbose=False)
+    monitor = Monitor()
     monitor.watch(lambda vector: checks.append(vector) or 0.0)
 
     def callback(vector, loss, moved):

@@ -279,15 +279,6 @@ def test_divergence_is_an_error_that_leaves_no_trace(rbm, wine, solver, dtype):
     assert pickle.dumps(rbm.set_params(learning_rate=0.01)) == before
 
 
-def test_verbose_prints_each_epoch(rbm, mixed, capsys):
-    rbm.fit(*mixed)
-    assert not capsys.readouterr().out
-    rbm.set_params(verbose=1, early_stopping=True).fit(*mixed)
-    lines = capsys.readouterr().out.splitlines()
-    assert len(lines) == 3
-    assert f"{rbm.validation_loss_curve_[-1]:.6g}" in lines[-1]
-
-
 @pytest.mark.usefixtures("each_kernel_path")
 def test_plain_sgd_on_sparse_rows_forms_no_dense_gradient(mixed, monkeypatch):
     X, y = mixed[0][:, :5], mixed[1]

@@ -5,26 +5,37 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from .._devices import on_device, place, to_host
+from .._training.columns import ColumnStatistics, column_statistics
 from .._training.monitor import Monitor
+from .._training.outliers import squashed_columns
 from .._training.rows import Rows, hold_out
 from .._typing import Array, Matrix
-from .devices import fitted_arrays
-from .input_checks import check_features, check_weights
+from .callbacks import CallbackSupportMixin, Task
+from .input_checks import check_features, check_weights, warn_of_outliers
 from .parameter_checks import (
     check_bool,
     check_integer,
     check_real,
-    check_verbose,
     choose,
 )
+from .storage import StorageMixin
 
 
-class BaseRowEstimator(BaseEstimator):
+class FloatTransformerMixin(TransformerMixin):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class BaseRowEstimator(CallbackSupportMixin, StorageMixin):
     """An estimator that learns from weighted rows, which may be sparse or holed."""
+
+    _task: Task
 
     def to_numpy(self) -> Any:
         """Copy the model, with NumPy arrays in place of those on a device.
@@ -38,9 +49,6 @@ class BaseRowEstimator(BaseEstimator):
         """
         return deepcopy(self)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | to_host(fitted_arrays(self))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -51,6 +59,13 @@ class BaseRowEstimator(BaseEstimator):
     def _class_indices(self, y: Any, n_rows: int, name: str) -> Array:
         """Without labels, all rows are of one class."""
         return np.zeros(n_rows, np.intp)
+
+    def _column_statistics(self, rows: Rows) -> ColumnStatistics:
+        """With a warning of outliers, unless a model around this one has given it."""
+        statistics = column_statistics(rows)
+        if not self._task.is_inner:
+            warn_of_outliers(self, squashed_columns(rows, statistics))
+        return statistics
 
     def _rows(self, X: Matrix, y: Any, sample_weight: Any, suffix: str = "") -> Rows:
         n_rows = X.shape[0]
@@ -109,14 +124,13 @@ class BaseTrainedEstimator(BaseRowEstimator):
         return Monitor(
             patience=check_integer(self.n_iter_no_change, "n_iter_no_change", 1),
             tol=check_real(self.tol, "tol", 0),
-            verbose=check_verbose(self.verbose),
         )
 
     def _store_curves(self, monitor: Monitor) -> None:
         watched = monitor.best_vector is not None
         self.n_iter_ = len(monitor.losses)
-        self.loss_curve_ = monitor.losses
-        self.validation_loss_curve_ = monitor.validation_losses or (
+        self.loss_curve_ = list(monitor.losses)
+        self.validation_loss_curve_ = list(monitor.validation_losses) or (
             [] if watched else None
         )
         self.best_validation_loss_ = monitor.best_loss if watched else None

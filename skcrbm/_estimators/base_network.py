@@ -12,7 +12,7 @@ from .._kernels.threads import reproducible_threads
 from .._models.coding import Scaling
 from .._models.network import Network, log_posterior
 from .._models.parameters import Layer, NetworkParameters
-from .._training.columns import ColumnStatistics, column_statistics
+from .._training.columns import ColumnStatistics
 from .._training.fine_tuning import FineTuningSettings, fine_tune
 from .._training.matrices import map_rows
 from .._training.rbm_records import RBMSettings
@@ -24,8 +24,9 @@ from .classifier import PosteriorClassifierMixin
 from .fitting import fitting
 from .input_checks import check_features, output_dtype
 from .network_settings import fine_tuning_settings
-from .parameter_checks import draw_seeds
+from .parameter_checks import check_verbose, draw_seeds
 from .pretraining import Recipe, stack_settings, start_network, without_holes
+from .reporting import reporting_fine_tuning
 from .templates import TemplateMixin, as_list, fitted_rbms
 
 
@@ -77,7 +78,7 @@ class BaseNetworkClassifier(
         everything = self._training_rows(X, y, sample_weight, reset=True)
         split_seed, rbm_seed, noise_seed = draw_seeds(self.random_state, 3)
         recipe, unlabelled = self._recipe(), everything.unlabelled()
-        statistics = column_statistics(everything)
+        statistics = self._column_statistics(everything)
         rbms = self._layer_rbms(statistics, rbm_seed)
         shape = DataShape(
             len(everything) - len(unlabelled),
@@ -109,10 +110,13 @@ class BaseNetworkClassifier(
             polishing=None if validation else polishing,
             freeze_hidden=recipe.freeze_hidden,
             classifies=recipe.pretrained and by_layer[-1].n_classes > 0,
+            depth=len(rbms),
         )
         monitor, noise = self._monitor(), Noise(noise_seed)
+        check_verbose(self.verbose)
 
         start = start_network(
+            self._task.begin_fit(len(rbms) * recipe.pretrained + 1),
             recipe,
             rbms,
             by_layer,
@@ -130,20 +134,19 @@ class BaseNetworkClassifier(
             validation = validation.with_inputs(
                 start.X if own else self._without_holes(validation.X)
             )
-        layers = fine_tune(
-            settings,
-            start.layers,
-            start.codings,
-            rows.with_inputs(start.X),
-            validation,
-            monitor,
-            noise,
-            associative=self._associative,
-        )
-
-        self.coefs_ = [layer.weights.copy() for layer in layers]
-        self.intercepts_ = [layer.bias.copy() for layer in layers]
         self._store_choices(settings)
+        with reporting_fine_tuning(self._task, monitor, settings.max_iter):
+            layers = fine_tune(
+                settings,
+                start.layers,
+                start.codings,
+                rows.with_inputs(start.X),
+                validation,
+                monitor,
+                noise,
+                associative=self._associative,
+            )
+        self._store(layers)
         self._store_curves(monitor)
         return self
 
@@ -204,6 +207,10 @@ class BaseNetworkClassifier(
             rbm.set_params(class_weight=self.class_weight, unlabeled=self.unlabeled)
             if alpha is not None:
                 rbm.set_params(alpha=alpha)
+
+    def _store(self, layers: Sequence[Layer]) -> None:
+        self.coefs_ = [layer.weights.copy() for layer in layers]
+        self.intercepts_ = [layer.bias.copy() for layer in layers]
 
     def _store_choices(self, settings: FineTuningSettings) -> None:
         self.max_iter_ = settings.max_iter

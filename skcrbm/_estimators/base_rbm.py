@@ -3,30 +3,31 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 
 from .._devices import to_host
 from .._models.rbm import hidden_activation
-from .._training.columns import ColumnStatistics, column_statistics
+from .._training.columns import ColumnStatistics
+from .._training.monitor import Monitor
 from .._training.rbm import train_rbm
 from .._training.rbm_records import Checkpoint, RBMSettings, TrainingSet
 from .._training.rows import Rows
 from .._typing import Array
 from .auto import DataShape
-from .base import BaseTrainedEstimator
+from .base import BaseTrainedEstimator, FloatTransformerMixin
 from .devices import follows_input
 from .input_checks import check_fitted_input
 from .parameter_checks import check_bool, draw_seeds
 from .rbm_likelihood import LikelihoodMixin
 from .rbm_settings import rbm_settings
+from .reporting import reporting
 
 _CURVES = "reconstruction", "free_energy_gap"
 
 
 class BaseRBM(
     ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
+    FloatTransformerMixin,
     LikelihoodMixin,
     BaseTrainedEstimator,
 ):
@@ -52,11 +53,6 @@ class BaseRBM(
             sees a label.
         """
         return self._evaluate(hidden_activation, check_fitted_input(self, X))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:
@@ -118,11 +114,11 @@ class BaseRBM(
             raise ValueError(
                 "gaussian asks for other hidden units than the model to continue has."
             )
-        self._store(train_rbm(settings, data, monitor, previous, training_seed))
         self._store_choices(settings)
+        n_epochs = settings.n_epochs
+        with reporting(self._task.begin_fit(n_epochs), monitor, n_epochs):
+            self._store(train_rbm(settings, data, monitor, previous, training_seed))
         self._store_curves(monitor)
-        for name in _CURVES:
-            setattr(self, f"{name}_curve_", monitor.curves.get(name) or None)
 
     def _training_set(
         self,
@@ -140,7 +136,7 @@ class BaseRBM(
             unlabelled = unlabelled[:0]
         if not (labelled or unlabelled):
             raise ValueError("y has no labelled row, and unlabeled_weight is 0.")
-        statistics = column_statistics(labelled.joined(unlabelled))
+        statistics = self._column_statistics(labelled.joined(unlabelled))
         n_unlabelled = len(unlabelled)
         if population is not None:
             statistics = statistics.with_spread_of(population)
@@ -159,10 +155,15 @@ class BaseRBM(
         self.batch_size_ = settings.batch_size
         self.max_iter_ = settings.n_epochs
         if hasattr(self, "learn_variance"):
-            self.learn_variance_ = settings.min_variance is not None
+            self.learn_variance_ = settings.learn_variance
         if settings.n_classes:
             self.alpha_ = settings.objective.alpha
             self.input_dropout_ = settings.input_dropout
+
+    def _store_curves(self, monitor: Monitor) -> None:
+        super()._store_curves(monitor)
+        for name in _CURVES:
+            setattr(self, f"{name}_curve_", list(monitor.curves.get(name, ())) or None)
 
     def _store(self, checkpoint: Checkpoint) -> None:
         folded, coding = checkpoint.folded, checkpoint.coding

@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._models.rbm import hidden_activation
-from .._training.columns import column_statistics
 from .._typing import Array
 from .auto import DataShape
-from .base import BaseRowEstimator
+from .base import BaseRowEstimator, FloatTransformerMixin
 from .base_transformer import BaseRBMTransformer
 from .devices import follows_input
-from .fitting import fitting
+from .fitting import fit_inner, fitting
 from .input_checks import (
     check_features,
     check_fitted_input,
@@ -27,7 +25,10 @@ from .templates import TemplateMixin, fitted_rbms, layer_rbms, layer_sizes, unfr
 
 
 class DeepBeliefTransformer(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, TemplateMixin, BaseRowEstimator
+    ClassNamePrefixFeaturesOutMixin,
+    FloatTransformerMixin,
+    TemplateMixin,
+    BaseRowEstimator,
 ):
     """A stack of RBMs, each trained on the mean activations of the one below.
 
@@ -43,7 +44,7 @@ class DeepBeliefTransformer(
         has ``gaussian="auto"`` at the bottom. A list has one RBM for each layer, of
         which the lowest may be fitted ones in a ``FrozenEstimator``.
     verbose : int, default=0
-        Whether each layer prints its losses.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds every layer, in place of the template's own.
 
@@ -111,14 +112,15 @@ class DeepBeliefTransformer(
             sizes,
             [BaseRBMTransformer] * len(sizes),
             layer_seeds(self.random_state, len(sizes)),
-            column_statistics(rows),
+            self._column_statistics(rows),
             "In an unsupervised stack",
         )
         by_layer = stack_settings(rbms, DataShape(len(rows), X.shape[1], 0))
+        self._task.begin_fit(len(rbms))
         for depth, (rbm, settings) in enumerate(zip(rbms, by_layer, strict=True)):
             if depth:
                 X = unfrozen(rbms[depth - 1])._inputs_above(X, settings.dtype)
-            rbm.fit(X, None, weights)
+            fit_inner(self._task, rbm, X, None, weights)
         self.rbms_ = fitted_rbms(self, rbms)
         return self
 
@@ -184,11 +186,6 @@ class DeepBeliefTransformer(
         check_is_fitted(self)
         chain = {"n_steps": n_steps, "n_temperatures": n_temperatures}
         return sample_stack(self.rbms_, n_samples, None, means, random_state, **chain)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     @property
     def _n_features_out(self) -> int:

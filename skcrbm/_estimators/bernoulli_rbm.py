@@ -3,6 +3,7 @@
 from typing import Any
 
 from .base_transformer import BaseRBMTransformer
+from .conversion import take_over_bernoulli_rbm
 
 
 class BernoulliRBMTransformer(BaseRBMTransformer):
@@ -76,7 +77,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     dtype : {"float32", "float64"}, default="float32"
         The precision of training.
     verbose : int, default=0
-        Whether to print the losses after each epoch.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
@@ -186,3 +187,30 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         self.dtype = dtype
         self.verbose = verbose
         self.random_state = random_state
+
+    @classmethod
+    def from_sklearn(cls, rbm: Any) -> "BernoulliRBMTransformer":
+        """Take over a fitted ``BernoulliRBM``, with the settings that train as it does.
+
+        Parameters
+        ----------
+        rbm : sklearn.neural_network.BernoulliRBM
+            The fitted model, which is left as it is.
+
+        Returns
+        -------
+        BernoulliRBMTransformer
+            A fitted copy with the same ``transform``. ``partial_fit`` and
+            ``warm_start`` continue it, from new chains.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sklearn.neural_network import BernoulliRBM
+        >>> from skcrbm import BernoulliRBMTransformer
+        >>> theirs = BernoulliRBM(2).fit(np.eye(4))
+        >>> ours = BernoulliRBMTransformer.from_sklearn(theirs)
+        >>> np.allclose(ours.transform(np.eye(4)), theirs.transform(np.eye(4)))
+        True
+        """
+        return take_over_bernoulli_rbm(cls, rbm)

@@ -36,11 +36,9 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         ``GaussianRBMTransformer(gaussian="auto")`` does. "bernoulli" learns a min-max
         map for columns outside [0, 1].
     learn_variance : bool or "auto", default="auto"
-        Whether each Gaussian unit learns its variance, or keeps that of its column.
-        Only the generative term bears on it. "auto" learns, except with "sgd" or a
-        full batch.
-    min_variance : float in (0, 1], default=0.01
-        The floor of a learned variance, as a share of its column's.
+        Whether each Gaussian unit learns its variance, down to a hundredth of its
+        column's, or keeps that. Only the generative term bears on it. "auto" learns,
+        except with "sgd" or a full batch.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
@@ -117,7 +115,7 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     dtype : {"float32", "float64"}, default="float32"
         The precision of training.
     verbose : int, default=0
-        Whether to print the losses after each epoch.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
@@ -187,7 +185,6 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         alpha: float | str = "auto",
         visible_units: str = "auto",
         learn_variance: bool | str = "auto",
-        min_variance: float = 0.01,
         class_weight: Any = None,
         unlabeled: Any = None,
         unlabeled_weight: float = 0.1,
@@ -220,7 +217,6 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
         self.alpha = alpha
         self.visible_units = visible_units
         self.learn_variance = learn_variance
-        self.min_variance = min_variance
         self.class_weight = class_weight
         self.unlabeled = unlabeled
         self.unlabeled_weight = unlabeled_weight

@@ -21,11 +21,8 @@ class GaussianRBMTransformer(BaseRBMTransformer):
         pixels. With "hidden" the units have unit variance, and a column outside [0, 1]
         gets a min-max map.
     learn_variance : bool or "auto", default="auto"
-        Whether each Gaussian visible unit learns its variance, or keeps that of its
-        column. "auto" learns, except with "sgd" or a full batch.
-    min_variance : float in (0, 1], default=0.01
-        The floor of a learned variance, as a share of its column's. Without one, a
-        column that takes few values would drive its variance to zero.
+        Whether each Gaussian visible unit learns its variance, down to a hundredth of
+        its column's, or keeps that. "auto" learns, except with "sgd" or a full batch.
     sampler, n_gibbs_steps, solver, learning_rate, learning_rate_schedule, average
         As in ``BernoulliRBMTransformer``. Contrastive divergence draws the units whose
         variance it learns.
@@ -69,7 +66,6 @@ class GaussianRBMTransformer(BaseRBMTransformer):
         *,
         gaussian: str = "visible",
         learn_variance: bool | str = "auto",
-        min_variance: float = 0.01,
         sampler: str = "cd",
         n_gibbs_steps: int = 1,
         solver: str = "adam",
@@ -97,7 +93,6 @@ class GaussianRBMTransformer(BaseRBMTransformer):
         self.n_components = n_components
         self.gaussian = gaussian
         self.learn_variance = learn_variance
-        self.min_variance = min_variance
         self.sampler = sampler
         self.n_gibbs_steps = n_gibbs_steps
         self.solver = solver

@@ -1,14 +1,13 @@
 """Filling in missing values."""
 
-import sys
 from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from .._devices import to_host
 from .._kernels.noise import Noise
@@ -16,12 +15,13 @@ from .._training.columns import column_statistics
 from .._training.completion import BATCH_SIZE, MEAN_FIELD_STEPS, fine_tune_completion
 from .._training.matrices import LazyMatrix
 from .._training.monitor import Monitor
+from .._training.rbm_records import Checkpoint
 from .._training.rows import Rows
 from .._typing import Array, Matrix
 from . import auto
-from .base import BaseRowEstimator
+from .base import BaseRowEstimator, FloatTransformerMixin
 from .devices import follows_input
-from .fitting import fitting
+from .fitting import fit_inner, fitting
 from .input_checks import (
     check_features,
     check_fitted_input,
@@ -36,11 +36,12 @@ from .parameter_checks import (
     choose,
     layer_seeds,
 )
+from .reporting import reporting_fine_tuning
 from .templates import TemplateMixin, fitted_rbms, single_rbm
 
 
 class RBMImputer(
-    OneToOneFeatureMixin, TransformerMixin, TemplateMixin, BaseRowEstimator
+    OneToOneFeatureMixin, FloatTransformerMixin, TemplateMixin, BaseRowEstimator
 ):
     """Fill in missing values with their means under an RBM, given the rest of the row.
 
@@ -66,7 +67,7 @@ class RBMImputer(
         Whether a column without any observed value in ``fit`` is kept, and filled with
         0. Otherwise it is dropped.
     verbose : int, default=0
-        Whether to print the losses after each epoch.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds fine-tuning, and the RBM in place of the template's own.
 
@@ -99,6 +100,7 @@ class RBMImputer(
     """
 
     _example_template = "GaussianRBMTransformer"
+    _unfolded: Any
 
     def __init__(
         self,
@@ -137,27 +139,42 @@ class RBMImputer(
         self
             The fitted estimator.
         """
-        monitor = Monitor(sys.maxsize, 0, check_verbose(self.verbose))
+        check_verbose(self.verbose)
         keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
         X = mark_missing(check_features(self, X, reset=True), self.missing_values)
-        self.indicator_ = None
+        self._indicated = None
         if check_bool(self.add_indicator, "add_indicator"):
-            self.indicator_ = _indicator(self._rows(X, None, None))
+            observed = column_statistics(self._rows(X, None, None)).observed
+            self._indicated = np.flatnonzero(observed < 1).tolist()
         weights = check_weights(sample_weight, X.shape[0], "sample_weight")
         rows = self._rows(X, None, weights)
         n_epochs = choose(self, "max_iter", self._auto_epochs(rows), check_integer, 0)
         rbm_seed, seed = layer_seeds(self.random_state, 2)
-        rbm = single_rbm(self, column_statistics(rows), rbm_seed, "To impute")
-        (self.rbm_,) = fitted_rbms(self, [rbm.fit(X, None, weights)])
-        self._unfolded = None
-        if n_epochs:
-            start = self.rbm_._checkpoint()
-            tuned = fine_tune_completion(start, rows, n_epochs, monitor, Noise(seed))
-            self._unfolded = copy(self.rbm_)
-            self._unfolded._store(tuned)
-        self.n_iter_, self.loss_curve_ = len(monitor.losses), monitor.losses
+        rbm = single_rbm(self, self._column_statistics(rows), rbm_seed, "To impute")
+        fit_inner(self._task.begin_fit(2), rbm, X, None, weights)
+        (self.rbm_,) = fitted_rbms(self, [rbm])
         self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
+        self._unfolded, monitor = None, Monitor()
+        with reporting_fine_tuning(self._task, monitor, n_epochs):
+            if n_epochs:
+                start, noise = self.rbm_._checkpoint(), Noise(seed)
+                self._store(fine_tune_completion(start, rows, n_epochs, monitor, noise))
+        self._store_curves(monitor)
         return self
+
+    @property
+    def indicator_(self) -> Any:
+        """A ``MissingIndicator``; None without ``add_indicator``."""
+        from sklearn.impute import MissingIndicator  # It is slow to import.
+
+        # Made on demand: a stored one would tie the model to one scikit-learn.
+        check_is_fitted(self)
+        if self._indicated is None:
+            return None
+        row = np.zeros((1, self.n_features_in_))
+        row[0, self._indicated] = np.nan
+        indicator = MissingIndicator(error_on_new=False)
+        return indicator.set_output(transform="default").fit(row)
 
     @follows_input
     def transform(self, X: Any) -> Matrix:
@@ -181,11 +198,11 @@ class RBMImputer(
             filled = self._unfolded._without_holes(X, MEAN_FIELD_STEPS)
         whole = filled[:] if isinstance(filled, LazyMatrix) else filled
         out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
-        if self.indicator_ is None:
+        if self._indicated is None:
             return out
         if sparse.issparse(X):
             return sparse.hstack([out, self.indicator_.transform(X)], "csr")
-        holes = np.isnan(X[:][:, self.indicator_.features_])
+        holes = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
         return np.concatenate([out, holes], axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -203,25 +220,18 @@ class RBMImputer(
         """
         names = super().get_feature_names_out(input_features)
         kept = names[to_host(self._kept)]
-        if self.indicator_ is None:
+        if self._indicated is None:
             return kept
         return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
+
+    def _store(self, tuned: Checkpoint) -> None:
+        self._unfolded = copy(self.rbm_)
+        self._unfolded._store(tuned)
+
+    def _store_curves(self, monitor: Monitor) -> None:
+        self.n_iter_, self.loss_curve_ = len(monitor.losses), list(monitor.losses)
 
     def _auto_epochs(self, rows: Rows) -> int:
         shape = auto.DataShape(len(rows), self.n_features_in_, 0)
         frozen = isinstance(self.rbm, FrozenEstimator)
         return 0 if frozen else auto.max_iter(shape, len(rows), BATCH_SIZE)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-
-def _indicator(rows: Rows) -> Any:
-    """Fitted on one row that has a hole wherever any has, so that X is not copied."""
-    from sklearn.impute import MissingIndicator  # It is slow to import.
-
-    summary = np.where(column_statistics(rows).observed < 1, np.nan, 0)
-    indicator = MissingIndicator(error_on_new=False).set_output(transform="default")
-    return indicator.fit(summary[None])

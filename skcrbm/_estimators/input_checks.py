@@ -1,6 +1,7 @@
 """Checks of X and of sample weights."""
 
 import math
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -14,6 +15,7 @@ from .._devices import on_device, to_host, wrap
 from .._training.holes import has_holes
 from .._training.matrices import LazyMatrix, chunk_slices, is_out_of_core
 from .._typing import Array, Matrix
+from .containers import ENCODE_IT, has_plain_dtype, with_plain_numbers
 from .devices import dispatched
 
 # These are converted block by block, as they are read; the rest become float64 at once.
@@ -21,6 +23,7 @@ _KEPT_DTYPES = [
     np.dtype(code)
     for code in ["f8", "f4", "f2", "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 ]
+_MOST_NAMED = 10
 
 
 def check_features(
@@ -29,13 +32,10 @@ def check_features(
     """An array or CSR matrix of finite numbers and NaN, with the columns of fit."""
     if isinstance(X, LazyMatrix):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    X = dispatched(X)
+    X = dispatched(with_plain_numbers(X, name))
     if on_device(X) and X.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} is {X.dtype}.")
-    if on_device(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
-        dtype = None
-    else:
-        dtype = _KEPT_DTYPES
+    dtype = None if on_device(X) or has_plain_dtype(X) else _KEPT_DTYPES
     try:
         checked = validate_data(
             estimator,
@@ -51,10 +51,7 @@ def check_features(
             raise
         cause = f"{name} is not valid"
         if column is not None:
-            cause = (
-                f"Column {column!r} of {name} does not hold numbers; encode it first, "
-                "for example with OneHotEncoder"
-            )
+            cause = f"Column {column!r} of {name} {ENCODE_IT}"
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{cause}: {error}") from error
     checked = _canonical(checked) if sparse.issparse(checked) else wrap(checked)
@@ -125,19 +122,33 @@ def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     return weights
 
 
-def _first_column_without_numbers(X: Any) -> str | int | None:
+def warn_of_outliers(estimator: BaseEstimator, columns: Array) -> None:
+    if not columns.size:
+        return
+    names = getattr(estimator, "feature_names_in_", None)
+    shown = (columns if names is None else names[columns])[:_MOST_NAMED].tolist()
+    more = f" and {len(columns) - len(shown)} more" if len(shown) < len(columns) else ""
+    warnings.warn(
+        f"Outliers or heavy tails set the scale of column(s) {shown}{more} of X, so "
+        "the model can hardly tell the other values apart. Correct or clip them, or "
+        "put a QuantileTransformer in front.",
+        UserWarning,
+        stacklevel=2,
+    )
+
+
+def _first_column_without_numbers(X: Any) -> int | None:
     try:
         table = np.asarray(X, dtype=object)
     except ValueError:
         return None
     if table.ndim != 2:
         return None
-    names = list(getattr(X, "columns", range(table.shape[1])))
-    for name, column in zip(names, table.T, strict=True):
+    for place, column in enumerate(table.T):
         try:
             column.astype(np.float64)
         except (TypeError, ValueError):
-            return name
+            return place
     return None
 
 

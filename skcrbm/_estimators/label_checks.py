@@ -20,6 +20,11 @@ def check_labels(y: Any, n_rows: int | None, name: str) -> Array:
         raise ValueError(
             f"A classifier requires {name} to be passed, but the target {name} is None."
         )
+    if _has_missing(y):
+        raise ValueError(
+            f"{name} has missing labels (NaN or None). Drop those rows or, where the "
+            "estimator can learn from them, pass unlabeled=np.nan."
+        )
     try:
         y = check_array(y, ensure_2d=False, dtype=None, input_name=name)
         y = column_or_1d(y, warn=True)
@@ -36,7 +41,7 @@ def split_labels(
     y: Any, n_rows: int | None, name: str, unlabeled: Any
 ) -> tuple[Array, Array]:
     """The checked labels of the rows that have one, and a mask of those rows."""
-    y = to_host(y)
+    y = _plain_labels(to_host(y))
     if unlabeled is None or y is None:
         y = check_labels(y, n_rows, name)
         return y, np.ones(len(y), bool)
@@ -48,7 +53,7 @@ def split_labels(
         raise ValueError(f"{name} has {len(values)} labels for {n_rows} rows.")
     is_nan = isinstance(unlabeled, Real) and math.isnan(unlabeled)
     try:
-        labelled = values == values if is_nan else values != unlabeled
+        labelled = ~_is_missing(values) if is_nan else values != unlabeled
     except TypeError as error:
         raise ValueError(f"{name} must hold one class label a row: {error}") from error
     _refuse_converted_marker(values, getattr(y, "dtype", None), name, unlabeled)
@@ -58,6 +63,32 @@ def split_labels(
     if not isinstance(labels[0], str):
         labels = np.array(labels.tolist())
     return check_labels(labels, None, name), labelled
+
+
+def _plain_labels(y: Any) -> Any:
+    """A pandas series of an extension type, with its own values and None for NA.
+
+    scikit-learn would make floats of nullable integers and booleans.
+    """
+    if not hasattr(y, "isna") or y.ndim != 1 or isinstance(y.dtype, np.dtype):
+        return y
+    values = np.array(y.astype(object))
+    values[np.asarray(y.isna())] = None
+    keeps_objects = y.isna().any() or not len(y) or isinstance(values[0], str)
+    return values if keeps_objects else np.array(values.tolist())
+
+
+def _has_missing(y: Any) -> bool:
+    try:
+        values = np.asarray(y)
+        return values.dtype.kind in "fO" and bool(_is_missing(values).any())
+    except (TypeError, ValueError):  # No labels at all, as the caller will say.
+        return False
+
+
+def _is_missing(values: Array) -> Array:
+    missing = values != values
+    return missing | (values == np.array(None)) if values.dtype == object else missing
 
 
 def _refuse_converted_marker(values: Array, dtype: Any, name: str, marker: Any) -> None:

@@ -23,6 +23,7 @@ def fine_tuning_settings(
     polishing: int | None,
     freeze_hidden: bool,
     classifies: bool,
+    depth: int,
 ) -> FineTuningSettings:
     """``polishing`` is what "auto" runs from a converged start that nothing guards.
 
@@ -38,6 +39,10 @@ def fine_tuning_settings(
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not is_auto(getattr(network, name), name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
+    hidden_dropout = auto.HIDDEN_DROPOUT if depth > 1 else 0.0
+    hidden_dropout = choose(network, "hidden_dropout", hidden_dropout, check_real, 0, 1)
+    if hidden_dropout and depth == 1:
+        raise ValueError("hidden_dropout has no effect with one hidden layer.")
     return FineTuningSettings(
         solver=solver,
         max_iter=choose(network, "max_iter", max_iter, check_integer, 0),
@@ -53,7 +58,5 @@ def fine_tuning_settings(
         input_dropout=choose(
             network, "input_dropout", auto.input_dropout(shape), check_real, 0, 1
         ),
-        hidden_dropout=choose(
-            network, "hidden_dropout", auto.HIDDEN_DROPOUT, check_real, 0, 1
-        ),
+        hidden_dropout=hidden_dropout,
     )

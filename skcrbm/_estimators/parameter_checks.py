@@ -11,10 +11,20 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
+# Hours for the smallest model, and gigabytes for the list of its temperatures.
+_MOST_STEPS = 10**8
+
 
 def check_integer(value: Any, name: str, minimum: int) -> int:
     _refuse_bool(value, name)
     return int(check_scalar(value, name, Integral, min_val=minimum))
+
+
+def check_steps(value: Any) -> int:
+    """The length of a Markov chain."""
+    if (n_steps := check_integer(value, "n_steps", 1)) > _MOST_STEPS:
+        raise ValueError(f"n_steps is {n_steps:,}, and the limit is {_MOST_STEPS:,}.")
+    return n_steps
 
 
 def check_real(

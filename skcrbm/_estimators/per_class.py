@@ -8,17 +8,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._devices import empty, place, to_host, unwrap, wrap
+from .._devices import place, to_host, unwrap, wrap
 from .._kernels.arrays import log_softmax
 from .._kernels.threads import reproducible_threads
-from .._training.columns import ColumnStatistics, column_statistics
-from .._training.matrices import is_out_of_core
+from .._training.columns import ColumnStatistics
+from .._training.interruption import Interruption, current_interruption, listening
+from .._training.matrices import finite_as, is_out_of_core, new_result, quiet_overflow
+from .._training.memory import require_memory
 from .._training.rows import Rows
 from .._training.softmax import train_softmax
 from .._typing import Array, Matrix
 from . import auto
 from .base import BaseRowEstimator
 from .base_rbm import BaseRBM
+from .callbacks import Task
 from .classifier import PosteriorClassifierMixin
 from .fitting import fitting
 from .input_checks import check_features, output_dtype
@@ -30,6 +33,7 @@ from .parameter_checks import (
     choose,
     draw_seeds,
 )
+from .rbm_settings import rbm_settings
 from .templates import TemplateMixin, fitted_rbms, single_rbm
 
 
@@ -55,7 +59,7 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
     n_jobs : int or None, default=None
         How many classes joblib fits at once. It does not change the result.
     verbose : int, default=0
-        Whether each RBM prints its losses.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds every RBM, in place of the template's own.
 
@@ -168,6 +172,8 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         """
         check_is_fitted(self)
         n_samples = check_integer(n_samples, "n_samples", 1)
+        like = wrap(self.class_prior_)
+        X = new_result((n_samples, self.n_features_in_), np.float64, like)
         label_seed, *seeds = draw_seeds(random_state, len(self.rbms_) + 1)
         if y is None:
             prior = to_host(self.class_prior_).astype(float)
@@ -175,7 +181,6 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
             labels = generator.choice(len(seeds), n_samples, p=prior / prior.sum())
         else:
             labels = self._class_indices(repeat_scalar(y, n_samples), n_samples, "y")
-        X = empty((n_samples, self.n_features_in_), np.float64, wrap(self.class_prior_))
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
             drawn = self.rbms_[label].sample(
                 count,
@@ -189,9 +194,9 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
 
     def _log_posterior(self, X: Matrix) -> Array:
         weights, bias = to_host((self.energy_coef_, self.energy_intercept_))
-        with reproducible_threads():
-            logits = self._free_energies(X) @ weights
-        return log_softmax(logits + bias).astype(output_dtype(X))
+        with reproducible_threads(), quiet_overflow():
+            log_probabilities = log_softmax(self._free_energies(X) @ weights + bias)
+        return finite_as(log_probabilities, output_dtype(X))
 
     def _fit_rbms(self, rows: Rows) -> list[BaseRBM]:
         check_verbose(self.verbose)
@@ -203,10 +208,21 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
                 f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
                 "positive sample_weight to fit its RBM on."
             )
-        population = column_statistics(rows)
+        population = self._column_statistics(rows)
         template = single_rbm(self, population, 0, "To model one class")
-        rbms = Parallel(self.n_jobs)(
+        shape = auto.DataShape(len(rows), self.n_features_in_, 0)
+        n_weights = rbm_settings(template, shape, 1).n_hidden * shape.n_features
+        require_memory(
+            8 * len(counts) * (n_weights + 2 * rows.X.shape[0]),
+            f"One RBM for each of {len(counts):,} classes, with their free energies,",
+            "Use ClassificationRBM",
+        )
+        fit, interruption = self._task.begin_fit(len(counts)), current_interruption()
+        # Sent late, a class hears of a Ctrl-C that came before it.
+        rbms = Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs")(
             delayed(_fit_class)(
+                fit.subtask("class").for_worker(),
+                interruption,
                 clone(template).set_params(random_state=seed),
                 *_portable(rows[rows.labels == label]),
                 population,
@@ -217,7 +233,7 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
 
     def _free_energies(self, X: Matrix) -> Array:
         """In float64: float32 would lose the small differences between large ones."""
-        energies = empty((X.shape[0], len(self.rbms_)), np.float64, X)
+        energies = new_result((X.shape[0], len(self.rbms_)), np.float64, X)
         for label, rbm in enumerate(self.rbms_):
             energies[:, label] = rbm._free_energy(X, None, np.float64)
         return energies
@@ -230,8 +246,15 @@ def _portable(rows: Rows) -> tuple[Matrix, Array, Array]:
     return rows.read(), np.arange(len(rows)), rows.weights
 
 
-@fitting
 def _fit_class(
+    task: Task, interruption: Interruption | None, rbm: BaseRBM, *data: Any
+) -> BaseRBM:
+    with listening(interruption), task.delegated_to(rbm):
+        return _fit_rows(rbm, *data)
+
+
+@fitting
+def _fit_rows(
     rbm: BaseRBM, X: Matrix, index: Array, weights: Array, population: ColumnStatistics
 ) -> BaseRBM:
     validate_data(rbm, X, skip_check_array=True)

@@ -12,6 +12,7 @@ from .base_network import BaseNetworkClassifier
 from .base_rbm import BaseRBM
 from .base_transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
+from .conversion import as_mlp_classifier
 from .parameter_checks import check_bool, check_option, layer_seeds
 from .pretraining import Recipe
 from .templates import layer_rbms, layer_sizes
@@ -81,7 +82,7 @@ default="labels_on_top"
         Likewise.
     hidden_dropout : float in [0, 1) or "auto", default="auto"
         For ``solver="adam"`` alone: the probability that a hidden layer sees a unit of
-        the one below as its mean, so it takes two layers to matter. "auto" is 0.3.
+        the one below as its mean, so it needs two layers. "auto" is then 0.3.
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. The unfolded network is the first
@@ -101,7 +102,7 @@ default="labels_on_top"
         The label, such as -1, that marks a row as unlabelled. Such rows train every
         RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
     verbose : int, default=0
-        Whether to print the losses after each epoch and iteration.
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
         Seeds the validation split, the RBMs and any random layer.
 
@@ -209,6 +210,26 @@ default="labels_on_top"
         self.unlabeled = unlabeled
         self.verbose = verbose
         self.random_state = random_state
+
+    def to_sklearn(self) -> Any:
+        """Copy the network into scikit-learn's own, for export or use without skcrbm.
+
+        Returns
+        -------
+        sklearn.neural_network.MLPClassifier
+            A fitted model with the same probabilities. It takes no missing values, and
+            does not centre its input: give it float64 if a column has a huge offset.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from skcrbm import PretrainedMLPClassifier
+        >>> X, y = load_wine(return_X_y=True)
+        >>> network = PretrainedMLPClassifier(10, random_state=0).fit(X, y)
+        >>> bool((network.to_sklearn().predict(X) == network.predict(X)).all())
+        True
+        """
+        return as_mlp_classifier(self)
 
     def _recipe(self) -> Recipe:
         return Recipe(

@@ -13,14 +13,17 @@ from .._models.parameters import Layer
 from .._training.column_coding import choose_coding
 from .._training.columns import column_statistics
 from .._training.holes import fill_holes
+from .._training.memory import require_memory
 from .._training.rbm_records import RBMSettings
 from .._training.rows import Rows
 from .._training.stacking import layer_activations
 from .._training.starts import random_hidden_layer, random_layer
-from .._training.unfolding import hidden_layer, output_layer
+from .._training.unfolding import hidden_layer, output_layer, refit_bytes
 from .._typing import Array, Matrix
 from .auto import DataShape
 from .base_rbm import BaseRBM
+from .callbacks import Task
+from .fitting import fit_inner
 from .input_checks import output_dtype
 from .rbm_settings import rbm_settings
 from .templates import unfrozen
@@ -68,6 +71,7 @@ def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
 
 
 def start_network(
+    task: Task,
     recipe: Recipe,
     rbms: Sequence[Any],
     by_layer: Sequence[RBMSettings],
@@ -85,6 +89,12 @@ def start_network(
     sample_weight = np.zeros(rows.X.shape[0])
     sample_weight[training.index] = training.weights
     top, output = by_layer[-1], None
+    if recipe.pretrained and top.n_classes and recipe.refit_output:
+        require_memory(
+            refit_bytes(top.n_hidden),
+            f"Refitting the output on {top.n_hidden:,} hidden units",
+            "Use fewer, or refit_output=False",
+        )
     if not (recipe.pretrained and top.n_classes):
         # Drawn first, so that one seed gives every baseline the same output layer.
         output = random_layer(top.n_hidden, n_classes, top.init, noise)
@@ -97,8 +107,7 @@ def start_network(
         )
         fitted = None
         if recipe.pretrained:
-            # A FrozenEstimator ignores this call.
-            fitted = unfrozen(rbm.fit(rows.X, y, sample_weight))
+            fitted = fit_inner(task, rbm, rows.X, y, sample_weight)
             layer = hidden_layer(
                 fitted._folded(),
                 rows.labelled(),

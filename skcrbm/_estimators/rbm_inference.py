@@ -17,7 +17,7 @@ from .._models.missing import fill
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM, MeanField, hidden_activation
 from .._training.holes import fill_holes, has_holes
-from .._training.matrices import derive, map_rows
+from .._training.matrices import derive, finite_as, map_rows, quiet_overflow
 from .._typing import Array, Matrix
 from .auto import mean_field_steps
 from .base import BaseRowEstimator
@@ -153,8 +153,10 @@ class FittedRBM(BaseRowEstimator):
             rbm, coding = self._coded(dtype, X, n_steps)
 
             def infer(rows: Array) -> Array:
-                filled = to_dense(fill(rbm, coding.encode(rows, dtype)))
-                return coding.decode(filled, two_valued=False) * self._ever_observed
+                with quiet_overflow():
+                    filled = to_dense(fill(rbm, coding.encode(rows, dtype)))
+                    means = coding.decode(filled, two_valued=False)
+                return finite_as(means, dtype) * self._ever_observed
 
             return fill_holes(X, infer, dtype, max(rbm.parameters.shape))
 

@@ -24,6 +24,7 @@ from .parameter_checks import (
     check_integer,
     check_option,
     check_real,
+    check_steps,
     draw_seeds,
 )
 from .rbm_sampling import SamplingMixin
@@ -97,7 +98,8 @@ class LikelihoodMixin(SamplingMixin):
         check_is_fitted(self)
         method = check_option(method, "method", ("auto", "exact", "ais", "reverse"))
         n_runs = check_integer(n_runs, "n_runs", 2)
-        n_steps = check_integer(n_steps, "n_steps", 1)
+        n_steps = check_steps(n_steps)
+        self._require_room_for_chains(n_runs, "n_runs")
         (seed,) = draw_seeds(
             self._seeds[0] if random_state is None else random_state, 1
         )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._devices import empty, place, to_host, unwrap, wrap
+from .._devices import place, to_host, unwrap, wrap
 from .._kernels.arrays import slices
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs
@@ -18,7 +18,8 @@ from .._models.missing import fill
 from .._models.rbm import RBM, complete_labels, draw_hidden, hidden_drive
 from .._models.sampling import gibbs_step, visible_state
 from .._models.tempering import Path, anneal_and_run, parallel_tempering
-from .._training.matrices import chunk_length
+from .._training.matrices import chunk_length, new_result
+from .._training.memory import require_memory
 from .._typing import Array
 from .devices import follows_input
 from .input_checks import check_fitted_input
@@ -28,6 +29,7 @@ from .parameter_checks import (
     check_dtype,
     check_integer,
     check_real,
+    check_steps,
     draw_seeds,
 )
 from .rbm_inference import FittedRBM
@@ -109,7 +111,7 @@ class SamplingMixin(FittedRBM):
         y : ndarray of shape (n_samples,)
             Their labels. Only a classifier returns them.
         """
-        n_steps = check_integer(n_steps, "n_steps", 1)
+        n_steps = check_steps(n_steps)
         n_temperatures = check_integer(n_temperatures, "n_temperatures", 1)
         means = check_bool(means, "means")
 
@@ -164,7 +166,7 @@ class SamplingMixin(FittedRBM):
         cold = check_real(
             final_temperature, "final_temperature", 0, hot, closed="right"
         )
-        temperatures = np.geomspace(hot, cold, check_integer(n_steps, "n_steps", 1))
+        temperatures = np.geomspace(hot, cold, check_steps(n_steps))
 
         def search(path: Path, labels: Array, noise: Noise) -> Array:
             start = path.start(labels, noise).visible
@@ -178,6 +180,11 @@ class SamplingMixin(FittedRBM):
             coding.scale
         )
         return Path(rbm, variance), coding
+
+    def _require_room_for_chains(self, count: int, name: str) -> None:
+        # A step holds each layer twice, in float32 at least.
+        n_bytes = 8 * count * (self.n_features_in_ + self._n_hidden)
+        require_memory(n_bytes, f"{name}={count:,}", "Lower it")
 
     def _warn_unless_generative(self, stacklevel: int) -> None:
         if not self._models_rows:
@@ -201,10 +208,12 @@ class SamplingMixin(FittedRBM):
         """``run`` gives the coded rows in which some chains end, at ``temperature``."""
         check_is_fitted(self)
         n_samples = check_integer(n_samples, "n_samples", 1)
+        self._require_room_for_chains(n_replicas, "n_temperatures")
+        like = wrap(self.components_)
+        X = new_result((n_samples, self.n_features_in_), np.float64, like)
         labels = self._optional_indices(repeat_scalar(y, n_samples), n_samples)
         noise = Noise(*draw_seeds(random_state, 1))
         self._warn_unless_generative(stacklevel=3)
-        X = empty((n_samples, self.n_features_in_), np.float64, wrap(self.components_))
         with reproducible_threads():
             path, coding = self._path(check_dtype(self.dtype))
             rbm = at_temperature(path.rbm, temperature)

@@ -6,6 +6,8 @@ from .._models.gradient import Objective
 from .._models.sparsity import Sparsity
 from .._solvers.stochastic import STOCHASTIC_SOLVERS
 from .._training.epochs import SCHEDULES
+from .._training.memory import require_memory
+from .._training.rbm import training_bytes
 from .._training.rbm_records import RBMSettings
 from . import auto
 from .parameter_checks import (
@@ -60,8 +62,8 @@ def rbm_settings(
         unlabelled_weight = check_real(rbm.unlabeled_weight, "unlabeled_weight", 0)
         unlabelled_weight *= shape.n_unlabelled > 0
     samples = bool(alpha or unlabelled_weight)
-    min_variance = _min_variance(rbm, visible_units != "bernoulli", plain=plain)
-    return RBMSettings(
+    learn_variance = _learns_variance(rbm, visible_units != "bernoulli", plain=plain)
+    settings = RBMSettings(
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=_objective(rbm, alpha),
@@ -71,7 +73,7 @@ def rbm_settings(
         else 0,
         visible_units=visible_units,
         gaussian_hidden=gaussian_hidden,
-        min_variance=min_variance if samples else None,
+        learn_variance=learn_variance and samples,
         centering=check_bool(rbm.centering, "centering"),
         init=check_option(rbm.init, "init", ("normal", "small", "uniform")),
         solver=solver,
@@ -102,6 +104,12 @@ def rbm_settings(
         shuffle=check_bool(rbm.shuffle, "shuffle"),
         dtype=check_dtype(rbm.dtype),
     )
+    require_memory(
+        training_bytes(settings, shape.n_features, n_rows),
+        f"Training {n_hidden:,} hidden units on {shape.n_features:,} columns",
+        "Lower n_components, hidden_layer_sizes or batch_size",
+    )
+    return settings
 
 
 def _units(rbm: Any, shape: auto.DataShape) -> tuple[str, bool]:
@@ -119,14 +127,13 @@ def _units(rbm: Any, shape: auto.DataShape) -> tuple[str, bool]:
     return visible_units[gaussian], gaussian == "hidden"
 
 
-def _min_variance(rbm: Any, learnable: bool, *, plain: bool) -> float | None:
+def _learns_variance(rbm: Any, learnable: bool, *, plain: bool) -> bool:
     if not hasattr(rbm, "learn_variance"):
-        return None
-    floor = check_real(rbm.min_variance, "min_variance", 0, 1, closed="right")
+        return False
     learns = choose(rbm, "learn_variance", learnable and not plain, check_bool)
     if learns and not learnable:
         raise ValueError("learn_variance has no effect: no visible unit is Gaussian.")
-    return floor if learns else None
+    return learns
 
 
 def _schedule(rbm: Any, *, partial: bool) -> str:

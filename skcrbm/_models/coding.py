@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from scipy.special import logit
 
 from .. import _kernels as kernels
 from .._devices import empty, place
@@ -20,6 +21,12 @@ from .parameters import Layer, RBMParameters
 # A sparse column whose centre lies further from zero than this many scales would lose
 # digits if it were centred after the product. Hardly any of its entries are zero.
 _LARGEST_IMPLICIT_SHIFT = 8
+_LEAST_PROBABILITY = 1e-3
+
+
+def bounded_log_odds(probability: Array) -> Array:
+    """Finite even for a unit that is never on, or never off."""
+    return logit(np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY))
 
 
 @dataclass(frozen=True)

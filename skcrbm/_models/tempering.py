@@ -10,7 +10,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logit
 
 from .. import _kernels as kernels
 from .._devices import place, to_host, zeros
@@ -18,9 +17,8 @@ from .._kernels.arrays import softplus
 from .._kernels.noise import Noise
 from .._kernels.products import project
 from .._typing import Array
+from .coding import bounded_log_odds
 from .rbm import RBM, draw_hidden, log_hidden_sum
-
-_LEAST_PROBABILITY = 1e-3
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,7 @@ class Path:
     def __init__(self, rbm: RBM, variance: Array) -> None:
         self.rbm, units = rbm, rbm.units
         self.dtype = dtype = rbm.parameters.vector.dtype
-        high = np.clip(
-            -units.low / units.gap, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY
-        )
-        log_odds = logit(to_host(high))
+        log_odds = bounded_log_odds(to_host(-units.low / units.gap))
         self._bias = np.where(units.gaussian, 0, log_odds / units.gap).astype(dtype)
         # A base narrower than the model's conditionals could not cover them.
         self._precision = (units.gaussian / np.maximum(variance, 1)).astype(dtype)

@@ -78,11 +78,12 @@ def column_statistics(rows: Rows) -> ColumnStatistics:
     blocks = (rows[part] for part in slices(len(rows), rows.block_length))
     with np.errstate(over="ignore", invalid="ignore"):
         statistics = reduce(ColumnStatistics.merge, map(_block_statistics, blocks))
-    overflowed = np.flatnonzero(~np.isfinite(statistics.variance))
+        squares = statistics.variance + np.square(statistics.mean)
+    overflowed = np.flatnonzero(~np.isfinite(squares))
     if overflowed.size:
         raise ValueError(
-            f"The values in column {overflowed[0]} of X are too large: their variance "
-            "overflows. Rescale that column."
+            f"The values in column {overflowed[0]} of X are too large: their squares "
+            "overflow. Rescale that column."
         )
     return statistics
 

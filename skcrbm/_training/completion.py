@@ -41,6 +41,10 @@ def fine_tune_completion(
         weights = batch.weights / (values.size * most / 2)
         return loss_gradient(rbm, values, cells, weights, gradient), gradient.vector
 
+    def checkpoint(_: Array) -> Checkpoint:
+        return replace(start, folded=coding.fold_rbm(to_host(rbm.parameters)))
+
+    monitor.start(checkpoint)
     fine_tune_by_adam(
         batch_gradient,
         rbm.parameters,
@@ -52,4 +56,4 @@ def fine_tune_completion(
         n_epochs=n_epochs,
         batch_size=BATCH_SIZE,
     )
-    return replace(start, folded=coding.fold_rbm(to_host(rbm.parameters)))
+    return checkpoint(rbm.parameters.vector)

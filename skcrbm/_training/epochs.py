@@ -13,6 +13,7 @@ from .._solvers import Callback
 from .._solvers.averaging import RunningAverage
 from .._solvers.stochastic import Adam, StochasticSolver
 from .._typing import Array
+from .monitor import Monitor
 from .rows import CodedRows
 
 # Coded inputs are near 1 in size, and a logistic unit saturates at about 20.
@@ -33,6 +34,7 @@ def run_epochs(
     rows: CodedRows,
     solver: StochasticSolver,
     callback: Callback,
+    interrupted: Callable[[int], bool],
     *,
     n_epochs: int,
     batch_size: int,
@@ -44,7 +46,8 @@ def run_epochs(
     """Update ``vector`` in place, batch by batch, until ``callback`` says stop.
 
     A short gradient is for the last entries: ``loss_gradient`` has moved the others.
-    ``constrain`` follows each step. The callback sees any ``average``.
+    ``constrain`` follows each step. The callback sees any ``average``. Given the count
+    of rows seen, ``interrupted`` may end the run within an epoch.
     """
     learning_rate = solver.learning_rate
     if batch_size >= len(rows):
@@ -54,15 +57,18 @@ def run_epochs(
         for epoch in range(1, n_epochs + 1):
             share = SCHEDULES[schedule](1 - (epoch - 1) / n_epochs)
             solver.learning_rate = share * learning_rate
-            total = 0.0
+            total, n_rows, cut_short = 0.0, 0, False
             for step, batch in enumerate(rows.batches(batch_size, shuffler), start=1):
                 loss, gradient = loss_gradient(batch)
                 solver.step(vector[-len(gradient) :], gradient)
                 if constrain:
                     constrain()
                 total += loss * len(batch)
+                n_rows += len(batch)
                 if average and step % _STEPS_TO_AVERAGE == 0:
                     average.update(vector, solver.n_steps)
+                if cut_short := interrupted((epoch - 1) * len(rows) + n_rows):
+                    break
             total = float(total)
             if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
                 raise ValueError(
@@ -71,7 +77,8 @@ def run_epochs(
                 )
             if average:
                 average.update(vector, solver.n_steps)
-            if callback(average.vector if average else vector, total / len(rows), True):
+            stop = callback(average.vector if average else vector, total / n_rows, True)
+            if stop or cut_short or interrupted(epoch * len(rows)):
                 break
 
 
@@ -79,7 +86,7 @@ def fine_tune_by_adam(
     loss_gradient: Callable[[Batch], tuple[float, Array]],
     parameters: NetworkParameters | RBMParameters,
     rows: CodedRows,
-    callback: Callback,
+    monitor: Monitor,
     noise: Noise,
     *,
     learning_rate: float,
@@ -102,7 +109,8 @@ def fine_tune_by_adam(
         vector,
         rows,
         solver,
-        callback,
+        monitor,
+        monitor.interrupted,
         n_epochs=n_epochs,
         batch_size=batch_size,
         shuffler=noise,

@@ -116,6 +116,22 @@ def fine_tune(
     if validation is not None:
         held_out = CodedRows(validation, scaling, settings.dtype)
         monitor.watch(lambda vector: objective.log_loss(vector, held_out))
+
+    def folded(vector: Array) -> list[Layer]:
+        # Adding the change, not converting the result, leaves what did not move exact.
+        changes = objective.layers_of(vector - objective.start)
+        if n_free == len(layers):
+            changes[: len(scalings)] = map(Scaling.fold_layer, scalings, changes)
+        return [*layers[:-n_free]] + [
+            Layer(layer.weights + change.weights, layer.bias + change.bias)
+            for layer, change in zip(layers[-n_free:], changes, strict=True)
+        ]
+
+    def end_iteration(vector: Array, loss: float, moved: bool) -> bool:
+        stop = monitor(vector, loss, moved)
+        return stop or monitor.interrupted(len(monitor.losses) * len(rows))
+
+    monitor.start(folded)
     monitor.check(objective.start)
     if settings.max_iter == 0:
         last = objective.start
@@ -124,19 +140,12 @@ def fine_tune(
             lambda vector: objective.loss_gradient(vector, coded),
             objective.start,
             settings.max_iter,
-            monitor,
+            end_iteration,
             precision=float(np.finfo(settings.dtype).eps),
         )
     else:
         last = _run_adam(settings, objective, coded, monitor, noise)
-    # Adding the change, not converting the result, leaves what did not move exact.
-    changes = objective.layers_of(monitor.best_or(last) - objective.start)
-    if n_free == len(layers):
-        changes[: len(scalings)] = map(Scaling.fold_layer, scalings, changes)
-    return [*layers[:-n_free]] + [
-        Layer(layer.weights + change.weights, layer.bias + change.bias)
-        for layer, change in zip(layers[-n_free:], changes, strict=True)
-    ]
+    return folded(monitor.best_or(last))
 
 
 def _run_adam(

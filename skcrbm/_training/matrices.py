@@ -1,5 +1,6 @@
 """Passes over a matrix that may not fit in memory, and matrices derived from one."""
 
+import math
 import mmap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from .._kernels.arrays import slices
 from .._kernels.products import Inputs
 from .._models.coding import Scaling
 from .._typing import Array, Matrix
+from .memory import require_memory
 
 # The values in the widest array of a chunk that is evaluated at once.
 _CHUNK_VALUES = 2**18
@@ -52,6 +54,29 @@ def chunk_slices(X: Matrix, width: int = 1) -> Iterator[slice]:
     return slices(X.shape[0], chunk_length(max(width, values_per_row(X)), X))
 
 
+def new_result(shape: tuple[int, ...], dtype: DTypeLike, like: Matrix) -> Array:
+    if not on_device(like):
+        n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        require_memory(n_bytes, f"A result of shape {shape}", "Take fewer rows at once")
+    return empty(shape, dtype, like)
+
+
+def quiet_overflow() -> np.errstate:
+    """One that matters reaches the result, for ``finite_as`` to report."""
+    return np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+def finite_as(result: Array, dtype: DTypeLike) -> Array:
+    with quiet_overflow():
+        result = result.astype(dtype, copy=False)
+    if not np.isfinite(result).all():
+        raise ValueError(
+            "X has values too large for this model: a result overflows in "
+            f"{np.dtype(dtype)}. Rescale or clip them."
+        )
+    return result
+
+
 def map_rows(
     function: Callable[[Inputs, slice], Array],
     X: Matrix,
@@ -62,10 +87,11 @@ def map_rows(
     """Join ``function(coded rows, their place in X)`` over chunks of X."""
     out, scaling = None, place(scaling, X)
     for part in chunk_slices(X, width):
-        result = function(scaling.encode(X[part], dtype), part)
+        with quiet_overflow():
+            result = function(scaling.encode(X[part], dtype), part)
         if out is None:
-            out = empty((X.shape[0], *result.shape[1:]), dtype, result)
-        out[part] = result
+            out = new_result((X.shape[0], *result.shape[1:]), dtype, result)
+        out[part] = finite_as(result, dtype)
     assert out is not None
     return out
 

@@ -1,10 +1,15 @@
-"""The one early-stopping rule, with the curves and the progress report."""
+"""The one rule for when a run stops, with the curves that it leaves."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._typing import Array
+from .interruption import Interruption, current_interruption
+
+# What a run sees that starts after Ctrl-C, so that upper layers are not left random.
+_ROWS_AFTER_INTERRUPTION = 10_000
 
 
 @dataclass
@@ -14,21 +19,32 @@ class Monitor:
     It asks to stop after ``patience`` checks in a row that fail to beat the best loss
     by more than ``tol``. The curves have one entry for each iteration, and may start
     from those of an earlier run. ``curves`` follow whatever else is tracked.
+
+    After each iteration ``report`` gets a function that makes the run's result as it
+    stands. It too may ask to stop.
     """
 
-    patience: int
-    tol: float
-    verbose: bool
+    patience: float = math.inf
+    tol: float = 0.0
+    report: Callable[[Callable[[], Any]], bool] | None = None
+    interruption: Interruption | None = field(default_factory=current_interruption)
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    latest_loss: float | None = None
     best_loss: float = math.inf
     best_iteration: int = 0
     best_vector: Array | None = None
+    _result_of: Callable[[Array], Any] = field(default=lambda vector: vector)
     _validation_loss: Callable[[Array], float] | None = None
     _measures: dict[str, Callable[[], float]] = field(default_factory=dict)
-    _latest_loss: float = math.nan
     _n_failed_checks: int = 0
+    _least_rows: int = 0
+
+    def start(self, result_of: Callable[[Array], Any]) -> None:
+        self._result_of = result_of
+        if self.interrupted():
+            self._least_rows = _ROWS_AFTER_INTERRUPTION
 
     def watch(self, validation_loss: Callable[[Array], float]) -> None:
         self._validation_loss = validation_loss
@@ -40,7 +56,7 @@ class Monitor:
         """Consider ``vector`` as a candidate, if there is a loss to watch."""
         if self._validation_loss is None:
             return
-        loss = self._latest_loss = self._validation_loss(vector)
+        loss = self.latest_loss = self._validation_loss(vector)
         improved = loss < self.best_loss - self.tol
         self._n_failed_checks = 0 if improved else self._n_failed_checks + 1
         if loss < self.best_loss:
@@ -51,15 +67,20 @@ class Monitor:
         self.losses.append(loss)
         if moved:
             self.check(vector)
-        watching = self._validation_loss is not None
-        if watching:
-            self.validation_losses.append(self._latest_loss)
+        if self.latest_loss is not None:
+            self.validation_losses.append(self.latest_loss)
         for name, measure in self._measures.items():
             self.curves.setdefault(name, []).append(measure())
-        if self.verbose:
-            suffix = f", validation loss {self._latest_loss:.6g}" if watching else ""
-            print(f"Iteration {len(self.losses)}: loss {loss:.6g}{suffix}")
+        asked = self.report is not None and self.report(lambda: self._result_of(vector))
+        return asked or self.out_of_patience
+
+    @property
+    def out_of_patience(self) -> bool:
         return self._n_failed_checks >= self.patience
+
+    def interrupted(self, n_rows_seen: int = 0) -> bool:
+        requested = self.interruption is not None and self.interruption.requested
+        return requested and n_rows_seen >= self._least_rows
 
     def best_or(self, last: Array) -> Array:
         return last if self.best_vector is None else self.best_vector

@@ -34,6 +34,9 @@ from .rbm_terms import Terms
 from .rows import CodedRows, Rows
 from .starts import carry_over, first_activation, random_rbm
 
+# As a share of its column's. A column of few values would drive its unit's to zero.
+_LEAST_VARIANCE = 0.01
+
 
 def train_rbm(
     settings: RBMSettings,
@@ -91,36 +94,41 @@ def train_rbm(
         terms.start_epoch()
         return monitor(vector, loss if probe is None else probe(), moved)
 
+    def checkpoint(_: Array) -> Checkpoint:
+        lead = None
+        if average and monitor.best_vector is None:
+            lead = moving.parameters.vector - parameters.vector
+        return Checkpoint(
+            coding.fold_rbm(to_host(parameters)),
+            coding,
+            data.statistics,
+            data.n_unlabelled,
+            settings.mean_field_steps > 0,
+            to_host(solver.moments),
+            solver.n_steps,
+            to_host(lead),
+            chains | to_host(terms.chains()),
+            noise.state,
+        )
+
+    monitor.start(checkpoint)
     run_epochs(
         batch_gradient,
         moving.parameters.vector,
         terms.leader.rows,
         solver,
         end_epoch,
+        monitor.interrupted,
         n_epochs=settings.n_epochs,
         batch_size=terms.leader.batch_size,
         shuffler=shuffler,
         schedule=settings.schedule,
         average=average,
-        constrain=_variance_limits(settings, moving.parameters),
+        constrain=_variance_limits(moving.parameters),
     )
-    lead = None
     if monitor.best_vector is not None:
         parameters.vector[:] = monitor.best_vector
-    elif average:
-        lead = moving.parameters.vector - parameters.vector
-    return Checkpoint(
-        coding.fold_rbm(to_host(parameters)),
-        coding,
-        data.statistics,
-        data.n_unlabelled,
-        settings.mean_field_steps > 0,
-        to_host(solver.moments),
-        solver.n_steps,
-        to_host(lead),
-        chains | to_host(terms.chains()),
-        noise.state,
-    )
+    return checkpoint(parameters.vector)
 
 
 def _coding(settings: RBMSettings, statistics: ColumnStatistics) -> Coding:
@@ -166,13 +174,11 @@ def _probe(
     return reconstruction_probe(rbm, rows)
 
 
-def _variance_limits(
-    settings: RBMSettings, parameters: RBMParameters
-) -> Callable[[], object] | None:
+def _variance_limits(parameters: RBMParameters) -> Callable[[], object] | None:
     """Given the hidden units, no column can vary more than it does in all."""
-    if not (settings.min_variance and parameters.has_variances):
+    if not parameters.has_variances:
         return None
-    values, floor = parameters.log_variance, math.log(settings.min_variance)
+    values, floor = parameters.log_variance, math.log(_LEAST_VARIANCE)
     return lambda: np.minimum(np.maximum(values, floor, out=values), 0, out=values)
 
 
@@ -203,8 +209,10 @@ def _start(
         parameters = random_rbm(settings, coding, mean, noise)
     else:
         parameters = previous.coding.encode_rbm(previous.folded, settings.dtype)
-        carry_over(parameters, previous.coding, coding, previous.statistics.mean, mean)
-    variances = settings.min_variance is not None and bool(coding.gaussian.any())
+        # A model that was taken over has seen no rows, and only a guess of their mean.
+        old_mean = previous.statistics.mean if previous.statistics.n_rows else mean
+        carry_over(parameters, previous.coding, coding, old_mean, mean)
+    variances = settings.learn_variance and bool(coding.gaussian.any())
     return parameters.astype(settings.dtype, variances)
 
 
@@ -229,3 +237,12 @@ def _solver(
         moments,
         n_steps,
     )
+
+
+def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:
+    """The weights with their gradient and moments, the folded ones, and one batch."""
+    n_weights = (n_features + settings.n_classes) * settings.n_hidden
+    n_copies = 2 + STOCHASTIC_SOLVERS[settings.solver].n_moments + settings.average
+    reconstructed = n_features if settings.objective.alpha else 0
+    batch = 2 * min(settings.batch_size, n_rows) * (settings.n_hidden + reconstructed)
+    return (n_copies * n_weights + batch) * settings.dtype.itemsize + 8 * n_weights

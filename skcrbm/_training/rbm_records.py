@@ -16,7 +16,7 @@ from .rows import Rows
 
 @dataclass(frozen=True)
 class RBMSettings:
-    """``min_variance`` is None unless Gaussian units learn their variances.
+    """The checked settings of one run.
 
     A model that has no generative term takes no ``mean_field_steps``, and one that has
     seen no unlabelled row has no ``unlabelled_weight``.
@@ -29,7 +29,7 @@ class RBMSettings:
     mean_field_steps: int
     visible_units: str
     gaussian_hidden: bool
-    min_variance: float | None
+    learn_variance: bool
     centering: bool
     init: str
     solver: str

@@ -30,7 +30,7 @@ def train_softmax(energies: Rows, weight_decay: float) -> Layer:
         [Scaling(statistics.mean, np.full(n_classes, spread))],
         rows,
         None,
-        Monitor(patience=_MAX_ITER, tol=0, verbose=False),
+        Monitor(interruption=None),
         Noise(0),
     )
     return Layer(centring @ layer.weights, layer.bias)

@@ -6,13 +6,12 @@ import numpy as np
 from scipy.special import expit, logit
 
 from .._kernels.noise import Noise
-from .._models.coding import Coding
+from .._models.coding import Coding, bounded_log_odds
 from .._models.parameters import Layer, RBMParameters
 from .._typing import Array
 from .rbm_records import RBMSettings
 
 _UNIFORM_LIMIT = 0.1
-_LEAST_PROBABILITY = 1e-3
 # A generative model's weights start near zero. A discriminative one learns better from
 # units that differ: the deviations of their drives and label weights. Units that are
 # mostly off make better features: their bias.
@@ -118,5 +117,4 @@ def _gap(coding: Coding) -> Array:
 def _base_log_odds(coding: Coding, mean: Array) -> Array:
     """What gives a Bernoulli unit its column's mean while the weights are zero."""
     probability = (mean - coding.offset) / coding.span
-    probability = np.clip(probability, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    return np.where(coding.gaussian, 0, logit(probability))
+    return np.where(coding.gaussian, 0, bounded_log_odds(probability))

@@ -44,6 +44,11 @@ def output_layer(
     return Layer(output.weights + correction.weights, output.bias + correction.bias)
 
 
+def refit_bytes(n_hidden: int) -> int:
+    """The products of all pairs of hidden units, and two copies on the way."""
+    return 3 * 8 * n_hidden**2
+
+
 def _output_correction(
     rbm: RBM, hidden: Layer, output: Layer, rows: CodedRows
 ) -> Layer:

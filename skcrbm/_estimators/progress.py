@@ -1,0 +1,76 @@
+"""What ``verbose`` shows: a bar where someone is watching, and else plain lines."""
+
+import math
+import multiprocessing
+import shutil
+import sys
+import threading
+from time import monotonic
+
+_SECONDS_BETWEEN_DRAWS = 0.1
+_NOTEBOOKS = "ipykernel", "marimo", "pyodide_kernel"
+# In characters. The text beside the bar is at most about this long.
+_TEXT_WIDTH = 72
+_BAR_WIDTHS = 6, 30
+
+
+class Progress:
+    """For a run of at most ``n_iterations``, after ``n_done`` earlier ones."""
+
+    def __init__(self, title: str, n_iterations: int, n_done: int) -> None:
+        self._title, self._n_iterations, self._n_done = title, n_iterations, n_done
+        self._count, self._losses = 0, ""
+        self._start = self._drawn_at = monotonic()
+        self._columns, self._drawn_length = _columns_to_redraw(), 0
+        if self._columns:
+            self._draw("starting")
+
+    def advance(self, loss: float, validation_loss: float | None) -> None:
+        self._count += 1
+        self._losses = f"loss {loss:#.4g}, "
+        if validation_loss is not None:
+            self._losses += f"val {validation_loss:#.4g}, "
+        now = monotonic()
+        pace = (now - self._start) / self._count
+        left = f"{_clock(math.ceil(pace * (self._n_iterations - self._count)))} left"
+        if not self._columns:
+            print(f"{self._title} {self._status(left)}", flush=True)
+        elif self._count == 1 or now - self._drawn_at >= _SECONDS_BETWEEN_DRAWS:
+            self._draw(left)
+
+    def close(self) -> None:
+        if self._columns:
+            self._draw(f"took {_clock(round(monotonic() - self._start))}")
+            print(flush=True)
+
+    def _status(self, time: str) -> str:
+        count, total = (self._n_done + n for n in (self._count, self._n_iterations))
+        return f"{count}/{total}: {self._losses}{time}"
+
+    def _draw(self, time: str) -> None:
+        width = min(max(self._columns - _TEXT_WIDTH, _BAR_WIDTHS[0]), _BAR_WIDTHS[1])
+        bar = ("=" * (width * self._count // self._n_iterations)).ljust(width)
+        line = f"{self._title} [{bar}] {self._status(time)}".ljust(self._drawn_length)
+        # A line that wraps cannot be drawn over.
+        print("\r" + line[: self._columns - 1], end="", flush=True)
+        self._drawn_at, self._drawn_length = monotonic(), len(line)
+
+
+def _columns_to_redraw() -> int:
+    """The width of the screen; 0 in a log, and in workers, which share one line."""
+    in_worker = (
+        multiprocessing.parent_process() is not None
+        or threading.current_thread() is not threading.main_thread()
+    )
+    if in_worker:
+        return 0
+    if type(sys.stdout).__module__.startswith(_NOTEBOOKS):
+        return _TEXT_WIDTH + _BAR_WIDTHS[1]
+    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
+    return shutil.get_terminal_size().columns if is_terminal else 0
+
+
+def _clock(seconds: int) -> str:
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"

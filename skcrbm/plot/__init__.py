@@ -1,0 +1,11 @@
+"""Pictures of fitted models, in the manner of scikit-learn's Display classes.
+
+Drawing needs matplotlib, which the extra ``plot`` installs.
+"""
+
+from ._alpha import AlphaSearchDisplay
+from ._filters import FilterDisplay
+from ._loss_curve import LossCurveDisplay
+from ._samples import SampleDisplay
+
+__all__ = ["AlphaSearchDisplay", "FilterDisplay", "LossCurveDisplay", "SampleDisplay"]

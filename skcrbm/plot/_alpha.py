@@ -1,0 +1,160 @@
+"""The result of a search over alpha."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ._common import Display
+
+_MOST_TICKS = 10
+
+
+class AlphaSearchDisplay(Display):
+    """The cross-validated score against ``alpha``, on a logarithmic axis that has 0.
+
+    Use :meth:`from_search` to make one.
+
+    Parameters
+    ----------
+    alphas : sequence
+        The values, in order. Unless all are numbers, they are spaced evenly.
+    mean_scores, std_scores : ndarray of shape (n_alphas,)
+        The mean and the standard deviation of each one's scores over the folds.
+    score_name : str, default="Score"
+        For the vertical axis.
+
+    Attributes
+    ----------
+    line_ : matplotlib Line2D
+        The means.
+    fill_between_ : matplotlib PolyCollection
+        One standard deviation on either side.
+    ax_ : matplotlib Axes
+        The axes that hold them.
+    figure_ : matplotlib Figure
+        The figure that holds those.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.model_selection import GridSearchCV
+    >>> from skcrbm import ClassificationRBM
+    >>> from skcrbm.plot import AlphaSearchDisplay
+    >>> search = GridSearchCV(ClassificationRBM(16), {"alpha": [1, 0, 0.03]}, cv=2)
+    >>> AlphaSearchDisplay.from_search(search.fit(*load_wine(return_X_y=True))).alphas
+    [0, 0.03, 1]
+    """
+
+    def __init__(
+        self,
+        alphas: Any,
+        mean_scores: Any,
+        std_scores: Any,
+        *,
+        score_name: str = "Score",
+    ) -> None:
+        self.alphas = alphas
+        self.mean_scores = mean_scores
+        self.std_scores = std_scores
+        self.score_name = score_name
+
+    @classmethod
+    def from_search(
+        cls,
+        search: Any,
+        *,
+        param_name: str | None = None,
+        metric: str | None = None,
+        ax: Any = None,
+        **style: Any,
+    ) -> "AlphaSearchDisplay":
+        """Draw each alpha's score, at the best of any other searched parameters.
+
+        Parameters
+        ----------
+        search : GridSearchCV or RandomizedSearchCV
+            A fitted search.
+        param_name : str or None, default=None
+            The searched parameter, such as ``"rbm__alpha"``. None finds the one that
+            is an ``alpha``.
+        metric : str or None, default=None
+            One of the search's several metrics. None is the one that it refits by.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.plot``.
+
+        Returns
+        -------
+        AlphaSearchDisplay
+            The drawn display.
+        """
+        check_is_fitted(search, "cv_results_")
+        results, name = search.cv_results_, _searched_alpha(search, param_name)
+        metric = _metric(search, metric)
+        means, stds = (results[f"{kind}_test_{metric}"] for kind in ("mean", "std"))
+        best: dict[Any, int] = {}
+        for row in np.argsort(-means, kind="stable"):  # Failed fits come last.
+            if name in (candidate := results["params"][row]):
+                alpha = candidate[name]
+                best.setdefault(alpha if isinstance(alpha, Real) else str(alpha), row)
+        alphas = sorted(best, key=lambda alpha: (isinstance(alpha, str), alpha))
+        rows = [best[alpha] for alpha in alphas]
+        title = search.scoring if isinstance(search.scoring, str) else metric
+        title = title.replace("neg_", "negative ").replace("_", " ").capitalize()
+        return cls(alphas, means[rows], stds[rows], score_name=title).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> "AlphaSearchDisplay":
+        """Draw the scores.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.plot``.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        ax, places = self._take_axes(ax), list(self.alphas)
+        means, stds = np.asarray(self.mean_scores), np.asarray(self.std_scores)
+        if all(isinstance(alpha, Real) for alpha in places):
+            least = min((alpha for alpha in places if alpha > 0), default=1)
+            ax.set_xscale("symlog", linthresh=least, linscale=0.6)
+            if len(places) <= _MOST_TICKS:
+                ax.set_xticks(places, [f"{alpha:.3g}" for alpha in places])
+        else:
+            places = list(map(str, places))
+        (self.line_,) = ax.plot(places, means, **{"marker": "o"} | style)
+        self.fill_between_ = ax.fill_between(
+            places, means - stds, means + stds, color=self.line_.get_color(), alpha=0.2
+        )
+        ax.set(xlabel="alpha", ylabel=self.score_name)
+        return self
+
+
+def _searched_alpha(search: Any, name: str | None) -> str:
+    searched = sorted({key for row in search.cv_results_["params"] for key in row})
+    alphas = [key for key in searched if key.split("__")[-1] == "alpha"]
+    if name is None and len(alphas) == 1:
+        return alphas[0]
+    if name is None or name not in searched:
+        raise ValueError(
+            f"param_name must say which of the searched {searched} is alpha, got "
+            f"{name!r}."
+        )
+    return name
+
+
+def _metric(search: Any, metric: str | None) -> str:
+    metrics = list(search.scorer_) if search.multimetric_ else ["score"]
+    if metric is None:
+        metric = search.refit if len(metrics) > 1 else metrics[0]
+    if metric not in metrics:
+        raise ValueError(f"metric must be one of {metrics}, got {metric!r}.")
+    return str(metric)

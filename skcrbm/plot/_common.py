@@ -1,0 +1,78 @@
+"""What the displays share: axes, the model inside a wrapper, and tiled images."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._estimators.base import BaseRowEstimator
+from .._typing import Array
+
+
+class Display:
+    ax_: Any
+    figure_: Any
+
+    def _take_axes(self, ax: Any) -> Any:
+        if ax is None:
+            try:
+                from matplotlib import pyplot
+            except ImportError as error:
+                raise ImportError(
+                    f"{type(self).__name__} needs matplotlib: install it, or skcrbm "
+                    "with its extra 'plot'."
+                ) from error
+            _, ax = pyplot.subplots(layout="constrained")
+        self.ax_, self.figure_ = ax, ax.figure
+        return ax
+
+
+def fitted_model(estimator: Any) -> Any:
+    """The estimator, a search's best one or a pipeline's last."""
+    check_is_fitted(estimator)
+    if isinstance(estimator, Pipeline):
+        return fitted_model(estimator[-1])
+    if isinstance(estimator, FrozenEstimator):
+        return fitted_model(estimator.estimator)
+    if hasattr(estimator, "best_estimator_"):
+        return fitted_model(estimator.best_estimator_)
+    if not isinstance(estimator, BaseRowEstimator):
+        raise TypeError(f"estimator must be one of skcrbm's, got {estimator!r}.")
+    return estimator
+
+
+def feature_names(model: Any) -> list[str]:
+    unnamed = [f"x{column}" for column in range(model.n_features_in_)]
+    return list(getattr(model, "feature_names_in_", unnamed))
+
+
+def check_image_shape(shape: Sequence[int], n_features: int) -> None:
+    if np.shape(shape) != (2,) or math.prod(shape) != n_features or min(shape) < 1:
+        raise ValueError(
+            f"image_shape must be a height and a width of {n_features} pixels in all, "
+            f"got {shape!r}."
+        )
+
+
+def show_tiles(
+    ax: Any, rows: Array, places: Array, shape: Sequence[int], **style: Any
+) -> Any:
+    """Draw each row as an image, centred on its (row, column) in ``places``."""
+    check_image_shape(shape, rows.shape[1])
+    (height, width), (n_down, n_across) = shape, places.max(axis=0) + 1
+    sheet = np.full((n_down, height + 1, n_across, width + 1), np.nan)
+    sheet[places[:, 0], :-1, places[:, 1], :-1] = rows.reshape(-1, height, width)
+    ax.set(xticks=[], yticks=[], frame_on=False)
+    return ax.imshow(
+        sheet.reshape(n_down * (height + 1), -1),
+        extent=(-0.5, n_across - 0.5, n_down - 0.5, -0.5),
+        **{"aspect": (height + 1) / (width + 1), "interpolation": "nearest"} | style,
+    )
+
+
+def square_grid(count: int) -> Array:
+    return np.column_stack(np.divmod(np.arange(count), math.ceil(math.sqrt(count))))

@@ -1,0 +1,147 @@
+"""What the lowest hidden units respond to."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._devices import to_host
+from .._estimators.parameter_checks import check_integer
+from .._estimators.per_class import PerClassRBMClassifier
+from .._typing import Array
+from ._common import Display, feature_names, fitted_model, show_tiles, square_grid
+
+_MOST_NAMES = 64
+
+
+class FilterDisplay(Display):
+    """The weights of some hidden units: as images, or as a heat map over the columns.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    filters : ndarray of shape (n_filters, n_features)
+        One row for each unit.
+    image_shape : (int, int) or None, default=None
+        The height and width of an image. None draws a heat map.
+    feature_names : sequence of str or None, default=None
+        For the heat map, which shows up to 64 of them.
+
+    Attributes
+    ----------
+    im_ : matplotlib AxesImage
+        The picture. Red is positive and blue negative, on one scale for all units.
+    ax_ : matplotlib Axes
+        The axes that hold it.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skcrbm import BernoulliRBMTransformer
+    >>> from skcrbm.plot import FilterDisplay
+    >>> rbm = BernoulliRBMTransformer(16, max_iter=5).fit(load_digits().data)
+    >>> FilterDisplay.from_estimator(rbm, image_shape=(8, 8)).filters.shape
+    (16, 64)
+    """
+
+    def __init__(
+        self,
+        filters: Array,
+        *,
+        image_shape: Sequence[int] | None = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> None:
+        self.filters = filters
+        self.image_shape = image_shape
+        self.feature_names = feature_names
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        *,
+        image_shape: Sequence[int] | None = None,
+        n_filters: int = 36,
+        ax: Any = None,
+        **style: Any,
+    ) -> "FilterDisplay":
+        """Draw the strongest units of a fitted model's lowest layer.
+
+        Each weight is multiplied by the spread of its column, so that columns in
+        different units compare.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A model, or a pipeline or search that ends in one.
+        image_shape : (int, int) or None, default=None
+            The height and width of an image. None draws a heat map.
+        n_filters : int, default=36
+            The most units to show.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.imshow``.
+
+        Returns
+        -------
+        FilterDisplay
+            The drawn display.
+        """
+        model, count = fitted_model(estimator), check_integer(n_filters, "n_filters", 1)
+        filters = _scaled_weights(model)
+        strongest = np.argsort(-np.linalg.norm(filters, axis=1), kind="stable")[:count]
+        return cls(
+            filters[strongest],
+            image_shape=image_shape,
+            feature_names=feature_names(model),
+        ).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> "FilterDisplay":
+        """Draw the filters.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.imshow``.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        ax, filters = self._take_axes(ax), np.asarray(self.filters)
+        # One extreme weight should not leave the rest pale.
+        limit = np.quantile(np.abs(filters), 0.998) or 1.0
+        limits = {} if "norm" in style else {"vmin": -limit, "vmax": limit}
+        style = {"cmap": "RdBu_r"} | limits | style
+        if self.image_shape is not None:
+            places = square_grid(len(filters))
+            self.im_ = show_tiles(ax, filters, places, self.image_shape, **style)
+            ax.set(frame_on=True, facecolor="0.6")
+            return self
+        self.im_ = ax.imshow(filters.T, **{"aspect": "auto"} | style)
+        ax.set(xlabel="Hidden units, strongest first", xticks=[])
+        names = self.feature_names
+        if names is not None and len(names) <= _MOST_NAMES:
+            ax.set_yticks(range(len(names)), names, fontsize=min(280 / len(names), 10))
+        else:
+            ax.set_ylabel("Column")
+        self.figure_.colorbar(self.im_, ax=ax, label="Weight times the column's spread")
+        return self
+
+
+def _scaled_weights(model: Any) -> Array:
+    if isinstance(model, PerClassRBMClassifier):
+        raise ValueError("Each class has filters of its own: pass one of the rbms_.")
+    if hasattr(model, "coefs_"):
+        _, spread = to_host(model._scalings[0])
+        return to_host(model.coefs_[0]).T * spread
+    rbm = model.rbms_[0] if hasattr(model, "rbms_") else getattr(model, "rbm_", model)
+    variance = rbm._training_state["statistics"]["variance"]
+    return to_host(rbm.components_) * np.sqrt(variance)

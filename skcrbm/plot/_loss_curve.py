@@ -1,0 +1,143 @@
+"""The losses of training, iteration by iteration."""
+
+from typing import Any
+
+import numpy as np
+
+from .._estimators.gaussian_rbm import GaussianRBMTransformer
+from ._common import Display, fitted_model
+
+
+class LossCurveDisplay(Display):
+    """Learning curves: the training loss, and with early stopping the validation loss.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    loss_curve : array-like of shape (n_iter,)
+        The training loss after each iteration.
+    validation_loss_curve : array-like or None, default=None
+        The validation loss after each of the last iterations.
+    best_iteration : int or None, default=None
+        The iteration whose weights were kept, counted from 1.
+    same_measure : bool, default=True
+        Whether the two losses are alike. If not, each gets an axis.
+    name : str or None, default=None
+        For the legend, where several models share the axes.
+
+    Attributes
+    ----------
+    lines_ : list of matplotlib Line2D
+        The training curve, and then any validation curve.
+    ax_ : matplotlib Axes
+        The axes of the training curve.
+    figure_ : matplotlib Figure
+        The figure that holds them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skcrbm import ClassificationRBM
+    >>> from skcrbm.plot import LossCurveDisplay
+    >>> rbm = ClassificationRBM(early_stopping=True, random_state=0)
+    >>> display = LossCurveDisplay.from_estimator(rbm.fit(*load_wine(return_X_y=True)))
+    >>> [line.get_label() for line in display.lines_]
+    ['training', 'validation']
+    """
+
+    def __init__(
+        self,
+        loss_curve: Any,
+        *,
+        validation_loss_curve: Any = None,
+        best_iteration: int | None = None,
+        same_measure: bool = True,
+        name: str | None = None,
+    ) -> None:
+        self.loss_curve = loss_curve
+        self.validation_loss_curve = validation_loss_curve
+        self.best_iteration = best_iteration
+        self.same_measure = same_measure
+        self.name = name
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, name: str | None = None, ax: Any = None, **style: Any
+    ) -> "LossCurveDisplay":
+        """Draw the curves of a fitted model.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A model, or a pipeline or search that ends in one. A network's curves are
+            those of fine-tuning; for pretraining, pass one of its ``rbms_``.
+        name : str or None, default=None
+            For the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.plot``.
+
+        Returns
+        -------
+        LossCurveDisplay
+            The drawn display.
+        """
+        model = fitted_model(estimator)
+        if not getattr(model, "loss_curve_", None):
+            hint = ": pass one of its rbms_" if getattr(model, "rbms_", None) else ""
+            raise ValueError(
+                f"This {type(model).__name__} has run no iteration of its own{hint}."
+            )
+        return cls(
+            model.loss_curve_,
+            validation_loss_curve=getattr(model, "validation_loss_curve_", None),
+            best_iteration=getattr(model, "best_iteration_", None),
+            same_measure=not isinstance(model, GaussianRBMTransformer),
+            name=name,
+        ).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> "LossCurveDisplay":
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.plot``.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        ax, prefix = self._take_axes(ax), f"{self.name}, " if self.name else ""
+        from matplotlib.cbook import normalize_kwargs
+
+        iterations = np.arange(len(self.loss_curve)) + 1
+        dots = {"marker": "."} if len(iterations) < 10 else {}
+        training = dots | {"label": f"{prefix}training"} | style
+        self.lines_ = ax.plot(iterations, self.loss_curve, **training)
+        ax.set(xlabel="Iteration", ylabel="Loss")
+        ax.locator_params(axis="x", integer=True)
+        top = ax
+        if self.validation_loss_curve is not None and len(self.validation_loss_curve):
+            if not self.same_measure:
+                top = ax.twinx()
+                ax.set_ylabel("Training loss")
+                top.set_ylabel("Validation loss")
+            watched = iterations[-len(self.validation_loss_curve) :]
+            color = self.lines_[0].get_color()
+            dashed = {"label": f"{prefix}validation", "linestyle": "--", "color": color}
+            shared = normalize_kwargs(training, self.lines_[0]) | dashed
+            self.lines_ += top.plot(watched, self.validation_loss_curve, **shared)
+            if self.best_iteration is not None:
+                label = f"{prefix}weights kept"
+                top.axvline(
+                    self.best_iteration, color=color, linestyle=":", label=label
+                )
+        lines = ax.get_lines() if top is ax else ax.get_lines() + top.get_lines()
+        top.legend(handles=[line for line in lines if line.get_label()[0] != "_"])
+        return self

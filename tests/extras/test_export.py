@@ -1,0 +1,50 @@
+"""skops files, and ONNX."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import each_path, network, outputs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import skcrbm
+from skcrbm._estimators import storage
+
+skops = pytest.importorskip("skops.io", reason="needs `make test-extras`")
+skl2onnx = pytest.importorskip("skl2onnx", reason="needs `make test-extras`")
+onnxruntime = pytest.importorskip("onnxruntime", reason="needs `make test-extras`")
+
+OURS = [f"skcrbm.{name}" for name in skcrbm.__all__]
+
+
+@each_path
+def test_skops_needs_to_trust_the_estimators_alone(template, table):
+    X, y = pd.DataFrame(table[0], columns=list("abcdef")), table[1]
+    model = clone(template).fit(X, y)
+    copy = skops.loads(skops.dumps(model), trusted=OURS)
+    if hasattr(model, "warm_start"):
+        model, copy = (m.set_params(warm_start=True).fit(X, y) for m in (model, copy))
+    for name, expected in outputs(model, X).items():
+        assert_array_equal(getattr(copy, name)(X), expected)
+
+
+def test_skops_refuses_a_newer_format(mixed, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", 99)
+        stored = skops.dumps(network().fit(*mixed))
+    with pytest.raises(ValueError, match="format version 99"):
+        skops.loads(stored, trusted=OURS)
+
+
+@pytest.mark.parametrize("names", [["b", "c", "a"], [7, -1, 7]])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-5), ("f8", 1e-9)])
+def test_onnx_gives_the_same_probabilities(wine, names, dtype, tolerance):
+    X, y = wine[0].astype(dtype), np.array(names)[wine[1]]
+    ours = network(hidden_layer_sizes=(6, 5), max_iter=20).fit(X, y)
+    graph = skl2onnx.to_onnx(ours.to_sklearn(), X[:1], options={"zipmap": False})
+    session = onnxruntime.InferenceSession(
+        graph.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    labels, probabilities = session.run(None, {"X": X})
+    assert_array_equal(labels, ours.predict(X))
+    assert_allclose(probabilities, ours.predict_proba(X), atol=tolerance)

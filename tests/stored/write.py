@@ -1,0 +1,40 @@
+"""Store one small model of each kind, with its outputs, in the current format.
+
+Run it once for each new format, on the oldest supported NumPy, whose pickles all later
+ones read: ``PYTHONPATH=tests .venv-oldest/bin/python tests/stored/write.py``.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cases import ONE_OF_EACH, hybrid, network, outputs
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from skcrbm._estimators.storage import FORMAT_VERSION
+
+rng = np.random.default_rng(0)
+y = np.array(["ash", "elm", "oak"])[np.arange(60) % 3]
+X = np.column_stack([y == "ash", rng.random(60), rng.normal(1e3 + (y == "oak"))])
+X[::7, 1] = np.nan
+frame = pd.DataFrame(X, columns=["flag", "share", "height"])
+
+streamed = hybrid(sampler="pcd", dtype="float32", unlabeled="oak")
+models = {name: clone(model).fit(frame, y) for name, model in ONE_OF_EACH.items()}
+models["stream"] = streamed.partial_fit(frame, y, classes=y)
+models["frozen"] = network(rbm=FrozenEstimator(models["hybrid"])).fit(frame, y)
+contents = {
+    "columns": list(frame.columns),
+    "X": X,
+    "y": y,
+    "models": {name: pickle.dumps(model, 4) for name, model in models.items()},
+    "outputs": {name: outputs(model, frame[:8]) for name, model in models.items()},
+    "public": {
+        name: [n for n in dir(model) if n[0] != "_" and hasattr(model, n)]
+        for name, model in models.items()
+    },
+}
+with (Path(__file__).parent / f"format_{FORMAT_VERSION}.pickle").open("xb") as file:
+    pickle.dump(contents, file, 4)

@@ -1,0 +1,195 @@
+"""Awkward tables get a sound model from the defaults, or a message with the cause."""
+
+import tracemalloc
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import each_estimator, each_path, hybrid, network, outputs, plain
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score, roc_auc_score
+
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
+from skcrbm._estimators import rbm_settings
+from skcrbm._training import memory
+
+each_default = pytest.mark.parametrize(
+    "kind", [ClassificationRBM, PretrainedMLPClassifier]
+)
+OUTLIERS = "Outliers or heavy tails"
+
+
+@each_default
+def test_heavy_imbalance(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(4000) // 2 % 100 == 0
+    X = rng.normal(size=(4000, 4)) + 1.5 * y[:, None]
+    plain, balanced = (
+        kind(class_weight=weights, random_state=0).fit(X[::2], y[::2])
+        for weights in (None, "balanced")
+    )
+    chances = plain.predict_proba(X[1::2])[:, 1]
+    assert roc_auc_score(y[1::2], chances) > 0.95
+    assert 0.005 < chances.mean() < 0.02
+    assert recall_score(y[1::2], balanced.predict(X[1::2])) >= 0.7
+
+
+@each_default
+def test_far_more_columns_than_rows(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(240) % 2
+    X = rng.normal(size=(240, 3000)) + y[:, None] * (np.arange(3000) < 150)
+    assert kind(random_state=0).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
+
+
+@each_default
+def test_moderately_heavy_tails_need_no_warning(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) // 2 % 2
+    X = rng.standard_t(2, size=(1000, 5)) + 2 * y[:, None]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model = kind(random_state=0).fit(X[::2], y[::2])
+    linear = LogisticRegression().fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > linear.score(X[1::2], y[1::2]) - 0.03
+
+
+@each_estimator
+@pytest.mark.parametrize(("dtype", "value"), [("f4", 3e38), ("f8", 1.7e308)])
+def test_a_row_that_overflows_gives_no_nan(template, wine, dtype, value):
+    model = clone(template).fit(*wine)
+    row = np.full((1, 13), value, dtype)
+    row[0, ::2], row[0, 0] = -value, np.nan
+    with pytest.raises(ValueError, match="values too large"):
+        outputs(model, row)
+
+
+@each_default
+def test_one_wild_value_costs_its_column_alone(wine, kind):
+    X, y = wine[0].copy(), wine[1]
+    X[0, 4] = X[1, 5] = 1e12
+    with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[4\]"):
+        model = kind(random_state=0).fit(X[::2], y[::2])
+    assert np.isfinite(model.predict_log_proba(X)).all()
+    assert model.score(X[1::2], y[1::2]) > 0.9
+
+
+@each_estimator
+def test_squashed_columns_are_named_once(template, wine):
+    X, y = wine[0].copy(), wine[1]
+    X[3, 2], X[[5, 90], 7], X[::3, 7], X[:, 0] = -1e9, 999_999, np.nan, 0
+    X[9, 0] = 1e9  # A rare count: the zeros have nothing to tell apart.
+    frame = pd.DataFrame(X, columns=list("abcdefghijklm"))
+    for given, named in (frame, "'c', 'h'"), (sparse.csr_array(X), "2, 7"):
+        with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[{named}\] ") as caught:
+            clone(template).fit(given, y)
+        assert len(caught) == 1
+
+
+@pytest.mark.parametrize("kind", [DeepBeliefClassifier, PerClassRBMClassifier])
+def test_a_class_with_one_row_is_a_class(wine, kind):
+    X, y = wine[0], np.r_[9, wine[1][1:]]
+    model = kind(random_state=0).fit(X[::2], y[::2])
+    assert model.classes_.tolist() == [0, 1, 2, 9]
+    assert model.score(X[1::2], y[1::2]) > 0.85
+
+
+WIDE = sparse.csr_array(([1.0, 1.0], ([0, 1], [0, 1])), shape=(10**5, 10**5))
+
+
+@pytest.mark.parametrize(
+    ("request_", "cause"),
+    [
+        (lambda X, y: hybrid(n_components=10**12).fit(X, y), "n_components"),
+        (
+            lambda X, y: network(hidden_layer_sizes=(4, 10**9)).fit(X, y),
+            "1,000,000,000",
+        ),
+        (lambda X, y: network(hidden_layer_sizes=10**5).fit(X, y), "refit_output"),
+        (lambda X, y: hybrid().fit(X, y).sample(10**12, y=0), "fewer rows"),
+        (lambda X, y: hybrid().fit(X, y).anneal(10**12), "fewer rows"),
+        (lambda X, y: plain().fit(X).sample(n_temperatures=10**12), "n_temperatures"),
+        (lambda X, y: plain().fit(X).log_partition(n_runs=10**12), "n_runs"),
+        (
+            lambda X, y: PerClassRBMClassifier().fit(WIDE, np.arange(10**5) // 9),
+            "11,112 classes",
+        ),
+        (
+            lambda X, y: (
+                BernoulliRBMTransformer(1, max_iter=0).fit(WIDE[:2]).gibbs(WIDE)
+            ),
+            r"shape \(100000, 100000\)",
+        ),
+    ],
+)
+def test_what_cannot_fit_in_memory_is_refused(mixed, monkeypatch, request_, cause):
+    monkeypatch.setattr(memory, "memory_limit", lambda: 16e9)
+    with pytest.raises(MemoryError, match=f"(?=.*{cause}).*limit.* is 16.0 GB"):
+        request_(*mixed)
+
+
+def test_the_limit_is_the_containers_if_that_is_lower(monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", tmp_path / "memory.max")
+    read = memory.memory_limit.__wrapped__
+    physical = read()
+    for text, limit in ("max\n", physical), ("1000\n", 1000), (str(10**18), physical):
+        (tmp_path / "memory.max").write_text(text)
+        assert read() == limit
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"alpha": 0, "solver": "sgd", "momentum": 0, "weight_decay": 0},
+        {"dtype": "float32", "batch_size": 2000, "n_components": 100},
+    ],
+)
+def test_the_estimate_of_memory_is_a_near_lower_bound(settings, monkeypatch):
+    X, y = np.random.default_rng(0).random((2000, 900)), np.arange(2000) % 2
+    estimates = []
+    monkeypatch.setattr(
+        rbm_settings, "require_memory", lambda n, *_: estimates.append(n)
+    )
+    rbm = hybrid(**{"n_components": 1000, "max_iter": 1, "batch_size": 99} | settings)
+    clone(rbm).fit(X[:9], y[:9])  # Loads what loads lazily.
+    tracemalloc.start()
+    try:
+        rbm.fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak / 4 < estimates[-1] <= peak
+
+
+def test_what_cannot_finish_is_refused(digits):
+    rbm = BernoulliRBMTransformer(100, max_iter=0).fit(np.tile(digits[0], 2))
+    with pytest.raises(ValueError, match=r"2\^100 .*limit is 2\^25"):
+        rbm.log_partition(method="exact")
+    for method in rbm.sample, rbm.anneal, rbm.log_partition:
+        with pytest.raises(ValueError, match="the limit is 100,000,000"):
+            method(n_steps=10**12)
+
+
+@each_path
+def test_many_threads_predict_as_one_does_and_change_no_input(template, table):
+    X, y, weights = table[0].copy(), table[1].copy(), 1.0 + table[1]
+    model = clone(template).fit(X, y, weights)
+    parts = [X[start:] for start in range(8)]
+    expected = [outputs(model, part) for part in parts]
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(outputs, [model] * 8, parts))
+    np.testing.assert_equal(found, expected)
+    for given, original in zip((X, y, weights), (*table, 1.0 + table[1]), strict=True):
+        assert_array_equal(given, original)

@@ -1,0 +1,140 @@
+"""The displays draw the model's own numbers."""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import ONE_OF_EACH, each_estimator, hybrid, network, plain
+from matplotlib import pyplot
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from skcrbm.plot import (
+    AlphaSearchDisplay,
+    FilterDisplay,
+    LossCurveDisplay,
+    SampleDisplay,
+)
+
+
+def texts(labels):
+    return [label.get_text() for label in labels]
+
+
+def tile(image, row, column):
+    return image.get_array()[3 * row :, 4 * column :][:2, :3].ravel()
+
+
+def test_loss_curves_of_two_models_share_axes(mixed):
+    rbm = hybrid().fit(*mixed)
+    rbm.set_params(warm_start=True, early_stopping=True, max_iter=3).fit(*mixed)
+    display = LossCurveDisplay.from_estimator(rbm, name="a", c="red", ls="-.")
+    training, validation, kept = display.ax_.get_lines()
+    assert_array_equal(training.get_data(), [[1, 2, 3, 4, 5], rbm.loss_curve_])
+    assert_array_equal(validation.get_data(), [[3, 4, 5], rbm.validation_loss_curve_])
+    assert kept.get_xdata()[0] == rbm.best_iteration_
+    assert validation.get_color() == "red"
+    pipeline = make_pipeline(StandardScaler(), hybrid()).fit(*mixed)
+    LossCurveDisplay.from_estimator(pipeline, name="b", ax=display.ax_)
+    legend = texts(display.ax_.get_legend().get_texts())
+    assert legend == ["a, training", "a, validation", "a, weights kept", "b, training"]
+
+
+def test_unlike_losses_get_an_axis_each(mixed):
+    display = LossCurveDisplay.from_estimator(plain(early_stopping=True).fit(*mixed))
+    assert [line.axes for line in display.lines_] == display.figure_.axes
+
+
+@each_estimator
+def test_filters_do_not_depend_on_a_columns_unit(template, mixed):
+    (X, y), units = mixed, [1, 1, 1, 1, 1000, 1]
+    models = [clone(template).fit(rows, y) for rows in (X, X * units)]
+    if hasattr(template, "n_jobs"):
+        with pytest.raises(ValueError, match="rbms_"):
+            FilterDisplay.from_estimator(models[0])
+        models = [model.rbms_[0] for model in models]
+    first, second = (FilterDisplay.from_estimator(m, n_filters=4) for m in models)
+    assert_allclose(first.im_.get_array(), second.filters.T, atol=1e-6)
+    assert (np.diff(np.linalg.norm(first.filters, axis=1)) <= 0).all()
+
+
+def test_filters_as_images_and_by_name(mixed):
+    X = pd.DataFrame(mixed[0], columns=list("abcdef"))
+    rbm = hybrid().fit(X, mixed[1])
+    display = FilterDisplay.from_estimator(rbm)
+    assert texts(display.ax_.get_yticklabels()) == list("abcdef")
+    expected = rbm.components_ * mixed[0].std(axis=0)
+    assert_allclose(np.sort(display.filters, axis=0), np.sort(expected, axis=0))
+    image = FilterDisplay.from_estimator(rbm, image_shape=(2, 3)).im_
+    assert_array_equal(tile(image, 1, 2), display.filters[5])
+    assert image.norm(0) == 0.5
+
+
+@pytest.mark.parametrize("name", ["hybrid", "belief", "per_class"])
+def test_samples_stand_under_their_class(mixed, name):
+    X, y = mixed[0], np.array(["x", "y", "z"])[mixed[1]]
+    model, options = (
+        clone(ONE_OF_EACH[name]).fit(X, y),
+        {"n_steps": 2, "random_state": 0},
+    )
+    display = SampleDisplay.from_estimator(
+        model, n_samples=5, image_shape=(2, 3), **options
+    )
+    rows, _ = model.sample(5, list("xyzxy"), means=True, **options)
+    assert_allclose(tile(display.artists_[0], 1, 1), rows[4])
+    assert display.artists_[0].get_array().mask[3:, 8:].all()
+    assert texts(display.ax_.get_xticklabels()) == list("xyz")
+
+
+def test_samples_of_a_table_are_scattered(mixed):
+    X = pd.DataFrame(mixed[0], columns=list("abcdef"))
+    for model, own in (hybrid(), np.s_[::3]), (plain(), np.s_[:]):
+        display = SampleDisplay.from_estimator(
+            model.fit(X, mixed[1]), features=("f", 4), n_steps=2
+        )
+        points = display.artists_[0].get_offsets()
+        assert_array_equal(points, display.samples[own][:, [5, 4]])
+        assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("f", "e")
+
+
+@pytest.mark.parametrize("alphas", [[0, 0.01, 1], [0, 1, "auto"]])
+def test_each_alpha_gets_its_best_score(mixed, alphas):
+    grid = {"rbm__alpha": alphas[::-1], "hidden_layer_sizes": [2, 5]}
+    metrics = ["accuracy", "neg_log_loss"]
+    search = GridSearchCV(network(), grid, scoring=metrics, refit=metrics[1], cv=2)
+    display = AlphaSearchDisplay.from_search(search.fit(*mixed))
+    scores = search.cv_results_["mean_test_neg_log_loss"].reshape(2, 3)
+    assert display.alphas == alphas
+    assert_array_equal(display.line_.get_ydata(), scores.max(axis=0)[::-1])
+    assert display.ax_.get_ylabel() == "Negative log loss"
+    display.figure_.canvas.draw()
+    assert texts(display.ax_.get_xticklabels()) == list(map(str, alphas))
+    with pytest.raises(ValueError, match=r"metric must be one of \['accuracy'"):
+        AlphaSearchDisplay.from_search(search, metric="f1")
+    assert FilterDisplay.from_estimator(search).filters.shape[1] == 6
+
+
+def test_what_cannot_be_drawn_is_refused(mixed, monkeypatch):
+    rbm, stack = hybrid().fit(*mixed), clone(ONE_OF_EACH["stack"]).fit(*mixed)
+    search = GridSearchCV(rbm, {"max_iter": [1]}, cv=2).fit(*mixed)
+    for draw, model, options, error, cause in [
+        (FilterDisplay, hybrid(), {}, NotFittedError, "not fitted"),
+        (FilterDisplay, StandardScaler().fit(mixed[0]), {}, TypeError, "skcrbm's"),
+        (FilterDisplay, rbm, {"image_shape": (2, 2)}, ValueError, "6 pixels"),
+        (LossCurveDisplay, stack, {}, ValueError, "rbms_"),
+        (SampleDisplay, network().fit(*mixed), {}, TypeError, "cannot sample"),
+        (SampleDisplay, rbm, {"features": ("q", 0)}, ValueError, "features must"),
+    ]:
+        with pytest.raises(error, match=cause):
+            draw.from_estimator(model, **options)
+    with pytest.raises(ValueError, match=r"param_name.*max_iter"):
+        AlphaSearchDisplay.from_search(search)
+    pyplot.close("all")
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match="extra 'plot'"):
+        LossCurveDisplay.from_estimator(rbm)
