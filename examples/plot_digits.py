@@ -20,7 +20,7 @@ rbm = ClassificationRBM(
 )
 print(f"Accuracy: {rbm.fit(X, y).score(X_test, y_test):.1%}")
 
-_, (left, right) = plt.subplots(1, 2, figsize=(9, 4.8), layout="constrained")
+_, (left, right) = plt.subplots(1, 2, figsize=(9, 5.2), layout="constrained")
 FilterDisplay.from_estimator(rbm, image_shape=(8, 8), ax=left)
 SampleDisplay.from_estimator(rbm, image_shape=(8, 8), random_state=0, ax=right)
 left.set_title("The strongest filters")

@@ -70,13 +70,13 @@ def test_gaussian_hidden_units_against_integration():
 
 
 @pytest.mark.parametrize("template", LEARNERS)
-def test_variances_are_learned_down_to_the_floor(clusters, template):
+def test_variances_are_learned_down_to_the_floor(clusters, template, monkeypatch):
     X, y = clusters
     rbm = clone(template).set_params(learning_rate=0.03, weight_decay=0)
     assert_allclose(rbm.fit(X, y).visible_variance_, [30**2, 0.2**2], rtol=0.3)
-    two_valued = np.outer(y, [300, 2])
-    rbm.fit(two_valued, y)
-    assert_allclose(rbm.visible_variance_, two_valued.var(axis=0) / 100, rtol=0.1)
+    monkeypatch.setattr("skcrbm._training.rbm._LEAST_VARIANCE", 0.5)
+    rbm.set_params(max_iter=10).fit(X, y)
+    assert_allclose(rbm.visible_variance_, X.var(axis=0) / 2, rtol=0.01)
     rbm.set_params(learn_variance=False).fit(X, y)
     assert_allclose(rbm.visible_variance_, X.var(axis=0))
 
@@ -101,6 +101,7 @@ def test_a_stream_equals_one_fit(mixed, gaussian):
 
 
 @pytest.mark.parametrize(("gaussian", "bound"), [("visible", 0.4), ("hidden", 0.6)])
+@pytest.mark.filterwarnings("ignore:Outliers or heavy tails")
 def test_defaults_train_on_raw_columns(gaussian, bound):
     X = load_breast_cancer().data  # Its deviations run from 0.003 to 600.
     X = np.column_stack(

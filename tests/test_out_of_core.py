@@ -93,7 +93,11 @@ BIG = {
 
 @pytest.mark.parametrize("template", BIG.values(), ids=BIG)
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_memory_grows_by_bookkeeping_alone(template, dtype, on_disk, lazy_layers):
+def test_memory_grows_by_bookkeeping_alone(
+    template, dtype, on_disk, lazy_layers, monkeypatch
+):
+    # Few rows are kept coded, which here would look like growth.
+    monkeypatch.setattr("skcrbm._training.rows._KEPT_VALUES", 0)
     rng = np.random.default_rng(0)
     X = rng.integers(256, size=(48_000, 200), dtype=np.uint8).astype(dtype)
     if dtype is np.float32:

@@ -126,6 +126,7 @@ class AlphaSearchDisplay(Display):
         if all(isinstance(alpha, Real) for alpha in places):
             least = min((alpha for alpha in places if alpha > 0), default=1)
             ax.set_xscale("symlog", linthresh=least, linscale=0.6)
+            ax.minorticks_off()
             if len(places) <= _MOST_TICKS:
                 ax.set_xticks(places, [f"{alpha:.3g}" for alpha in places])
         else:

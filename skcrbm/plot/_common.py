@@ -66,10 +66,12 @@ def show_tiles(
     (height, width), (n_down, n_across) = shape, places.max(axis=0) + 1
     sheet = np.full((n_down, height + 1, n_across, width + 1), np.nan)
     sheet[places[:, 0], :-1, places[:, 1], :-1] = rows.reshape(-1, height, width)
-    ax.set(xticks=[], yticks=[], frame_on=False)
+    # The axes show through the gaps, each one pixel wide.
+    ax.set(xticks=[], yticks=[], facecolor="0.7")
+    across, down = width / (width + 1) / 2, height / (height + 1) / 2
     return ax.imshow(
-        sheet.reshape(n_down * (height + 1), -1),
-        extent=(-0.5, n_across - 0.5, n_down - 0.5, -0.5),
+        sheet.reshape(n_down * (height + 1), -1)[:-1, :-1],
+        extent=(-across, n_across - 1 + across, n_down - 1 + down, -down),
         **{"aspect": (height + 1) / (width + 1), "interpolation": "nearest"} | style,
     )
 

@@ -123,7 +123,6 @@ class FilterDisplay(Display):
         if self.image_shape is not None:
             places = square_grid(len(filters))
             self.im_ = show_tiles(ax, filters, places, self.image_shape, **style)
-            ax.set(frame_on=True, facecolor="0.6")
             return self
         self.im_ = ax.imshow(filters.T, **{"aspect": "auto"} | style)
         ax.set(xlabel="Hidden units, strongest first", xticks=[])

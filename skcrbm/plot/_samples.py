@@ -167,11 +167,11 @@ class SampleDisplay(Display):
             places = np.column_stack(
                 [counts[range(len(indices)), indices] - 1, indices]
             )
-        style = {"cmap": "gray"} | style
+        style = {"cmap": "gray_r"} | style
         self.artists_ = [show_tiles(ax, samples, places, self.image_shape, **style)]
         if self.labels is not None:
             ax.set_xticks(range(len(classes)), map(str, classes))
-            ax.tick_params(length=0, labeltop=True, labelbottom=False)
+            ax.tick_params(length=0)
         return self
 
     def _scattered_columns(self, columns: Array) -> list[tuple[Array, str]]:
