@@ -126,7 +126,9 @@ WORDS, POSTCODES = ["red", None] * 30, ["01234", "98765"] * 30
     [
         (pd.Series(WORDS, dtype=object), "encode it"),
         (pd.Series(WORDS, dtype="category"), "encode it"),
-        (pd.Series(POSTCODES, dtype="string"), "encode it"),
+        (pd.Series(POSTCODES, dtype="string"), "encode it.*is text"),
+        (pd.Series([*POSTCODES[1:], "n.a."]), "has 'n.a.'"),
+        (pl.Series([None, *POSTCODES[2:], "n.a."]), "has 'n.a.'"),
         (pd.Series([[1, 2]] * 60), "encode it"),
         (pd.Series(DAYS), "convert it"),
         (pd.Series(DAYS).dt.tz_localize("UTC"), "convert it"),
@@ -147,8 +149,10 @@ def test_text_and_dates_are_refused_by_name(counts, column, hint):
             hybrid().fit(columns, y)
 
 
-def test_arrays_of_dates_and_lazy_frames_are_refused(counts):
+def test_arrays_of_dates_and_lazy_or_empty_frames_are_refused(counts):
     X, y = counts
+    with pytest.raises(ValueError, match="0 feature"):
+        hybrid().fit(frame(X)[[]], y)
     with pytest.raises(ValueError, match="dates or times"):
         hybrid().fit(np.array(DAYS, "datetime64[s]")[:, None], y)
     with pytest.raises(TypeError, match="collect"):

@@ -1,7 +1,9 @@
 """A memory-mapped X gives the model of an array, and is never read into memory."""
 
+import gc
 import pickle
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -127,3 +129,18 @@ def test_a_stream_of_blocks_resumes_from_a_pickle(make, table, on_disk):
         resumed.partial_fit(X[block], y[block], **options)
         resumed = pickle.loads(pickle.dumps(resumed))
     assert_array_equal(resumed.components_, straight.components_)
+
+
+@each_path
+@pytest.mark.parametrize("verbose", [0, 1])
+def test_a_fit_lets_go_of_its_rows_at_once(template, table, verbose):
+    model = clone(template).set_params(verbose=verbose).fit(*table)
+    X = table[0].copy()
+    alive = weakref.ref(X)
+    gc.disable()
+    try:
+        model.fit(X, table[1])
+        del X
+        assert alive() is None
+    finally:
+        gc.enable()

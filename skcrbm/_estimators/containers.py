@@ -1,5 +1,6 @@
 """Containers that scikit-learn would turn into the wrong numbers without a word."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,15 @@ def _from_polars(X: Any, name: str) -> Any:
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
     for column, dtype in X.schema.items():
         if not (dtype.is_numeric() or str(dtype) in _POLARS_NUMBERS):
-            raise _refusal(column, name, dates=dtype.is_temporal())
+            raise _refusal(column, name, X[column], dates=dtype.is_temporal())
     single = all(str(dtype) == "Float32" for dtype in X.dtypes)
     return X if single else X.cast(float)
 
 
 def _from_pandas(X: Any, name: str) -> Any:
     dtypes, converted = list(X.dtypes), X
+    if not dtypes:
+        return np.empty(X.shape)
     # Only then does scikit-learn keep it sparse.
     if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         return X
@@ -62,17 +65,29 @@ def _numbers(column: Any, name: str) -> Any:
         single = kind == "f" and getattr(column.dtype, "itemsize", None) == 4
         return column.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
     if kind in "Mm":
-        raise _refusal(column.name, name, dates=True)
+        raise _refusal(column.name, name, [], dates=True)
     values = np.where(column.isna(), np.nan, column.astype(object))
     # Text that happens to be digits, such as a postcode, is no quantity.
     if any(isinstance(value, str | bytes) for value in values):
-        raise _refusal(column.name, name)
+        raise _refusal(column.name, name, values)
     try:
         return values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise _refusal(column.name, name) from error
+        raise _refusal(column.name, name, values) from error
 
 
-def _refusal(column: Any, name: str, *, dates: bool = False) -> ValueError:
-    cause = _CONVERT_IT if dates else ENCODE_IT
-    return ValueError(f"Column {column!r} of {name} {cause}.")
+def _refusal(column: Any, name: str, values: Any, *, dates: bool = False) -> ValueError:
+    if dates:
+        return ValueError(f"Column {column!r} of {name} {_CONVERT_IT}.")
+    # The culprit may be one stray cell among numbers.
+    culprit = next(filter(_is_no_number, values), None)
+    example = "is text" if culprit is None else f"has {reprlib.repr(culprit)}"
+    return ValueError(f"Column {column!r} of {name} {ENCODE_IT}. It {example}.")
+
+
+def _is_no_number(value: Any) -> bool:
+    try:
+        float(value)
+    except (TypeError, ValueError):
+        return value is not None
+    return False

@@ -21,17 +21,18 @@ def fitting(method: Method) -> Method:
     Meanwhile it has a ``_task``, on which the method calls ``begin_fit``. Ctrl-C ends
     a ``fit`` early. It fails a ``partial_fit``, so that the loop around that ends too.
     """
-    signature = inspect.signature(method)
+    _, *names = inspect.signature(method).parameters
     ends_early = method.__name__ == "fit"
 
     @with_callbacks
-    def train(self: Any, given: inspect.BoundArguments, is_inner: bool) -> None:
-        X, y, weights = map(given.arguments.get, ("X", "y", "sample_weight"))
+    def train(self: Any, arguments: Any, options: Any, *, is_inner: bool) -> None:
+        given = dict(zip(names, arguments, strict=False)) | options
+        X, y, weights = map(given.get, ("X", "y", "sample_weight"))
         metadata = None if weights is None else {"sample_weight": weights}
         data = {"X": X, "y": y, "metadata": metadata}
         self._task = Task(self, data, is_inner=is_inner)
         with reproducible_threads():
-            method(*given.args, **given.kwargs)
+            method(self, *arguments, **options)
         move_fitted_arrays(self, X)
         vars(self).pop("_task").end(snapshot=dict)
 
@@ -40,7 +41,7 @@ def fitting(method: Method) -> Method:
         outer = current_interruption()
         own = Interruption() if ends_early and outer is None else None
         with listening(outer or own), _all_or_nothing(self):
-            train(self, signature.bind(self, *arguments, **options), outer is not None)
+            train(self, arguments, options, is_inner=outer is not None)
         if own and own.requested:
             warnings.warn(
                 f"Training was interrupted. This {type(self).__name__} can be used, "

@@ -40,6 +40,7 @@ def reporting(run: Task, monitor: Monitor, n_iterations: int) -> Iterator[None]:
         yield
         iterations.close()
     finally:
+        monitor.report = None  # It refers to the monitor, which would keep X alive.
         if progress:
             progress.close()
 

@@ -96,7 +96,7 @@ def train_rbm(
 
     def checkpoint(_: Array) -> Checkpoint:
         lead = None
-        if average and monitor.best_vector is None:
+        if average and data.validation is None:
             lead = moving.parameters.vector - parameters.vector
         return Checkpoint(
             coding.fold_rbm(to_host(parameters)),
