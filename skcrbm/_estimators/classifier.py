@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from .._devices import place, to_host
-from .._kernels.arrays import slices
+from .._kernels.elementary import slices
 from .._training.rows import Rows
 from .._typing import Array, Matrix
 from .devices import follows_input

@@ -9,7 +9,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._devices import place, to_host, unwrap, wrap
-from .._kernels.arrays import log_softmax
+from .._kernels.elementary import log_softmax
 from .._kernels.threads import reproducible_threads
 from .._training.columns import ColumnStatistics
 from .._training.interruption import Interruption, current_interruption, listening

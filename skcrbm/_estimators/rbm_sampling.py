@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._devices import place, to_host, unwrap, wrap
-from .._kernels.arrays import slices
+from .._kernels.elementary import slices
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs
 from .._kernels.threads import reproducible_threads

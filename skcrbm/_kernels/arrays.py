@@ -15,42 +15,16 @@ from scipy import sparse
 
 from .._devices import empty, on_device, room, scalar
 from .._typing import CSR, Array
+from .elementary import log_softmax, pick, slices
 
 # Temporaries of this many elements stay in the processor's cache.
 _CACHE_ELEMENTS = 2**16
-
-
-def slices(length: int, step: int) -> Iterator[slice]:
-    """Cover ``range(length)`` in steps of at least one."""
-    step = max(step, 1)
-    return (slice(start, start + step) for start in range(0, length, step))
 
 
 @cache
 def factoring_limit(dtype: np.dtype[Any]) -> float:
     """Largest |u| for which the factored gain is exact, with |a| cut at twice that."""
     return math.log(np.finfo(dtype).max) / 4
-
-
-def softplus(values: Array) -> Array:
-    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))
-
-
-def log_softmax(logits: Array) -> Array:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    shifted -= np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-    return shifted
-
-
-def log_sum_exp(values: Array) -> Array:
-    """Along the last axis."""
-    largest = values.max(axis=-1, keepdims=True)
-    return np.log(np.exp(values - largest).sum(axis=-1)) + largest.max(axis=-1)
-
-
-def pick(values: Array, columns: Array) -> Array:
-    """One entry of each row."""
-    return values[np.arange(len(columns), like=columns), columns]
 
 
 def _one_hot(labels: Array, n_classes: int) -> Array:

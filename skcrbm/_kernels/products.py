@@ -10,7 +10,7 @@ from scipy.linalg import blas
 from .._devices import empty, on_device
 from .._typing import CSR, Array, Matrix
 from . import add_sparse_back_projection, add_sparse_projection
-from .arrays import slices
+from .elementary import slices
 from .threads import run_tiles
 
 # Narrower or cheaper tiles cost more in repacking and hand-over than they gain.

@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import scalar
-from .._kernels.arrays import log_softmax, pick
+from .._kernels.elementary import log_softmax, pick
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, project
 from .._typing import Array

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._devices import place, to_host, zeros
-from .._kernels.arrays import log_sum_exp, slices, softplus
+from .._kernels.elementary import log_sum_exp, slices, softplus
 from .._kernels.noise import Noise
 from .._kernels.products import project
 from .._typing import Array

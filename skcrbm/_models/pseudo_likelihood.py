@@ -12,7 +12,8 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import to_host
-from .._kernels.arrays import direct_gains, log_sum_exp, pick, slices
+from .._kernels.arrays import direct_gains
+from .._kernels.elementary import log_sum_exp, pick, slices
 from .._kernels.products import Inputs, project, to_dense
 from .._typing import Array
 from .missing import fill, holes_in

@@ -20,7 +20,7 @@ from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
 from .._devices import zeros
-from .._kernels.arrays import log_softmax, pick, softplus
+from .._kernels.elementary import log_softmax, pick, softplus
 from .._kernels.noise import Noise
 from .._kernels.products import Inputs, SparseRows, project
 from .._typing import Array

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import place, to_host, zeros
-from .._kernels.arrays import softplus
+from .._kernels.elementary import softplus
 from .._kernels.noise import Noise
 from .._kernels.products import project
 from .._typing import Array

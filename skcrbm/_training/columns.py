@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .. import _kernels as kernels
 from .._devices import to_host
-from .._kernels.arrays import slices
+from .._kernels.elementary import slices
 from .._typing import Array, Matrix
 from .rows import Rows
 

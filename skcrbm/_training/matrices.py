@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._devices import empty, on_device, place, room
-from .._kernels.arrays import slices
+from .._kernels.elementary import slices
 from .._kernels.products import Inputs
 from .._models.coding import Scaling
 from .._typing import Array, Matrix

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels.arrays import pick
+from .._kernels.elementary import pick
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.coding import Coding

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._devices import on_device, place, room
-from .._kernels.arrays import slices
+from .._kernels.elementary import slices
 from .._kernels.noise import Noise
 from .._models.batch import Batch
 from .._models.coding import Scaling
