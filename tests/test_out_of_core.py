@@ -8,6 +8,7 @@ import weakref
 import numpy as np
 import pytest
 from cases import (
+    EVERY_PATH,
     ONE_OF_EACH,
     each_estimator,
     each_path,
@@ -131,10 +132,11 @@ def test_a_stream_of_blocks_resumes_from_a_pickle(make, table, on_disk):
     assert_array_equal(resumed.components_, straight.components_)
 
 
-@each_path
+# In old versions, SciPy's L-BFGS has reference cycles of its own.
+@pytest.mark.parametrize("name", [name for name in EVERY_PATH if name != "lbfgs"])
 @pytest.mark.parametrize("verbose", [0, 1])
-def test_a_fit_lets_go_of_its_rows_at_once(template, table, verbose):
-    model = clone(template).set_params(verbose=verbose).fit(*table)
+def test_a_fit_lets_go_of_its_rows_at_once(name, table, verbose):
+    model = clone(EVERY_PATH[name]).set_params(verbose=verbose).fit(*table)
     X = table[0].copy()
     alive = weakref.ref(X)
     gc.disable()
