@@ -108,6 +108,13 @@ def test_the_scoring_monitor_gets_the_users_rows_and_weights(mixed):
     assert_allclose(last["neg_log_loss"], rbm.predict_log_proba(X[y == 0])[:, 0].mean())
 
 
+def test_a_monitor_on_the_template_scores_pretraining(mixed):
+    monitor = callback.ScoringMonitor(scoring="accuracy")
+    network(rbm=hybrid(max_iter=4).set_callbacks(monitor)).fit(*mixed)
+    log = monitor.get_logs().data_as_pandas
+    assert log["accuracy"][log["task_name"] == "iteration"].count() == 4
+
+
 @each_estimator
 def test_the_progress_bar_reaches_every_rbm(template, mixed, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "250")

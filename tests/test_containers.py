@@ -189,6 +189,7 @@ def test_labels_in_a_series_come_back_as_they_went_in(counts, name, convert):
         pd.Series(["a", "b", None] * 20, dtype="category"),
         pl.Series(["a", "b", None] * 20),
         [0, 1, np.nan] * 20,
+        ["a", "b", np.nan] * 20,
     ],
 )
 def test_missing_labels_are_refused_unless_they_mark_unlabelled_rows(counts, y):

@@ -80,7 +80,8 @@ def _plain_labels(y: Any) -> Any:
 
 def _has_missing(y: Any) -> bool:
     try:
-        values = np.asarray(y)
+        # Among strings, NumPy would make the label "nan" of a NaN.
+        values = np.asarray(y, object if isinstance(y, list | tuple) else None)
         return values.dtype.kind in "fO" and bool(_is_missing(values).any())
     except (TypeError, ValueError):  # No labels at all, as the caller will say.
         return False

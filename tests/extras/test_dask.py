@@ -71,7 +71,10 @@ def test_a_search_survives_the_loss_of_a_worker(client, wine):
 def test_a_dask_array_trains_block_by_block(client, mixed):
     X, y = mixed
     blocks, labels = da.from_array(X, (30, -1)), da.from_array(y, 30)
-    for template, options in (hybrid(sampler="pcd"), {"classes": y}), (plain(), {}):
+    for template, options in (
+        (hybrid(sampler="pcd"), {"classes": range(3)}),
+        (plain(), {}),
+    ):
         expected = clone(template)
         for start in 0, 30, 60:
             expected.partial_fit(X[start:][:30], y[start:][:30], **options)
