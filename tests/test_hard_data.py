@@ -97,6 +97,16 @@ def test_squashed_columns_are_named_once(template, wine):
         assert len(caught) == 1
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_mostly_blank_columns_are_squashed_only_by_a_wild_value(container):
+    X = np.zeros((200, 30))
+    for column in range(30):  # From 1 to 30 inked rows, as at the edge of an image.
+        X[: column + 1, column] = np.linspace(1, 255, column + 1)
+    X[:20, 0], X[-1, [0, 20]] = 1, 1e9
+    with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[0, 20\] "):
+        ClassificationRBM(4, max_iter=1).fit(container(X), np.arange(200) % 2)
+
+
 @pytest.mark.parametrize("kind", [DeepBeliefClassifier, PerClassRBMClassifier])
 def test_a_class_with_one_row_is_a_class(wine, kind):
     X, y = wine[0], np.r_[9, wine[1][1:]]

@@ -10,28 +10,37 @@ from .._typing import Array
 from .columns import ColumnStatistics
 from .rows import Rows
 
-_TAIL = 0.05
+# With no more than this share off its median, a column has little to tell apart.
+_RARE = 0.05
 _FEWEST_ROWS = 40
 _MOST_ROWS = 256
-# Standardised, the middle nine tenths of a squashed column span less than this.
-_SQUASHED_SPAN = 0.1
+# The bulk of a squashed column lies within this many deviations of its median.
+_BULK, _SQUASHED_REACH = 0.9, 0.05
 
 
 def squashed_columns(rows: Rows, statistics: ColumnStatistics) -> Array:
-    """Judged from a sample. A middle that is one value, as in counts, loses nothing."""
+    """Judged from a sample. Ties with the median, as blank pixels, are left out."""
     columns = np.flatnonzero(~statistics.within_unit_range)
     if len(rows) < _FEWEST_ROWS or not columns.size:
         return columns[:0]
     sample = to_host(rows[:: math.ceil(len(rows) / _MOST_ROWS)].read())
     if sparse.issparse(sample):
         counts = np.bincount(sample.indices, minlength=sample.shape[1])
-        columns = columns[counts[columns] > _TAIL * sample.shape[0]]
+        columns = columns[counts[columns] > _RARE * sample.shape[0]]
         sample = sample[:, columns].toarray()
     else:
         sample = sample[:, columns]
-    ordered = np.sort(sample.astype(np.float64), axis=0)  # Holes come last.
-    last = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0)
-    skipped, each = np.ceil(_TAIL * last).astype(int), np.arange(len(columns))
-    span = ordered[last - skipped, each] - ordered[skipped, each]
+    sample = sample.astype(np.float64)
+    distances = np.abs(sample - _quantiles(sample, 0.5))
+    differs = distances > 0
+    varied = differs.sum(axis=0) > _RARE * np.isfinite(sample).sum(axis=0)
+    reach = _quantiles(np.where(differs, distances, np.nan), _BULK)
     deviation = np.sqrt(statistics.variance[columns])
-    return columns[(span > 0) & (span < _SQUASHED_SPAN * deviation)]
+    return columns[varied & (reach < _SQUASHED_REACH * deviation)]
+
+
+def _quantiles(values: Array, share: float) -> Array:
+    """By column, without NaN. ``nanquantile`` loops, and warns of empty columns."""
+    last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
+    places = (share * last).astype(int)
+    return np.sort(values, axis=0)[places, np.arange(values.shape[1])]
