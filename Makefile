@@ -13,14 +13,14 @@ search: $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
 
 test: $(VENV)/has-test $(VENV)/has-fast
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --ignore tests/extras $(ARGS)
 
 # scikit-learn's Array API dispatch needs SciPy's, which is chosen at import.
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests/extras $(ARGS)
 
 test-oldest: .venv-oldest/ready
-	.venv-oldest/bin/python -m pytest -n 2 $(ARGS)
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build
@@ -29,6 +29,7 @@ lint: $(VENV)/has-lint $(VENV)/has-fast
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 speed: $(VENV)/has-rivals $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.speed $(ARGS)

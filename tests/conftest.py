@@ -60,9 +60,9 @@ def each_kernel_path(request):
         yield
 
 
-@pytest.fixture(scope="session", params=["complete", "holed"])
+@pytest.fixture(scope="session", params=["complete", "incomplete"])
 def table(request, mixed):
     X, y = mixed
-    if request.param == "holed":
+    if request.param == "incomplete":
         X = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
     return _read_only(X, y)

@@ -57,12 +57,12 @@ def free_energy(rbm, X):
     return -logsumexp(negative_energies(rbm, X), axis=(1, 2))
 
 
-def coded_negative_energies(rbm, Z):
-    """The same for a model in coded units."""
-    p, units = rbm.parameters, rbm.units
+def scaled_negative_energies(rbm, Z):
+    """The same for a model in scaled units."""
+    p, units = rbm.parameters, rbm.visible
     hidden = binary_states(p.shape[1])
     visible = np.where(
-        units.gaussian,
+        units.continuous,
         -((Z - p.visible_bias) ** 2) / (2 * p.variance),
         p.visible_bias * (Z - units.low),
     ).sum(axis=1)

@@ -5,30 +5,5 @@ those of the Array API standard, so that the same lines run on a GPU, and NumPy'
 arrays pay nothing for it. "The host" is wherever those are.
 """
 
-from .array import DeviceArray
-from .placement import (
-    empty,
-    is_foreign,
-    on_device,
-    place,
-    room,
-    scalar,
-    to_host,
-    unwrap,
-    wrap,
-    zeros,
-)
-
-__all__ = [
-    "DeviceArray",
-    "empty",
-    "is_foreign",
-    "on_device",
-    "place",
-    "room",
-    "scalar",
-    "to_host",
-    "unwrap",
-    "wrap",
-    "zeros",
-]
+from .array import DeviceArray as DeviceArray
+from .placement import *  # noqa: F403

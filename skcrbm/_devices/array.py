@@ -16,7 +16,7 @@ from .functions import FUNCTIONS, apply_ufunc
 def _reduction(name: str) -> Callable[..., Any]:
     def reduce(self: "DeviceArray", axis: int | None = None, **options: Any) -> Any:
         function = getattr(self.device.xp, name)
-        return self.beside(function(self.native, axis=axis, **options))
+        return self.wrap(function(self.native, axis=axis, **options))
 
     return reduce
 
@@ -56,7 +56,7 @@ class DeviceArray(NDArrayOperatorsMixin):
         return self._into(FUNCTIONS[function](self.device, *arguments, **options), out)
 
     def __getitem__(self, key: Any) -> Any:
-        return self.beside(indexing.read(self.device, self.native, key))
+        return self.wrap(indexing.read(self.device, self.native, key))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if isinstance(values, DeviceArray | np.ndarray):
@@ -94,17 +94,17 @@ class DeviceArray(NDArrayOperatorsMixin):
         return self.transpose(*reversed(range(self.ndim)))
 
     def transpose(self, *axes: int) -> Any:
-        return self.beside(self.device.xp.permute_dims(self.native, axes))
+        return self.wrap(self.device.xp.permute_dims(self.native, axes))
 
     def reshape(self, shape: tuple[int, ...]) -> Any:
-        return self.beside(self.device.xp.reshape(self.native, shape))
+        return self.wrap(self.device.xp.reshape(self.native, shape))
 
     def ravel(self) -> Any:
         return self.reshape((-1,))
 
     def astype(self, dtype: DTypeLike, copy: bool = True) -> Any:
         theirs = self.device.dtypes[np.dtype(dtype)]
-        return self.beside(self.device.xp.astype(self.native, theirs, copy=copy))
+        return self.wrap(self.device.xp.astype(self.native, theirs, copy=copy))
 
     def copy(self) -> Any:
         return self.astype(self.dtype)
@@ -126,13 +126,13 @@ class DeviceArray(NDArrayOperatorsMixin):
     mean = _reduction("mean")
     min = _reduction("min")
 
-    def beside(self, native: Any) -> Any:
+    def wrap(self, native: Any) -> Any:
         """Wrap another array of the same device."""
         return DeviceArray(native, self.device)
 
     def _into(self, native: Any, out: Any) -> Any:
         if out is None:
-            return self.beside(native)
+            return self.wrap(native)
         if native is not None:
-            out[...] = self.beside(native)
+            out[...] = self.wrap(native)
         return out

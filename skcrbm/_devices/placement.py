@@ -17,28 +17,28 @@ from .device import device_of
 _Record = TypeVar("_Record")
 
 # A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
-_DEVICE_ROOM = 64
+_DEVICE_BLOCK_FACTOR = 64
 
 
 def on_device(like: Any) -> bool:
     return type(like) is DeviceArray
 
 
-def room(like: Any) -> int:
+def block_factor(like: Any) -> int:
     """By how much to multiply a size of block that suits the host."""
-    return _DEVICE_ROOM if on_device(like) else 1
+    return _DEVICE_BLOCK_FACTOR if on_device(like) else 1
 
 
 def empty(shape: Any, dtype: DTypeLike, like: Any) -> Array:
     if not on_device(like):
         return np.empty(shape, dtype)
-    return like.beside(like.device.xp.empty(shape, **like.device.options(dtype)))
+    return like.wrap(like.device.xp.empty(shape, **like.device.options(dtype)))
 
 
 def zeros(shape: Any, dtype: DTypeLike, like: Any) -> Array:
     if not on_device(like):
         return np.zeros(shape, dtype)
-    return like.beside(like.device.xp.zeros(shape, **like.device.options(dtype)))
+    return like.wrap(like.device.xp.zeros(shape, **like.device.options(dtype)))
 
 
 def scalar(value: Any) -> float:
@@ -63,9 +63,8 @@ def wrap(value: Any) -> Any:
         raise TypeError("A sparse tensor cannot be used: call its to_dense() first.")
     native = value.detach() if hasattr(value, "detach") else value
     device = device_of(native)
-    if (
-        native.dtype not in device.numpy_dtypes
-    ):  # Half precision is not in the standard.
+    # Half precision is not in the standard.
+    if native.dtype not in device.numpy_dtypes:
         native = device.xp.astype(native, device.xp.float32)
     return DeviceArray(native, device)
 
@@ -81,7 +80,7 @@ def place(record: _Record, like: Any) -> _Record:
 
     def upload(array: Any) -> Any:
         movable = isinstance(array, np.ndarray) and array.dtype in like.device.dtypes
-        return like.beside(like.device.upload(array)) if movable else array
+        return like.wrap(like.device.upload(array)) if movable else array
 
     return _convert(record, upload)
 

@@ -3,26 +3,25 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sklearn.utils.validation import check_is_fitted
-
-from .._training.columns import ColumnStatistics
-from .._training.rbm_records import RBMSettings
-from .._typing import Array
-from .base_network import BaseNetworkClassifier
-from .base_rbm import BaseRBM
-from .base_transformer import BaseRBMTransformer
+from .._checks import layer_seeds
+from .._data.statistics import ColumnStatistics
+from .._training.records import RBMSettings
+from .._training.stacking import Unfolding
+from .base.classifier import ClassSamplerMixin
+from .base.network import BaseNetworkClassifier
+from .base.rbm import BaseRBM
+from .base.stacks import sample_stack
+from .base.templates import layer_rbms, layer_sizes
+from .base.transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
-from .parameter_checks import layer_seeds
-from .pretraining import Recipe
-from .rbm_sampling import sample_stack
-from .templates import layer_rbms, layer_sizes
 
 
-class DeepBeliefClassifier(BaseNetworkClassifier):
+class DeepBeliefClassifier(ClassSamplerMixin, BaseNetworkClassifier):
     """An associative deep belief network: a classification RBM on plain RBMs.
 
     Mean activations pass up through the plain layers, and the top RBM classifies them
     by its exact posterior. Fine-tuning lowers that posterior's log loss in every layer.
+    ``sample`` goes from the top RBM down, through ``rbms_`` as they were pretrained.
 
     Parameters
     ----------
@@ -80,79 +79,11 @@ class DeepBeliefClassifier(BaseNetworkClassifier):
 
     _associative = True
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        alpha: Any = None,
-        rbm: Any = None,
-        solver: str = "scg",
-        max_iter: int | str = "auto",
-        weight_decay: float | str = "auto",
-        learning_rate: float | str = "auto",
-        batch_size: int | str = "auto",
-        input_dropout: float | str = "auto",
-        hidden_dropout: float | str = "auto",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 6,
-        tol: float = 0.0,
-        class_weight: Any = None,
-        unlabeled: Any = None,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.alpha = alpha
-        self.rbm = rbm
-        self.solver = solver
-        self.max_iter = max_iter
-        self.weight_decay = weight_decay
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.input_dropout = input_dropout
-        self.hidden_dropout = hidden_dropout
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.class_weight = class_weight
-        self.unlabeled = unlabeled
-        self.verbose = verbose
-        self.random_state = random_state
+    def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
+        return sample_stack(self.rbms_, n_samples, y, random_state, **chain)
 
-    def sample(
-        self,
-        n_samples: int = 1,
-        y: Any = None,
-        *,
-        n_steps: int = 1000,
-        n_temperatures: int = 1,
-        means: bool = False,
-        random_state: Any = None,
-    ) -> tuple[Array, Array]:
-        """Draw from the top RBM, and then down through the others.
-
-        It uses ``rbms_``, which fine-tuning leaves as they are.
-
-        Parameters
-        ----------
-        n_samples, y, n_steps, n_temperatures, means, random_state
-            As in ``ClassificationRBM.sample``.
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, n_features)
-            The rows, in the units of the training rows.
-        y : ndarray of shape (n_samples,)
-            Their labels.
-        """
-        check_is_fitted(self)
-        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures}
-        return sample_stack(self.rbms_, n_samples, y, means, random_state, **chain)
-
-    def _recipe(self) -> Recipe:
-        return Recipe()
+    def _unfolding(self) -> Unfolding:
+        return Unfolding()
 
     def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
         sizes = layer_sizes(self, default_depth=2)

@@ -1,34 +1,28 @@
 """The unsupervised deep belief network."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._models.rbm import hidden_activation
+from .._checks import layer_seeds
+from .._data.inputs import check_features, warn_of_outliers
+from .._data.matrices import output_dtype
+from .._inference.rbm import hidden_means, inputs_above
+from .._runtime.tasks import with_callbacks
+from .._training.auto import DataShape
+from .._training.stacking import train_stack
 from .._typing import Array
-from .auto import DataShape
-from .base import BaseRowEstimator, FloatTransformerMixin
-from .base_transformer import BaseRBMTransformer
-from .devices import follows_input
-from .fitting import fit_inner, fitting
-from .input_checks import (
-    check_features,
-    check_fitted_input,
-    check_weights,
-    output_dtype,
-)
-from .parameter_checks import check_verbose, layer_seeds
-from .pretraining import stack_settings
-from .rbm_sampling import sample_stack
-from .templates import TemplateMixin, fitted_rbms, layer_rbms, layer_sizes, unfrozen
+from .base.attributes import read_model
+from .base.estimator import ESTIMATOR, fitted_method
+from .base.stacks import fitted_rbms, pretrain, sample_stack, stack_settings
+from .base.templates import BaseNestedModel, layer_rbms, layer_sizes
+from .base.transformer import BaseRBMTransformer
 
 
+@dataclass(**ESTIMATOR)
 class DeepBeliefTransformer(
-    ClassNamePrefixFeaturesOutMixin,
-    FloatTransformerMixin,
-    TemplateMixin,
-    BaseRowEstimator,
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNestedModel
 ):
     """A stack of RBMs, each trained on the mean activations of the one below.
 
@@ -70,20 +64,13 @@ class DeepBeliefTransformer(
 
     _example_template = "BernoulliRBMTransformer"
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        rbm: Any = None,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.rbm = rbm
-        self.verbose = verbose
-        self.random_state = random_state
+    hidden_layer_sizes: Any = None
+    _: KW_ONLY
+    rbm: Any = None
+    verbose: int = 0
+    random_state: Any = None
 
-    @fitting
+    @with_callbacks
     def fit(
         self, X: Any, y: Any = None, sample_weight: Any = None
     ) -> "DeepBeliefTransformer":
@@ -103,28 +90,21 @@ class DeepBeliefTransformer(
         self
             The fitted estimator.
         """
-        check_verbose(self.verbose)
-        X = check_features(self, X, reset=True)
-        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-        rows, sizes = self._rows(X, y, weights), layer_sizes(self, default_depth=2)
-        rbms = layer_rbms(
-            self,
-            sizes,
-            [BaseRBMTransformer] * len(sizes),
-            layer_seeds(self.random_state, len(sizes)),
-            self._column_statistics(rows),
-            "In an unsupervised stack",
-        )
-        by_layer = stack_settings(rbms, DataShape(len(rows), X.shape[1], 0))
-        self._task.begin_fit(len(rbms))
-        for depth, (rbm, settings) in enumerate(zip(rbms, by_layer, strict=True)):
-            if depth:
-                X = unfrozen(rbms[depth - 1])._inputs_above(X, settings.dtype)
-            fit_inner(self._task, rbm, X, None, weights)
-        self.rbms_ = fitted_rbms(self, rbms)
+        with self._fitting(X, y, sample_weight) as task:
+            rows = self._training_rows(X, y, sample_weight, reset=True)
+            warn_of_outliers(self, rows)
+            sizes = layer_sizes(self, default_depth=2)
+            kinds = [BaseRBMTransformer] * len(sizes)
+            seeds = layer_seeds(self.random_state, len(sizes))
+            reason = "In an unsupervised stack"
+            rbms = layer_rbms(self, sizes, kinds, seeds, rows.statistics, reason)
+            by_layer = stack_settings(rbms, DataShape.of(rows.statistics, 0))
+            task.begin_fit(len(rbms))
+            train_stack(rows, by_layer, lambda at, fed: pretrain(task, rbms[at], fed))
+            self.rbms_ = fitted_rbms(self, rbms)
         return self
 
-    @follows_input
+    @fitted_method
     def transform(self, X: Any) -> Array:
         """Pass each layer's mean activations up to the next.
 
@@ -138,12 +118,12 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_top_units)
             The mean activations of the top layer.
         """
-        X = check_fitted_input(self, X)
+        X = check_features(self, X)
         for rbm in self.rbms_[:-1]:
-            X = rbm._inputs_above(X, output_dtype(X))
-        return self.rbms_[-1]._evaluate(hidden_activation, X)
+            X = inputs_above(read_model(rbm), X, output_dtype(X))
+        return hidden_means(read_model(self.rbms_[-1]), X)
 
-    @follows_input
+    @fitted_method
     def inverse_transform(self, X: Any) -> Array:
         """Pass each layer's expected input down to the one below.
 
@@ -157,11 +137,11 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_features)
             Rows in the units of the training rows.
         """
-        check_is_fitted(self)
         for rbm in reversed(self.rbms_):
             X = rbm.inverse_transform(X)
         return X
 
+    @fitted_method
     def sample(
         self,
         n_samples: int = 1,
@@ -183,10 +163,9 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_features)
             The rows, in the units of the training rows.
         """
-        check_is_fitted(self)
-        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures}
-        return sample_stack(self.rbms_, n_samples, None, means, random_state, **chain)
+        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures, "means": means}
+        return sample_stack(self.rbms_, n_samples, None, random_state, **chain)
 
     @property
     def _n_features_out(self) -> int:
-        return self.rbms_[-1]._n_hidden
+        return self.rbms_[-1].n_components_

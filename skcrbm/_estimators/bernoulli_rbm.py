@@ -2,8 +2,25 @@
 
 from typing import Any
 
-from .base_transformer import BaseRBMTransformer
-from .conversion import take_over_bernoulli_rbm
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import Parameters, draw_seeds
+from .._training.auto import DataShape
+from .._training.monitor import Monitor
+from .._training.settings import rbm_settings
+from .._training.starts import taken_over
+from .base.attributes import copy_columns, read_parameters, write_settings
+from .base.transformer import BaseRBMTransformer
+
+# What BernoulliRBM always does.
+_SCIKIT_LEARNS_TRAINING: dict[str, Any] = {
+    "sampler": "pcd",
+    "solver": "sgd",
+    "momentum": 0.0,
+    "shuffle": False,
+    "centering": False,
+    "init": "small",
+}
 
 
 class BernoulliRBMTransformer(BaseRBMTransformer):
@@ -96,8 +113,12 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     feature_offset_, feature_scale_ : ndarray of shape (n_features,)
         A Bernoulli unit is ``(x - feature_offset_) / feature_scale_``. They are 0 and
         1 except in columns that needed a min-max map.
-    feature_mean_ : ndarray of shape (n_features,)
-        The training mean, on which input is centred to keep its precision.
+    feature_mean_, feature_variance_ : ndarray of shape (n_features,)
+        Of the training rows. Input is centred on the mean, to keep its precision.
+    hidden_units_ : str
+        "bernoulli" or "gaussian".
+    mean_field_steps_ : int
+        The steps that infer a missing value; with 0 it is its column's mean.
     n_components_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
     learning_rate_, weight_decay_ : float
@@ -135,59 +156,6 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     (1797, 32)
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        sampler: str = "cd",
-        n_gibbs_steps: int = 1,
-        solver: str = "adam",
-        learning_rate: float | str = "auto",
-        learning_rate_schedule: str = "auto",
-        average: bool | str = "auto",
-        momentum: float = 0.9,
-        weight_decay: float | str = "auto",
-        sparsity_target: float | None = None,
-        sparsity_strength: float = 10.0,
-        batch_size: int | str = "auto",
-        max_iter: int | str = "auto",
-        shuffle: bool = True,
-        centering: bool = True,
-        init: str = "normal",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        dtype: Any = "float32",
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.sampler = sampler
-        self.n_gibbs_steps = n_gibbs_steps
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.learning_rate_schedule = learning_rate_schedule
-        self.average = average
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.sparsity_target = sparsity_target
-        self.sparsity_strength = sparsity_strength
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.centering = centering
-        self.init = init
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.warm_start = warm_start
-        self.dtype = dtype
-        self.verbose = verbose
-        self.random_state = random_state
-
     @classmethod
     def from_sklearn(cls, rbm: Any) -> "BernoulliRBMTransformer":
         """Take over a fitted ``BernoulliRBM``, with the settings that train as it does.
@@ -213,4 +181,28 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         >>> np.allclose(ours.transform(np.eye(4)), theirs.transform(np.eye(4)))
         True
         """
-        return take_over_bernoulli_rbm(cls, rbm)
+        from sklearn.neural_network import BernoulliRBM  # It is slow to import.
+
+        if not isinstance(rbm, BernoulliRBM):
+            raise TypeError(f"rbm must be scikit-learn's BernoulliRBM, got {rbm!r}.")
+        check_is_fitted(rbm)
+        (n_hidden, n_visible), dtype = rbm.components_.shape, rbm.components_.dtype
+        ours = cls(
+            n_hidden,
+            learning_rate=rbm.learning_rate,
+            batch_size=rbm.batch_size,
+            max_iter=rbm.n_iter,
+            dtype=dtype.name,
+            verbose=rbm.verbose,
+            random_state=rbm.random_state,
+            **_SCIKIT_LEARNS_TRAINING,
+        )
+        copy_columns(rbm, ours)
+        _, seed = ours._seeds = draw_seeds(ours.random_state, 2)
+        ours._store(
+            taken_over(read_parameters(rbm), rbm.h_samples_, seed, dtype), Monitor()
+        )
+        write_settings(
+            ours, rbm_settings(Parameters(ours), DataShape(1, n_visible, 0), 1)
+        )
+        return ours

@@ -1,19 +1,23 @@
 """The classification RBM."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from .._models.rbm import log_posterior
+from .._data.inputs import check_features
+from .._data.labels import distinct_classes
+from .._inference.rbm import log_probabilities
+from .._runtime.tasks import with_callbacks
 from .._typing import Array, Matrix
-from .base_rbm import BaseRBM
-from .classifier import PosteriorClassifierMixin
-from .fitting import fitting
-from .input_checks import check_features
-from .label_checks import distinct_classes
+from .base.attributes import read_model
+from .base.classifier import BaseClassifier
+from .base.estimator import ESTIMATOR
+from .base.rbm import BaseRBM
 
 
-class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
+@dataclass(**ESTIMATOR)
+class ClassificationRBM(BaseClassifier, BaseRBM):
     """A restricted Boltzmann machine over rows and labels, with an exact posterior.
 
     Training maximises ``(1 - alpha) * mean log p(y | x) + alpha * mean log p(x, y)``.
@@ -140,8 +144,12 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     feature_offset_, feature_scale_ : ndarray of shape (n_features,)
         A Bernoulli unit is ``(x - feature_offset_) / feature_scale_``. They are 0 and
         1 except in columns that needed a min-max map.
-    feature_mean_ : ndarray of shape (n_features,)
-        The training mean, on which input is centred to keep its precision.
+    feature_mean_, feature_variance_ : ndarray of shape (n_features,)
+        Of the training rows. Input is centred on the mean, to keep its precision.
+    hidden_units_ : str
+        "bernoulli" or "gaussian".
+    mean_field_steps_ : int
+        The steps that infer a missing value; with 0 it is its column's mean.
     n_components_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
     alpha_, learning_rate_, weight_decay_, input_dropout_ : float
@@ -178,113 +186,16 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        alpha: float | str = "auto",
-        visible_units: str = "auto",
-        learn_variance: bool | str = "auto",
-        class_weight: Any = None,
-        unlabeled: Any = None,
-        unlabeled_weight: float = 0.1,
-        sampler: str = "cd",
-        n_gibbs_steps: int = 1,
-        solver: str = "adam",
-        learning_rate: float | str = "auto",
-        learning_rate_schedule: str = "auto",
-        average: bool | str = "auto",
-        momentum: float = 0.9,
-        weight_decay: float | str = "auto",
-        input_dropout: float | str = "auto",
-        sparsity_target: float | None = None,
-        sparsity_strength: float = 10.0,
-        batch_size: int | str = "auto",
-        max_iter: int | str = "auto",
-        shuffle: bool = True,
-        centering: bool = True,
-        init: str = "normal",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        dtype: Any = "float32",
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.visible_units = visible_units
-        self.learn_variance = learn_variance
-        self.class_weight = class_weight
-        self.unlabeled = unlabeled
-        self.unlabeled_weight = unlabeled_weight
-        self.sampler = sampler
-        self.n_gibbs_steps = n_gibbs_steps
-        self.solver = solver
-        self.learning_rate = learning_rate
-        self.learning_rate_schedule = learning_rate_schedule
-        self.average = average
-        self.momentum = momentum
-        self.weight_decay = weight_decay
-        self.input_dropout = input_dropout
-        self.sparsity_target = sparsity_target
-        self.sparsity_strength = sparsity_strength
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.shuffle = shuffle
-        self.centering = centering
-        self.init = init
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.warm_start = warm_start
-        self.dtype = dtype
-        self.verbose = verbose
-        self.random_state = random_state
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    visible_units: str = "auto"
+    learn_variance: bool | str = "auto"
+    class_weight: Any = None
+    unlabeled: Any = None
+    unlabeled_weight: float = 0.1
+    input_dropout: float | str = "auto"
 
-    @fitting
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-    ) -> "ClassificationRBM":
-        """Train for ``max_iter`` epochs.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether.
-        X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
-            Rows for early stopping, instead of a share of X.
-        y_val : array-like of shape (n_val,), default=None
-            Their labels.
-        sample_weight_val : array-like of shape (n_val,), default=None
-            Their weights.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        resumes = self._resumes(partial=False)
-        X = check_features(self, X, reset=not resumes)
-        rows = self._training_rows(X, y, sample_weight, reset=not resumes)
-        self._train(rows, (X_val, y_val, sample_weight_val), partial=False)
-        return self
-
-    @fitting
+    @with_callbacks
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> "ClassificationRBM":
@@ -311,20 +222,23 @@ class ClassificationRBM(PosteriorClassifierMixin, BaseRBM):
                 "partial_fit cannot see the whole stream, so class_weight='balanced' "
                 "is not defined. Pass a dict, for example from compute_class_weight."
             )
-        resumes = self._resumes(partial=True)
-        X = check_features(self, X, reset=not resumes)
-        if classes is not None:
-            classes, _ = self._split_labels(classes, None, "classes")
-            classes = distinct_classes(classes, "classes")
-            if resumes and not np.array_equal(classes, self.classes_):
+        with self._fitting(X, y, sample_weight, partial=True) as task:
+            resumes = self._resumes(partial=True)
+            X = check_features(self, X, reset=not resumes)
+            if classes is not None:
+                classes, _ = self._split_labels(classes, None, "classes")
+                classes = distinct_classes(classes, "classes")
+                if resumes and not np.array_equal(classes, self.classes_):
+                    raise ValueError(
+                        f"classes is {classes}, but the model has {self.classes_}."
+                    )
+                self.classes_ = classes
+            elif not resumes:
                 raise ValueError(
-                    f"classes is {classes}, but the model has {self.classes_}."
+                    "classes must be passed on the first call to partial_fit."
                 )
-            self.classes_ = classes
-        elif not resumes:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        self._train(self._training_rows(X, y, sample_weight, reset=False), partial=True)
+            self._train(task, self._rows(X, y, sample_weight), partial=True)
         return self
 
     def _log_posterior(self, X: Matrix) -> Array:
-        return self._evaluate(log_posterior, X)
+        return log_probabilities(read_model(self), X)

@@ -1,51 +1,40 @@
 """Filling in missing values."""
 
 from copy import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from .._checks import Parameters, layer_seeds
+from .._data.inputs import check_features, mark_missing, warn_of_outliers
+from .._data.matrices import LazyMatrix, output_dtype
+from .._data.rows import Rows
 from .._devices import to_host
-from .._kernels.noise import Noise
-from .._training.columns import column_statistics
-from .._training.completion import BATCH_SIZE, MEAN_FIELD_STEPS, fine_tune_completion
-from .._training.matrices import LazyMatrix
+from .._inference.rbm import imputed
+from .._kernels.random import Generator
+from .._runtime.tasks import with_callbacks
+from .._training import auto
+from .._training.auto import DataShape
+from .._training.completion import BATCH_SIZE, fine_tune_completion
 from .._training.monitor import Monitor
-from .._training.rbm_records import Checkpoint
-from .._training.rows import Rows
+from .._training.records import Checkpoint
 from .._typing import Array, Matrix
-from . import auto
-from .base import BaseRowEstimator, FloatTransformerMixin
-from .devices import follows_input
-from .fitting import fit_inner, fitting
-from .input_checks import (
-    check_features,
-    check_fitted_input,
-    check_weights,
-    mark_missing,
-    output_dtype,
-)
-from .parameter_checks import (
-    check_bool,
-    check_integer,
-    check_verbose,
-    choose,
-    layer_seeds,
-)
-from .reporting import reporting_fine_tuning
-from .templates import TemplateMixin, fitted_rbms, single_rbm
+from .base.attributes import read_checkpoint, read_model, write_checkpoint
+from .base.estimator import ESTIMATOR, fitted_method
+from .base.stacks import fitted_rbms, pretrain
+from .base.templates import BaseNestedModel, single_rbm
 
 
-class RBMImputer(
-    OneToOneFeatureMixin, FloatTransformerMixin, TemplateMixin, BaseRowEstimator
-):
+@dataclass(**ESTIMATOR)
+class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
     """Fill in missing values with their means under an RBM, given the rest of the row.
 
-    The RBM trains on the rows as they are, holes and all. Its mean-field inference is
+    The RBM trains on the rows as they are, gaps and all. Its mean-field inference is
     then unfolded into a network, and fine-tuned to infer observed values that are
     hidden from it. The result is deterministic, and an observed value never changes.
 
@@ -100,28 +89,17 @@ class RBMImputer(
     """
 
     _example_template = "GaussianRBMTransformer"
-    _unfolded: Any
 
-    def __init__(
-        self,
-        rbm: Any = None,
-        *,
-        max_iter: int | str = "auto",
-        missing_values: Any = np.nan,
-        add_indicator: bool = False,
-        keep_empty_features: bool = False,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.rbm = rbm
-        self.max_iter = max_iter
-        self.missing_values = missing_values
-        self.add_indicator = add_indicator
-        self.keep_empty_features = keep_empty_features
-        self.verbose = verbose
-        self.random_state = random_state
+    rbm: Any = None
+    _: KW_ONLY
+    max_iter: int | str = "auto"
+    missing_values: Any = np.nan
+    add_indicator: bool = False
+    keep_empty_features: bool = False
+    verbose: int = 0
+    random_state: Any = None
 
-    @fitting
+    @with_callbacks
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBMImputer":
         """Train the RBM, and fine-tune its inference.
 
@@ -139,27 +117,30 @@ class RBMImputer(
         self
             The fitted estimator.
         """
-        check_verbose(self.verbose)
-        keep_empty = check_bool(self.keep_empty_features, "keep_empty_features")
-        X = mark_missing(check_features(self, X, reset=True), self.missing_values)
-        self._indicated = None
-        if check_bool(self.add_indicator, "add_indicator"):
-            observed = column_statistics(self._rows(X, None, None)).observed
-            self._indicated = np.flatnonzero(observed < 1).tolist()
-        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-        rows = self._rows(X, None, weights)
-        n_epochs = choose(self, "max_iter", self._auto_epochs(rows), check_integer, 0)
-        rbm_seed, seed = layer_seeds(self.random_state, 2)
-        rbm = single_rbm(self, self._column_statistics(rows), rbm_seed, "To impute")
-        fit_inner(self._task.begin_fit(2), rbm, X, None, weights)
-        (self.rbm_,) = fitted_rbms(self, [rbm])
-        self._kept = np.flatnonzero(self.rbm_._ever_observed | keep_empty)
-        self._unfolded, monitor = None, Monitor()
-        with reporting_fine_tuning(self._task, monitor, n_epochs):
-            if n_epochs:
-                start, noise = self.rbm_._checkpoint(), Noise(seed)
-                self._store(fine_tune_completion(start, rows, n_epochs, monitor, noise))
-        self._store_curves(monitor)
+        with self._fitting(X, y, sample_weight) as task:
+            given = Parameters(self)
+            keep_empty = given.flag("keep_empty_features")
+            X = mark_missing(check_features(self, X, reset=True), self.missing_values)
+            rows, self._indicated = self._rows(X, None, sample_weight), None
+            if given.flag("add_indicator"):
+                observed = self._rows(X, None, None).statistics.observed
+                self._indicated = np.flatnonzero(observed < 1).tolist()
+            n_epochs = given.integer("max_iter", 0, self._auto_epochs(rows))
+            rbm_seed, seed = layer_seeds(self.random_state, 2)
+            warn_of_outliers(self, rows)
+            rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
+            model = pretrain(task.begin_fit(2), rbm, rows)
+            (self.rbm_,) = fitted_rbms(self, [rbm])
+            self._kept = np.flatnonzero(model.observed | keep_empty)
+            tuned, monitor, rng = None, Monitor(), Generator(seed)
+            with (
+                task.running("fine-tuning", n_epochs) as run,
+                self._reporting(run, monitor, n_epochs),
+            ):
+                if n_epochs:
+                    start = read_checkpoint(self.rbm_)
+                    tuned = fine_tune_completion(start, rows, n_epochs, monitor, rng)
+            self._store(tuned, monitor)
         return self
 
     @property
@@ -176,7 +157,7 @@ class RBMImputer(
         indicator = MissingIndicator(error_on_new=False)
         return indicator.set_output(transform="default").fit(row)
 
-    @follows_input
+    @fitted_method
     def transform(self, X: Any) -> Matrix:
         """Fill in the missing values.
 
@@ -191,19 +172,16 @@ class RBMImputer(
             A copy, sparse if X is. A two-valued column gets the mean of its two values
             under their probabilities: round it if you need one of them.
         """
-        X = mark_missing(check_fitted_input(self, X), self.missing_values)
-        if self._unfolded is None:
-            filled = self.rbm_._without_holes(X)
-        else:
-            filled = self._unfolded._without_holes(X, MEAN_FIELD_STEPS)
+        X = mark_missing(check_features(self, X), self.missing_values)
+        filled = imputed(read_model(self._unfolded or self.rbm_), X)
         whole = filled[:] if isinstance(filled, LazyMatrix) else filled
         out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
         if self._indicated is None:
             return out
         if sparse.issparse(X):
             return sparse.hstack([out, self.indicator_.transform(X)], "csr")
-        holes = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
-        return np.concatenate([out, holes], axis=1)
+        missing = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
+        return np.concatenate([out, missing], axis=1)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that ``transform`` returns.
@@ -224,14 +202,13 @@ class RBMImputer(
             return kept
         return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
 
-    def _store(self, tuned: Checkpoint) -> None:
-        self._unfolded = copy(self.rbm_)
-        self._unfolded._store(tuned)
-
-    def _store_curves(self, monitor: Monitor) -> None:
+    def _store(self, result: Checkpoint | None, monitor: Monitor) -> None:
+        self._unfolded = result and copy(self.rbm_)
+        if result:
+            write_checkpoint(self._unfolded, result)
         self.n_iter_, self.loss_curve_ = len(monitor.losses), list(monitor.losses)
 
     def _auto_epochs(self, rows: Rows) -> int:
-        shape = auto.DataShape(len(rows), self.n_features_in_, 0)
+        shape = DataShape(len(rows), self.n_features_in_, 0)
         frozen = isinstance(self.rbm, FrozenEstimator)
         return 0 if frozen else auto.max_iter(shape, len(rows), BATCH_SIZE)

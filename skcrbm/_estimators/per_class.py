@@ -1,43 +1,37 @@
 """One RBM for each class."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._devices import place, to_host, unwrap, wrap
-from .._kernels.elementary import log_softmax
-from .._kernels.threads import reproducible_threads
-from .._training.columns import ColumnStatistics
-from .._training.interruption import Interruption, current_interruption, listening
-from .._training.matrices import finite_as, is_out_of_core, new_result, quiet_overflow
-from .._training.memory import require_memory
-from .._training.rows import Rows
+from .._checks import Parameters, check_integer, draw_seeds
+from .._data.inputs import warn_of_outliers
+from .._data.labels import repeat_scalar
+from .._data.matrices import new_result
+from .._data.rows import Rows
+from .._devices import place, to_host, wrap
+from .._inference.network import class_free_energies, per_class_log_probabilities
+from .._models.parameters import Layer
+from .._runtime.memory import require_memory
+from .._runtime.tasks import Task, with_callbacks
+from .._training import auto
+from .._training.auto import DataShape
 from .._training.softmax import train_softmax
 from .._typing import Array, Matrix
-from . import auto
-from .base import BaseRowEstimator
-from .base_rbm import BaseRBM
-from .callbacks import Task
-from .classifier import PosteriorClassifierMixin
-from .fitting import fitting
-from .input_checks import check_features, output_dtype
-from .label_checks import repeat_scalar
-from .parameter_checks import (
-    check_integer,
-    check_real,
-    check_verbose,
-    choose,
-    draw_seeds,
-)
-from .rbm_settings import rbm_settings
-from .templates import TemplateMixin, fitted_rbms, single_rbm
+from .base.attributes import read_model
+from .base.classifier import BaseClassifier, ClassSamplerMixin
+from .base.estimator import ESTIMATOR
+from .base.rbm import BaseRBM
+from .base.stacks import fitted_rbms, stack_settings, train_as_task
+from .base.templates import BaseNestedModel, single_rbm
 
 
-class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEstimator):
+@dataclass(**ESTIMATOR)
+class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
     """One unsupervised RBM for each class, and a softmax over their free energies.
 
     Each RBM knows its class's density only up to a constant of its own, so the free
@@ -95,24 +89,15 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
 
     _example_template = "GaussianRBMTransformer"
 
-    def __init__(
-        self,
-        rbm: Any = None,
-        *,
-        weight_decay: float | str = "auto",
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.rbm = rbm
-        self.weight_decay = weight_decay
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    rbm: Any = None
+    _: KW_ONLY
+    weight_decay: float | str = "auto"
+    class_weight: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    random_state: Any = None
 
-    @fitting
+    @with_callbacks
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "PerClassRBMClassifier":
         """Train the RBMs, and then the softmax layer on the same rows.
 
@@ -131,46 +116,20 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
         self
             The fitted estimator.
         """
-        X = check_features(self, X, reset=True)
-        rows = self._training_rows(X, y, sample_weight, reset=True)
-        weighted, _ = self._weigh_classes(rows, None)
-        shape = auto.DataShape(len(rows), X.shape[1], len(self.classes_))
-        self.weight_decay_ = choose(
-            self, "weight_decay", auto.weight_decay(shape), check_real, 0
-        )
-        self.rbms_ = self._fit_rbms(rows)
-        totals = np.bincount(rows.labels, rows.weights)
-        self.class_prior_ = totals / totals.sum()
-        energies = weighted.with_inputs(self._free_energies(X))
-        layer = train_softmax(energies, self.weight_decay_)
-        self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
+        with self._fitting(X, y, sample_weight) as task:
+            rows = self._training_rows(X, y, sample_weight, reset=True)
+            weighted, _ = self._weigh_classes(rows, None)
+            decay = auto.weight_decay(DataShape.of(rows.statistics, self._n_classes))
+            self.weight_decay_ = Parameters(self).real("weight_decay", 0, auto=decay)
+            self.rbms_ = self._fit_rbms(task, rows)
+            totals = np.bincount(rows.labels, rows.weights)
+            self.class_prior_ = totals / totals.sum()
+            energies = class_free_energies(list(map(read_model, self.rbms_)), rows.X)
+            layer = train_softmax(weighted.with_inputs(energies), self.weight_decay_)
+            self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
         return self
 
-    def sample(
-        self,
-        n_samples: int = 1,
-        y: Any = None,
-        *,
-        n_steps: int = 1000,
-        n_temperatures: int = 1,
-        means: bool = False,
-        random_state: Any = None,
-    ) -> tuple[Array, Array]:
-        """Draw labels, unless they are given, and then rows from their RBMs.
-
-        Parameters
-        ----------
-        n_samples, y, n_steps, n_temperatures, means, random_state
-            As in ``ClassificationRBM.sample``.
-
-        Returns
-        -------
-        X : ndarray of shape (n_samples, n_features)
-            The rows, in the units of the training rows.
-        y : ndarray of shape (n_samples,)
-            Their labels.
-        """
-        check_is_fitted(self)
+    def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
         n_samples = check_integer(n_samples, "n_samples", 1)
         like = wrap(self.class_prior_)
         X = new_result((n_samples, self.n_features_in_), np.float64, like)
@@ -180,26 +139,19 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
             generator = np.random.default_rng(label_seed)
             labels = generator.choice(len(seeds), n_samples, p=prior / prior.sum())
         else:
-            labels = self._class_indices(repeat_scalar(y, n_samples), n_samples, "y")
+            labels = self._labels(repeat_scalar(y, n_samples), n_samples, "y")
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
-            drawn = self.rbms_[label].sample(
-                count,
-                n_steps=n_steps,
-                n_temperatures=n_temperatures,
-                means=means,
-                random_state=seeds[label],
-            )
+            drawn = self.rbms_[label].sample(count, random_state=seeds[label], **chain)
             X[labels == label] = wrap(drawn)
-        return unwrap((X, place(self.classes_[labels], X)))
+        return X, place(self.classes_[labels], X)
 
     def _log_posterior(self, X: Matrix) -> Array:
-        weights, bias = to_host((self.energy_coef_, self.energy_intercept_))
-        with reproducible_threads(), quiet_overflow():
-            log_probabilities = log_softmax(self._free_energies(X) @ weights + bias)
-        return finite_as(log_probabilities, output_dtype(X))
+        softmax = to_host(Layer(self.energy_coef_, self.energy_intercept_))
+        return per_class_log_probabilities(
+            list(map(read_model, self.rbms_)), softmax, X
+        )
 
-    def _fit_rbms(self, rows: Rows) -> list[BaseRBM]:
-        check_verbose(self.verbose)
+    def _fit_rbms(self, task: Task, rows: Rows) -> list[BaseRBM]:
         if isinstance(self.rbm, FrozenEstimator):
             raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
         counts = np.bincount(rows.labels, minlength=len(self.classes_))
@@ -208,56 +160,25 @@ class PerClassRBMClassifier(PosteriorClassifierMixin, TemplateMixin, BaseRowEsti
                 f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
                 "positive sample_weight to fit its RBM on."
             )
-        population = self._column_statistics(rows)
-        template = single_rbm(self, population, 0, "To model one class")
-        shape = auto.DataShape(len(rows), self.n_features_in_, 0)
-        n_weights = rbm_settings(template, shape, 1).n_hidden * shape.n_features
+        warn_of_outliers(self, rows)
+        template = single_rbm(self, rows.statistics, 0, "To model one class")
+        shape = DataShape.of(rows.statistics, 0)
+        n_weights = stack_settings([template], shape)[0].n_hidden * shape.n_features
         require_memory(
             8 * len(counts) * (n_weights + 2 * rows.X.shape[0]),
             f"One RBM for each of {len(counts):,} classes, with their free energies,",
             "Use ClassificationRBM",
         )
-        fit, interruption = self._task.begin_fit(len(counts)), current_interruption()
+        task.begin_fit(len(counts))
         # Sent late, a class hears of a Ctrl-C that came before it.
         rbms = Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs")(
-            delayed(_fit_class)(
-                fit.subtask("class").for_worker(),
-                interruption,
+            delayed(train_as_task)(
+                task.subtask("class").for_worker(),
                 clone(template).set_params(random_state=seed),
-                *_portable(rows[rows.labels == label]),
-                population,
+                rows[rows.labels == label].portable(),
+                None,
+                population=rows.statistics,
             )
             for label, seed in enumerate(draw_seeds(self.random_state, len(counts)))
         )
         return [fitted_rbms(self, [rbm])[0] for rbm in rbms]
-
-    def _free_energies(self, X: Matrix) -> Array:
-        """In float64: float32 would lose the small differences between large ones."""
-        energies = new_result((X.shape[0], len(self.rbms_)), np.float64, X)
-        for label, rbm in enumerate(self.rbms_):
-            energies[:, label] = rbm._free_energy(X, None, np.float64)
-        return energies
-
-
-def _portable(rows: Rows) -> tuple[Matrix, Array, Array]:
-    """What a worker needs of these rows. A memory map travels by its name."""
-    if is_out_of_core(rows.X):
-        return rows.X, rows.index, rows.weights
-    return rows.read(), np.arange(len(rows)), rows.weights
-
-
-def _fit_class(
-    task: Task, interruption: Interruption | None, rbm: BaseRBM, *data: Any
-) -> BaseRBM:
-    with listening(interruption), task.delegated_to(rbm):
-        return _fit_rows(rbm, *data)
-
-
-@fitting
-def _fit_rows(
-    rbm: BaseRBM, X: Matrix, index: Array, weights: Array, population: ColumnStatistics
-) -> BaseRBM:
-    validate_data(rbm, X, skip_check_array=True)
-    rows = Rows(X, index, np.zeros_like(index), weights)
-    rbm._train(rows, partial=False, population=population)
-    return rbm

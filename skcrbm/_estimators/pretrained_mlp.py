@@ -1,21 +1,26 @@
 """The network unfolded from RBMs."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
 
-from .._training.columns import ColumnStatistics
-from .._training.rbm_records import RBMSettings
-from . import auto
-from .base_network import BaseNetworkClassifier
-from .base_rbm import BaseRBM
-from .base_transformer import BaseRBMTransformer
+from .._checks import check_bool, check_option, layer_seeds
+from .._data.statistics import ColumnStatistics
+from .._devices import to_host
+from .._training import auto
+from .._training.records import RBMSettings
+from .._training.stacking import Unfolding
+from .base.attributes import copy_columns
+from .base.estimator import ESTIMATOR
+from .base.network import BaseNetworkClassifier
+from .base.rbm import BaseRBM
+from .base.templates import layer_rbms, layer_sizes
+from .base.transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
-from .conversion import as_mlp_classifier
-from .parameter_checks import check_bool, check_option, layer_seeds
-from .pretraining import Recipe
-from .templates import layer_rbms, layer_sizes
 
 # The kinds of RBM below the top layer, and on it.
 _KINDS: dict[str | None, tuple[type[BaseRBM], type[BaseRBM]]] = {
@@ -26,6 +31,7 @@ _KINDS: dict[str | None, tuple[type[BaseRBM], type[BaseRBM]]] = {
 }
 
 
+@dataclass(**ESTIMATOR)
 class PretrainedMLPClassifier(BaseNetworkClassifier):
     """A neural network with every layer started from an RBM.
 
@@ -115,6 +121,8 @@ default="labels_on_top"
         have a column for each class, for two classes too.
     intercepts_ : list of ndarray
         Each layer's biases.
+    input_scale_ : ndarray of shape (n_features,)
+        The spread by which the first layer divides each column in training.
     rbms_ : list of estimators
         The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
     max_iter_ : int
@@ -162,54 +170,11 @@ default="labels_on_top"
 
     _associative = False
 
-    def __init__(
-        self,
-        hidden_layer_sizes: Any = None,
-        *,
-        alpha: Any = None,
-        rbm: Any = None,
-        pretraining: str | None = "labels_on_top",
-        bias_compensation: bool = True,
-        refit_output: bool = True,
-        freeze_hidden: bool = False,
-        solver: str = "scg",
-        max_iter: int | str = "auto",
-        weight_decay: float | str = "auto",
-        learning_rate: float | str = "auto",
-        batch_size: int | str = "auto",
-        input_dropout: float | str = "auto",
-        hidden_dropout: float | str = "auto",
-        early_stopping: bool | str = "auto",
-        validation_fraction: float = 0.1,
-        n_iter_no_change: int = 6,
-        tol: float = 0.0,
-        class_weight: Any = None,
-        unlabeled: Any = None,
-        verbose: int = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.alpha = alpha
-        self.rbm = rbm
-        self.pretraining = pretraining
-        self.bias_compensation = bias_compensation
-        self.refit_output = refit_output
-        self.freeze_hidden = freeze_hidden
-        self.solver = solver
-        self.max_iter = max_iter
-        self.weight_decay = weight_decay
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.input_dropout = input_dropout
-        self.hidden_dropout = hidden_dropout
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.class_weight = class_weight
-        self.unlabeled = unlabeled
-        self.verbose = verbose
-        self.random_state = random_state
+    _: KW_ONLY
+    pretraining: str | None = "labels_on_top"
+    bias_compensation: bool = True
+    refit_output: bool = True
+    freeze_hidden: bool = False
 
     def to_sklearn(self) -> Any:
         """Copy the network into scikit-learn's own, for export or use without skcrbm.
@@ -229,14 +194,34 @@ default="labels_on_top"
         >>> bool((network.to_sklearn().predict(X) == network.predict(X)).all())
         True
         """
-        return as_mlp_classifier(self)
+        from sklearn.neural_network import MLPClassifier  # It is slow to import.
 
-    def _recipe(self) -> Recipe:
-        return Recipe(
+        check_is_fitted(self)
+        coefs, intercepts = map(list, to_host((self.coefs_, self.intercepts_)))
+        classes = self.classes_.copy()
+        if len(classes) == 2:
+            coefs[-1], intercepts[-1] = np.diff(coefs[-1]), np.diff(intercepts[-1])
+        sizes = tuple(len(bias) for bias in intercepts[:-1])
+        mlp = MLPClassifier(sizes, activation="logistic", random_state=0)
+        # The public way to its private state is a step, whose result is replaced.
+        mlp.partial_fit(
+            np.zeros((1, self.n_features_in_)), classes[:1], classes=classes
+        )
+        for theirs, ours in zip(
+            mlp.coefs_ + mlp.intercepts_, coefs + intercepts, strict=True
+        ):
+            theirs[:] = ours
+        mlp.n_iter_, mlp.loss_curve_ = self.n_iter_, list(self.loss_curve_)
+        mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
+        mlp.best_loss_, mlp.t_ = min(mlp.loss_curve_, default=np.inf), 0
+        copy_columns(self, mlp)
+        return mlp
+
+    def _unfolding(self) -> Unfolding:
+        return Unfolding(
             check_option(self.pretraining, "pretraining", _KINDS) is not None,
             check_bool(self.bias_compensation, "bias_compensation"),
             check_bool(self.refit_output, "refit_output"),
-            check_bool(self.freeze_hidden, "freeze_hidden"),
         )
 
     def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:

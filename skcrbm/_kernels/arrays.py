@@ -13,9 +13,32 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._devices import empty, on_device, room, scalar
+from .._devices import block_factor, empty, on_device, scalar
 from .._typing import CSR, Array
 from .elementary import log_softmax, pick, slices
+
+__all__ = [
+    "adam_step",
+    "add_bias",
+    "add_sparse_back_projection",
+    "add_sparse_projection",
+    "bernoulli_units",
+    "categorical",
+    "centre_signal",
+    "column_moments",
+    "drop_values",
+    "flip_gains",
+    "hidden_units",
+    "logistic_gradient",
+    "logistic_units",
+    "posterior_gradient",
+    "sgd_step",
+    "softmax_gradient",
+    "softplus_gains",
+    "standardise",
+    "uniform_draws",
+    "weigh_phase",
+]
 
 # Temporaries of this many elements stay in the processor's cache.
 _CACHE_ELEMENTS = 2**16
@@ -91,11 +114,7 @@ def centre_signal(signal: Array, centres: Array, bias_gradient: Array) -> None:
 
 
 def hidden_units(
-    drive: Array,
-    label_weights: Array,
-    labels: Array,
-    uniform: Array | None,
-    out: Array,
+    drive: Array, label_weights: Array, labels: Array, uniform: Array | None, out: Array
 ) -> None:
     """Draw 0 or 1 from s(drive + the label's weights, if there are classes).
 
@@ -153,7 +172,7 @@ def _gain_chunks(
     drive: Array, shifts: Array, *, with_activations: bool
 ) -> Iterator[tuple[slice, Array, Array]]:
     """Yield some rows, their summed gains and s(a + u) as (row, shift, unit)."""
-    chunks = slices(len(drive), room(drive) * _CACHE_ELEMENTS // shifts.size)
+    chunks = slices(len(drive), block_factor(drive) * _CACHE_ELEMENTS // shifts.size)
     # In logarithms it is exact for any shift, so a device need not be asked for theirs.
     if on_device(drive) or np.abs(shifts).max() > factoring_limit(drive.dtype):
         log_off, log_on = (-np.logaddexp(a[:, None], 0) for a in (drive, -drive))
@@ -193,7 +212,9 @@ def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
     out *= whole
     cells, n_shifts = np.flatnonzero((steps != 0) & ~whole), len(shifts)
     gains = empty(len(cells), out.dtype, out)
-    for part in slices(len(cells), room(drive) * _CACHE_ELEMENTS // drive.shape[1]):
+    for part in slices(
+        len(cells), block_factor(drive) * _CACHE_ELEMENTS // drive.shape[1]
+    ):
         row, column = cells[part] // n_shifts, cells[part] % n_shifts
         moved = steps[row, column][:, None] * shifts[column]
         gains[part] = direct_gains(drive[row], moved).sum(axis=1)

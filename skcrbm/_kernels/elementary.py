@@ -32,3 +32,7 @@ def log_sum_exp(values: Array) -> Array:
 def pick(values: Array, columns: Array) -> Array:
     """One entry of each row."""
     return values[np.arange(len(columns), like=columns), columns]
+
+
+def entropy_terms(chance: Array) -> Array:
+    return -chance * np.log(np.where(chance > 0, chance, 1))

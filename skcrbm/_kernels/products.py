@@ -8,10 +8,10 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from .._devices import empty, on_device
+from .._runtime.threads import run_tiles
 from .._typing import CSR, Array, Matrix
 from . import add_sparse_back_projection, add_sparse_projection
 from .elementary import slices
-from .threads import run_tiles
 
 # Narrower or cheaper tiles cost more in repacking and hand-over than they gain.
 _TILE_WIDTH = 192

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._kernels.noise import Noise
+from .._kernels.random import Generator
 from .._typing import Array
 from .rbm import RBM
 from .sampling import gibbs_step
@@ -14,22 +14,25 @@ from .sampling import gibbs_step
 
 def at_temperature(rbm: RBM, temperature: float) -> RBM:
     """The RBM whose visible units and labels have the distribution of exp(-E / T)."""
-    old, gaussian = rbm.parameters, rbm.units.gaussian
+    old, continuous = rbm.parameters, rbm.visible.continuous
     new = old.astype(old.vector.dtype, variances=True)
     new.vector *= 1 / temperature
-    new.visible_bias[:] = np.where(gaussian, old.visible_bias, new.visible_bias)
-    new.log_variance[:] = np.log(old.variance) + gaussian * math.log(temperature)
-    if rbm.gaussian_hidden:
-        # In units of the root of T, they have unit variance again.
-        new.weights *= math.sqrt(temperature)
-        new.hidden_bias *= math.sqrt(temperature)
+    new.visible_bias[:] = np.where(continuous, old.visible_bias, new.visible_bias)
+    new.log_variance[:] = np.log(old.variance) + continuous * math.log(temperature)
+    # Measured in their new spread, the hidden units are as they were.
+    new.weights *= rbm.hidden.spread_at(temperature)
+    new.hidden_bias *= rbm.hidden.spread_at(temperature)
     return replace(rbm, parameters=new)
 
 
 def cool(
-    rbm: RBM, visible: Array, labels: Array, temperatures: Iterable[float], noise: Noise
+    rbm: RBM,
+    visible: Array,
+    labels: Array,
+    temperatures: Iterable[float],
+    rng: Generator,
 ) -> Array:
     """One Gibbs step at each temperature."""
     for temperature in temperatures:
-        visible = gibbs_step(at_temperature(rbm, temperature), visible, labels, noise)
+        visible = gibbs_step(at_temperature(rbm, temperature), visible, labels, rng)
     return visible

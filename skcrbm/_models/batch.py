@@ -1,4 +1,4 @@
-"""Coded rows with their labels and weights."""
+"""Scaled rows with their labels and weights."""
 
 from dataclasses import dataclass
 

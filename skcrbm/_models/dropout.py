@@ -8,10 +8,10 @@ from numpy.typing import DTypeLike
 from .. import _kernels as kernels
 from .._devices import empty
 from .._kernels.arrays import dropped
-from .._kernels.noise import Noise
 from .._kernels.products import Inputs, SparseRows
+from .._kernels.random import Generator
 from .._typing import Array
-from .coding import Scaling
+from .scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -19,24 +19,24 @@ class InputDropout:
     """Each value goes to its column's centre with probability ``rate``.
 
     The others move away from it, so that the expectation stays. What is zero in the
-    user's units, and so ``coded_zero`` here, is left alone.
+    user's units, and so ``scaled_zero`` here, is left alone.
     """
 
     rate: float
-    coded_zero: Array
+    scaled_zero: Array
 
     @classmethod
     def at_rate(
         cls, rate: float, scaling: Scaling, dtype: DTypeLike
     ) -> "InputDropout | None":
         zeros = np.zeros(len(scaling.centre))
-        return cls(rate, scaling.encode_row(zeros, dtype)) if rate else None
+        return cls(rate, scaling.transform_row(zeros, dtype)) if rate else None
 
-    def __call__(self, inputs: Inputs, noise: Noise) -> Inputs:
+    def __call__(self, inputs: Inputs, rng: Generator) -> Inputs:
         # One draw for each row and column is enough for independence within a row,
         # and gives sparse and dense rows the same mask.
-        n_rows, zero = len(inputs), self.coded_zero
-        draws = noise.uniform(empty(n_rows + len(zero), zero.dtype, zero))
+        n_rows, zero = len(inputs), self.scaled_zero
+        draws = rng.uniform(empty(n_rows + len(zero), zero.dtype, zero))
         by_row, by_column = draws[:n_rows], draws[n_rows:]
         if not isinstance(inputs, SparseRows):
             out = np.empty_like(inputs)

@@ -6,12 +6,12 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import place, zeros
-from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, stack, to_dense
+from .._kernels.random import Generator
 from .._typing import Array
 from .batch import Batch
 from .dropout import InputDropout
-from .missing import draw_holes, fill, holes_in
+from .missing import draw_missing, fill, missing_mask
 from .parameters import RBMParameters
 from .rbm import RBM, complete_labels, hidden_drive, hidden_state
 from .sampling import run_chains
@@ -67,7 +67,7 @@ class Workspace:
 
 
 def loss_gradient(
-    rbm: RBM, batch: Batch, objective: Objective, work: Workspace, noise: Noise
+    rbm: RBM, batch: Batch, objective: Objective, work: Workspace, rng: Generator
 ) -> float:
     """Write the gradient of the batch's mean weighted loss to ``work.gradient``.
 
@@ -75,13 +75,13 @@ def loss_gradient(
     which Gibbs chains estimate. The result is the mean weighted -log p(y | z), and 0
     for a plain RBM.
     """
-    loss, inputs, signal = loss_signal(rbm, batch, objective, work, noise)
+    loss, inputs, signal = loss_signal(rbm, batch, objective, work, rng)
     back_project(inputs, signal, work.gradient.weights)
     return loss
 
 
 def loss_signal(
-    rbm: RBM, batch: Batch, objective: Objective, work: Workspace, noise: Noise
+    rbm: RBM, batch: Batch, objective: Objective, work: Workspace, rng: Generator
 ) -> tuple[float, Inputs, Array]:
     """As ``loss_gradient``, but the gradient for W is left as ``inputs.T @ signal``.
 
@@ -90,13 +90,11 @@ def loss_signal(
     """
     n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
     data, weights = slice(n_rows), batch.weights / n_rows
-    batch, noisy = _complete(rbm, batch, objective, noise)
+    batch, noisy = _complete(rbm, batch, objective, rng)
     if objective.dropout and alpha < 1:
-        noisy = objective.dropout(batch.inputs if noisy is None else noisy, noise)
+        noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
     if alpha:
-        inputs, chains, labels = _sample_model(
-            rbm, batch, noisy, objective, work, noise
-        )
+        inputs, chains, labels = _sample_model(rbm, batch, noisy, objective, work, rng)
     else:
         inputs = batch.inputs if noisy is None else noisy
         hidden_drive(rbm, inputs, work.drive[data])
@@ -113,7 +111,7 @@ def loss_signal(
         loss /= 1 - alpha
         _positive_phase(rbm, batch.labels, alpha * weights, work)
     if alpha:
-        _negative_phase(rbm, inputs, chains, labels, weights, objective, work, noise)
+        _negative_phase(rbm, inputs, chains, labels, weights, objective, work, rng)
 
     signal, signed = work.signal[: len(inputs)], work.signed_weights[: len(inputs)]
     # The signed weights sum to zero, so the hidden biases' gradient needs no centring.
@@ -122,29 +120,23 @@ def loss_signal(
 
 
 def _complete(
-    rbm: RBM, batch: Batch, objective: Objective, noise: Noise
+    rbm: RBM, batch: Batch, objective: Objective, rng: Generator
 ) -> tuple[Batch, Inputs | None]:
     """The batch with what it lacks drawn in, and any other rows for the first term.
 
-    That term must see the holes as prediction will: at their means, given no label.
+    That term must see missing values as prediction will: at their means, given no y.
     """
-    holes = holes_in(rbm, batch.inputs)
-    if holes is None and not objective.unlabelled:
+    missing = missing_mask(rbm, batch.inputs)
+    if missing is None and not objective.unlabelled:
         return batch, None
     inputs = filled = fill(rbm, batch.inputs)
     labels = batch.labels
-    if holes is not None and objective.alpha:
-        inputs = draw_holes(
-            rbm,
-            to_dense(filled),
-            holes,
-            None if objective.unlabelled else labels,
-            objective.n_gibbs_steps,
-            noise,
-            draw_visible=objective.persistent,
-        )
+    if missing is not None and objective.alpha:
+        known = None if objective.unlabelled else labels
+        chain = objective.n_gibbs_steps, rng, objective.persistent
+        inputs = draw_missing(rbm, to_dense(filled), missing, known, *chain)
     if objective.unlabelled:
-        labels = complete_labels(rbm, hidden_drive(rbm, inputs), None, noise)
+        labels = complete_labels(rbm, hidden_drive(rbm, inputs), None, rng)
     return Batch(inputs, labels, batch.weights), filled if objective.alpha < 1 else None
 
 
@@ -154,7 +146,7 @@ def _sample_model(
     noisy: Inputs | None,
     objective: Objective,
     work: Workspace,
-    noise: Noise,
+    rng: Generator,
 ) -> tuple[Inputs, slice, Array]:
     """Run the chains and fill in each drive; give the stack, chain rows and labels."""
     n_rows = len(batch)
@@ -165,13 +157,13 @@ def _sample_model(
     from_data = not work.chains_started
     if from_data:
         hidden_drive(rbm, batch.inputs, drive[:n_rows])
-        hidden_state(rbm, drive[:n_rows], batch.labels, noise, hidden)
+        hidden_state(rbm, drive[:n_rows], batch.labels, rng, hidden)
         work.chains_started = objective.persistent
     labels = run_chains(
         rbm,
         hidden,
         objective.n_gibbs_steps,
-        noise,
+        rng,
         visible[chains],
         draw_visible=objective.persistent,
     )
@@ -189,17 +181,9 @@ def _posterior_phase(
     rbm: RBM, rows: slice, labels: Array, weights: Array, share: float, work: Workspace
 ) -> float:
     """It comes first: the labels' gradients are written here, and added to later."""
-    return kernels.posterior_gradient(
-        work.drive[rows],
-        rbm.parameters.label_weights,
-        rbm.parameters.label_bias,
-        labels,
-        weights,
-        float(share),
-        work.signal[rows],
-        work.gradient.label_weights,
-        work.gradient.label_bias,
-    )
+    model = work.drive[rows], rbm.parameters.label_weights, rbm.parameters.label_bias
+    out = work.signal[rows], work.gradient.label_weights, work.gradient.label_bias
+    return kernels.posterior_gradient(*model, labels, weights, float(share), *out)
 
 
 def _positive_phase(rbm: RBM, labels: Array, weights: Array, work: Workspace) -> None:
@@ -216,7 +200,7 @@ def _negative_phase(
     weights: Array,
     objective: Objective,
     work: Workspace,
-    noise: Noise,
+    rng: Generator,
 ) -> None:
     gradient = work.gradient
     data = slice(len(weights))
@@ -224,10 +208,7 @@ def _negative_phase(
     hidden_state(rbm, work.drive[chains], labels, None, signal)
     np.multiply(weights, -objective.alpha, out=signed[data])
     if objective.persistent:
-        if rbm.gaussian_hidden:
-            np.add(signal, noise.normal(signal), out=work.chains)
-        else:
-            np.less(noise.uniform(signal), signal, out=work.chains)
+        rbm.hidden.draw(signal, rng, work.chains)
         # The phases weigh the same in total, however their counts differ.
         signed[chains] = -signed[data].sum() / len(signal)
     else:
@@ -238,7 +219,7 @@ def _negative_phase(
     if gradient.has_variances:
         variance = rbm.parameters.variance
         squares = signed @ np.square(to_dense(inputs) - rbm.parameters.visible_bias)
-        gradient.log_variance[:] = rbm.units.gaussian * squares / (2 * variance)
+        gradient.log_variance[:] = rbm.visible.continuous * squares / (2 * variance)
         gradient.visible_bias /= variance
 
 

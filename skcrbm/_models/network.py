@@ -8,17 +8,17 @@ import numpy as np
 from .. import _kernels as kernels
 from .._devices import scalar
 from .._kernels.elementary import log_softmax, pick
-from .._kernels.noise import Noise
 from .._kernels.products import Inputs, back_project, project
+from .._kernels.random import Generator
 from .._typing import Array
 from .batch import Batch
-from .coding import Scaling
 from .parameters import Layer
+from .scaling import Scaling
 
 
 @dataclass(frozen=True)
 class Network:
-    """Each hidden layer works on coded inputs, and has one of ``scalings`` for them.
+    """Each hidden layer works on scaled inputs, and has one of ``scalings`` for them.
 
     The caller applies the first scaling. The top two layers of an ``associative``
     network are a classification RBM, and its output is their exact posterior.
@@ -29,11 +29,11 @@ class Network:
     associative: bool = False
 
     @classmethod
-    def from_folded(
+    def from_unscaled(
         cls, layers: Sequence[Layer], scalings: Sequence[Scaling], associative: bool
     ) -> "Network":
-        coded = [*map(Scaling.encode_layer, scalings, layers), *layers[len(scalings) :]]
-        return cls(coded, scalings, associative)
+        scaled = [*map(Scaling.scale_layer, scalings, layers), *layers[len(scalings) :]]
+        return cls(scaled, scalings, associative)
 
     @property
     def width(self) -> int:
@@ -46,13 +46,13 @@ class Network:
 
 @dataclass(frozen=True)
 class HiddenDropout:
-    """Each coded activation goes to its mean, zero, with probability ``rate``."""
+    """Each scaled activation goes to its mean, zero, with probability ``rate``."""
 
     rate: float
-    noise: Noise
+    rng: Generator
 
     def factors(self, like: Array) -> Array:
-        kept = self.noise.uniform(like)
+        kept = self.rng.uniform(like)
         np.greater_equal(kept, self.rate, out=kept)
         kept *= 1 / (1 - self.rate)
         return kept
@@ -141,16 +141,9 @@ def _posterior_gradient(
     """The loss of a classification RBM, and the gradient for its ``drive``."""
     label_weights = labels.weights.T.copy()
     signal, by_class = np.empty_like(drive), np.empty_like(label_weights)
+    head, out = (label_weights, labels.bias), (signal, by_class, gradient.bias)
     loss = kernels.posterior_gradient(
-        drive,
-        label_weights,
-        labels.bias,
-        batch.labels,
-        batch.weights,
-        1.0,
-        signal,
-        by_class,
-        gradient.bias,
+        drive, *head, batch.labels, batch.weights, 1.0, *out
     )
     gradient.weights[:] = by_class.T
     return loss, signal

@@ -57,6 +57,15 @@ class RBMParameters:
         ) = _views(self.vector, shapes + [(size,) for size in sizes])
 
     @property
+    def hidden_bias_part(self) -> slice:
+        start = self.n_weights + self.shape[0]
+        return slice(start, start + self.shape[1])
+
+    @property
+    def log_variance_part(self) -> slice:
+        return slice(self.n_weights + sum(self.shape), None)
+
+    @property
     def has_labels(self) -> bool:
         return self.label_bias.size > 0
 

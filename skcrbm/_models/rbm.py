@@ -1,18 +1,16 @@
 """What an RBM computes exactly: conditionals, posterior and free energy.
 
 With W the weights, U the label weights and b, c, d the visible, hidden and label
-biases, the energy in coded units is
+biases, the energy in scaled units is
 
     E(z, h, y) = sum_i e_i(z_i) - c.h - z'W(h - hidden_centre) - d[y] - U[y].h
 
-where e_i is -b_i (z_i - low_i) for a Bernoulli unit and (z_i - b_i)^2 / 2 v_i for a
-Gaussian one of variance v_i. Gaussian hidden units, which only a plain RBM can have,
-add |h|^2 / 2. The *drive* of the hidden units is c + zW.
+where e_i is the term of the unit's kind, and hidden units that are not binary add one
+too. The *drive* of the hidden units is c + zW.
 
 Where labels are optional, a row's label of -1 is as good as none.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,19 +18,22 @@ from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
 from .._devices import zeros
-from .._kernels.elementary import log_softmax, pick, softplus
-from .._kernels.noise import Noise
+from .._kernels.elementary import log_softmax, pick
 from .._kernels.products import Inputs, SparseRows, project
+from .._kernels.random import Generator
 from .._typing import Array
-from .coding import Coding, VisibleUnits
+from .._units.base import HiddenUnits
+from .._units.layers import HIDDEN_KINDS, VisibleLayer
+from .._units.one_of_k import draw_state
 from .parameters import RBMParameters
+from .scaling import RBMScaling
 
 NO_LABELS = np.empty(0, np.intp)
 
 
 @dataclass(frozen=True)
 class MeanField:
-    """How to infer missing values: so many steps, from the coded column means."""
+    """How to infer missing values: so many steps, from the scaled column means."""
 
     start: Array
     n_steps: int
@@ -43,21 +44,21 @@ class RBM:
     """Without ``mean_field``, its rows are known to be complete."""
 
     parameters: RBMParameters
-    units: VisibleUnits
+    visible: VisibleLayer
     hidden_centre: float = 0.0
-    gaussian_hidden: bool = False
+    hidden: HiddenUnits = HIDDEN_KINDS["bernoulli"]
     mean_field: MeanField | None = None
 
     @classmethod
-    def from_coded(cls, parameters: RBMParameters, coding: Coding) -> "RBM":
-        units = coding.units(parameters.vector.dtype)
-        return cls(parameters, units, coding.hidden_centre, coding.gaussian_hidden)
+    def from_scaled(cls, parameters: RBMParameters, scaling: RBMScaling) -> "RBM":
+        visible, hidden = scaling.layer(parameters.vector.dtype), scaling.hidden_units
+        return cls(parameters, visible, scaling.hidden_centre, HIDDEN_KINDS[hidden])
 
     @classmethod
-    def from_folded(
-        cls, folded: RBMParameters, coding: Coding, dtype: DTypeLike
+    def from_unscaled(
+        cls, unscaled: RBMParameters, scaling: RBMScaling, dtype: DTypeLike
     ) -> "RBM":
-        return cls.from_coded(coding.encode_rbm(folded, dtype), coding)
+        return cls.from_scaled(scaling.scale_rbm(unscaled, dtype), scaling)
 
 
 def resting_field(rbm: RBM) -> Array:
@@ -74,14 +75,10 @@ def hidden_drive(rbm: RBM, inputs: Inputs, out: Array | None = None) -> Array:
 
 
 def hidden_state(
-    rbm: RBM, drive: Array, labels: Array, noise: Noise | None, out: Array
+    rbm: RBM, drive: Array, labels: Array, rng: Generator | None, out: Array
 ) -> Array:
-    """A draw from p(h | z, y), or without ``noise`` its mean. Plain RBMs ignore y."""
-    if rbm.gaussian_hidden:
-        return np.add(drive, 0 if noise is None else noise.normal(drive), out=out)
-    uniform = None if noise is None else noise.uniform(drive)
-    kernels.hidden_units(drive, rbm.parameters.label_weights, labels, uniform, out)
-    return out
+    """A draw from p(h | z, y), or without ``rng`` its mean. Plain RBMs ignore y."""
+    return rbm.hidden.state(drive, (rbm.parameters.label_weights, labels), rng, out)
 
 
 def class_logits(rbm: RBM, drive: Array) -> Array:
@@ -96,26 +93,22 @@ def log_posterior(rbm: RBM, inputs: Inputs) -> Array:
     return log_softmax(class_logits(rbm, hidden_drive(rbm, inputs)))
 
 
-def draw_labels(logits: Array, noise: Noise) -> Array:
-    return kernels.categorical(logits, noise.uniform(logits[:, 0]))
-
-
 def complete_labels(
-    rbm: RBM, drive: Array, labels: Array | None, noise: Noise
+    rbm: RBM, drive: Array, labels: Array | None, rng: Generator
 ) -> Array:
     """The labels given, and draws from the posterior for the other rows."""
     if not rbm.parameters.has_labels:
         return NO_LABELS
     if labels is not None and labels.min() >= 0:
         return labels
-    drawn = draw_labels(class_logits(rbm, drive), noise)
+    drawn = draw_state(class_logits(rbm, drive), rng)
     return drawn if labels is None else np.where(labels < 0, drawn, labels)
 
 
-def draw_hidden(rbm: RBM, drive: Array, labels: Array | None, noise: Noise) -> Array:
+def draw_hidden(rbm: RBM, drive: Array, labels: Array | None, rng: Generator) -> Array:
     """A draw from p(h | z, any label), in place of ``drive``."""
-    labels = complete_labels(rbm, drive, labels, noise)
-    return hidden_state(rbm, drive, labels, noise, drive)
+    labels = complete_labels(rbm, drive, labels, rng)
+    return hidden_state(rbm, drive, labels, rng, drive)
 
 
 def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Array:
@@ -126,17 +119,9 @@ def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Arra
     labels = zeros(len(drive), np.intp, drive) - 1 if labels is None else labels
     known, rest = np.maximum(labels, 0), np.empty_like(drive)
     # A label's log loss has as its gradient the mean over all labels, less its own.
-    kernels.posterior_gradient(
-        drive,
-        parameters.label_weights,
-        parameters.label_bias,
-        known,
-        (labels < 0).astype(drive.dtype),
-        1.0,
-        rest,
-        np.empty_like(parameters.label_weights),
-        np.empty_like(parameters.label_bias),
-    )
+    head = parameters.label_weights, parameters.label_bias
+    unknown, out = (labels < 0).astype(drive.dtype), (rest, *map(np.empty_like, head))
+    kernels.posterior_gradient(drive, *head, known, unknown, 1.0, *out)
     rest += hidden_state(rbm, drive, known, None, drive)
     return np.clip(rest, 0, 1, out=rest)
 
@@ -154,9 +139,7 @@ def free_energy(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Array:
 
 def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
     """The part of the negative free energy that depends on ``drive``."""
-    if rbm.gaussian_hidden:
-        return (np.square(drive) + math.log(2 * math.pi)).sum(axis=1) / 2
-    total = softplus(drive).sum(axis=1)
+    total = rbm.hidden.log_normaliser(drive)
     if not rbm.parameters.has_labels:
         return total
     logits = class_logits(rbm, drive)
@@ -167,18 +150,14 @@ def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
 
 
 def _visible_energy(rbm: RBM, visible: Inputs) -> Array:
-    bias, units = rbm.parameters.visible_bias, rbm.units
+    bias, units = rbm.parameters.visible_bias, rbm.visible
     variance = rbm.parameters.variance
     if isinstance(visible, SparseRows):
         # A parabola in each column, expanded about the row of zeros.
         origin, values = -visible.dense[:1], visible.values
-        curvature = units.gaussian / variance
+        curvature = units.continuous / variance
         slope = curvature * origin[0] - resting_field(rbm)
         squares = values.multiply(values) @ curvature
         return _visible_energy(rbm, origin) + values @ slope + squares / 2
-    terms = np.where(
-        units.gaussian,
-        np.square(visible - bias) / (2 * variance),
-        bias * (units.low - visible),
-    )
+    terms = units.energy(visible, bias, variance)
     return terms.sum(axis=1) + visible @ (bias / variance - resting_field(rbm))

@@ -4,14 +4,14 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import empty
-from .._kernels.noise import Noise
 from .._kernels.products import Inputs, matmul
+from .._kernels.random import Generator
 from .._typing import Array
+from .._units.one_of_k import draw_state
 from .rbm import (
     NO_LABELS,
     RBM,
     draw_hidden,
-    draw_labels,
     hidden_activation,
     hidden_drive,
     hidden_state,
@@ -21,44 +21,26 @@ from .rbm import (
 def visible_state(
     rbm: RBM,
     hidden: Array,
-    noise: Noise | None = None,
+    rng: Generator | None = None,
     out: Array | None = None,
     *,
-    draw_bernoulli: bool = True,
+    discrete_means: bool = False,
 ) -> Array:
-    """A draw from p(z | h), or without ``noise`` its mean."""
-    parameters, units = rbm.parameters, rbm.units
+    """A draw from p(z | h), or without ``rng`` its mean."""
+    parameters = rbm.parameters
     if out is None:
         out = empty((len(hidden), len(parameters.weights)), hidden.dtype, hidden)
     centred = hidden - rbm.hidden_centre if rbm.hidden_centre else hidden
-    field = matmul(centred, parameters.weights.T, out)
-    columns = units.gaussian_columns
-    if len(columns) == len(units.gaussian):
-        return _gaussian_state(rbm, field, slice(None), noise)
-    if len(columns):
-        gaussian = _gaussian_state(rbm, field[:, columns], columns, noise)
-    uniform = noise.uniform(field) if noise and draw_bernoulli else None
-    kernels.bernoulli_units(
-        field, parameters.visible_bias, units.low, units.gap, uniform
+    state = rbm.visible.state(
+        matmul(centred, parameters.weights.T, out),
+        parameters.visible_bias,
+        parameters.variance if parameters.has_variances else None,
+        rng=rng,
+        discrete_means=discrete_means,
     )
-    if len(columns):
-        out[:, columns] = gaussian
+    if state is not out:
+        out[:] = state
     return out
-
-
-def _gaussian_state(
-    rbm: RBM, field: Array, columns: slice | Array, noise: Noise | None
-) -> Array:
-    """Replace the field on these columns by their state."""
-    parameters = rbm.parameters
-    variance = parameters.variance[columns] if parameters.has_variances else None
-    if variance is not None:
-        field *= variance
-    field += parameters.visible_bias[columns]
-    if noise is not None:
-        draws = noise.normal(field)
-        field += draws if variance is None else draws * np.sqrt(variance)
-    return field
 
 
 def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
@@ -67,21 +49,21 @@ def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
 
 
 def chain_visible(
-    rbm: RBM, hidden: Array, noise: Noise, out: Array | None = None, *, draw: bool
+    rbm: RBM, hidden: Array, rng: Generator, out: Array | None = None, *, draw: bool
 ) -> Array:
     """A training chain's visible units: drawn if ``draw`` says so, or else their means.
 
     Units whose variance is learned are always drawn: their means say nothing of it.
     """
-    drawing = noise if draw or rbm.parameters.has_variances else None
-    return visible_state(rbm, hidden, drawing, out, draw_bernoulli=draw)
+    drawing = rng if draw or rbm.parameters.has_variances else None
+    return visible_state(rbm, hidden, drawing, out, discrete_means=not draw)
 
 
 def run_chains(
     rbm: RBM,
     hidden: Array,
     n_steps: int,
-    noise: Noise,
+    rng: Generator,
     visible: Array,
     *,
     draw_visible: bool,
@@ -93,16 +75,16 @@ def run_chains(
     parameters, labels = rbm.parameters, NO_LABELS
     for step in range(n_steps):
         if step:
-            hidden_state(rbm, hidden_drive(rbm, visible), labels, noise, hidden)
-        chain_visible(rbm, hidden, noise, visible, draw=draw_visible)
+            hidden_state(rbm, hidden_drive(rbm, visible), labels, rng, hidden)
+        chain_visible(rbm, hidden, rng, visible, draw=draw_visible)
         if parameters.has_labels:
             logits = np.dot(hidden, parameters.label_weights.T)
             kernels.add_bias(logits, parameters.label_bias)
-            labels = draw_labels(logits, noise)
+            labels = draw_state(logits, rng)
     return labels
 
 
-def gibbs_step(rbm: RBM, inputs: Inputs, labels: Array | None, noise: Noise) -> Array:
+def gibbs_step(rbm: RBM, inputs: Inputs, labels: Array | None, rng: Generator) -> Array:
     """Draw h given z and any labels, then z given h."""
-    hidden = draw_hidden(rbm, hidden_drive(rbm, inputs), labels, noise)
-    return visible_state(rbm, hidden, noise)
+    hidden = draw_hidden(rbm, hidden_drive(rbm, inputs), labels, rng)
+    return visible_state(rbm, hidden, rng)

@@ -14,15 +14,15 @@ class Sparsity:
     target: float
     strength: float
 
-    def correct(
+    def bias_step(
         self, rbm: RBM, batch: Batch, drive: Array, learning_rate: float
-    ) -> None:
-        """Move each hidden bias against its unit's excess activation on this batch.
+    ) -> Array:
+        """What to take off each hidden bias, for its unit's excess activation.
 
-        The step bypasses the solver: Adam would hold a bias to the pace of one weight,
+        It is no part of the gradient: Adam would hold a bias to the pace of one weight,
         and the many weights would outrun it.
         """
         activation = hidden_state(rbm, drive, batch.labels, None, np.empty_like(drive))
         excess = batch.weights @ (activation - self.target) / len(batch)
         gain = self.strength * learning_rate / (self.target * (1 - self.target))
-        rbm.parameters.hidden_bias -= np.clip(gain * excess, -1, 1)
+        return np.clip(gain * excess, -1, 1)

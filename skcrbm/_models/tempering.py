@@ -6,18 +6,15 @@ hidden biases and labels, so the path is short, and it can be summed and drawn e
 The model has unit variances and no hidden centre, as a fitted one does.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import place, to_host, zeros
-from .._kernels.elementary import softplus
-from .._kernels.noise import Noise
 from .._kernels.products import project
+from .._kernels.random import Generator
 from .._typing import Array
-from .coding import bounded_log_odds
 from .rbm import RBM, draw_hidden, log_hidden_sum
 
 
@@ -34,49 +31,50 @@ class Chains:
 
 
 class Path:
-    """For coded columns of mean zero and the given ``variance``.
+    """For scaled columns of mean zero and the given ``variance``.
 
     A beta is one number, or a column with one for each chain.
     """
 
     def __init__(self, rbm: RBM, variance: Array) -> None:
-        self.rbm, units = rbm, rbm.units
+        self.rbm, units = rbm, to_host(rbm.visible)
         self.dtype = dtype = rbm.parameters.vector.dtype
-        log_odds = bounded_log_odds(to_host(-units.low / units.gap))
-        self._bias = np.where(units.gaussian, 0, log_odds / units.gap).astype(dtype)
+        bias = units.log_odds(-units.low / units.gap) / units.gap
         # A base narrower than the model's conditionals could not cover them.
-        self._precision = (units.gaussian / np.maximum(variance, 1)).astype(dtype)
+        self._variance = np.maximum(variance, 1)
+        self._bias = place(bias.astype(dtype), rbm.parameters.vector)
+        self._precision = (rbm.visible.continuous / self._variance).astype(dtype)
 
     def at(self, visible: Array, labels: Array) -> Chains:
         coupling = project(visible, self.rbm.parameters.weights)
         return Chains(visible, coupling, place(labels, visible))
 
-    def start(self, labels: Array, noise: Noise) -> Chains:
+    def start(self, labels: Array, rng: Generator) -> Chains:
         """Exact draws from the base."""
         field = zeros((len(labels), len(self._bias)), self.dtype, self._bias)
-        return self.at(self._draw_visible(field, 0.0, noise), labels)
+        return self.at(self._draw_visible(field, 0.0, rng), labels)
 
-    def hidden(self, chains: Chains, beta: float | Array, noise: Noise) -> Array:
-        return draw_hidden(self.rbm, self._drive(chains, beta), chains.labels, noise)
+    def hidden(self, chains: Chains, beta: float | Array, rng: Generator) -> Array:
+        return draw_hidden(self.rbm, self._drive(chains, beta), chains.labels, rng)
 
-    def step(self, chains: Chains, beta: float | Array, noise: Noise) -> Chains:
+    def step(self, chains: Chains, beta: float | Array, rng: Generator) -> Chains:
         """One Gibbs step."""
         parameters = self.rbm.parameters
-        field = project(self.hidden(chains, beta, noise), parameters.weights.T)
+        field = project(self.hidden(chains, beta, rng), parameters.weights.T)
         field += parameters.visible_bias - self._bias
         field *= beta
-        return self.at(self._draw_visible(field, beta, noise), chains.labels)
+        return self.at(self._draw_visible(field, beta, rng), chains.labels)
 
     def log_ratio(
         self, chains: Chains, beta: float | Array, to: float | Array
     ) -> Array:
         """Each chain's unnormalised log probability at ``to``, less at ``beta``."""
         rbm, visible = self.rbm, chains.visible
-        bias, units = rbm.parameters.visible_bias, rbm.units
+        bias, units = rbm.parameters.visible_bias, rbm.visible
         gain = visible @ (bias - self._bias) - units.low @ (bias - self._bias)
-        if units.n_gaussian:
-            gain -= np.square(visible) @ (units.gaussian - self._precision) / 2
-            gain -= np.square(bias) @ units.gaussian / 2
+        if any(part.continuous for part in units.parts):
+            gain -= np.square(visible) @ (units.continuous - self._precision) / 2
+            gain -= np.square(bias) @ units.continuous / 2
         after, before = (
             log_hidden_sum(rbm, self._drive(chains, b), chains.labels)
             for b in (to, beta)
@@ -84,41 +82,34 @@ class Path:
         return ((to - beta) * gain[:, None])[:, 0] + (after - before)
 
     def base_log_partition(self) -> float:
-        units, drive = self.rbm.units, self.rbm.parameters.hidden_bias[None]
-        bernoulli = softplus((self._bias * units.gap).astype(np.float64))
-        gaussian = np.log(2 * math.pi / self._precision[units.gaussian].astype(float))
-        hidden = log_hidden_sum(self.rbm, drive.copy(), None)[0]
-        return float(bernoulli[~units.gaussian].sum() + gaussian.sum() / 2 + hidden)
+        bias, drive = self._bias.astype(np.float64), self.rbm.parameters.hidden_bias
+        visible = self.rbm.visible.log_normaliser(bias, bias, self._variance)
+        return float(
+            visible.sum() + log_hidden_sum(self.rbm, drive[None].copy(), None)[0]
+        )
 
     def _drive(self, chains: Chains, beta: float | Array) -> Array:
         drive = chains.coupling * beta
         kernels.add_bias(drive, self.rbm.parameters.hidden_bias)
         return drive
 
-    def _draw_visible(self, field: Array, beta: float | Array, noise: Noise) -> Array:
+    def _draw_visible(self, field: Array, beta: float | Array, rng: Generator) -> Array:
         """``field`` is what the model adds to the base's; it is used up."""
-        units, columns = self.rbm.units, self.rbm.units.gaussian_columns
-        if units.n_gaussian:
-            precision = beta + (1 - beta) * self._precision[columns]
-            gaussian = field[:, columns] / precision
-            gaussian += noise.normal(gaussian) / np.sqrt(precision)
-        uniform = noise.uniform(field)
-        kernels.bernoulli_units(field, self._bias, units.low, units.gap, uniform)
-        if units.n_gaussian:
-            field[:, columns] = gaussian
-        return field
+        return self.rbm.visible.tempered_draw(
+            field, self._bias, self._precision, beta=beta, rng=rng
+        )
 
 
-def anneal_and_run(path: Path, labels: Array, n_steps: int, noise: Noise) -> Chains:
+def anneal_and_run(path: Path, labels: Array, n_steps: int, rng: Generator) -> Chains:
     """Independent chains, which go up the path for half of the steps and then stay."""
-    chains = path.start(labels, noise)
+    chains = path.start(labels, rng)
     for step in range(1, n_steps + 1):
-        chains = path.step(chains, min(2 * step / n_steps, 1.0), noise)
+        chains = path.step(chains, min(2 * step / n_steps, 1.0), rng)
     return chains
 
 
 def parallel_tempering(
-    path: Path, labels: Array, n_steps: int, n_temperatures: int, noise: Noise
+    path: Path, labels: Array, n_steps: int, n_temperatures: int, rng: Generator
 ) -> Chains:
     """Give each chain replicas down to the base, and swap neighbours after each step.
 
@@ -127,21 +118,17 @@ def parallel_tempering(
     ladder = np.linspace(0, 1, n_temperatures, dtype=path.dtype)
     beta = np.repeat(ladder, len(labels))[:, None]
     places = np.arange(len(beta)).reshape(n_temperatures, -1)
-    chains = path.start(np.tile(labels, n_temperatures), noise)
+    chains = path.start(np.tile(labels, n_temperatures), rng)
     for step in range(n_steps):
-        chains = path.step(chains, beta, noise)
-        lower, upper = (
-            places[step % 2 : -1 : 2].ravel(),
-            places[step % 2 + 1 :: 2].ravel(),
-        )
+        chains = path.step(chains, beta, rng)
+        lower = places[step % 2 : -1 : 2].ravel()
+        upper = places[step % 2 + 1 :: 2].ravel()
         partner = places.ravel().copy()
         partner[lower], partner[upper] = upper, lower
         ratio = path.log_ratio(chains, beta, beta[partner])
         odds = np.exp(np.minimum(ratio[lower] + ratio[upper], 0))
-        refused = to_host(noise.uniform(odds) >= odds)
-        partner[lower[refused]], partner[upper[refused]] = (
-            lower[refused],
-            upper[refused],
-        )
+        refused = to_host(rng.uniform(odds) >= odds)
+        partner[lower[refused]] = lower[refused]
+        partner[upper[refused]] = upper[refused]
         chains = chains[partner]
     return chains[places[-1]]

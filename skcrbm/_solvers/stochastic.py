@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _kernels as kernels
+from .._kernels.products import Inputs, add_back_projection
 from .._typing import Array
 
 _ADAM_SECOND_MEMORY = 0.999
@@ -16,11 +17,26 @@ _FLUSH_STEPS = 128
 _NEGLIGIBLE = 1e-30
 
 
+@dataclass(slots=True)
+class Gradient:
+    """What a batch asks of the solver.
+
+    With ``factors``, ``vector`` lacks a first block, ``inputs.T @ signal``, which plain
+    SGD never forms. A ``fixed_step`` is taken off its part just as it is.
+    """
+
+    loss: float
+    vector: Array
+    factors: tuple[Inputs, Array] | None = None
+    fixed_step: tuple[slice, Array] | None = None
+
+
 @dataclass
 class StochasticSolver:
     """The first ``n_decayed`` entries bear the penalty weight_decay * w^2 / 2.
 
-    ``moments`` has ``n_moments`` rows as long as the vector, zero at the start.
+    ``moments`` has ``n_moments`` rows as long as the gradient, zero at the start.
+    ``bounds`` keep a part of the vector between two numbers.
     """
 
     learning_rate: float
@@ -29,16 +45,27 @@ class StochasticSolver:
     n_decayed: int
     moments: Array
     n_steps: int
+    bounds: tuple[slice, float, float] | None = None
 
     n_moments = 0
 
-    def step(self, vector: Array, gradient: Array) -> None:
+    def step(self, vector: Array, gradient: Gradient) -> None:
         """Move ``vector`` downhill in place; ``gradient`` is used up."""
         self.n_steps += 1
-        self._update(vector, gradient)
+        rest = vector
+        if gradient.factors:
+            (inputs, signal), start = gradient.factors, -len(gradient.vector)
+            block, rest = vector[:start].reshape(-1, signal.shape[1]), vector[start:]
+            add_back_projection(inputs, signal, -self.learning_rate, block)
+        if gradient.fixed_step:
+            vector[gradient.fixed_step[0]] -= gradient.fixed_step[1]
+        self._update(rest, gradient.vector)
         if self.n_steps % _FLUSH_STEPS == 0:
-            for values in vector, self.moments:
+            for values in rest, self.moments:
                 values *= np.abs(values) > _NEGLIGIBLE
+        if self.bounds:
+            values, (low, high) = vector[self.bounds[0]], self.bounds[1:]
+            np.minimum(np.maximum(values, low, out=values), high, out=values)
 
     def _update(self, vector: Array, gradient: Array) -> None:
         raise NotImplementedError
@@ -50,15 +77,8 @@ class SGD(StochasticSolver):
     n_moments = 1
 
     def _update(self, vector: Array, gradient: Array) -> None:
-        kernels.sgd_step(
-            vector,
-            gradient,
-            self.moments[0],
-            self.learning_rate,
-            self.momentum,
-            self.weight_decay,
-            self.n_decayed,
-        )
+        rates = self.learning_rate, self.momentum, self.weight_decay
+        kernels.sgd_step(vector, gradient, self.moments[0], *rates, self.n_decayed)
 
 
 class Adam(StochasticSolver):
@@ -70,18 +90,10 @@ class Adam(StochasticSolver):
         # The moments are decaying sums; these two turn them into unbiased means.
         first = _total_weight(self.momentum, self.n_steps)
         second = math.sqrt(_total_weight(_ADAM_SECOND_MEMORY, self.n_steps))
-        kernels.adam_step(
-            vector,
-            gradient,
-            self.moments[0],
-            self.moments[1],
-            self.learning_rate * second / first,
-            self.momentum,
-            _ADAM_SECOND_MEMORY,
-            _ADAM_EPSILON * second,
-            self.weight_decay,
-            self.n_decayed,
-        )
+        arrays = vector, gradient, self.moments[0], self.moments[1]
+        rates = self.learning_rate * second / first, self.momentum, _ADAM_SECOND_MEMORY
+        decay = self.weight_decay, self.n_decayed
+        kernels.adam_step(*arrays, *rates, _ADAM_EPSILON * second, *decay)
 
 
 def _total_weight(memory: float, n_steps: int) -> float:

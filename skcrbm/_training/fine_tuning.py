@@ -1,16 +1,16 @@
 """Fine-tuning a network, on all of its training rows at once or in batches."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._data.rows import Rows, ScaledRows
 from .._devices import place, to_host
-from .._kernels.noise import Noise
+from .._kernels.random import Generator
 from .._models.batch import Batch
-from .._models.coding import Scaling
 from .._models.dropout import InputDropout
+from .._models.fitted import FittedNetwork
 from .._models.network import (
     HiddenDropout,
     Network,
@@ -19,12 +19,13 @@ from .._models.network import (
     loss_gradient,
 )
 from .._models.parameters import Layer, NetworkParameters
+from .._models.scaling import Scaling
 from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
+from .._solvers.stochastic import Gradient
 from .._typing import Array
-from .epochs import fine_tune_by_adam
+from .epochs import Epochs, fine_tune_by_adam
 from .monitor import Monitor
-from .rows import CodedRows, Rows
 
 FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
@@ -66,7 +67,7 @@ class NetworkObjective:
         parameters.vector[:] = vector
         return to_host(parameters.layers)
 
-    def log_loss(self, vector: Array, rows: CodedRows) -> float:
+    def log_loss(self, vector: Array, rows: ScaledRows) -> float:
         self.free.vector[:] = vector
         total = sum(
             log_loss(log_posterior(self._network, chunk.inputs), chunk)
@@ -74,7 +75,7 @@ class NetworkObjective:
         )
         return float(total) / len(rows)
 
-    def loss_gradient(self, vector: Array, rows: CodedRows) -> tuple[float, Array]:
+    def loss_gradient(self, vector: Array, rows: ScaledRows) -> tuple[float, Array]:
         """The mean log loss plus weight_decay * |weights|^2 / 2, and its gradient."""
         self.free.vector[:] = vector
         loss, gradient = 0.0, np.zeros_like(vector)
@@ -98,30 +99,28 @@ class NetworkObjective:
 
 def fine_tune(
     settings: FineTuningSettings,
-    layers: Sequence[Layer],
-    scalings: Sequence[Scaling],
+    start: FittedNetwork,
     rows: Rows,
     validation: Rows | None,
     monitor: Monitor,
-    noise: Noise,
-    *,
-    associative: bool = False,
+    rng: Generator,
 ) -> list[Layer]:
-    """Improve on ``layers``, which like the result are folded."""
+    """Improve on the layers of ``start``, for rows with nothing missing."""
+    layers, scalings, associative = start.layers, start.scalings, start.associative
     n_free = 1 if settings.freeze_hidden else len(layers)
-    network = place(Network.from_folded(layers, scalings, associative), rows.X)
+    network = place(Network.from_unscaled(layers, scalings, associative), rows.X)
     scaling = scalings[0]
     objective = NetworkObjective(network, n_free, settings.weight_decay, settings.dtype)
-    coded = CodedRows(rows, scaling, settings.dtype)
+    scaled = ScaledRows(rows, scaling, settings.dtype)
     if validation is not None:
-        held_out = CodedRows(validation, scaling, settings.dtype)
+        held_out = ScaledRows(validation, scaling, settings.dtype)
         monitor.watch(lambda vector: objective.log_loss(vector, held_out))
 
-    def folded(vector: Array) -> list[Layer]:
+    def unscaled(vector: Array) -> list[Layer]:
         # Adding the change, not converting the result, leaves what did not move exact.
         changes = objective.layers_of(vector - objective.start)
         if n_free == len(layers):
-            changes[: len(scalings)] = map(Scaling.fold_layer, scalings, changes)
+            changes[: len(scalings)] = map(Scaling.unscale_layer, scalings, changes)
         return [*layers[:-n_free]] + [
             Layer(layer.weights + change.weights, layer.bias + change.bias)
             for layer, change in zip(layers[-n_free:], changes, strict=True)
@@ -131,48 +130,40 @@ def fine_tune(
         stop = monitor(vector, loss, moved)
         return stop or monitor.interrupted(len(monitor.losses) * len(rows))
 
-    monitor.start(folded)
+    monitor.start(unscaled)
     monitor.check(objective.start)
     if settings.max_iter == 0:
         last = objective.start
     elif settings.solver in FULL_BATCH_SOLVERS:
         last = FULL_BATCH_SOLVERS[settings.solver](
-            lambda vector: objective.loss_gradient(vector, coded),
+            lambda vector: objective.loss_gradient(vector, scaled),
             objective.start,
             settings.max_iter,
             end_iteration,
             precision=float(np.finfo(settings.dtype).eps),
         )
     else:
-        last = _run_adam(settings, objective, coded, monitor, noise)
-    return folded(monitor.best_or(last))
+        last = _run_adam(settings, objective, scaled, monitor, rng)
+    return unscaled(monitor.best_or(last))
 
 
 def _run_adam(
     settings: FineTuningSettings,
     objective: NetworkObjective,
-    rows: CodedRows,
+    rows: ScaledRows,
     monitor: Monitor,
-    noise: Noise,
+    rng: Generator,
 ) -> Array:
     dropout = InputDropout.at_rate(settings.input_dropout, rows.scaling, rows.dtype)
     rate = settings.hidden_dropout
-    hidden_dropout = HiddenDropout(rate, noise) if rate else None
+    hidden_dropout = HiddenDropout(rate, rng) if rate else None
 
-    def batch_gradient(batch: Batch) -> tuple[float, Array]:
-        inputs = dropout(batch.inputs, noise) if dropout else batch.inputs
+    def batch_gradient(batch: Batch) -> Gradient:
+        inputs = dropout(batch.inputs, rng) if dropout else batch.inputs
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
-        return objective.summed_loss_gradient(mean, hidden_dropout)
+        return Gradient(*objective.summed_loss_gradient(mean, hidden_dropout))
 
-    fine_tune_by_adam(
-        batch_gradient,
-        objective.free,
-        rows,
-        monitor,
-        noise,
-        learning_rate=settings.learning_rate,
-        weight_decay=settings.weight_decay,
-        n_epochs=settings.max_iter,
-        batch_size=settings.batch_size,
-    )
+    epochs = Epochs(rows, settings.max_iter, settings.batch_size, rng)
+    rates = settings.learning_rate, settings.weight_decay
+    fine_tune_by_adam(batch_gradient, objective.free, epochs, monitor, *rates)
     return objective.free.vector

@@ -1,12 +1,17 @@
 """The one rule for when a run stops, with the curves that it leaves."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from .._checks import Parameters
+from .._runtime.interruption import Interruption
+from .._runtime.progress import Progress
+from .._runtime.tasks import Iterations, Task
 from .._typing import Array
-from .interruption import Interruption, current_interruption
 
 # What a run sees that starts after Ctrl-C, so that upper layers are not left random.
 _ROWS_AFTER_INTERRUPTION = 10_000
@@ -18,7 +23,8 @@ class Monitor:
 
     It asks to stop after ``patience`` checks in a row that fail to beat the best loss
     by more than ``tol``. The curves have one entry for each iteration, and may start
-    from those of an earlier run. ``curves`` follow whatever else is tracked.
+    from those of an earlier run. ``curves`` follow whatever else is tracked, and a
+    ``probe`` stands in for the solver's loss.
 
     After each iteration ``report`` gets a function that makes the run's result as it
     stands. It too may ask to stop.
@@ -27,7 +33,8 @@ class Monitor:
     patience: float = math.inf
     tol: float = 0.0
     report: Callable[[Callable[[], Any]], bool] | None = None
-    interruption: Interruption | None = field(default_factory=current_interruption)
+    interruption: Interruption | None = None
+    probe: Callable[[], float] | None = None
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
@@ -40,6 +47,10 @@ class Monitor:
     _measures: dict[str, Callable[[], float]] = field(default_factory=dict)
     _n_failed_checks: int = 0
     _least_rows: int = 0
+
+    @classmethod
+    def of(cls, given: Parameters) -> "Monitor":
+        return cls(given.integer("n_iter_no_change", 1), given.real("tol", 0))
 
     def start(self, result_of: Callable[[Array], Any]) -> None:
         self._result_of = result_of
@@ -64,7 +75,7 @@ class Monitor:
             self.best_vector = vector.copy()
 
     def __call__(self, vector: Array, loss: float, moved: bool) -> bool:
-        self.losses.append(loss)
+        self.losses.append(self.probe() if self.probe else loss)
         if moved:
             self.check(vector)
         if self.latest_loss is not None:
@@ -84,3 +95,35 @@ class Monitor:
 
     def best_or(self, last: Array) -> Array:
         return last if self.best_vector is None else self.best_vector
+
+    @contextmanager
+    def reporting(
+        self,
+        run: Task,
+        n_iterations: int,
+        title: str | None,
+        snapshot: Callable[[Any], dict[str, Any]],
+    ) -> Iterator[None]:
+        """Heed the run's Ctrl-C and callbacks; under any ``title``, show progress."""
+        shown = title and n_iterations
+        progress = (
+            Progress(str(title), n_iterations, len(self.losses)) if shown else None
+        )
+        iterations, self.interruption = Iterations(run, n_iterations), run.interruption
+
+        def report(result: Callable[[], Any]) -> bool:
+            if progress:
+                progress.advance(self.losses[-1], self.latest_loss)
+            last = self.out_of_patience
+            return iterations.advance(lambda: snapshot(result()), last=last)
+
+        if progress or run.context:
+            heeding = self.interruption
+            self.report = partial(heeding.absorb, report) if heeding else report
+        try:
+            yield
+            iterations.close()
+        finally:
+            self.report = None  # It refers to the monitor, which would keep X alive.
+            if progress:
+                progress.close()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .._kernels.noise import Noise
-from .._models.coding import Scaling
+from .._data.rows import Rows
+from .._kernels.random import Generator
+from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
-from .columns import column_statistics
+from .._models.scaling import Scaling
 from .fine_tuning import FineTuningSettings, fine_tune
 from .monitor import Monitor
-from .rows import Rows
 
 _MAX_ITER = 500
 
@@ -22,15 +22,11 @@ def train_softmax(energies: Rows, weight_decay: float) -> Layer:
     n_classes = energies.X.shape[1]
     centring = np.eye(n_classes) - 1 / n_classes
     rows = energies.with_inputs(energies.X @ centring)
-    statistics = column_statistics(rows)
+    statistics = rows.statistics
     spread = np.sqrt(statistics.variance.mean()) or 1.0
-    (layer,) = fine_tune(
-        FineTuningSettings("lbfgs", _MAX_ITER, weight_decay, np.dtype(np.float64)),
-        [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))],
-        [Scaling(statistics.mean, np.full(n_classes, spread))],
-        rows,
-        None,
-        Monitor(interruption=None),
-        Noise(0),
-    )
+    layers = [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))]
+    scalings = [Scaling(statistics.mean, np.full(n_classes, spread))]
+    start = FittedNetwork(layers, scalings, False, None, statistics.mean)
+    settings = FineTuningSettings("lbfgs", _MAX_ITER, weight_decay, np.dtype(float))
+    (layer,) = fine_tune(settings, start, rows, None, Monitor(), Generator(0))
     return Layer(centring @ layer.weights, layer.bias)

@@ -3,13 +3,18 @@
 import math
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.special import expit, logit
 
-from .._kernels.noise import Noise
-from .._models.coding import Coding, bounded_log_odds
+from .._data.statistics import ColumnStatistics
+from .._data.unit_choice import choose_scaling
+from .._kernels.random import Generator
 from .._models.parameters import Layer, RBMParameters
+from .._models.scaling import RBMScaling
 from .._typing import Array
-from .rbm_records import RBMSettings
+from . import auto
+from .auto import DataShape
+from .records import Checkpoint, RBMSettings, TrainingState
 
 _UNIFORM_LIMIT = 0.1
 # A generative model's weights start near zero. A discriminative one learns better from
@@ -33,23 +38,20 @@ def first_activation(settings: RBMSettings) -> float:
     if settings.n_classes and not settings.unlabelled_weight:
         return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
     # From small weights, only Adam gets units that are mostly off to learn in time.
-    if (
-        settings.init != "normal"
-        or settings.solver != "adam"
-        or settings.gaussian_hidden
-    ):
+    usual = (settings.init, settings.solver) == ("normal", "adam")
+    if not (usual and settings.units.binary_hidden):
         return 0.5
     wanted = _SEMI_SUPERVISED_ACTIVATION if settings.n_classes else expit(_RESTING_BIAS)
     return float(min(max(wanted, _LEAST_UNITS_ON / settings.n_hidden), 0.5))
 
 
 def random_rbm(
-    settings: RBMSettings, coding: Coding, mean: Array, noise: Noise
+    settings: RBMSettings, scaling: RBMScaling, mean: Array, rng: Generator
 ) -> RBMParameters:
     shape, init = (len(mean), settings.n_hidden, settings.n_classes), settings.init
     parameters = RBMParameters(*shape, settings.dtype)
     if init == "uniform":
-        parameters.vector[:] = _UNIFORM_LIMIT * noise.uniform(parameters.vector)
+        parameters.vector[:] = _UNIFORM_LIMIT * rng.uniform(parameters.vector)
         return parameters
     share = 1 - settings.objective.alpha
     if init == "small" or settings.unlabelled_weight:
@@ -59,25 +61,27 @@ def random_rbm(
         _deviations(shape[0], share),
         strict=True,
     ):
-        weights[:] = deviation * noise.normal(weights)
+        weights[:] = deviation * rng.normal(weights)
     parameters.hidden_bias[:] = logit(first_activation(settings))
-    parameters.visible_bias[:] = _base_log_odds(coding, mean) / _gap(coding)
+    parameters.visible_bias[:] = _base_log_odds(scaling, mean) / _gap(scaling)
     return parameters
 
 
-def random_layer(n_inputs: int, n_outputs: int, init: str, noise: Noise) -> Layer:
+def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> Layer:
     """A network's layer, with Glorot's variance or in the thesis's uniform range."""
     weights, bias = np.zeros((n_inputs, n_outputs)), np.zeros(n_outputs)
     if init == "uniform":
-        return Layer(*(_UNIFORM_LIMIT * noise.uniform(a) for a in (weights, bias)))
-    return Layer(math.sqrt(2 / (n_inputs + n_outputs)) * noise.normal(weights), bias)
+        return Layer(*(_UNIFORM_LIMIT * rng.uniform(a) for a in (weights, bias)))
+    return Layer(math.sqrt(2 / (n_inputs + n_outputs)) * rng.normal(weights), bias)
 
 
-def random_hidden_layer(n_inputs: int, n_units: int, init: str, noise: Noise) -> Layer:
+def random_hidden_layer(
+    n_inputs: int, n_units: int, init: str, rng: Generator
+) -> Layer:
     """For "normal", the start that a discriminative RBM gets."""
     if init != "normal":
-        return random_layer(n_inputs, n_units, init, noise)
-    weights = _deviations(n_inputs, 1)[0] * noise.normal(np.empty((n_inputs, n_units)))
+        return random_layer(n_inputs, n_units, init, rng)
+    weights = _deviations(n_inputs, 1)[0] * rng.normal(np.empty((n_inputs, n_units)))
     return Layer(weights, np.full(n_units, _RESTING_BIAS))
 
 
@@ -90,15 +94,15 @@ def _deviations(n_inputs: int, share: float) -> list[float]:
 
 def carry_over(
     parameters: RBMParameters,
-    old: Coding,
-    new: Coding,
+    old: RBMScaling,
+    new: RBMScaling,
     old_mean: Array,
     new_mean: Array,
 ) -> None:
-    """Move coded parameters, in place, to the coding that further rows call for.
+    """Move scaled parameters, in place, to the scaling that further rows call for.
 
     The hidden drive stays the same function of x, except where a column turns out to
-    be wider than it seemed. Its weights then keep their coded size: carried over
+    be wider than it seemed. Its weights then keep their scaled size: carried over
     exactly, they would saturate every hidden unit.
     """
     weights, bias = parameters.weights, parameters.visible_bias
@@ -110,11 +114,29 @@ def carry_over(
     bias += (_base_log_odds(new, new_mean) - _base_log_odds(old, old_mean)) / _gap(new)
 
 
-def _gap(coding: Coding) -> Array:
-    return coding.units(np.float64).gap
+def _gap(scaling: RBMScaling) -> Array:
+    return scaling.layer(np.float64).gap
 
 
-def _base_log_odds(coding: Coding, mean: Array) -> Array:
-    """What gives a Bernoulli unit its column's mean while the weights are zero."""
-    probability = (mean - coding.offset) / coding.span
-    return np.where(coding.gaussian, 0, bounded_log_odds(probability))
+def _base_log_odds(scaling: RBMScaling, mean: Array) -> Array:
+    """What gives a discrete unit its column's mean while the weights are zero."""
+    return scaling.layer(np.float64).log_odds((mean - scaling.offset) / scaling.span)
+
+
+def taken_over(
+    unscaled: RBMParameters, chains: Array, seed: int, dtype: DTypeLike
+) -> Checkpoint:
+    """A binary RBM trained elsewhere, whose hidden ``chains`` stand in for its rows."""
+    n_visible = unscaled.shape[0]
+    if not np.isfinite(unscaled.vector).all():
+        raise ValueError("rbm has weights that are not finite: its training diverged.")
+    mean = expit(chains @ unscaled.weights.T + unscaled.visible_bias).mean(0)
+    zero, one = np.zeros(n_visible), np.ones(n_visible)
+    statistics = ColumnStatistics(0, 0.0, 0, one, mean, mean * (1 - mean), zero, one)
+    scaling = choose_scaling(
+        statistics, "bernoulli", centering=False, standardise=False
+    )
+    moments, rng = np.zeros((0, 0), dtype), Generator(seed)
+    state = TrainingState(scaling, statistics, 0, moments, 0, None, {}, rng.state)
+    n_steps = auto.mean_field_steps(DataShape(1, n_visible, 0))
+    return Checkpoint.of(unscaled, state, n_steps)

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import linalg
 
+from .._data.rows import Rows, ScaledRows
 from .._devices import place, to_host, zeros
 from .._kernels.products import back_project
-from .._models.coding import Coding
 from .._models.network import activation, affine
 from .._models.parameters import Layer, RBMParameters
 from .._models.rbm import RBM, class_logits, hidden_drive
-from .rows import CodedRows, Rows
+from .._models.scaling import RBMScaling
 
 # The ridge, relative to the hidden units' mean variance. Saturated units have none.
 _RIDGE = 1e-4
@@ -17,29 +17,32 @@ _LEAST_VARIANCE = 1e-6
 
 
 def hidden_layer(
-    folded: RBMParameters, rows: Rows, *, bias_compensation: bool
+    unscaled: RBMParameters, rows: Rows, *, bias_compensation: bool
 ) -> Layer:
     """In the user's units. A plain RBM has nothing to compensate."""
-    if not (bias_compensation and folded.has_labels):
-        return Layer(folded.weights, folded.hidden_bias)
-    totals = np.bincount(rows.labels, rows.weights, minlength=len(folded.label_bias))
-    from_labels = folded.label_weights.T @ (totals / totals.sum())
-    return Layer(folded.weights, folded.hidden_bias + from_labels)
+    if not (bias_compensation and unscaled.has_labels):
+        return Layer(unscaled.weights, unscaled.hidden_bias)
+    totals = np.bincount(rows.labels, rows.weights, minlength=len(unscaled.label_bias))
+    from_labels = unscaled.label_weights.T @ (totals / totals.sum())
+    return Layer(unscaled.weights, unscaled.hidden_bias + from_labels)
 
 
 def output_layer(
-    folded: RBMParameters, hidden: Layer, rows: Rows, coding: Coding, *, refit: bool
+    unscaled: RBMParameters,
+    hidden: Layer,
+    rows: Rows,
+    scaling: RBMScaling,
+    *,
+    refit: bool,
 ) -> Layer:
     """The layer that stands on ``hidden``, as the labels did on the hidden units."""
-    output = Layer(folded.label_weights.T, folded.label_bias)
+    output = Layer(unscaled.label_weights.T, unscaled.label_bias)
     if not refit:
         return output
-    rbm, coded = (
-        RBM.from_folded(folded, coding, np.float64),
-        coding.encode_layer(hidden),
-    )
+    rbm = RBM.from_unscaled(unscaled, scaling, np.float64)
+    scaled = scaling.scale_layer(hidden)
     correction = _output_correction(
-        *place((rbm, coded, output), rows.X), CodedRows(rows, coding, np.float64)
+        *place((rbm, scaled, output), rows.X), ScaledRows(rows, scaling, np.float64)
     )
     return Layer(output.weights + correction.weights, output.bias + correction.bias)
 
@@ -50,7 +53,7 @@ def refit_bytes(n_hidden: int) -> int:
 
 
 def _output_correction(
-    rbm: RBM, hidden: Layer, output: Layer, rows: CodedRows
+    rbm: RBM, hidden: Layer, output: Layer, rows: ScaledRows
 ) -> Layer:
     """Ridge regression of the network's error in centred logits on its activations."""
     n_hidden, n_classes = output.weights.shape

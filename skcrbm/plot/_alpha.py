@@ -1,5 +1,6 @@
 """The result of a search over alpha."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,7 @@ from ._common import Display
 _MOST_TICKS = 10
 
 
+@dataclass(eq=False, repr=False)
 class AlphaSearchDisplay(Display):
     """The cross-validated score against ``alpha``, on a logarithmic axis that has 0.
 
@@ -47,18 +49,11 @@ class AlphaSearchDisplay(Display):
     [0, 0.03, 1]
     """
 
-    def __init__(
-        self,
-        alphas: Any,
-        mean_scores: Any,
-        std_scores: Any,
-        *,
-        score_name: str = "Score",
-    ) -> None:
-        self.alphas = alphas
-        self.mean_scores = mean_scores
-        self.std_scores = std_scores
-        self.score_name = score_name
+    alphas: Any
+    mean_scores: Any
+    std_scores: Any
+    _: KW_ONLY
+    score_name: str = "Score"
 
     @classmethod
     def from_search(

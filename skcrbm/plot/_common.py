@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._estimators.base import BaseRowEstimator
-from .._typing import Array
+Array: TypeAlias = NDArray[Any]
 
 
 class Display:
@@ -32,7 +34,7 @@ class Display:
 
 
 def fitted_model(estimator: Any) -> Any:
-    """The estimator, a search's best one or a pipeline's last."""
+    """The estimator, a search's best one or a pipeline's last; in NumPy."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
         return fitted_model(estimator[-1])
@@ -40,9 +42,13 @@ def fitted_model(estimator: Any) -> Any:
         return fitted_model(estimator.estimator)
     if hasattr(estimator, "best_estimator_"):
         return fitted_model(estimator.best_estimator_)
-    if not isinstance(estimator, BaseRowEstimator):
+    if not any(kind.__module__ == "skcrbm" for kind in type(estimator).__mro__):
         raise TypeError(f"estimator must be one of skcrbm's, got {estimator!r}.")
-    return estimator
+    return estimator.to_numpy()
+
+
+def check_count(value: Any, name: str) -> int:
+    return int(check_scalar(value, name, Integral, min_val=1))
 
 
 def feature_names(model: Any) -> list[str]:

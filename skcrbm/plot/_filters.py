@@ -1,19 +1,19 @@
 """What the lowest hidden units respond to."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from .._devices import to_host
-from .._estimators.parameter_checks import check_integer
-from .._estimators.per_class import PerClassRBMClassifier
-from .._typing import Array
-from ._common import Display, feature_names, fitted_model, show_tiles, square_grid
+from .. import PerClassRBMClassifier
+from . import _common as common
+from ._common import Array, Display, check_count, fitted_model, show_tiles
 
 _MOST_NAMES = 64
 
 
+@dataclass(eq=False, repr=False)
 class FilterDisplay(Display):
     """The weights of some hidden units: as images, or as a heat map over the columns.
 
@@ -47,16 +47,10 @@ class FilterDisplay(Display):
     (16, 64)
     """
 
-    def __init__(
-        self,
-        filters: Array,
-        *,
-        image_shape: Sequence[int] | None = None,
-        feature_names: Sequence[str] | None = None,
-    ) -> None:
-        self.filters = filters
-        self.image_shape = image_shape
-        self.feature_names = feature_names
+    filters: Array
+    _: KW_ONLY
+    image_shape: Sequence[int] | None = None
+    feature_names: Sequence[str] | None = None
 
     @classmethod
     def from_estimator(
@@ -91,13 +85,13 @@ class FilterDisplay(Display):
         FilterDisplay
             The drawn display.
         """
-        model, count = fitted_model(estimator), check_integer(n_filters, "n_filters", 1)
+        model, count = fitted_model(estimator), check_count(n_filters, "n_filters")
         filters = _scaled_weights(model)
         strongest = np.argsort(-np.linalg.norm(filters, axis=1), kind="stable")[:count]
         return cls(
             filters[strongest],
             image_shape=image_shape,
-            feature_names=feature_names(model),
+            feature_names=common.feature_names(model),
         ).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> "FilterDisplay":
@@ -121,7 +115,7 @@ class FilterDisplay(Display):
         limits = {} if "norm" in style else {"vmin": -limit, "vmax": limit}
         style = {"cmap": "RdBu_r"} | limits | style
         if self.image_shape is not None:
-            places = square_grid(len(filters))
+            places = common.square_grid(len(filters))
             self.im_ = show_tiles(ax, filters, places, self.image_shape, **style)
             return self
         self.im_ = ax.imshow(filters.T, **{"aspect": "auto"} | style)
@@ -139,8 +133,6 @@ def _scaled_weights(model: Any) -> Array:
     if isinstance(model, PerClassRBMClassifier):
         raise ValueError("Each class has filters of its own: pass one of the rbms_.")
     if hasattr(model, "coefs_"):
-        _, spread = to_host(model._scalings[0])
-        return to_host(model.coefs_[0]).T * spread
+        return model.coefs_[0].T * model.input_scale_
     rbm = model.rbms_[0] if hasattr(model, "rbms_") else getattr(model, "rbm_", model)
-    variance = rbm._training_state["statistics"]["variance"]
-    return to_host(rbm.components_) * np.sqrt(variance)
+    return rbm.components_ * np.sqrt(rbm.feature_variance_)

@@ -1,13 +1,15 @@
 """The losses of training, iteration by iteration."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
-from .._estimators.gaussian_rbm import GaussianRBMTransformer
+from .. import GaussianRBMTransformer
 from ._common import Display, fitted_model
 
 
+@dataclass(eq=False, repr=False)
 class LossCurveDisplay(Display):
     """Learning curves: the training loss, and with early stopping the validation loss.
 
@@ -46,20 +48,12 @@ class LossCurveDisplay(Display):
     ['training', 'validation']
     """
 
-    def __init__(
-        self,
-        loss_curve: Any,
-        *,
-        validation_loss_curve: Any = None,
-        best_iteration: int | None = None,
-        same_measure: bool = True,
-        name: str | None = None,
-    ) -> None:
-        self.loss_curve = loss_curve
-        self.validation_loss_curve = validation_loss_curve
-        self.best_iteration = best_iteration
-        self.same_measure = same_measure
-        self.name = name
+    loss_curve: Any
+    _: KW_ONLY
+    validation_loss_curve: Any = None
+    best_iteration: int | None = None
+    same_measure: bool = True
+    name: str | None = None
 
     @classmethod
     def from_estimator(

@@ -1,24 +1,17 @@
 """Rows that a model draws."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._devices import to_host
-from .._estimators.parameter_checks import check_integer
-from .._typing import Array
-from ._common import (
-    Display,
-    check_image_shape,
-    feature_names,
-    fitted_model,
-    show_tiles,
-    square_grid,
-)
+from . import _common as common
+from ._common import Array, Display, check_count, fitted_model, show_tiles
 
 
+@dataclass(eq=False, repr=False)
 class SampleDisplay(Display):
     """Drawn rows: as images with a column for each class, or as a scatter plot.
 
@@ -56,20 +49,12 @@ class SampleDisplay(Display):
     (30, 13)
     """
 
-    def __init__(
-        self,
-        samples: Array,
-        labels: Array | None = None,
-        *,
-        image_shape: Sequence[int] | None = None,
-        features: Sequence[int | str] = (0, 1),
-        feature_names: Sequence[str] | None = None,
-    ) -> None:
-        self.samples = samples
-        self.labels = labels
-        self.image_shape = image_shape
-        self.features = features
-        self.feature_names = feature_names
+    samples: Array
+    labels: Array | None = None
+    _: KW_ONLY
+    image_shape: Sequence[int] | None = None
+    features: Sequence[int | str] = (0, 1)
+    feature_names: Sequence[str] | None = None
 
     @classmethod
     def from_estimator(
@@ -112,11 +97,11 @@ class SampleDisplay(Display):
         SampleDisplay
             The drawn display.
         """
-        model, count = fitted_model(estimator), check_integer(n_samples, "n_samples", 1)
+        model, count = fitted_model(estimator), check_count(n_samples, "n_samples")
         if not hasattr(model, "sample"):
             raise TypeError(f"A {type(model).__name__} cannot sample: pass its RBM.")
         if image_shape is not None:
-            check_image_shape(image_shape, model.n_features_in_)
+            common.check_image_shape(image_shape, model.n_features_in_)
         labels, options = None, {"n_steps": n_steps, "random_state": random_state}
         options["means"] = image_shape is not None
         if hasattr(model, "classes_"):
@@ -125,11 +110,11 @@ class SampleDisplay(Display):
         else:
             samples = model.sample(count, **options)
         return cls(
-            to_host(samples),
+            samples,
             labels,
             image_shape=image_shape,
             features=features,
-            feature_names=feature_names(model),
+            feature_names=common.feature_names(model),
         ).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> "SampleDisplay":
@@ -161,7 +146,7 @@ class SampleDisplay(Display):
             if self.labels is not None:
                 ax.legend(self.artists_, map(str, classes), title="Class")
             return self
-        ax, places = self._take_axes(ax), square_grid(len(samples))
+        ax, places = self._take_axes(ax), common.square_grid(len(samples))
         if self.labels is not None:
             counts = (indices[:, None] == np.arange(len(classes))).cumsum(axis=0)
             places = np.column_stack(

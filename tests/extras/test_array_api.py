@@ -32,7 +32,7 @@ from sklearn.utils.estimator_checks import estimator_checks_generator
 from skcrbm import ClassificationRBM, PretrainedMLPClassifier
 from skcrbm._devices import DeviceArray, to_host, wrap
 from skcrbm._devices.device import Device
-from skcrbm._kernels.noise import Noise
+from skcrbm._kernels.random import Generator
 
 strict = pytest.importorskip("array_api_strict", reason="needs `make test-extras`")
 torch = pytest.importorskip("torch", reason="needs `make test-extras`")
@@ -210,7 +210,7 @@ def test_which_full_batch_solver_moves_its_vector(mixed, traffic, solver, travel
 
 
 def test_draws_come_from_the_device(traffic):
-    like, noise = wrap(tensor(np.zeros(20_000, np.float32))), Noise(0)
+    like, noise = wrap(tensor(np.zeros(20_000, np.float32))), Generator(0)
     draws = noise.uniform(like), noise.normal(like), noise.permutation(50, like)
     assert not traffic["upload"]
     uniform, normal, order = to_host(draws)

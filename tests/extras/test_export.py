@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import skcrbm
-from skcrbm._estimators import storage
+from skcrbm._estimators.base import storage
 
 skops = pytest.importorskip("skops.io", reason="needs `make test-extras`")
 skl2onnx = pytest.importorskip("skl2onnx", reason="needs `make test-extras`")

@@ -3,6 +3,7 @@
 They are serial, release the GIL, allocate nothing and have no random state.
 """
 
+# ruff: noqa: F401
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, softplus_gains
 from .rows import (
@@ -15,26 +16,3 @@ from .rows import (
 from .signals import centre_signal, logistic_gradient, softmax_gradient, weigh_phase
 from .steps import adam_step, sgd_step
 from .units import add_bias, bernoulli_units, categorical, hidden_units, logistic_units
-
-__all__ = [
-    "adam_step",
-    "add_bias",
-    "add_sparse_back_projection",
-    "add_sparse_projection",
-    "bernoulli_units",
-    "categorical",
-    "centre_signal",
-    "column_moments",
-    "drop_values",
-    "flip_gains",
-    "hidden_units",
-    "logistic_gradient",
-    "logistic_units",
-    "posterior_gradient",
-    "sgd_step",
-    "softmax_gradient",
-    "softplus_gains",
-    "standardise",
-    "uniform_draws",
-    "weigh_phase",
-]

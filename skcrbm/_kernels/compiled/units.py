@@ -25,14 +25,10 @@ def logistic_units(values: Array, bias: Array) -> None:
 
 
 def hidden_units(
-    drive: Array,
-    label_weights: Array,
-    labels: Array,
-    uniform: Array | None,
-    out: Array,
+    drive: Array, label_weights: Array, labels: Array, uniform: Array | None, out: Array
 ) -> None:
-    noise = _NO_NOISE[out.dtype] if uniform is None else uniform
-    _hidden_units(drive, label_weights, labels, noise, out)
+    draws = _NO_NOISE[out.dtype] if uniform is None else uniform
+    _hidden_units(drive, label_weights, labels, draws, out)
 
 
 @jit
@@ -54,8 +50,8 @@ def _hidden_units(
 def bernoulli_units(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array | None
 ) -> None:
-    noise = _NO_NOISE[field.dtype] if uniform is None else uniform
-    _bernoulli_units(field, bias, low, gap, noise)
+    draws = _NO_NOISE[field.dtype] if uniform is None else uniform
+    _bernoulli_units(field, bias, low, gap, draws)
 
 
 @jit

@@ -1,0 +1,1 @@
+"""From any container to checked rows, their statistics and batches of them."""

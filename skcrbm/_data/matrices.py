@@ -1,0 +1,114 @@
+"""Passes over a matrix that may not fit in memory, and matrices derived from one."""
+
+import math
+import mmap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .._devices import block_factor, empty, on_device, place
+from .._kernels.elementary import slices
+from .._kernels.products import Inputs
+from .._models.scaling import Scaling
+from .._runtime.memory import require_memory
+from .._typing import Array, Matrix
+
+# The values in the widest array of a chunk that is evaluated at once.
+_CHUNK_VALUES = 2**18
+_MOST_DERIVED_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class LazyMatrix:
+    """A dense matrix whose rows are made as they are read."""
+
+    shape: tuple[int, int]
+    dtype: np.dtype[Any]
+    read: Callable[[slice | Array], Array]
+
+    def __getitem__(self, rows: slice | Array) -> Array:
+        return self.read(rows)
+
+
+def is_out_of_core(X: Matrix) -> bool:
+    """Whether X is a view of a memory map, or lazy."""
+    while isinstance(X, np.ndarray):
+        X = X.base
+    return isinstance(X, mmap.mmap | LazyMatrix)
+
+
+def values_per_row(X: Matrix) -> int:
+    return max(X.nnz // X.shape[0], 1) if sparse.issparse(X) else X.shape[1]
+
+
+def chunk_length(width: int, like: Matrix) -> int:
+    """How many rows to evaluate at once, if each needs arrays of ``width`` values."""
+    return max(block_factor(like) * _CHUNK_VALUES // width, 1)
+
+
+def chunk_slices(X: Matrix, width: int = 1) -> Iterator[slice]:
+    return slices(X.shape[0], chunk_length(max(width, values_per_row(X)), X))
+
+
+def new_result(shape: tuple[int, ...], dtype: DTypeLike, like: Matrix) -> Array:
+    if not on_device(like):
+        n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        require_memory(n_bytes, f"A result of shape {shape}", "Take fewer rows at once")
+    return empty(shape, dtype, like)
+
+
+def quiet_overflow() -> np.errstate:
+    """One that matters reaches the result, for ``finite_as`` to report."""
+    return np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+def finite_as(result: Array, dtype: DTypeLike) -> Array:
+    with quiet_overflow():
+        result = result.astype(dtype, copy=False)
+    if not np.isfinite(result).all():
+        raise ValueError(
+            "X has values too large for this model: a result overflows in "
+            f"{np.dtype(dtype)}. Rescale or clip them."
+        )
+    return result
+
+
+def map_rows(
+    function: Callable[[Inputs, slice], Array],
+    X: Matrix,
+    scaling: Scaling,
+    dtype: DTypeLike,
+    width: int,
+) -> Array:
+    """Join ``function(scaled rows, their place in X)`` over chunks of X."""
+    out, scaling = None, place(scaling, X)
+    for part in chunk_slices(X, width):
+        with quiet_overflow():
+            result = function(scaling.transform(X[part], dtype), part)
+        if out is None:
+            out = new_result((X.shape[0], *result.shape[1:]), dtype, result)
+        out[part] = finite_as(result, dtype)
+    assert out is not None
+    return out
+
+
+def derive(
+    function: Callable[[Matrix], Array], X: Matrix, n_columns: int, dtype: DTypeLike
+) -> Matrix:
+    """``function(X)``, which works row by row: at once, or if that is large, lazily.
+
+    Size alone decides. joblib hands its workers memory maps, and ``n_jobs`` must not
+    change how sums are rounded.
+    """
+    shape, dtype = (X.shape[0], n_columns), np.dtype(dtype)
+    if on_device(X) or shape[0] * n_columns * dtype.itemsize <= _MOST_DERIVED_BYTES:
+        return function(X)
+    return LazyMatrix(shape, dtype, lambda rows: function(X[rows]))
+
+
+def output_dtype(X: Matrix) -> type[np.floating[Any]]:
+    return np.float32 if X.dtype.char == "f" else np.float64

@@ -1,0 +1,144 @@
+"""Reading the user's rows in blocks, so that X is never copied or converted whole."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._devices import block_factor, on_device, place
+from .._kernels.elementary import slices
+from .._kernels.random import Generator
+from .._models.batch import Batch
+from .._models.scaling import Scaling
+from .._typing import Array, Matrix
+from .matrices import chunk_length, is_out_of_core, values_per_row
+from .statistics import ColumnStatistics, column_statistics
+
+# Counts of stored values: in a block that is scaled at once, and in a data set that is
+# kept scaled.
+_BLOCK_VALUES = 2**17
+_KEPT_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows ``X[index]``, each with a class index and a positive weight.
+
+    The class index of an unlabelled row is -1.
+    """
+
+    X: Matrix
+    index: Array
+    labels: Array
+    weights: Array
+
+    @classmethod
+    def with_positive_weight(cls, X: Matrix, labels: Array, weights: Array) -> "Rows":
+        return cls(X, np.arange(len(weights)), labels, weights).where(weights > 0)
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def __getitem__(self, part: slice | Array) -> "Rows":
+        return Rows(self.X, self.index[part], self.labels[part], self.weights[part])
+
+    def where(self, mask: Array) -> "Rows":
+        """As indexing, but no copy if all stay: next to a large X, these are large."""
+        return self if mask.all() else self[mask]
+
+    def labelled(self) -> "Rows":
+        return self.where(self.labels >= 0)
+
+    def unlabelled(self) -> "Rows":
+        return self[self.labels < 0]
+
+    def joined(self, other: "Rows") -> "Rows":
+        """These and ``other`` rows of the same matrix."""
+        ours, theirs = ((r.index, r.labels, r.weights) for r in (self, other))
+        parts = zip(ours, theirs, strict=True)
+        return Rows(self.X, *map(np.concatenate, parts)) if len(other) else self
+
+    def without_labels(self) -> "Rows":
+        """As rows of one class, in the order of the matrix."""
+        in_order = not (np.diff(self.index) < 0).any()
+        rows = copy(self) if in_order else self[np.argsort(self.index)]
+        # A copy keeps any statistics that are known.
+        vars(rows)["labels"] = np.zeros_like(rows.labels)
+        return rows
+
+    def with_inputs(self, X: Matrix) -> "Rows":
+        """The same rows of another matrix."""
+        return self if X is self.X else replace(self, X=X)
+
+    def portable(self) -> "Rows":
+        """What a worker needs of these rows. A memory map travels by its name."""
+        if is_out_of_core(self.X):
+            return self
+        return replace(self, X=self.read(), index=np.arange(len(self)))
+
+    def read(self) -> Matrix:
+        """The rows in the user's units, not to be written to."""
+        index = self.index
+        if on_device(index):
+            return self.X[index]
+        if index[-1] - index[0] == len(index) - 1 and (np.diff(index) == 1).all():
+            return self.X[index[0] : index[-1] + 1]
+        return self.X[index]
+
+    @cached_property
+    def statistics(self) -> ColumnStatistics:
+        blocks = (self[part] for part in slices(len(self), self.block_length))
+        return column_statistics((block.read(), block.weights) for block in blocks)
+
+    @property
+    def block_length(self) -> int:
+        return max(block_factor(self.X) * _BLOCK_VALUES // values_per_row(self.X), 1)
+
+
+class ScaledRows:
+    """Rows that hand out scaled batches, with weights divided by ``mean_weight``."""
+
+    def __init__(
+        self,
+        rows: Rows,
+        scaling: Scaling,
+        dtype: DTypeLike,
+        mean_weight: float | None = None,
+    ) -> None:
+        self.rows, self.scaling = place((rows, scaling), rows.X)
+        self.dtype = dtype
+        self.mean_weight = mean_weight or float(rows.weights.mean())
+        self._kept: Batch | None = None
+        if len(rows) * values_per_row(rows.X) <= block_factor(rows.X) * _KEPT_VALUES:
+            self._kept = self[:]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, part: slice | Array) -> Batch:
+        if self._kept is not None:
+            return self._kept[part]
+        rows = self.rows[part]
+        inputs = self.scaling.transform(rows.read(), self.dtype)
+        weights = (rows.weights / self.mean_weight).astype(self.dtype)
+        return Batch(inputs, rows.labels, weights)
+
+    def batches(self, size: int, shuffler: Generator | None = None) -> Iterator[Batch]:
+        order = shuffler.permutation(len(self), self.rows.X) if shuffler else None
+        if self._kept is not None and order is None and size >= len(self._kept):
+            yield self._kept
+            return
+        for part in slices(len(self), size * max(self.rows.block_length // size, 1)):
+            block = self[part if order is None else order[part]]
+            if len(block) <= size:
+                yield block
+            else:
+                yield from (block[batch] for batch in slices(len(block), size))
+
+    def chunks(self, width: int) -> Iterator[Batch]:
+        """Batches for a pass that needs arrays of ``width`` values for a row."""
+        X = self.rows.X
+        return self.batches(chunk_length(max(width, values_per_row(X)), X))

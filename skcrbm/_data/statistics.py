@@ -1,0 +1,144 @@
+"""Column statistics, gathered block by block."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from .. import _kernels as kernels
+from .._devices import to_host
+from .._typing import Array, Matrix
+
+# How far outside [0, 1] a scaler's rounding may leave a value.
+_ROUNDING = 1e-6
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    """Weighted moments and the range of each column, over ``n_rows`` rows.
+
+    They leave out the ``n_missing`` missing values. ``observed`` is the share of the
+    weight that each column keeps; where it is 0, so are the others.
+    """
+
+    n_rows: int
+    total_weight: float
+    n_missing: int
+    observed: Array
+    mean: Array
+    variance: Array
+    minimum: Array
+    maximum: Array
+
+    def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """The statistics of both sets of rows. Equal ones stay exactly as they are."""
+        total = self.total_weight + other.total_weight
+        share = other.total_weight / total
+        observed = self.observed + share * (other.observed - self.observed)
+        shares = share * other.observed / np.where(observed > 0, observed, 1)
+        step = other.mean - self.mean
+
+        def extreme(pick: np.ufunc, ours: Array, theirs: Array) -> Array:
+            ours = np.where(self.observed > 0, ours, theirs)
+            return np.where(other.observed > 0, pick(ours, theirs), ours)
+
+        return ColumnStatistics(
+            self.n_rows + other.n_rows,
+            total,
+            self.n_missing + other.n_missing,
+            observed,
+            self.mean + shares * step,
+            self.variance
+            + shares * (other.variance - self.variance + (1 - shares) * step**2),
+            extreme(np.minimum, self.minimum, other.minimum),
+            extreme(np.maximum, self.maximum, other.maximum),
+        )
+
+    def extended_by(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """As ``merge``, but another pass over the very same rows adds none."""
+        same = all(map(np.array_equal, vars(self).values(), vars(other).values()))
+        return self if same else self.merge(other)
+
+    def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """These rows' count and mean, with the variance and range of ``other``."""
+        mean = np.where(self.observed > 0, self.mean, other.mean)
+        return replace(
+            other, n_rows=self.n_rows, total_weight=self.total_weight, mean=mean
+        )
+
+    @property
+    def within_unit_range(self) -> Array:
+        return (self.minimum >= -_ROUNDING) & (self.maximum <= 1 + _ROUNDING)
+
+
+def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistics:
+    """Of some blocks of rows, each with its weights."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        statistics = reduce(
+            ColumnStatistics.merge, itertools.starmap(_block_statistics, blocks)
+        )
+        squares = statistics.variance + np.square(statistics.mean)
+    overflowed = np.flatnonzero(~np.isfinite(squares))
+    if overflowed.size:
+        raise ValueError(
+            f"The values in column {overflowed[0]} of X are too large: their squares "
+            "overflow. Rescale that column."
+        )
+    return statistics
+
+
+def _block_statistics(X: Matrix, weights: Array) -> ColumnStatistics:
+    total = float(weights.sum())
+    shares = weights / total
+    if sparse.issparse(X):
+        return ColumnStatistics(len(weights), total, *_sparse_statistics(X, shares))
+    moments = to_host(kernels.column_moments(X, shares))
+    # A NaN shows in its column's minimum, so complete rows need no search for any.
+    if np.isnan(moments[2]).any():
+        return ColumnStatistics(
+            len(weights), total, *_statistics_with_missing(X, shares)
+        )
+    return ColumnStatistics(len(weights), total, 0, np.ones(X.shape[1]), *moments)
+
+
+_Moments = tuple[int, Array, Array, Array, Array, Array]
+
+
+def _statistics_with_missing(X: Array, shares: Array) -> _Moments:
+    X, missing = X.astype(np.float64), np.isnan(X)
+    observed = np.where(missing.any(axis=0), shares @ ~missing, 1)
+    divisor = np.where(observed > 0, observed, 1)
+    minimum = np.where(observed > 0, np.where(missing, np.inf, X).min(axis=0), 0)
+    maximum = np.where(observed > 0, np.where(missing, -np.inf, X).max(axis=0), 0)
+    mean = np.clip(shares @ np.where(missing, 0, X) / divisor, minimum, maximum)
+    variance = shares @ np.square(np.where(missing, 0, X - mean)) / divisor
+    return int(missing.sum()), *to_host((observed, mean, variance, minimum, maximum))
+
+
+def _sparse_statistics(X: Matrix, shares: Array) -> _Moments:
+    values, columns = X.data.astype(np.float64), X.indices.astype(np.intp)
+    shares = np.repeat(shares, np.diff(X.indptr))
+
+    def totals(terms: Array | None) -> Array:
+        return np.bincount(columns, terms, minlength=X.shape[1])
+
+    has_zeros = totals(None) < X.shape[0]
+    share_of_zeros = np.where(has_zeros, np.maximum(1 - totals(shares), 0), 0)
+    missing, observed = np.isnan(values), np.ones(X.shape[1])
+    if missing.any():
+        observed = np.where(
+            totals(missing), totals(shares * ~missing) + share_of_zeros, 1
+        )
+        values, columns, shares = values[~missing], columns[~missing], shares[~missing]
+    divisor = np.where(observed > 0, observed, 1)
+    starts_at_zero = has_zeros | (observed == 0)
+    minimum, maximum = (np.where(starts_at_zero, 0, end) for end in (np.inf, -np.inf))
+    np.minimum.at(minimum, columns, values)
+    np.maximum.at(maximum, columns, values)
+    mean = np.clip(totals(shares * values) / divisor, minimum, maximum)
+    squares = totals(shares * np.square(values - mean[columns]))
+    variance = (squares + share_of_zeros * mean**2) / divisor
+    return int(missing.sum()), observed, mean, variance, minimum, maximum

@@ -1,0 +1,464 @@
+"""What all RBM estimators share."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from ... import _checks as checks
+from ..._checks import Parameters, check_dtype, check_integer, draw_seeds
+from ..._data.inputs import check_features, warn_of_outliers
+from ..._data.labels import repeat_scalar
+from ..._data.matrices import new_result
+from ..._data.rows import Rows
+from ..._data.statistics import ColumnStatistics
+from ..._devices import place, to_host
+from ..._inference import rbm as inference
+from ..._inference.partition import estimate_log_partition
+from ..._inference.sampling import Sampler, gibbs_rows
+from ..._kernels.random import seeded
+from ..._runtime.tasks import Task, has_callbacks, with_callbacks
+from ..._training.auto import DataShape
+from ..._training.monitor import Monitor
+from ..._training.rbm import train_rbm
+from ..._training.records import Checkpoint
+from ..._training.settings import rbm_settings
+from ..._training.splits import split_rows, training_set
+from ..._typing import Array
+from . import attributes
+from .attributes import read_model
+from .estimator import ESTIMATOR, BaseValidatedModel, fitted_method
+
+
+@dataclass(**ESTIMATOR)
+class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedModel):
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    sampler: str = "cd"
+    n_gibbs_steps: int = 1
+    solver: str = "adam"
+    learning_rate: float | str = "auto"
+    learning_rate_schedule: str = "auto"
+    average: bool | str = "auto"
+    momentum: float = 0.9
+    weight_decay: float | str = "auto"
+    sparsity_target: float | None = None
+    sparsity_strength: float = 10.0
+    batch_size: int | str = "auto"
+    max_iter: int | str = "auto"
+    shuffle: bool = True
+    centering: bool = True
+    init: str = "normal"
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    tol: float = 0.0
+    warm_start: bool = False
+    dtype: Any = "float32"
+    verbose: int = 0
+    random_state: Any = None
+
+    @with_callbacks
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Train for one epoch over these rows, in batches.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The next rows of the stream.
+        y : array-like of shape (n_samples,), default=None
+            Their targets. A plain RBM ignores them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        with self._fitting(X, y, sample_weight, partial=True) as task:
+            reset = not self._resumes(partial=True)
+            rows = self._training_rows(X, y, sample_weight, reset=reset)
+            self._train(task, rows, partial=True)
+        return self
+
+    @fitted_method
+    def transform(self, X: Any) -> Array:
+        """Compute the exact mean of each hidden unit, given a row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to transform.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            For binary units, p(h = 1 | x). A classifier sums over the classes; it never
+            sees a label.
+        """
+        return inference.hidden_means(read_model(self), check_features(self, X))
+
+    @fitted_method
+    def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
+        """Take one Gibbs step from each row: draw hidden units, then a new row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to start from.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, labels to hold fixed, so that repeated steps sample
+            p(x | y). Without them the steps sample p(x).
+        random_state : int, RandomState instance or None, default=None
+            Seeds this step alone. To run a chain, pass None or one ``RandomState``:
+            an int would repeat the same noise at every step.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The new rows, in the units of X.
+        """
+        X = check_features(self, X)
+        labels = self._optional_labels(y, X.shape[0])
+        return gibbs_rows(read_model(self), X, labels, seeded(random_state))
+
+    @fitted_method
+    def sample(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> Any:
+        """Draw new rows, each from a Markov chain of its own.
+
+        A chain starts from independent columns, lets the weights in over the first
+        half of its steps, and takes plain Gibbs steps in the second.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        y : label or array-like of shape (n_samples,), default=None
+            For a classifier, the class of all rows or of each. Without it the model
+            draws the classes too.
+        n_steps : int, default=1000
+            Gibbs steps for each chain.
+        n_temperatures : int, default=1
+            With more than 1, parallel tempering: each chain has this many replicas,
+            from independent columns up to the model, and neighbours swap their states.
+            That weighs far-apart modes rightly, at as many times the cost.
+        means : bool, default=False
+            Whether to return each row's mean given its last hidden state, and not a
+            draw. Images are then grey and smooth.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels. Only a classifier returns them.
+        """
+        sampler = Sampler.tempered(n_steps, n_temperatures)
+        return self._draw(
+            sampler, n_samples, y, random_state, checks.check_bool(means, "means")
+        )
+
+    @fitted_method
+    def anneal(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        initial_temperature: float = 4.0,
+        final_temperature: float = 0.01,
+        random_state: Any = None,
+    ) -> Any:
+        """Search for states of low energy, by simulated annealing.
+
+        Each search takes Gibbs steps on exp(-E / T) while the temperature T falls
+        geometrically. It ends in a local minimum of the energy E, which with enough
+        steps is likely to be the global one.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of independent searches.
+        y : label or array-like of shape (n_samples,), default=None
+            For a classifier, the class to hold fixed, in all searches or in each.
+        n_steps : int, default=1000
+            Gibbs steps for each search.
+        initial_temperature, final_temperature : float, default=4.0 and 0.01
+            Of the first and the last step. The model itself has temperature 1.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The visible part of each last state, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Its label. Only a classifier returns it.
+        """
+        sampler = Sampler.cooling(n_steps, initial_temperature, final_temperature)
+        return self._draw(sampler, n_samples, y, random_state, False)
+
+    @fitted_method
+    def free_energy(self, X: Any, y: Any = None) -> Array:
+        """Compute -log p(x) or -log p(x, y), up to the model's one constant.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. Missing values are summed out by mean field, which gives an upper
+            bound.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, their labels. Without them, the classes are summed over.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower is more probable.
+        """
+        X = check_features(self, X)
+        return inference.free_energies(
+            read_model(self), X, self._optional_labels(y, X.shape[0])
+        )
+
+    @fitted_method
+    def log_partition(
+        self,
+        X: Any = None,
+        *,
+        method: str = "auto",
+        n_runs: int = 100,
+        n_steps: int = 10_000,
+        random_state: Any = None,
+    ) -> tuple[float, float]:
+        """Compute the constant log Z in ``log p(x) = -free_energy(x) - log Z``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
+            For "reverse" alone: typical rows to start the runs from. Without them the
+            runs start from samples, and cannot find a mode that sampling misses.
+        method : {"auto", "exact", "ais", "reverse"}, default="auto"
+            "exact" sums over the states of the smaller binary layer, of at most 25
+            units. "ais" is annealed importance sampling, whose errors flatter the
+            likelihood. "reverse" anneals from the model down, and errs the other way.
+            "auto" is "exact" up to 20 units, and else "ais".
+        n_runs : int, default=100
+            Independent annealing runs.
+        n_steps : int, default=10000
+            Temperatures in each, with one Gibbs step at each of them.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the runs. None takes the seed of the fit, so that a model always
+            gives the same estimate.
+
+        Returns
+        -------
+        log_partition : float
+            In nats, for the units of the training rows.
+        standard_error : float
+            From the spread of the runs, and so blind to what all of them miss; 0 where
+            the value is exact.
+        """
+        method = checks.check_option(
+            method, "method", ("auto", "exact", "ais", "reverse")
+        )
+        if X is not None and method != "reverse":
+            raise ValueError("X has no effect unless method='reverse'.")
+        X = None if X is None else check_features(self, X)
+        size = check_integer(n_runs, "n_runs", 2), checks.check_steps(n_steps)
+        rng = seeded(self._seeds[0] if random_state is None else random_state)
+        dtype = check_dtype(self.dtype)
+        return estimate_log_partition(read_model(self), X, method, *size, dtype, rng)
+
+    @fitted_method
+    def log_likelihood(
+        self, X: Any, y: Any = None, *, log_partition: float | None = None
+    ) -> Array:
+        """Compute log p(x), or log p(x, y), for each row.
+
+        It is a probability in two-valued columns and a density, in the units of X, in
+        Gaussian ones. Other values in a Bernoulli column have no probability, and draw
+        a warning.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. One with missing values gets a lower bound for its observed ones.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, their labels. Without them, the classes are summed over.
+        log_partition : float, default=None
+            The first value from ``log_partition``. Without it, each call computes that
+            anew with its defaults, which for a large model takes about a minute.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is more probable.
+        """
+        model, X = read_model(self), check_features(self, X)
+        energy = inference.free_energies(model, X, self._optional_labels(y, X.shape[0]))
+        self._warn_unless_generative(stacklevel=3)
+        if inference.has_values_between_states(model, X):
+            warnings.warn(
+                "X has values other than the two of their Bernoulli unit, so this "
+                "log-likelihood is not normalised. Binarise those columns, or give "
+                "them Gaussian units.",
+                UserWarning,
+                stacklevel=3,
+            )
+        if log_partition is None:
+            log_partition, _ = self.log_partition()
+        return -energy - checks.check_real(log_partition, "log_partition", -np.inf)
+
+    @fitted_method
+    def reconstruction_error(self, X: Any) -> Array:
+        """Compute how far each row is from its mean given its hidden units' means.
+
+        It is cheap, and shows whether training gets anywhere. It is no likelihood: a
+        model that only copies its input scores well.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The mean squared error over each row's observed values, in the units of X.
+        """
+        return inference.reconstruction_errors(
+            read_model(self), check_features(self, X)
+        )
+
+    def free_energy_gap(self, X: Any, X_val: Any) -> float:
+        """Compute by how much the model prefers its training rows to unseen ones.
+
+        The partition function cancels, so this is the exact gap in mean log-likelihood.
+        It grows as the model overfits.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features)
+            Rows that training has not seen.
+
+        Returns
+        -------
+        float
+            The mean free energy of ``X_val`` less that of X, in nats.
+        """
+        seen, unseen = (
+            to_host(self.free_energy(rows)).mean(dtype=float) for rows in (X, X_val)
+        )
+        return float(unseen - seen)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.components_.shape[0]
+
+    def _resumes(self, *, partial: bool) -> bool:
+        given = Parameters(self)
+        if partial and given.flag("early_stopping", False):
+            raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
+        return (given.flag("warm_start") or partial) and self.__sklearn_is_fitted__()
+
+    def _train(
+        self,
+        task: Task,
+        rows: Rows,
+        validation: Rows | None = None,
+        *,
+        partial: bool = False,
+        population: ColumnStatistics | None = None,
+    ) -> None:
+        given = Parameters(self)
+        monitor, previous = Monitor.of(given), None
+        if self._resumes(partial=partial):
+            previous = attributes.read_checkpoint(self)
+            attributes.continue_curves(self, monitor)
+        else:
+            # Kept, so that a warm start on the same rows holds out the same ones.
+            self._seeds = draw_seeds(self.random_state, 2)
+        split_seed, seed = self._seeds
+        labelled, validation = self._weigh_classes(
+            *split_rows(given, rows, validation, split_seed)
+        )
+        unlabelled = rows.unlabelled()
+        if unlabelled and given["unlabeled_weight"] == 0:
+            unlabelled = unlabelled[:0]
+        state, model = (previous.state, previous.model) if previous else (None, None)
+        data = training_set(labelled, unlabelled, validation, state, population)
+        if not task.is_inner:
+            warn_of_outliers(self, labelled.joined(unlabelled))
+        shape = DataShape.of(data.statistics, self._n_classes, data.n_unlabelled)
+        n_rows = max(len(labelled), len(unlabelled))
+        settings = rbm_settings(given, shape, n_rows, model, partial=partial)
+        attributes.write_settings(self, settings)
+        n_epochs = settings.n_epochs
+        with self._reporting(task.begin_fit(n_epochs), monitor, n_epochs):
+            self._store(train_rbm(settings, data, monitor, previous, seed), monitor)
+
+    def _store(self, result: Checkpoint, monitor: Monitor) -> None:
+        attributes.write_checkpoint(self, result)
+        attributes.write_rbm_curves(self, monitor)
+
+    def _optional_labels(self, y: Any, n_rows: int) -> Array:
+        """With -1 where there is none."""
+        if y is not None and not self._n_classes:
+            raise ValueError(
+                f"{type(self).__name__} has no classes, so y must be None."
+            )
+        return np.full(n_rows, -1) if y is None else self._labels(y, n_rows, "y")
+
+    def _draw(
+        self, sampler: Sampler, n_samples: int, y: Any, random_state: Any, means: bool
+    ) -> Any:
+        model, count = read_model(self), check_integer(n_samples, "n_samples", 1)
+        X = new_result((count, len(model.mean)), np.float64, model.like)
+        labels = self._optional_labels(repeat_scalar(y, count), count)
+        self._warn_unless_generative(stacklevel=4)
+        sampler.draw(
+            model, X, labels, check_dtype(self.dtype), seeded(random_state), means=means
+        )
+        return (X, place(self.classes_[labels], X)) if self._n_classes else X
+
+    def _warn_unless_generative(self, stacklevel: int) -> None:
+        if not self.mean_field_steps_:
+            warnings.warn(
+                "This ClassificationRBM was trained with alpha 0, so it has learned "
+                "nothing of the rows but their means. Fit it with alpha well above 0.",
+                UserWarning,
+                stacklevel=stacklevel + 1,
+            )
+
+
+@with_callbacks
+def train_inner(
+    rbm: BaseRBM, outer: Task, rows: Rows, classes: Array | None, **options: Any
+) -> None:
+    """Fit a nested model's RBM on rows that the model has checked."""
+    heard, n_rows = has_callbacks(rbm), rows.X.shape[0]
+    weights = np.bincount(rows.index, rows.weights, n_rows) if heard else None
+    with rbm._fitting(rows.X, outer.data.get("y"), weights, outer=outer) as task:
+        rbm.n_features_in_ = rows.X.shape[1]
+        if classes is not None:
+            rbm.classes_ = classes
+        rbm._train(task, rows.without_labels() if classes is None else rows, **options)

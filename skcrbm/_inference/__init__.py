@@ -1,0 +1,1 @@
+"""Running a fitted model over the user's rows, chunk by chunk."""

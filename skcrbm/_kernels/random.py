@@ -1,0 +1,71 @@
+"""The one source of random numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import draw_seeds
+from .._devices import on_device, place
+from .._devices.generators import GENERATORS, DeviceGenerator
+from .._typing import Array
+from . import uniform_draws
+
+# From this many draws on, raw bits are cheaper than the generator's own floats.
+_BULK = 2048
+
+
+class Generator:
+    """A fast generator whose state is made of arrays and built-in types.
+
+    Draws come where ``like`` is. A device's generator is seeded from this one at its
+    first draw, and a library that has none gets the host's draws.
+    """
+
+    def __init__(self, seed: int) -> None:
+        self._bits = np.random.SFC64(seed)
+        self._generator = np.random.Generator(self._bits)
+        self._remote: DeviceGenerator | None = None
+
+    @property
+    def state(self) -> Any:
+        return self._bits.state
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._bits.state = state
+
+    def uniform(self, like: Array) -> Array:
+        """Draws from [0, 1), with the shape and type of ``like``."""
+        if on_device(like):
+            return self._draw_remotely("uniform", like)
+        if like.size < _BULK or like.dtype != np.float32:
+            return self._generator.random(like.shape, dtype=like.dtype)
+        draws = np.empty(like.size + like.size % 2, np.float32)
+        uniform_draws(self._bits, draws)
+        return draws[: like.size].reshape(like.shape)
+
+    def normal(self, like: Array) -> Array:
+        """Standard normal draws, with the shape and type of ``like``."""
+        if on_device(like):
+            return self._draw_remotely("normal", like)
+        return self._generator.standard_normal(like.shape, dtype=like.dtype)
+
+    def permutation(self, length: int, like: Any = None) -> Array:
+        if on_device(like) and (remote := self._remote_generator(like)):
+            return remote.permutation(length)
+        return place(self._generator.permutation(length), like)
+
+    def _draw_remotely(self, kind: str, like: Array) -> Array:
+        if remote := self._remote_generator(like):
+            return remote.draw(kind, like)
+        return place(getattr(self, kind)(np.empty(like.shape, like.dtype)), like)
+
+    def _remote_generator(self, like: Any) -> DeviceGenerator | None:
+        if self._remote is None and like.device.library in GENERATORS:
+            seed = int(self._generator.integers(2**63))
+            self._remote = GENERATORS[like.device.library](like.device, seed)
+        return self._remote
+
+
+def seeded(random_state: Any) -> Generator:
+    return Generator(*draw_seeds(random_state, 1))

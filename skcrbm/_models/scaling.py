@@ -1,0 +1,133 @@
+"""The change between the user's units and the scaled ones in which models compute.
+
+A model sees z = (x - centre) / scale. There a continuous unit has unit variance, unless
+that is being learned, and a discrete unit is worth ``low`` or ``low + gap``. Fitted
+attributes are *unscaled*: they describe the same model in terms of x.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+
+from .. import _kernels as kernels
+from .._devices import empty, place
+from .._kernels.products import Inputs, SparseRows, to_dense
+from .._typing import Array, Matrix
+from .._units.layers import VisibleLayer, are_continuous
+from .parameters import Layer, RBMParameters
+
+# A sparse column whose centre lies further from zero than this many scales would lose
+# digits if it were centred after the product. Hardly any of its entries are zero.
+_LARGEST_IMPLICIT_SHIFT = 8
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map z = (x - centre) / scale, with one value of each for a column."""
+
+    centre: Array
+    scale: Array
+
+    def transform(self, X: Matrix, dtype: DTypeLike) -> Inputs:
+        """Rows in scaled units; they are centred before they lose any precision."""
+        if sparse.issparse(X):
+            return self._transform_sparse(X, dtype)
+        scaled = empty(X.shape, dtype, X)
+        kernels.standardise(X, self.centre, self.scale, scaled)
+        return scaled
+
+    def transform_row(self, row: Array, dtype: DTypeLike) -> Array:
+        return to_dense(self.transform(place(row, self.centre)[None], dtype))[0]
+
+    def _transform_sparse(self, X: Matrix, dtype: DTypeLike) -> SparseRows:
+        values = sparse.csr_array(
+            (X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()),
+            shape=X.shape,
+        )
+        far = np.abs(self.centre) > _LARGEST_IMPLICIT_SHIFT * self.scale
+        if far.any():
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            values = values - ones @ sparse.csr_array([self.centre * far])
+        values.data *= 1 / self.scale[values.indices]
+        shift = np.where(far, 0, self.centre * (1 / self.scale))
+        values.data = values.data.astype(dtype, copy=False)
+        return SparseRows.from_matrix(values, shift[None].astype(dtype))
+
+    def unscale_layer(self, layer: Layer) -> Layer:
+        """The layer that does to x what ``layer`` does to z."""
+        weights = layer.weights / self.scale[:, None]
+        return Layer(weights, layer.bias - self.centre @ weights)
+
+    def scale_layer(self, layer: Layer) -> Layer:
+        """The inverse of ``unscale_layer``."""
+        bias = layer.bias + self.centre @ layer.weights
+        return Layer(layer.weights * self.scale[:, None], bias)
+
+
+@dataclass(frozen=True)
+class RBMScaling(Scaling):
+    """A scaling, and the names of the kinds of unit that model the columns.
+
+    In the user's units, a discrete unit is worth ``offset`` or ``offset + span``,
+    and a continuous one of unit variance has the standard deviation ``scale``. The
+    visible units are fed the hidden states less ``hidden_centre``.
+    """
+
+    visible_units: Array
+    offset: Array
+    span: Array
+    hidden_centre: float = 0.0
+    hidden_units: str = "bernoulli"
+
+    def layer(self, dtype: DTypeLike) -> VisibleLayer:
+        low, gap = (self.offset - self.centre) / self.scale, self.span / self.scale
+        return VisibleLayer.of(self.visible_units, low.astype(dtype), gap.astype(dtype))
+
+    def inverse_transform(self, scaled: Array, *, drawn: bool) -> Array:
+        """Rows in the user's units; ``drawn`` discrete units come back exact."""
+        X = self.centre + self.scale * scaled
+        X = self.layer(np.float64).nearest_valid(X, self.offset, self.span, drawn=drawn)
+        return X.astype(scaled.dtype, copy=False)
+
+    def unscale_rbm(self, scaled: RBMParameters) -> RBMParameters:
+        unscaled = scaled.astype(np.float64)
+        rest = self.hidden_centre * unscaled.weights.sum(axis=1)
+        unscaled.visible_bias -= unscaled.variance * rest
+        if unscaled.has_variances:
+            unscaled.log_variance += 2 * self.log_scale
+        layer = self.unscale_layer(Layer(unscaled.weights, unscaled.hidden_bias))
+        unscaled.weights[:], unscaled.hidden_bias[:] = layer.weights, layer.bias
+        bias = unscaled.visible_bias
+        bias[:] = np.where(
+            self.continuous, self.centre + self.scale * bias, bias / self.scale
+        )
+        return unscaled
+
+    def scale_rbm(self, unscaled: RBMParameters, dtype: DTypeLike) -> RBMParameters:
+        """The inverse of ``unscale_rbm``."""
+        scaled = RBMParameters(*unscaled.shape, dtype, unscaled.has_variances)
+        if unscaled.has_variances:
+            scaled.log_variance[:] = unscaled.log_variance - 2 * self.log_scale
+        layer = self.scale_layer(Layer(unscaled.weights, unscaled.hidden_bias))
+        scaled.weights[:], scaled.hidden_bias[:] = layer.weights, layer.bias
+        scaled.label_weights[:] = unscaled.label_weights
+        scaled.label_bias[:] = unscaled.label_bias
+        bias = unscaled.visible_bias
+        bias = np.where(
+            self.continuous, (bias - self.centre) / self.scale, bias * self.scale
+        )
+        rest = self.hidden_centre * layer.weights.sum(axis=1)
+        scaled.visible_bias[:] = bias + scaled.variance * rest
+        return scaled
+
+    @cached_property
+    def continuous(self) -> Array:
+        return are_continuous(self.visible_units)
+
+    @cached_property
+    def log_scale(self) -> Array:
+        """What scaling adds to each column's log density; 0 where it has none."""
+        return np.where(self.continuous, np.log(self.scale), 0)

@@ -1,0 +1,119 @@
+"""All use of ``sklearn.callback``, which came with 1.9 and is still experimental.
+
+A fit is a tree of tasks. An RBM's are its epochs. A nested model has one for each RBM
+that it trains, and one for fine-tuning, whose own tasks are the iterations.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+from .interruption import Interruption
+
+try:
+    from sklearn.callback import CallbackSupportMixin, with_callbacks
+except ImportError:
+
+    class CallbackSupportMixin:  # type: ignore[no-redef]
+        """Nothing can set a callback, so every task stays without a context."""
+
+    def with_callbacks(method: Any) -> Any:
+        return method
+
+
+__all__ = ["DURING_FIT", "CallbackSupportMixin", "Iterations", "Task", "with_callbacks"]
+
+#: What an estimator holds only while it is being fitted.
+DURING_FIT = "_callback_fit_ctx", "_skl_callbacks_to_teardown"
+#: Makes the fitted attributes of the model as it stands.
+Snapshot: TypeAlias = Callable[[], dict[str, Any]]
+
+
+def has_callbacks(estimator: Any) -> bool:
+    return bool(vars(estimator).keys() & {"_skl_callbacks", "_parent_callback_ctx"})
+
+
+@dataclass
+class Task:
+    """Part of a fit on ``data``. Where no callback listens, it has no ``context``.
+
+    ``is_inner`` says that the fit is itself part of a nested model's.
+    """
+
+    estimator: Any
+    data: dict[str, Any] = field(default_factory=dict)
+    context: Any = None
+    interruption: Interruption | None = None
+    is_inner: bool = False
+
+    def begin_fit(self, n_subtasks: int) -> "Task":
+        if has_callbacks(self.estimator):
+            self.context = self.estimator._init_callback_context(
+                max_subtasks=n_subtasks
+            )
+        return self.begin()
+
+    def subtask(self, name: str, n_subtasks: int = 0) -> "Task":
+        context = self.context and self.context.subcontext(
+            task_name=name, max_subtasks=n_subtasks
+        )
+        return replace(self, context=context)
+
+    def for_worker(self) -> "Task":
+        """Without the data, which would be sent along."""
+        return replace(self, estimator=self.context and self.estimator, data={})
+
+    def begin(self) -> "Task":
+        if self.context:
+            self.context.call_on_fit_task_begin(estimator=self.estimator, **self.data)
+        return self
+
+    def end(self, snapshot: Snapshot | None = None) -> bool:
+        """Whether a callback asks to stop."""
+        return bool(self.context) and self.context.call_on_fit_task_end(
+            estimator=self.estimator, reconstruction_attributes=snapshot, **self.data
+        )
+
+    @contextmanager
+    def running(self, name: str, n_subtasks: int) -> Iterator["Task"]:
+        subtask = self.subtask(name, n_subtasks).begin()
+        yield subtask
+        subtask.end()
+
+    @contextmanager
+    def delegated_to(self, rbm: Any) -> Iterator[None]:
+        """This task is the fit of ``rbm``, which gets the callbacks that propagate."""
+        if not self.context:
+            yield
+            return
+        with self.context.propagate_callback_context(rbm):
+            self.begin()
+            yield
+            self.end()
+
+
+class Iterations:
+    """The subtasks of a run, each of which begins as the one before it ends."""
+
+    def __init__(self, run: Task, n_iterations: int) -> None:
+        self._run, self._n_left = run, n_iterations
+        self._current: Task | None = None
+        self._begin_next()
+
+    def advance(self, snapshot: Snapshot, *, last: bool) -> bool:
+        current, self._current = self._current, None
+        stop = current is not None and current.end(snapshot)
+        if not (stop or last):
+            self._begin_next()
+        return stop
+
+    def close(self) -> None:
+        """A solver that has converged does not take the step that was announced."""
+        if self._current is not None:
+            self._current.end()
+
+    def _begin_next(self) -> None:
+        if self._n_left:
+            self._n_left -= 1
+            self._current = self._run.subtask("iteration").begin()

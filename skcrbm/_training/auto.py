@@ -1,0 +1,93 @@
+"""The rules behind "auto". The manual's page on defaults gives their evidence."""
+
+import math
+from dataclasses import dataclass
+
+from .._data.statistics import ColumnStatistics
+
+# From this many columns on, data is taken to be redundant, as pixels and words are.
+_WIDE = 256
+
+HIDDEN_DROPOUT = 0.3
+FULL_BATCH_ITERATIONS = 200
+# Further steps on the loss that pretraining has minimised only undo its regularisation.
+POLISHING_ITERATIONS = 2
+
+
+@dataclass(frozen=True)
+class DataShape:
+    """A plain RBM has no classes. The counts are of the whole stream so far.
+
+    ``n_rows`` leaves out a classifier's unlabelled rows.
+    """
+
+    n_rows: int
+    n_features: int
+    n_classes: int
+    n_unlabelled: int = 0
+    has_missing: bool = False
+
+    @classmethod
+    def of(
+        cls, statistics: ColumnStatistics, n_classes: int, n_unlabelled: int = 0
+    ) -> "DataShape":
+        n_rows = max(statistics.n_rows - n_unlabelled, 1)
+        n_features = len(statistics.mean)
+        return cls(
+            n_rows, n_features, n_classes, n_unlabelled, statistics.n_missing > 0
+        )
+
+    @property
+    def wide_classifier(self) -> bool:
+        return self.n_classes > 0 and self.n_features >= _WIDE
+
+
+def n_components(shape: DataShape) -> int:
+    """As wide as is cheap. It ignores the rows, since a stream may start with few."""
+    wanted = 512 if shape.wide_classifier else 256
+    affordable = 2 ** (20 - math.ceil(math.log2(shape.n_features)))
+    return int(max(min(wanted, affordable), 64))
+
+
+def batch_size(shape: DataShape) -> int:
+    """Wide models take more rows for each of the solver's passes over the weights."""
+    return 128 if shape.wide_classifier else 64
+
+
+def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
+    """Epochs over ``n_rows`` rows for a fixed number of updates, within limits."""
+    n_updates = 2000 if shape.wide_classifier else 4000
+    return min(max(math.ceil(n_updates / math.ceil(n_rows / batch_size)), 20), 100)
+
+
+def learning_rate(shape: DataShape, solver: str) -> float:
+    """Adam moves all weights alike, and so a drive by the root of their number."""
+    if solver == "sgd" or not shape.n_classes:
+        return 0.01
+    return min(0.06 / math.sqrt(shape.n_features), 0.03)
+
+
+def alpha(shape: DataShape) -> float:
+    """A model of the rows infers what is missing, and helps few wide rows."""
+    if shape.has_missing:
+        return 0.03
+    wide = shape.wide_classifier and shape.n_features <= 8 * _WIDE
+    return 0.003 if wide and shape.n_rows <= 4 * shape.n_features else 0.0
+
+
+def mean_field_steps(shape: DataShape) -> int:
+    """A classifier takes as many in every update, to learn from what it will see."""
+    return 3 if shape.n_classes else 10
+
+
+def weight_decay(shape: DataShape, *, continuous: bool = False) -> float:
+    """A fixed prior, against evidence that grows with the rows and the classes."""
+    if shape.n_classes:
+        return 0.5 / (shape.n_rows * (shape.n_classes - 1))
+    return 1 / shape.n_rows if continuous else 0.0
+
+
+def input_dropout(shape: DataShape) -> float:
+    """Some where rows are scarce for the columns, more where columns are redundant."""
+    scarce = min(3 * shape.n_features / shape.n_rows, 0.25)
+    return max(scarce, min(shape.n_features / 2000, 0.6))

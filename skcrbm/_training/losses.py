@@ -1,0 +1,96 @@
+"""The losses that an RBM's curves show."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._data.matrices import chunk_length
+from .._data.rows import ScaledRows
+from .._kernels.elementary import pick
+from .._kernels.random import Generator
+from .._models.batch import Batch
+from .._models.missing import (
+    fill,
+    missing_mask,
+    observed_free_energy,
+    reconstruction_error,
+)
+from .._models.network import log_loss
+from .._models.pseudo_likelihood import (
+    pseudo_log_likelihood,
+    pseudo_log_likelihood_term,
+)
+from .._models.rbm import RBM, log_posterior
+from .._models.scaling import RBMScaling
+from .._typing import Array
+
+# The most rows for a probe that takes one column of each, and for one that takes all.
+_TERM_ROWS = 2048
+_WHOLE_ROWS = 512
+
+
+def mean_loss(rbm: RBM, scaling: RBMScaling, rows: ScaledRows) -> float:
+    """The log loss, or for a plain RBM the negative pseudo-log-likelihood."""
+
+    def summed_loss(chunk: Batch) -> float:
+        if rbm.parameters.has_labels:
+            return log_loss(log_posterior(rbm, fill(rbm, chunk.inputs)), chunk)
+        scores = pseudo_log_likelihood(rbm, chunk.inputs, scaling.log_scale)
+        return -float(scores @ chunk.weights)
+
+    # Only the pseudo-likelihood and mean field form whole rows from sparse ones.
+    dense = not rbm.parameters.has_labels or rbm.mean_field is not None
+    width = max(rbm.parameters.shape[0 if dense else 1 :])
+    return float(sum(map(summed_loss, rows.chunks(width)))) / len(rows)
+
+
+def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
+    """A cheap estimate of a plain RBM's ``mean_loss``, which costs many epochs.
+
+    It scores one column in each of some rows. They never change, so its curve is
+    smooth, and they do not depend on the seed, so curves can be compared.
+    """
+    n_visible, rng = rbm.parameters.shape[0], Generator(0)
+    probe = _some_rows(rbm, rows, _TERM_ROWS, rng)
+    columns = np.resize(rng.permutation(n_visible), len(probe))
+    missing = missing_mask(rbm, probe.inputs)
+    observed = True if missing is None else ~pick(missing, columns)
+
+    def estimate() -> float:
+        terms = pseudo_log_likelihood_term(rbm, fill(rbm, probe.inputs), columns)
+        return -n_visible * _mean(terms * observed, probe)
+
+    return estimate
+
+
+def reconstruction_probe(
+    rbm: RBM, rows: ScaledRows, scale: Array | float = 1.0
+) -> Callable[[], float]:
+    """The mean squared error, in scaled units times ``scale``, of some rows."""
+    probe = _some_rows(rbm, rows, _WHOLE_ROWS, Generator(0))
+    return lambda: _mean(reconstruction_error(rbm, probe.inputs, scale), probe)
+
+
+def free_energy_gap_probe(
+    rbm: RBM, scaling: RBMScaling, rows: ScaledRows, validation: ScaledRows
+) -> Callable[[], float]:
+    """The mean free energy of some validation rows, less that of some training rows."""
+    seen, unseen = (
+        _some_rows(rbm, r, _WHOLE_ROWS, Generator(0)) for r in (rows, validation)
+    )
+
+    def energy(probe: Batch) -> float:
+        return _mean(
+            observed_free_energy(rbm, probe.inputs, None, scaling.log_scale), probe
+        )
+
+    return lambda: energy(unseen) - energy(seen)
+
+
+def _some_rows(rbm: RBM, rows: ScaledRows, most: int, rng: Generator) -> Batch:
+    n_rows = min(len(rows), most, 8 * chunk_length(max(rbm.parameters.shape), None))
+    return rows[rng.permutation(len(rows))[:n_rows]]
+
+
+def _mean(values: Array, probe: Batch) -> float:
+    return float(values @ probe.weights / probe.weights.sum())

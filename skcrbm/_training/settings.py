@@ -1,0 +1,160 @@
+"""From an estimator's parameters to checked settings, with "auto" resolved."""
+
+from typing import Any
+
+import numpy as np
+
+from .._checks import Parameters, check_dtype
+from .._data.unit_choice import UnitChoice
+from .._models.fitted import FittedRBM
+from .._models.gradient import Objective
+from .._models.sparsity import Sparsity
+from .._runtime.memory import require_memory
+from .._solvers.stochastic import STOCHASTIC_SOLVERS
+from . import auto
+from .auto import DataShape
+from .epochs import SCHEDULES
+from .fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
+from .rbm import training_bytes
+from .records import RBMSettings
+
+
+def rbm_settings(
+    given: Parameters,
+    shape: DataShape,
+    n_rows: int,
+    previous: FittedRBM | None = None,
+    *,
+    partial: bool = False,
+) -> RBMSettings:
+    """Settings for one call on ``n_rows`` rows, which may continue a fitted model."""
+    fitted_size = previous.parameters.shape[1] if previous else None
+    n_hidden = given.integer("n_components", 1, fitted_size or auto.n_components(shape))
+    if fitted_size not in (None, n_hidden):
+        raise ValueError(
+            f"n_components is {n_hidden}, but the model to continue has {fitted_size} "
+            "hidden units."
+        )
+    units = UnitChoice.of(given, has_missing=shape.has_missing)
+    if previous and previous.hidden_units != units.hidden:
+        raise ValueError(
+            "gaussian asks for other hidden units than the model to continue has."
+        )
+    solver = given.option("solver", STOCHASTIC_SOLVERS)
+    batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
+    n_epochs = given.integer("max_iter", 0, auto.max_iter(shape, n_rows, batch_size))
+    schedule = _schedule(given, partial=partial)
+    # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
+    full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
+    plain = solver == "sgd" or (full_batch and not given.is_auto("batch_size"))
+    alpha, dropout, unlabelled_weight = 1.0, 0.0, 0.0
+    if shape.n_classes:
+        alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
+        dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
+        dropout = given.real("input_dropout", 0, 1, auto=dropout)
+        unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
+    samples = bool(alpha or unlabelled_weight)
+    generative = samples or (previous and previous.mean_field_steps)
+    persistent = given.option("sampler", ("cd", "pcd")) == "pcd"
+    rate = auto.learning_rate(shape, solver)
+    decay = auto.weight_decay(shape, continuous=not units.binary_visible)
+    settings = RBMSettings(
+        n_hidden=n_hidden,
+        n_classes=shape.n_classes,
+        objective=Objective(alpha, persistent, given.integer("n_gibbs_steps", 1)),
+        unlabelled_weight=unlabelled_weight,
+        mean_field_steps=auto.mean_field_steps(shape) if generative else 0,
+        units=units,
+        learn_variance=_learns_variance(given, units, plain=plain) and samples,
+        centering=given.flag("centering"),
+        init=given.option("init", ("normal", "small", "uniform")),
+        solver=solver,
+        learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
+        schedule=schedule,
+        average=given.flag("average", schedule == "constant" and not plain),
+        momentum=given.real("momentum", 0, 1),
+        weight_decay=given.real("weight_decay", 0, auto=decay),
+        input_dropout=dropout,
+        sparsity=_sparsity(given),
+        batch_size=batch_size,
+        n_epochs=1 if partial else n_epochs,
+        shuffle=given.flag("shuffle"),
+        dtype=check_dtype(given["dtype"]),
+    )
+    require_memory(
+        training_bytes(settings, shape.n_features, n_rows),
+        f"Training {n_hidden:,} hidden units on {shape.n_features:,} columns",
+        "Lower n_components, hidden_layer_sizes or batch_size",
+    )
+    return settings
+
+
+def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:
+    if "learn_variance" not in given:
+        return False
+    learns = given.flag("learn_variance", not (units.binary_visible or plain))
+    if learns and units.binary_visible:
+        raise ValueError("learn_variance has no effect: no visible unit is Gaussian.")
+    return learns
+
+
+def _schedule(given: Parameters, *, partial: bool) -> str:
+    name = "learning_rate_schedule"
+    schedule = given.option(name, ["auto", *SCHEDULES])
+    if partial and schedule == "linear":
+        raise ValueError(
+            f"partial_fit does not know when the stream ends, so {name} cannot be "
+            "'linear'. Use 'constant', with average=True."
+        )
+    if schedule != "auto":
+        return schedule
+    # Otherwise a shorter run is the beginning of a longer one, and can be continued.
+    whole_run = given.is_auto("max_iter") and not (partial or given["warm_start"])
+    return "linear" if whole_run else "constant"
+
+
+def _sparsity(given: Parameters) -> Sparsity | None:
+    strength = given.real("sparsity_strength", 0)
+    if given["sparsity_target"] is None:
+        return None
+    return Sparsity(given.real("sparsity_target", 0, 1, closed="neither"), strength)
+
+
+def fine_tuning_settings(
+    given: Parameters,
+    shape: DataShape,
+    dtype: np.dtype[Any],
+    *,
+    polishing: int | None,
+    classifies: bool,
+    depth: int,
+) -> FineTuningSettings:
+    """``polishing`` is what "auto" runs from a converged start that nothing guards.
+
+    ``classifies`` says that the start already does, which large steps would undo.
+    """
+    solver = given.option("solver", [*FULL_BATCH_SOLVERS, "adam"])
+    batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
+    rate = auto.learning_rate(shape, "adam") / (3 if classifies else 1)
+    if solver == "adam":
+        max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
+    else:
+        max_iter = auto.FULL_BATCH_ITERATIONS if polishing is None else polishing
+        for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
+            if not given.is_auto(name):
+                raise ValueError(f"{name} has no effect with solver={solver!r}.")
+    hidden_dropout = auto.HIDDEN_DROPOUT if depth > 1 else 0.0
+    hidden_dropout = given.real("hidden_dropout", 0, 1, auto=hidden_dropout)
+    if hidden_dropout and depth == 1:
+        raise ValueError("hidden_dropout has no effect with one hidden layer.")
+    return FineTuningSettings(
+        solver=solver,
+        max_iter=given.integer("max_iter", 0, max_iter),
+        weight_decay=given.real("weight_decay", 0, auto=auto.weight_decay(shape)),
+        freeze_hidden="freeze_hidden" in given and given.flag("freeze_hidden"),
+        dtype=dtype,
+        learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
+        batch_size=batch_size,
+        input_dropout=given.real("input_dropout", 0, 1, auto=auto.input_dropout(shape)),
+        hidden_dropout=hidden_dropout,
+    )

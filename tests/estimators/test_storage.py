@@ -1,0 +1,99 @@
+"""Stored models keep opening. The files in ``stored`` are never written again."""
+
+import io
+import pickle
+import pickletools
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from cases import each_estimator, each_path, outputs
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import skcrbm
+from skcrbm._estimators.base import storage
+
+FILES = {
+    version: pickle.loads(
+        (Path(__file__).parents[1] / "stored" / f"format_{version}.pickle").read_bytes()
+    )
+    for version in range(1, storage.FORMAT_VERSION + 1)
+}
+
+
+@pytest.mark.filterwarnings("ignore:Trying to unpickle estimator FrozenEstimator")
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(v, name) for v, file in FILES.items() for name in file["models"]],
+)
+def test_a_released_model_opens_whole(version, name):
+    file = FILES[version]
+    X, y = pd.DataFrame(file["X"], columns=file["columns"]), file["y"]
+    model = pickle.loads(file["models"][name])
+    assert [n for n in file["public"][name] if not hasattr(model, n)] == []
+    for method, expected in file["outputs"][name].items():
+        compare = assert_array_equal if method == "predict" else assert_allclose
+        compare(getattr(model, method)(X[:8]), expected)
+    if hasattr(model, "sample"):
+        drawn = model.sample(2, n_steps=2)
+        assert np.isfinite(drawn[0]).all()
+    if hasattr(model, "partial_fit"):
+        assert model.n_iter_ + 1 == model.partial_fit(X, y).n_iter_
+    assert outputs(clone(model).fit(X, y), X).keys() >= file["outputs"][name].keys()
+
+
+def test_todays_models_hold_what_the_latest_file_does():
+    """If this fails, raise FORMAT_VERSION, migrate, and store a new file."""
+    file = FILES[storage.FORMAT_VERSION]
+    X, y = pd.DataFrame(file["X"], columns=file["columns"]), file["y"]
+    stored = [pickle.loads(data) for n, data in file["models"].items() if n != "frozen"]
+    kinds = {name for name in skcrbm.__all__ if hasattr(getattr(skcrbm, name), "fit")}
+    assert {type(model).__name__ for model in stored} == kinds
+
+    def layout(value):
+        value = vars(value) if hasattr(value, "fit") else value
+        if isinstance(value, dict):
+            return {name: layout(item) for name, item in value.items()}
+        return None
+
+    for model in stored:
+        assert layout(clone(model).fit(X, y)) == layout(model)
+
+
+@each_path
+def test_pickle_and_joblib_change_no_bit(template, table, tmp_path):
+    X, y = table
+    model = clone(template).fit(X, y)
+    joblib.dump(model, tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    for copy in pickle.loads(pickle.dumps(model)), mapped:
+        for name, expected in outputs(model, X).items():
+            assert_array_equal(getattr(copy, name)(X), expected)
+    if hasattr(model, "warm_start"):
+        further = (m.set_params(warm_start=True).fit(X, y) for m in (mapped, model))
+        assert_array_equal(*(m.components_ for m in further))
+
+
+@each_estimator
+def test_a_stored_model_names_no_private_module(template, table):
+    stored = pickle.dumps(clone(template).fit(*table))
+    texts = {arg for _, arg, _ in pickletools.genops(stored) if isinstance(arg, str)}
+    assert {text for text in texts if text.startswith(("skcrbm", "sklearn"))} == {
+        "skcrbm"
+    }
+
+
+@each_estimator
+def test_a_newer_format_is_refused(template, mixed, monkeypatch):
+    model, file = clone(template).fit(*mixed), io.BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", 99)
+        stored = pickle.dumps(model)
+        joblib.dump(model, file)
+    for load in lambda: pickle.loads(stored), lambda: joblib.load(file):
+        file.seek(0)
+        with pytest.raises(ValueError, match=r"newer skcrbm, in format version 99"):
+            load()

@@ -1,0 +1,120 @@
+"""What "auto" chooses, and that it is good."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import rel_entr
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from skcrbm import (
+    BernoulliRBMTransformer,
+    ClassificationRBM,
+    DeepBeliefClassifier,
+    PerClassRBMClassifier,
+    PretrainedMLPClassifier,
+)
+from skcrbm._checks import Parameters
+from skcrbm._training.auto import DataShape
+from skcrbm._training.settings import rbm_settings
+
+
+@pytest.mark.parametrize("scaler", [None, StandardScaler(), MinMaxScaler()], ids=repr)
+@pytest.mark.parametrize("kind", [ClassificationRBM, PretrainedMLPClassifier])
+@pytest.mark.parametrize(("data", "target"), [("wine", 0.96), ("digits", 0.97)])
+def test_defaults_are_accurate(request, data, target, kind, scaler):
+    X, y = request.getfixturevalue(data)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    model = make_pipeline(scaler, kind(random_state=0))
+    assert cross_val_score(model, X, y, cv=folds, n_jobs=2).mean() >= target
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DeepBeliefClassifier(random_state=0),
+        PerClassRBMClassifier(random_state=0),
+        PretrainedMLPClassifier((100,) * 5, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_the_rest_of_the_family_is_accurate(digits, model):
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    assert cross_val_score(model, *digits, cv=folds, n_jobs=2).mean() >= 0.96
+
+
+@pytest.mark.parametrize("kind", [BernoulliRBMTransformer, ClassificationRBM])
+def test_the_fitted_choices_spell_out_the_same_model(wine, kind):
+    rbm = kind(random_state=0).fit(*wine)
+    names = [name for name, value in rbm.get_params().items() if value == "auto"]
+    names = set(names) - {"early_stopping", "visible_units"}
+    spelled_out = clone(rbm).set_params(**{n: getattr(rbm, f"{n}_") for n in names})
+    assert_array_equal(spelled_out.fit(*wine).components_, rbm.components_)
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ((178, 13, 3), (256, 64, 100, 0, 0.0166, 0.219)),
+        ((1000, 784, 10), (512, 128, 100, 0.003, 0.00214, 0.392)),
+        ((60_000, 784, 10), (512, 128, 20, 0, 0.00214, 0.392)),
+        ((11_269, 5000, 20), (128, 128, 23, 0, 0.00085, 0.6)),
+        ((10**6, 10**7, 2), (64, 128, 20, 0, 0.000019, 0.6)),
+    ],
+)
+def test_the_rules_as_the_manual_states_them(shape, expected):
+    s = rbm_settings(Parameters(ClassificationRBM()), DataShape(*shape), shape[0])
+    chosen = s.n_hidden, s.batch_size, s.n_epochs, s.objective.alpha
+    assert_allclose([*chosen, s.learning_rate, s.input_dropout], expected, rtol=0.01)
+
+
+@pytest.mark.parametrize("options", [{"solver": "sgd"}, {"batch_size": 178}])
+def test_sgd_and_full_batches_stay_plain(wine, options):
+    rbm = ClassificationRBM(max_iter=1, **options).fit(*wine)
+    assert (rbm.input_dropout_, rbm.average_) == (0, False)
+    assert rbm.learning_rate_schedule_ == "constant"
+
+
+def test_the_rules_count_a_streams_rows_but_not_its_repeats(wine):
+    X, y = wine
+    rbm = ClassificationRBM()
+    for rows in slice(0, 50), slice(0, 50), slice(50, None):
+        rbm.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+    assert_allclose(rbm.weight_decay_, 0.5 / (178 * 2))
+
+
+@pytest.mark.parametrize("factor", [1e-6, 1e6])
+@pytest.mark.parametrize("options", [{}, {"alpha": 0.1, "visible_units": "gaussian"}])
+def test_the_unit_of_measurement_does_not_matter(wine, options, factor):
+    X, y = MinMaxScaler().fit_transform(wine[0]) * factor, wine[1]
+    rbm = ClassificationRBM(random_state=0, **options).fit(X[::2], y[::2])
+    assert rbm.score(X[1::2], y[1::2]) > 0.93
+
+
+def test_unfolding_loses_next_to_nothing(digits):
+    X, y = digits
+    network = PretrainedMLPClassifier(max_iter=0, random_state=0).fit(X[::2], y[::2])
+    both = (model.predict_proba(X[1::2]) for model in (*network.rbms_, network))
+    assert rel_entr(*both).sum(axis=1).mean() < 0.003
+
+
+@pytest.mark.parametrize(
+    ("options", "max_iter", "holds_out"),
+    [
+        ({}, 2, False),
+        ({"max_iter": 7}, 7, False),
+        ({"early_stopping": True}, 200, True),
+        ({"alpha": 0.5}, 200, True),
+        ({"pretraining": None}, 200, True),
+        ({"rbm": ClassificationRBM(max_iter=1)}, 200, True),
+    ],
+)
+def test_only_a_converged_start_is_spared_fine_tuning(
+    wine, options, max_iter, holds_out
+):
+    network = PretrainedMLPClassifier(8, random_state=0, **options).fit(*wine)
+    assert network.max_iter_ == max_iter
+    assert (network.validation_loss_curve_ is not None) == holds_out
+    assert np.isfinite(network.loss_curve_).all()
