@@ -3,23 +3,31 @@
 from ._estimators.belief_classifier import DeepBeliefClassifier
 from ._estimators.belief_transformer import DeepBeliefTransformer
 from ._estimators.bernoulli_rbm import BernoulliRBMTransformer
+from ._estimators.classification_cv import ClassificationRBMCV
 from ._estimators.classification_rbm import ClassificationRBM
 from ._estimators.gaussian_rbm import GaussianRBMTransformer
 from ._estimators.imputer import RBMImputer
 from ._estimators.per_class import PerClassRBMClassifier
 from ._estimators.pretrained_mlp import PretrainedMLPClassifier
+from ._estimators.pretrained_regressor import PretrainedMLPRegressor
+from ._estimators.regression_cv import RegressionRBMCV
+from ._estimators.regression_rbm import RegressionRBM
 from ._versions import show_versions
 
 __version__ = "0.1.0"
 __all__ = [
     "BernoulliRBMTransformer",
     "ClassificationRBM",
+    "ClassificationRBMCV",
     "DeepBeliefClassifier",
     "DeepBeliefTransformer",
     "GaussianRBMTransformer",
     "PerClassRBMClassifier",
     "PretrainedMLPClassifier",
+    "PretrainedMLPRegressor",
     "RBMImputer",
+    "RegressionRBM",
+    "RegressionRBMCV",
     "show_versions",
 ]
 

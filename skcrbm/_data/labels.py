@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -181,6 +182,6 @@ def weigh_classes(
         weights = part.weights * by_class[part.labels]
         if not weights.any():
             raise ValueError(f"class_weight gives every {purpose} row zero weight.")
-        return Rows(part.X, part.index, part.labels, weights).where(weights > 0)
+        return replace(part, weights=weights).where(weights > 0)
 
     return weigh(rows, "training"), validation and weigh(validation, "validation")

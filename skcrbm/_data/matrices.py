@@ -105,9 +105,33 @@ def derive(
     change how sums are rounded.
     """
     shape, dtype = (X.shape[0], n_columns), np.dtype(dtype)
-    if on_device(X) or shape[0] * n_columns * dtype.itemsize <= _MOST_DERIVED_BYTES:
+    if on_device(X) or fits_in_memory(shape[0] * n_columns * dtype.itemsize):
         return function(X)
     return LazyMatrix(shape, dtype, lambda rows: function(X[rows]))
+
+
+def map_values(X: Matrix, change: Callable[..., Array], *by_column: Array) -> Matrix:
+    """A copy of X, lazy out of core, with ``change(values, *their columns' entries)``.
+
+    Of a sparse matrix it sees the stored values alone.
+    """
+    dtype = np.dtype(output_dtype(X))
+    if sparse.issparse(X):
+        X = X.astype(dtype)
+        X.data[:] = change(X.data, *(values[X.indices] for values in by_column))
+        return X
+
+    def changed(rows: Array) -> Array:
+        return change(rows.astype(dtype), *by_column).astype(dtype, copy=False)
+
+    if is_out_of_core(X):
+        return LazyMatrix(X.shape, dtype, lambda rows: changed(X[rows]))
+    return changed(X)
+
+
+def fits_in_memory(n_bytes: int) -> bool:
+    """Whether a matrix derived from X is small enough to be made at once."""
+    return n_bytes <= _MOST_DERIVED_BYTES
 
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:

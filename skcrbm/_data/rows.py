@@ -12,6 +12,7 @@ from .._devices import block_factor, on_device, place
 from .._kernels.elementary import slices
 from .._kernels.random import Generator
 from .._models.batch import Batch
+from .._models.layout import Layout
 from .._models.scaling import Scaling
 from .._typing import Array, Matrix
 from .matrices import chunk_length, is_out_of_core, values_per_row
@@ -27,51 +28,71 @@ _KEPT_VALUES = 2**20
 class Rows:
     """The rows ``X[index]``, each with a class index and a positive weight.
 
-    The class index of an unlabelled row is -1.
+    The class index of an unlabelled row is -1. In a regression, the labels are real
+    numbers. An encoded table has a ``layout``.
     """
 
     X: Matrix
     index: Array
     labels: Array
     weights: Array
+    layout: Layout | None = None
 
     @classmethod
-    def with_positive_weight(cls, X: Matrix, labels: Array, weights: Array) -> "Rows":
-        return cls(X, np.arange(len(weights)), labels, weights).where(weights > 0)
+    def with_positive_weight(
+        cls, X: Matrix, labels: Array, weights: Array, layout: Layout | None = None
+    ) -> "Rows":
+        return cls(X, np.arange(len(weights)), labels, weights, layout).where(
+            weights > 0
+        )
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getitem__(self, part: slice | Array) -> "Rows":
-        return Rows(self.X, self.index[part], self.labels[part], self.weights[part])
+        by_row = self.index[part], self.labels[part], self.weights[part]
+        return Rows(self.X, *by_row, self.layout)
 
     def where(self, mask: Array) -> "Rows":
         """As indexing, but no copy if all stay: next to a large X, these are large."""
         return self if mask.all() else self[mask]
 
+    @property
+    def has_real_labels(self) -> bool:
+        return self.labels.dtype.kind == "f"
+
     def labelled(self) -> "Rows":
-        return self.where(self.labels >= 0)
+        return self if self.has_real_labels else self.where(self.labels >= 0)
 
     def unlabelled(self) -> "Rows":
-        return self[self.labels < 0]
+        return self[:0] if self.has_real_labels else self[self.labels < 0]
 
     def joined(self, other: "Rows") -> "Rows":
         """These and ``other`` rows of the same matrix."""
         ours, theirs = ((r.index, r.labels, r.weights) for r in (self, other))
-        parts = zip(ours, theirs, strict=True)
-        return Rows(self.X, *map(np.concatenate, parts)) if len(other) else self
+        if not other:
+            return self
+        index, labels, weights = map(np.concatenate, zip(ours, theirs, strict=True))
+        return Rows(self.X, index, labels, weights, self.layout)
 
     def without_labels(self) -> "Rows":
         """As rows of one class, in the order of the matrix."""
         in_order = not (np.diff(self.index) < 0).any()
-        rows = copy(self) if in_order else self[np.argsort(self.index)]
-        # A copy keeps any statistics that are known.
-        vars(rows)["labels"] = np.zeros_like(rows.labels)
+        rows = self if in_order else self[np.argsort(self.index)]
+        return rows.with_labels(np.zeros(len(rows), np.intp))
+
+    def with_labels(self, labels: Array) -> "Rows":
+        rows = copy(self)  # It keeps any statistics that are known.
+        vars(rows)["labels"] = labels
         return rows
 
     def with_inputs(self, X: Matrix) -> "Rows":
-        """The same rows of another matrix."""
+        """The same rows of another matrix of the same units."""
         return self if X is self.X else replace(self, X=X)
+
+    def with_features(self, X: Matrix) -> "Rows":
+        """The same rows of a matrix with other columns."""
+        return replace(self, X=X, layout=None)
 
     def portable(self) -> "Rows":
         """What a worker needs of these rows. A memory map travels by its name."""
@@ -91,7 +112,8 @@ class Rows:
     @cached_property
     def statistics(self) -> ColumnStatistics:
         blocks = (self[part] for part in slices(len(self), self.block_length))
-        return column_statistics((block.read(), block.weights) for block in blocks)
+        found = column_statistics((block.read(), block.weights) for block in blocks)
+        return replace(found, layout=self.layout)
 
     @property
     def block_length(self) -> int:

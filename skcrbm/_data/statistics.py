@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .. import _kernels as kernels
 from .._devices import to_host
+from .._models.layout import Layout
 from .._typing import Array, Matrix
 
 # How far outside [0, 1] a scaler's rounding may leave a value.
@@ -32,6 +33,7 @@ class ColumnStatistics:
     variance: Array
     minimum: Array
     maximum: Array
+    layout: Layout | None = None
 
     def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
         """The statistics of both sets of rows. Equal ones stay exactly as they are."""
@@ -55,12 +57,12 @@ class ColumnStatistics:
             + shares * (other.variance - self.variance + (1 - shares) * step**2),
             extreme(np.minimum, self.minimum, other.minimum),
             extreme(np.maximum, self.maximum, other.maximum),
+            other.layout,
         )
 
-    def extended_by(self, other: "ColumnStatistics") -> "ColumnStatistics":
-        """As ``merge``, but another pass over the very same rows adds none."""
-        same = all(map(np.array_equal, vars(self).values(), vars(other).values()))
-        return self if same else self.merge(other)
+    def equals(self, other: "ColumnStatistics") -> bool:
+        ours, theirs = (vars(replace(s, layout=None)).values() for s in (self, other))
+        return all(map(np.array_equal, ours, theirs))
 
     def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":
         """These rows' count and mean, with the variance and range of ``other``."""

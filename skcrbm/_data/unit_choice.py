@@ -54,14 +54,21 @@ def gaussian_columns(statistics: ColumnStatistics, rule: str) -> Array:
     "by_range" takes the columns that leave [0, 1]. "by_shape" also takes the grey ones
     within it, unless together they keep near its ends, as pixels do.
     """
-    within = statistics.within_unit_range
+    within, free = statistics.within_unit_range, _kinds(statistics) == ""
     if rule in ("gaussian", "bernoulli"):
-        return np.full(len(within), rule == "gaussian")
+        return free & (rule == "gaussian")
     if rule == "by_range":
-        return ~within
+        return free & ~within
     variance, most = statistics.variance, statistics.mean * (1 - statistics.mean)
-    grey = within & (variance < _TWO_VALUED * most)
-    return ~within | (grey & (variance[grey].sum() < _PIXEL_LIKE * most[grey].sum()))
+    grey = free & within & (variance < _TWO_VALUED * most)
+    spread_out = variance[grey].sum() < _PIXEL_LIKE * most[grey].sum()
+    return (free & ~within) | (grey & spread_out)
+
+
+def _kinds(statistics: ColumnStatistics) -> Array:
+    """Those that an encoding has fixed, and "" for the other units."""
+    layout = statistics.layout
+    return layout.kinds if layout else np.full(len(statistics.mean), "")
 
 
 def choose_scaling(
@@ -70,7 +77,8 @@ def choose_scaling(
     """Pick each column's unit by ``rule``, and the centre and scale in which it trains.
 
     Gaussian columns are always standardised. Bernoulli ones are centred on request,
-    and if ``standardise`` says so then scaled like the Gaussian ones too.
+    and if ``standardise`` says so then scaled like the Gaussian ones too. One-of-K
+    groups stay as they are: their basis centres them.
     """
     minimum, maximum, mean = statistics.minimum, statistics.maximum, statistics.mean
     within, gaussian = statistics.within_unit_range, gaussian_columns(statistics, rule)
@@ -82,24 +90,29 @@ def choose_scaling(
     span = np.where(mapped, np.where(varies, maximum - minimum, fallback), 1.0)
     # A measurement that happens to lie in [0, 1] shares no unit with the others there.
     measured = gaussian & gaussian_columns(statistics, "by_shape")
-    spread = _spread(statistics, within & ~measured)
+    grouped = _kinds(statistics) == "one_of_k"
+    spread = _spread(statistics, within & ~measured, grouped)
     spread = np.where(varies, spread, np.where(gaussian, fallback, span))
+    centred, layout = centering & ~grouped, statistics.layout
+    discrete = np.where(grouped, "one_of_k", "bernoulli")
     return RBMScaling(
-        centre=np.where(gaussian | centering, mean, offset),
-        scale=np.where(gaussian | (centering and standardise), spread, span),
-        visible_units=np.where(gaussian, "gaussian", "bernoulli"),
+        centre=np.where(gaussian | centred, mean, offset),
+        scale=np.where(gaussian | (centred & standardise), spread, span),
+        visible_units=np.where(gaussian, "gaussian", discrete),
+        columns=layout.columns if layout else np.arange(len(mean)),
         offset=offset,
         span=span,
     )
 
 
-def _spread(statistics: ColumnStatistics, proportions: Array) -> Array:
+def _spread(statistics: ColumnStatistics, proportions: Array, grouped: Array) -> Array:
     """Standard deviations, with a common floor for the columns that share a unit.
 
     Without it a pixel that is hardly ever lit, or a rare word, would outweigh the rest.
     """
     minimum, maximum = statistics.minimum, statistics.maximum
     full_range = (minimum == minimum.min()) & (maximum == maximum.max())
-    shared = proportions | (full_range.mean() > 0.5)
+    mostly_alike = 2 * (full_range & ~grouped).sum() > (~grouped).sum()
+    shared = ~grouped & (proportions | mostly_alike)
     floor = statistics.variance[shared].mean() if shared.any() else 0.0
     return np.sqrt(np.maximum(statistics.variance, floor * shared))

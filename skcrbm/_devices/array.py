@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from . import indexing
 from .device import Device, device_of, number
-from .functions import FUNCTIONS, apply_ufunc
+from .functions import FUNCTIONS, apply_ufunc, reduce_runs
 
 
 def _reduction(name: str) -> Callable[..., Any]:
@@ -41,9 +41,12 @@ class DeviceArray(NDArrayOperatorsMixin):
         raise TypeError(f"An array of {self.device} must pass through to_host.")
 
     def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *inputs: Any, out: Any = (None,)
+        self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
     ) -> Any:
-        if method != "__call__":
+        if method == "reduceat" and options == {"axis": -1}:
+            return self.wrap(reduce_runs(self.device, ufunc, *inputs))
+        out = options.pop("out", (None,))
+        if method != "__call__" or options:
             return NotImplemented
         return self._into(apply_ufunc(self.device, ufunc, inputs, out[0]), out[0])
 

@@ -78,6 +78,19 @@ def apply_ufunc(
     return _OPERATORS[ufunc](*operands)
 
 
+def reduce_runs(device: Device, ufunc: np.ufunc, values: Any, starts: Any) -> Any:
+    """``reduceat`` along the last axis, by padding the runs to one length."""
+    reduction, neutral = {"add": ("sum", 0.0), "maximum": ("max", -np.inf)}[
+        ufunc.__name__
+    ]
+    stops = np.append(starts[1:], values.shape[-1])[:, None]
+    places = starts[:, None] + np.arange((stops[:, 0] - starts).max())
+    taken = values.take(np.minimum(places, stops - 1).ravel(), axis=values.ndim - 1)
+    runs = taken.reshape(values.shape[:-1] + places.shape)
+    padded = _where(device, places < stops, runs, neutral)
+    return getattr(device.xp, reduction)(padded, axis=-1)
+
+
 def _alike(device: Device, values: Sequence[Any], dtype: Any = None) -> list[Any]:
     dtype = _common_dtype(values) if dtype is None else dtype
     return [device.native(value, dtype) for value in values]

@@ -6,7 +6,6 @@ from typing import Any
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import layer_seeds
-from .._data.inputs import check_features, warn_of_outliers
 from .._data.matrices import output_dtype
 from .._inference.rbm import hidden_means, inputs_above
 from .._runtime.tasks import with_callbacks
@@ -15,8 +14,9 @@ from .._training.stacking import train_stack
 from .._typing import Array
 from .base.attributes import read_model
 from .base.estimator import ESTIMATOR, fitted_method
+from .base.nested import BaseNestedModel
 from .base.stacks import fitted_rbms, pretrain, sample_stack, stack_settings
-from .base.templates import BaseNestedModel, layer_rbms, layer_sizes
+from .base.templates import layer_rbms, layer_sizes
 from .base.transformer import BaseRBMTransformer
 
 
@@ -67,6 +67,8 @@ class DeepBeliefTransformer(
     hidden_layer_sizes: Any = None
     _: KW_ONLY
     rbm: Any = None
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
     verbose: int = 0
     random_state: Any = None
 
@@ -92,7 +94,6 @@ class DeepBeliefTransformer(
         """
         with self._fitting(X, y, sample_weight) as task:
             rows = self._training_rows(X, y, sample_weight, reset=True)
-            warn_of_outliers(self, rows)
             sizes = layer_sizes(self, default_depth=2)
             kinds = [BaseRBMTransformer] * len(sizes)
             seeds = layer_seeds(self.random_state, len(sizes))
@@ -118,7 +119,7 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_top_units)
             The mean activations of the top layer.
         """
-        X = check_features(self, X)
+        X = self._read(X)
         for rbm in self.rbms_[:-1]:
             X = inputs_above(read_model(rbm), X, output_dtype(X))
         return hidden_means(read_model(self.rbms_[-1]), X)

@@ -5,11 +5,12 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, draw_seeds
+from .._data.reader import Reader
 from .._training.auto import DataShape
+from .._training.continuation import taken_over
 from .._training.monitor import Monitor
 from .._training.settings import rbm_settings
-from .._training.starts import taken_over
-from .base.attributes import copy_columns, read_parameters, write_settings
+from .base.attributes import copy_columns, read_parameters, write_reader, write_settings
 from .base.transformer import BaseRBMTransformer
 
 # What BernoulliRBM always does.
@@ -198,6 +199,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
             **_SCIKIT_LEARNS_TRAINING,
         )
         copy_columns(rbm, ours)
+        write_reader(ours, Reader())
         _, seed = ours._seeds = draw_seeds(ours.random_state, 2)
         ours._store(
             taken_over(read_parameters(rbm), rbm.h_samples_, seed, dtype), Monitor()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.inputs import check_features
 from .._data.labels import distinct_classes
 from .._inference.rbm import log_probabilities
 from .._runtime.tasks import with_callbacks
@@ -13,11 +12,11 @@ from .._typing import Array, Matrix
 from .base.attributes import read_model
 from .base.classifier import BaseClassifier
 from .base.estimator import ESTIMATOR
-from .base.rbm import BaseRBM
+from .base.rbm import BaseSupervisedRBM
 
 
 @dataclass(**ESTIMATOR)
-class ClassificationRBM(BaseClassifier, BaseRBM):
+class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     """A restricted Boltzmann machine over rows and labels, with an exact posterior.
 
     Training maximises ``(1 - alpha) * mean log p(y | x) + alpha * mean log p(x, y)``.
@@ -187,13 +186,9 @@ class ClassificationRBM(BaseClassifier, BaseRBM):
     """
 
     _: KW_ONLY
-    alpha: float | str = "auto"
-    visible_units: str = "auto"
-    learn_variance: bool | str = "auto"
     class_weight: Any = None
     unlabeled: Any = None
     unlabeled_weight: float = 0.1
-    input_dropout: float | str = "auto"
 
     @with_callbacks
     def partial_fit(
@@ -224,7 +219,6 @@ class ClassificationRBM(BaseClassifier, BaseRBM):
             )
         with self._fitting(X, y, sample_weight, partial=True) as task:
             resumes = self._resumes(partial=True)
-            X = check_features(self, X, reset=not resumes)
             if classes is not None:
                 classes, _ = self._split_labels(classes, None, "classes")
                 classes = distinct_classes(classes, "classes")
@@ -237,8 +231,15 @@ class ClassificationRBM(BaseClassifier, BaseRBM):
                 raise ValueError(
                     "classes must be passed on the first call to partial_fit."
                 )
-            self._train(task, self._rows(X, y, sample_weight), partial=True)
+            rows = self._training_rows(
+                X, y, sample_weight, reset=not resumes, streaming=True
+            )
+            self._train(task, rows, partial=True)
         return self
 
     def _log_posterior(self, X: Matrix) -> Array:
         return log_probabilities(read_model(self), X)
+
+    @property
+    def _learns_from_blanks(self) -> bool:
+        return isinstance(self.alpha, str)

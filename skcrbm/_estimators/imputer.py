@@ -11,9 +11,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, layer_seeds
-from .._data.inputs import check_features, mark_missing, warn_of_outliers
+from .._data.inputs import check_weights, mark_missing
 from .._data.matrices import LazyMatrix, output_dtype
+from .._data.outliers import warn_of_squashed_columns
+from .._data.reader import Reader
 from .._data.rows import Rows
+from .._data.tables import check_table
 from .._devices import to_host
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
@@ -24,10 +27,11 @@ from .._training.completion import BATCH_SIZE, fine_tune_completion
 from .._training.monitor import Monitor
 from .._training.records import Checkpoint
 from .._typing import Array, Matrix
-from .base.attributes import read_checkpoint, read_model, write_checkpoint
+from .base.attributes import read_checkpoint, read_model, write_checkpoint, write_reader
 from .base.estimator import ESTIMATOR, fitted_method
+from .base.nested import BaseNestedModel
 from .base.stacks import fitted_rbms, pretrain
-from .base.templates import BaseNestedModel, single_rbm
+from .base.templates import single_rbm
 
 
 @dataclass(**ESTIMATOR)
@@ -96,6 +100,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
     missing_values: Any = np.nan
     add_indicator: bool = False
     keep_empty_features: bool = False
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
     verbose: int = 0
     random_state: Any = None
 
@@ -120,16 +126,23 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         with self._fitting(X, y, sample_weight) as task:
             given = Parameters(self)
             keep_empty = given.flag("keep_empty_features")
-            X = mark_missing(check_features(self, X, reset=True), self.missing_values)
-            rows, self._indicated = self._rows(X, None, sample_weight), None
+            X = mark_missing(
+                check_table(self, X, reset=True).numbers(), self.missing_values
+            )
+            write_reader(self, Reader())
+            labels = np.zeros(X.shape[0], np.intp)
+            weights = check_weights(sample_weight, len(labels), "sample_weight")
+            rows, self._indicated = Rows.with_positive_weight(X, labels, weights), None
             if given.flag("add_indicator"):
-                observed = self._rows(X, None, None).statistics.observed
+                observed = Rows.with_positive_weight(
+                    X, labels, labels + 1.0
+                ).statistics.observed
                 self._indicated = np.flatnonzero(observed < 1).tolist()
             n_epochs = given.integer("max_iter", 0, self._auto_epochs(rows))
             rbm_seed, seed = layer_seeds(self.random_state, 2)
-            warn_of_outliers(self, rows)
+            warn_of_squashed_columns(rows, self._name_of_unit)
             rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
-            model = pretrain(task.begin_fit(2), rbm, rows)
+            (model,) = pretrain(task.begin_fit(2), rbm, rows).members
             (self.rbm_,) = fitted_rbms(self, [rbm])
             self._kept = np.flatnonzero(model.observed | keep_empty)
             tuned, monitor, rng = None, Monitor(), Generator(seed)
@@ -172,7 +185,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             A copy, sparse if X is. A two-valued column gets the mean of its two values
             under their probabilities: round it if you need one of them.
         """
-        X = mark_missing(check_features(self, X), self.missing_values)
+        X = mark_missing(check_table(self, X).numbers(), self.missing_values)
         filled = imputed(read_model(self._unfolded or self.rbm_), X)
         whole = filled[:] if isinstance(filled, LazyMatrix) else filled
         out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)

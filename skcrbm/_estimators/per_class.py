@@ -9,12 +9,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import Parameters, check_integer, draw_seeds
-from .._data.inputs import warn_of_outliers
 from .._data.labels import repeat_scalar
 from .._data.matrices import new_result
 from .._data.rows import Rows
 from .._devices import place, to_host, wrap
 from .._inference.network import class_free_energies, per_class_log_probabilities
+from .._kernels.random import Generator
 from .._models.parameters import Layer
 from .._runtime.memory import require_memory
 from .._runtime.tasks import Task, with_callbacks
@@ -22,12 +22,13 @@ from .._training import auto
 from .._training.auto import DataShape
 from .._training.softmax import train_softmax
 from .._typing import Array, Matrix
-from .base.attributes import read_model
+from .base.attributes import read_model, read_reader, without_columns
 from .base.classifier import BaseClassifier, ClassSamplerMixin
 from .base.estimator import ESTIMATOR
+from .base.nested import BaseNestedModel, train_as_task
 from .base.rbm import BaseRBM
-from .base.stacks import fitted_rbms, stack_settings, train_as_task
-from .base.templates import BaseNestedModel, single_rbm
+from .base.stacks import fitted_rbms, stack_settings
+from .base.templates import single_rbm
 
 
 @dataclass(**ESTIMATOR)
@@ -94,6 +95,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
     weight_decay: float | str = "auto"
     class_weight: Any = None
     n_jobs: int | None = None
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
     verbose: int = 0
     random_state: Any = None
 
@@ -125,14 +128,16 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
             totals = np.bincount(rows.labels, rows.weights)
             self.class_prior_ = totals / totals.sum()
             energies = class_free_energies(list(map(read_model, self.rbms_)), rows.X)
-            layer = train_softmax(weighted.with_inputs(energies), self.weight_decay_)
+            layer = train_softmax(weighted.with_features(energies), self.weight_decay_)
             self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
         return self
 
     def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
         n_samples = check_integer(n_samples, "n_samples", 1)
         like = wrap(self.class_prior_)
-        X = new_result((n_samples, self.n_features_in_), np.float64, like)
+        X = new_result(
+            (n_samples, self.rbms_[0].components_.shape[1]), np.float64, like
+        )
         label_seed, *seeds = draw_seeds(random_state, len(self.rbms_) + 1)
         if y is None:
             prior = to_host(self.class_prior_).astype(float)
@@ -141,9 +146,12 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         else:
             labels = self._labels(repeat_scalar(y, n_samples), n_samples, "y")
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
-            drawn = self.rbms_[label].sample(count, random_state=seeds[label], **chain)
+            drawn = without_columns(self.rbms_[label]).sample(
+                count, random_state=seeds[label], **chain
+            )
             X[labels == label] = wrap(drawn)
-        return X, place(self.classes_[labels], X)
+        rng = None if chain["means"] else Generator(label_seed)
+        return read_reader(self).rows(X, rng), place(self.classes_[labels], X)
 
     def _log_posterior(self, X: Matrix) -> Array:
         softmax = to_host(Layer(self.energy_coef_, self.energy_intercept_))
@@ -160,7 +168,6 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
                 f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
                 "positive sample_weight to fit its RBM on."
             )
-        warn_of_outliers(self, rows)
         template = single_rbm(self, rows.statistics, 0, "To model one class")
         shape = DataShape.of(rows.statistics, 0)
         n_weights = stack_settings([template], shape)[0].n_hidden * shape.n_features

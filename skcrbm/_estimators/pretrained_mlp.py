@@ -1,38 +1,20 @@
 """The network unfolded from RBMs."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import check_bool, check_option, layer_seeds
-from .._data.statistics import ColumnStatistics
 from .._devices import to_host
-from .._training import auto
-from .._training.records import RBMSettings
-from .._training.stacking import Unfolding
-from .base.attributes import copy_columns
+from .._models.parameters import Layer
 from .base.estimator import ESTIMATOR
 from .base.network import BaseNetworkClassifier
-from .base.rbm import BaseRBM
-from .base.templates import layer_rbms, layer_sizes
-from .base.transformer import BaseRBMTransformer
-from .classification_rbm import ClassificationRBM
-
-# The kinds of RBM below the top layer, and on it.
-_KINDS: dict[str | None, tuple[type[BaseRBM], type[BaseRBM]]] = {
-    "labels_on_top": (BaseRBMTransformer, ClassificationRBM),
-    "labels_throughout": (ClassificationRBM, ClassificationRBM),
-    "unsupervised": (BaseRBMTransformer, BaseRBMTransformer),
-    None: (BaseRBM, BaseRBM),
-}
+from .base.pretrained import BasePretrainedMLP
 
 
 @dataclass(**ESTIMATOR)
-class PretrainedMLPClassifier(BaseNetworkClassifier):
+class PretrainedMLPClassifier(BasePretrainedMLP, BaseNetworkClassifier):
     """A neural network with every layer started from an RBM.
 
     ``fit`` trains one RBM for each logistic hidden layer, from the bottom up, unfolds
@@ -168,22 +150,16 @@ default="labels_on_top"
     [(13, 10), (10, 3)]
     """
 
-    _associative = False
-
-    _: KW_ONLY
-    pretraining: str | None = "labels_on_top"
-    bias_compensation: bool = True
-    refit_output: bool = True
-    freeze_hidden: bool = False
-
     def to_sklearn(self) -> Any:
         """Copy the network into scikit-learn's own, for export or use without skcrbm.
 
         Returns
         -------
-        sklearn.neural_network.MLPClassifier
+        sklearn.neural_network.MLPClassifier or Pipeline
             A fitted model with the same probabilities. It takes no missing values, and
             does not centre its input: give it float64 if a column has a huge offset.
+            If columns are encoded, it is a pipeline whose first step is ``encode``:
+            that takes the same frames, needs skcrbm, and cannot be converted to ONNX.
 
         Examples
         --------
@@ -197,56 +173,10 @@ default="labels_on_top"
         from sklearn.neural_network import MLPClassifier  # It is slow to import.
 
         check_is_fitted(self)
-        coefs, intercepts = map(list, to_host((self.coefs_, self.intercepts_)))
-        classes = self.classes_.copy()
+        layers, classes = (
+            to_host(list(map(Layer, self.coefs_, self.intercepts_))),
+            self.classes_.copy(),
+        )
         if len(classes) == 2:
-            coefs[-1], intercepts[-1] = np.diff(coefs[-1]), np.diff(intercepts[-1])
-        sizes = tuple(len(bias) for bias in intercepts[:-1])
-        mlp = MLPClassifier(sizes, activation="logistic", random_state=0)
-        # The public way to its private state is a step, whose result is replaced.
-        mlp.partial_fit(
-            np.zeros((1, self.n_features_in_)), classes[:1], classes=classes
-        )
-        for theirs, ours in zip(
-            mlp.coefs_ + mlp.intercepts_, coefs + intercepts, strict=True
-        ):
-            theirs[:] = ours
-        mlp.n_iter_, mlp.loss_curve_ = self.n_iter_, list(self.loss_curve_)
-        mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
-        mlp.best_loss_, mlp.t_ = min(mlp.loss_curve_, default=np.inf), 0
-        copy_columns(self, mlp)
-        return mlp
-
-    def _unfolding(self) -> Unfolding:
-        return Unfolding(
-            check_option(self.pretraining, "pretraining", _KINDS) is not None,
-            check_bool(self.bias_compensation, "bias_compensation"),
-            check_bool(self.refit_output, "refit_output"),
-        )
-
-    def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
-        below, top = _KINDS[self.pretraining]
-        reason = f"With pretraining={self.pretraining!r}"
-        sizes = layer_sizes(self, default_depth=1)
-        kinds = [below] * (len(sizes) - 1) + [top]
-        rbms = layer_rbms(
-            self, sizes, kinds, layer_seeds(seed, len(sizes)), statistics, reason
-        )
-        if self.pretraining is None and isinstance(rbms[0], FrozenEstimator):
-            raise ValueError("A frozen rbm has no effect with pretraining=None.")
-        self._hand_down(rbms, reason)
-        return rbms
-
-    def _polishing(
-        self, rbms: Sequence[Any], by_layer: Sequence[RBMSettings]
-    ) -> int | None:
-        trained_here = self.pretraining and isinstance(rbms[-1], ClassificationRBM)
-        converged = (
-            trained_here
-            and len(rbms) == 1
-            and self.refit_output
-            and rbms[-1].max_iter == "auto"
-            and by_layer[-1].solver == "adam"
-            and by_layer[-1].objective.alpha == 0
-        )
-        return auto.POLISHING_ITERATIONS if converged else None
+            layers[-1] = Layer(np.diff(layers[-1].weights), np.diff(layers[-1].bias))
+        return self._exported(MLPClassifier, layers, classes[:1], classes=classes)

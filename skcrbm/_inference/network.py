@@ -1,6 +1,6 @@
 """What a fitted network, or one RBM for each class, makes of the user's rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,21 +12,24 @@ from .._data.missing import fill_missing
 from .._devices import place
 from .._kernels.elementary import log_softmax
 from .._models.fitted import FittedNetwork, FittedRBM
-from .._models.network import Network, activation, log_posterior
+from .._models.network import Network, activation, outputs
 from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
 from .._typing import Array, Matrix
 from .rbm import free_energies, imputed
 
 
-def network_log_probabilities(model: FittedNetwork, X: Matrix) -> Array:
+def network_outputs(
+    model: FittedNetwork, X: Matrix, finish: Callable[[Array], Array]
+) -> Array:
+    """What ``finish`` makes of the output layer."""
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
     network = Network.from_unscaled(model.layers, model.scalings, model.associative)
     layers = NetworkParameters(network.layers, dtype).layers
     network = place(replace(network, layers=layers), X)
     scaling, width = model.scalings[0], network.width
-    return map_rows(lambda z, _: log_posterior(network, z), X, scaling, dtype, width)
+    return map_rows(lambda z, _: finish(outputs(network, z)), X, scaling, dtype, width)
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:

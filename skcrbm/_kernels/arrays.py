@@ -15,7 +15,15 @@ from scipy import sparse
 
 from .._devices import block_factor, empty, on_device, scalar
 from .._typing import CSR, Array
-from .elementary import log_softmax, pick, slices
+from .elementary import (
+    group_totals,
+    label_shares,
+    log_softmax,
+    of_labels,
+    pick,
+    slices,
+    spread,
+)
 
 __all__ = [
     "adam_step",
@@ -26,8 +34,11 @@ __all__ = [
     "categorical",
     "centre_signal",
     "column_moments",
+    "contract_groups",
     "drop_values",
+    "expand_groups",
     "flip_gains",
+    "group_units",
     "hidden_units",
     "logistic_gradient",
     "logistic_units",
@@ -48,10 +59,6 @@ _CACHE_ELEMENTS = 2**16
 def factoring_limit(dtype: np.dtype[Any]) -> float:
     """Largest |u| for which the factored gain is exact, with |a| cut at twice that."""
     return math.log(np.finfo(dtype).max) / 4
-
-
-def _one_hot(labels: Array, n_classes: int) -> Array:
-    return labels[:, None] == np.arange(n_classes, like=labels)
 
 
 def _sigmoid(values: Array) -> None:
@@ -86,7 +93,7 @@ def softmax_gradient(
     """The weighted sum of the log losses; its gradient replaces ``logits``."""
     log_probabilities = log_softmax(logits)
     np.exp(log_probabilities, out=logits)
-    logits -= _one_hot(labels, len(bias_gradient))
+    logits -= label_shares(labels, len(bias_gradient))
     logits *= row_weights[:, None]
     logits.sum(axis=0, out=bias_gradient)
     return -scalar(pick(log_probabilities, labels).astype(np.float64) @ row_weights)
@@ -142,6 +149,24 @@ def bernoulli_units(
     if uniform is not None:
         np.less(uniform, field, out=field)
     field *= gap
+    field += low
+
+
+def group_units(
+    field: Array, bias: Array, low: Array, bounds: Array, uniform: Array | None
+) -> None:
+    """As ``bernoulli_units``, for one-of-K groups, with one draw for each."""
+    field += bias
+    field -= group_totals(field, bounds, np.maximum)
+    np.exp(np.maximum(field, -2 * factoring_limit(field.dtype)), out=field)
+    field /= group_totals(field, bounds)
+    if uniform is not None:
+        after = field.astype(np.float64).cumsum(axis=1)
+        after -= spread((after - field).take(bounds[:-1], axis=1), bounds)
+        passed = (after <= spread(uniform, bounds)).astype(field.dtype)
+        n_passed = np.add.reduceat(passed, bounds[:-1], axis=-1)
+        drawn = np.minimum(n_passed + bounds[:-1], bounds[1:] - 1)
+        field[:] = spread(drawn, bounds) == np.arange(len(bias), like=field)
     field += low
 
 
@@ -233,28 +258,68 @@ def posterior_gradient(
     drive_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
+    log_sharpness: Array,
+    log_sharpness_gradient: Array,
 ) -> float:
     """Differentiate the weighted sum of share * logsumexp(logits) - logits[label].
 
     Here logits[i, k] = label_bias[k] + sum_j softplus(drive[i, j] + label_weights[k,
-    j]). The gradients are written to the last three arguments. The result is the
-    weighted sum of the log losses, which is the function itself when ``share`` is 1.
+    j]), times the sharpness unless its array is empty. The result is the weighted sum
+    of the log losses, which is the function itself when ``share`` is 1.
     """
+    log_sharpness_gradient[:] = 0
     label_weights_gradient[:] = 0
     label_bias_gradient[:] = 0
     loss = 0.0
     chunks = _gain_chunks(drive, label_weights, with_activations=True)
     for rows, gains, activations in chunks:
-        log_posterior = log_softmax(gains + label_bias)
-        loss -= scalar(pick(log_posterior, labels[rows]) @ row_weights[rows])
+        gains += label_bias
+        if len(log_sharpness):
+            gains *= np.exp(log_sharpness)
+        log_posterior = log_softmax(gains)
+        loss -= scalar(of_labels(log_posterior, labels[rows]) @ row_weights[rows])
         residual = share * np.exp(log_posterior)
-        residual -= _one_hot(labels[rows], len(label_bias))
+        residual -= label_shares(labels[rows], len(label_bias))
         residual *= row_weights[rows, None]
+        if len(log_sharpness):
+            log_sharpness_gradient += (residual * log_posterior).sum()
+            residual *= np.exp(log_sharpness)
         label_bias_gradient += residual.sum(axis=0)
         np.matmul(residual[:, None], activations, out=drive_gradient[rows, None])
         by_class = np.matmul(residual.T[:, None], activations.transpose(1, 0, 2))
         label_weights_gradient += by_class[:, 0]
     return loss
+
+
+def expand_groups(
+    coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
+) -> None:
+    """Weight rows from their coordinates; row k's group is ``first[k]`` to ``last[k]``.
+
+    ``recipe`` has the rows follows, share, ramp and slope. Row k is ramp[k] times its
+    own coordinates plus slope[k] times the group's first, added to the row before where
+    it follows that. The group's mean under the shares is then taken off.
+    """
+    follows, share, ramp, slope = (recipe[i][:, None] for i in range(4))
+    steps = ramp * coordinates + slope * coordinates[first]
+    climbed = (follows * steps).astype(np.float64).cumsum(axis=0)
+    rows = (1 - follows) * steps + (climbed - climbed[first])
+    out[:] = rows - _tails(share * rows, last)[first]
+
+
+def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -> None:
+    """The transpose of ``expand_groups``, in place."""
+    follows, share, ramp, slope = (recipe[i][:, None] for i in range(4))
+    centred = gradient - share * _tails(gradient, last)[first]
+    steps = follows * _tails(centred, last) + (1 - follows) * centred
+    leads = (first == np.arange(len(first), like=first))[:, None]
+    gradient[:] = ramp * steps + leads * _tails(slope * steps, last)
+
+
+def _tails(rows: Array, last: Array) -> Array:
+    """The sum from each row to the last of its group."""
+    totals = rows.astype(np.float64).cumsum(axis=0)
+    return totals[last] - totals + rows
 
 
 def standardise(X: Array, centre: Array, scale: Array, out: Array) -> None:

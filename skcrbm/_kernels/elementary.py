@@ -36,3 +36,37 @@ def pick(values: Array, columns: Array) -> Array:
 
 def entropy_terms(chance: Array) -> Array:
     return -chance * np.log(np.where(chance > 0, chance, 1))
+
+
+def label_shares(labels: Array, n_classes: int) -> Array:
+    """One row for each label. A fractional one is shared between its two neighbours."""
+    classes = np.arange(n_classes, like=labels)
+    if labels.dtype.kind != "f":
+        return labels[:, None] == classes
+    return np.maximum(1 - np.abs(labels[:, None] - classes), 0)
+
+
+def of_labels(values: Array, labels: Array) -> Array:
+    """Each row's entry for its label."""
+    if labels.dtype.kind != "f":
+        return pick(values, labels)
+    return (values * label_shares(labels, values.shape[1])).sum(axis=1)
+
+
+def spread(by_group: Array, bounds: Array) -> Array:
+    """From one entry for each group, along the last axis, to one for each member.
+
+    Group g runs from ``bounds[g]`` up to ``bounds[g + 1]``, which are on the host.
+    """
+    groups = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    return by_group.take(groups, axis=by_group.ndim - 1)
+
+
+def group_totals(values: Array, bounds: Array, ufunc: np.ufunc = np.add) -> Array:
+    """For each entry, its whole group reduced by ``ufunc``."""
+    return spread(ufunc.reduceat(values, bounds[:-1], axis=-1), bounds)
+
+
+def group_log_sum_exp(values: Array, bounds: Array) -> Array:
+    largest = group_totals(values, bounds, np.maximum)
+    return largest + np.log(group_totals(np.exp(values - largest), bounds))

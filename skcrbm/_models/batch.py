@@ -8,7 +8,7 @@ from .._typing import Array
 
 @dataclass(slots=True)
 class Batch:
-    """``labels`` are class indices, which a plain RBM ignores."""
+    """``labels`` are class indices or real targets, which a plain RBM ignores."""
 
     inputs: Inputs
     labels: Array

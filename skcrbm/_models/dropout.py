@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
-from .._devices import empty
+from .._devices import empty, place
 from .._kernels.arrays import dropped
 from .._kernels.products import Inputs, SparseRows
 from .._kernels.random import Generator
 from .._typing import Array
+from .layout import Layout
 from .scaling import Scaling
 
 
@@ -19,18 +20,21 @@ class InputDropout:
     """Each value goes to its column's centre with probability ``rate``.
 
     The others move away from it, so that the expectation stays. What is zero in the
-    user's units, and so ``scaled_zero`` here, is left alone.
+    user's units, and so ``scaled_zero`` here, is left alone. Units that share one of
+    ``columns`` go together; a group goes to zero, where its centred weights' mean is.
     """
 
     rate: float
     scaled_zero: Array
+    columns: Array | None = None
 
     @classmethod
     def at_rate(
-        cls, rate: float, scaling: Scaling, dtype: DTypeLike
+        cls, rate: float, scaling: Scaling, dtype: DTypeLike, layout: Layout | None
     ) -> "InputDropout | None":
         zeros = np.zeros(len(scaling.centre))
-        return cls(rate, scaling.transform_row(zeros, dtype)) if rate else None
+        columns = place(layout.columns, scaling.centre) if layout else None
+        return cls(rate, scaling.transform_row(zeros, dtype), columns) if rate else None
 
     def __call__(self, inputs: Inputs, rng: Generator) -> Inputs:
         # One draw for each row and column is enough for independence within a row,
@@ -38,6 +42,8 @@ class InputDropout:
         n_rows, zero = len(inputs), self.scaled_zero
         draws = rng.uniform(empty(n_rows + len(zero), zero.dtype, zero))
         by_row, by_column = draws[:n_rows], draws[n_rows:]
+        if self.columns is not None:
+            by_column = by_column[self.columns]
         if not isinstance(inputs, SparseRows):
             out = np.empty_like(inputs)
             kernels.drop_values(inputs, zero, by_row, by_column, self.rate, out)

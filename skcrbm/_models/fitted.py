@@ -28,6 +28,7 @@ class FittedRBM:
     visible_variance: Array
     offset: Array
     span: Array
+    columns: Array
     mean: Array
     variance: Array
     observed: Array
@@ -37,7 +38,7 @@ class FittedRBM:
     def scaled(self, dtype: DTypeLike, like: Any) -> tuple[RBM, RBMScaling]:
         """With columns of mean zero and units of variance one, where ``like`` is."""
         scale = self.span * np.sqrt(self.visible_variance)
-        units = self.visible_units, self.offset, self.span
+        units = self.visible_units, self.offset, self.span, self.columns
         scaling = RBMScaling(self.mean, scale, *units, hidden_units=self.hidden_units)
         mean_field = MeanField(np.zeros(len(self.mean), dtype), self.mean_field_steps)
         rbm = RBM.from_unscaled(self.parameters, scaling, dtype)
@@ -48,6 +49,14 @@ class FittedRBM:
         parameters = self.parameters.astype(np.float64, variances=True)
         parameters.log_variance[:] = np.log(self.visible_variance)
         return parameters
+
+
+@dataclass(frozen=True)
+class Committee:
+    """RBMs whose logits are averaged. A regression's classes stand for ``knots``."""
+
+    members: Sequence[FittedRBM]
+    knots: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,16 @@ def loss_signal(
     """
     n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
     data, weights = slice(n_rows), batch.weights / n_rows
+    targets = batch.labels
+    if alpha and targets.dtype.kind == "f":
+        rounded = (targets + rng.uniform(targets)).astype(np.intp)
+        batch = Batch(
+            batch.inputs, np.minimum(rounded, gradient.shape[2] - 1), batch.weights
+        )
     batch, noisy = _complete(rbm, batch, objective, rng)
+    targets = batch.labels if objective.unlabelled else targets
+    if noisy is None and gradient.sharpened:
+        noisy = batch.inputs  # The terms then differ in their logits.
     if objective.dropout and alpha < 1:
         noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
     if alpha:
@@ -104,10 +113,10 @@ def loss_signal(
         _positive_phase(rbm, batch.labels, weights, work)
     elif noisy is None or not alpha:
         # Both objectives pull up the true class's logit; only one normalises.
-        loss = _posterior_phase(rbm, data, batch.labels, weights, 1 - alpha, work)
+        loss = _posterior_phase(rbm, data, targets, weights, 1 - alpha, work)
     else:
         copy = slice(chains.stop, len(inputs))
-        loss = _posterior_phase(rbm, copy, batch.labels, (1 - alpha) * weights, 1, work)
+        loss = _posterior_phase(rbm, copy, targets, (1 - alpha) * weights, 1, work)
         loss /= 1 - alpha
         _positive_phase(rbm, batch.labels, alpha * weights, work)
     if alpha:
@@ -183,7 +192,10 @@ def _posterior_phase(
     """It comes first: the labels' gradients are written here, and added to later."""
     model = work.drive[rows], rbm.parameters.label_weights, rbm.parameters.label_bias
     out = work.signal[rows], work.gradient.label_weights, work.gradient.label_bias
-    return kernels.posterior_gradient(*model, labels, weights, float(share), *out)
+    sharpness = rbm.parameters.log_sharpness, work.gradient.log_sharpness
+    return kernels.posterior_gradient(
+        *model, labels, weights, float(share), *out, *sharpness
+    )
 
 
 def _positive_phase(rbm: RBM, labels: Array, weights: Array, work: Workspace) -> None:

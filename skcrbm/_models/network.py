@@ -1,4 +1,4 @@
-"""A feed-forward network: logistic hidden layers and a softmax output."""
+"""A feed-forward network: logistic hidden layers, and a softmax or linear output."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import scalar
-from .._kernels.elementary import log_softmax, pick
+from .._kernels.elementary import log_softmax, of_labels
 from .._kernels.products import Inputs, back_project, project
 from .._kernels.random import Generator
 from .._typing import Array
@@ -91,18 +91,26 @@ def _forward(
     return fed, activations, slopes
 
 
-def log_posterior(network: Network, inputs: Inputs) -> Array:
+def outputs(network: Network, inputs: Inputs) -> Array:
+    """The logits, or the one column of a regression's predictions."""
     head = network.layers[network.n_below_head :]
     logits = affine(head[0], _forward(network, inputs)[0][-1])
     if network.associative:
         logits = kernels.softplus_gains(logits, head[1].weights.T.copy())
         logits += head[1].bias
-    return log_softmax(logits)
+    return logits
+
+
+def output_loss(outputs: Array, batch: Batch) -> float:
+    """The weighted sum of the log losses, or for real targets of half the squares."""
+    if batch.labels.dtype.kind != "f":
+        return log_loss(log_softmax(outputs), batch)
+    return scalar(np.square(outputs[:, 0] - batch.labels) @ batch.weights) / 2
 
 
 def log_loss(log_probabilities: Array, batch: Batch) -> float:
     """The weighted sum of -log p(label)."""
-    of_truth = pick(log_probabilities, batch.labels)
+    of_truth = of_labels(log_probabilities, batch.labels)
     return -scalar(of_truth.astype(np.float64) @ batch.weights)
 
 
@@ -112,13 +120,18 @@ def loss_gradient(
     gradient: Sequence[Layer],
     dropout: HiddenDropout | None = None,
 ) -> float:
-    """The summed log loss; its gradient is written for the top ``len(gradient)``."""
+    """The ``output_loss``; its gradient is written for the top ``len(gradient)``."""
     layers, top = network.layers, network.n_below_head
     fed, activations, slopes = _forward(network, batch.inputs, dropout)
     signal = affine(layers[top], fed[top])
     if network.associative:
         loss, signal = _posterior_gradient(layers[-1], signal, batch, gradient[-1])
         signal.sum(axis=0, out=gradient[-2].bias)
+    elif batch.labels.dtype.kind == "f":
+        loss = output_loss(signal, batch)
+        signal -= batch.labels[:, None]
+        signal *= batch.weights[:, None]
+        signal.sum(axis=0, out=gradient[-1].bias)
     else:
         loss = kernels.softmax_gradient(
             signal, batch.labels, batch.weights, gradient[-1].bias
@@ -143,7 +156,7 @@ def _posterior_gradient(
     signal, by_class = np.empty_like(drive), np.empty_like(label_weights)
     head, out = (label_weights, labels.bias), (signal, by_class, gradient.bias)
     loss = kernels.posterior_gradient(
-        drive, *head, batch.labels, batch.weights, 1.0, *out
+        drive, *head, batch.labels, batch.weights, 1.0, *out, *[labels.bias[:0]] * 2
     )
     gradient.weights[:] = by_class.T
     return loss, signal

@@ -25,7 +25,8 @@ class RBMParameters:
     """The parameters of an RBM, zero at first. A plain RBM has no classes.
 
     The weights, which decay, are the first ``n_weights`` entries of ``vector``.
-    Without ``variances``, ``log_variance`` is empty and every variance is 1.
+    Without ``variances``, ``log_variance`` is empty and every variance is 1. So is
+    ``log_sharpness``, the factor of the posterior's logits, unless it is ``sharpened``.
     """
 
     def __init__(
@@ -36,15 +37,21 @@ class RBMParameters:
         dtype: DTypeLike,
         variances: bool = False,
         like: Array | None = None,
+        sharpened: bool = False,
     ) -> None:
+        self.sharpened = sharpened
         self.shape = n_visible, n_hidden, n_classes
         self.n_weights = (n_visible + n_classes) * n_hidden
-        n_biases = sum(self.shape) + n_visible * variances
+        n_biases = sum(self.shape) + sharpened + n_visible * variances
         self._view(zeros(self.n_weights + n_biases, dtype, like))
 
     def _view(self, vector: Array) -> None:
         n_visible, n_hidden, n_classes = self.shape
-        sizes = *self.shape, len(vector) - self.n_weights - sum(self.shape)
+        sizes = (
+            *self.shape,
+            int(self.sharpened),
+            len(vector) - self.log_variance_part.start,
+        )
         shapes = [(n_visible, n_hidden), (n_classes, n_hidden)]
         self.vector = vector
         (
@@ -53,6 +60,7 @@ class RBMParameters:
             self.visible_bias,
             self.hidden_bias,
             self.label_bias,
+            self.log_sharpness,
             self.log_variance,
         ) = _views(self.vector, shapes + [(size,) for size in sizes])
 
@@ -63,7 +71,7 @@ class RBMParameters:
 
     @property
     def log_variance_part(self) -> slice:
-        return slice(self.n_weights + sum(self.shape), None)
+        return slice(self.n_weights + sum(self.shape) + self.sharpened, None)
 
     @property
     def has_labels(self) -> bool:
@@ -80,13 +88,21 @@ class RBMParameters:
         return np.ones_like(self.visible_bias)
 
     def astype(
-        self, dtype: DTypeLike, variances: bool | None = None
+        self,
+        dtype: DTypeLike,
+        variances: bool | None = None,
+        sharpened: bool | None = None,
     ) -> "RBMParameters":
-        """A copy, which may gain or lose its ``variances``."""
+        """A copy, which may gain or lose its ``variances`` and its sharpness."""
         variances = self.has_variances if variances is None else variances
-        other = RBMParameters(*self.shape, dtype, variances, self.vector)
-        shared = slice(min(len(other.vector), len(self.vector)))
+        sharpened = self.sharpened if sharpened is None else sharpened
+        other = RBMParameters(*self.shape, dtype, variances, self.vector, sharpened)
+        shared = slice(self.n_weights + sum(self.shape))
         other.vector[shared] = self.vector[shared]
+        if variances and self.has_variances:
+            other.log_variance[:] = self.log_variance
+        if sharpened and self.sharpened:
+            other.log_sharpness[:] = self.log_sharpness
         return other
 
     def with_vector(self, vector: Array) -> "RBMParameters":

@@ -8,7 +8,8 @@ biases, the energy in scaled units is
 where e_i is the term of the unit's kind, and hidden units that are not binary add one
 too. The *drive* of the hidden units is c + zW.
 
-Where labels are optional, a row's label of -1 is as good as none.
+Where labels are optional, a row's label of -1 is as good as none. A regression's labels
+are fractions, shared between two neighbouring classes.
 """
 
 from dataclasses import dataclass
@@ -88,9 +89,17 @@ def class_logits(rbm: RBM, drive: Array) -> Array:
     return logits
 
 
+def posterior_logits(rbm: RBM, inputs: Inputs) -> Array:
+    """The class logits, times any sharpness."""
+    logits = class_logits(rbm, hidden_drive(rbm, inputs))
+    if rbm.parameters.sharpened:
+        logits *= np.exp(rbm.parameters.log_sharpness)
+    return logits
+
+
 def log_posterior(rbm: RBM, inputs: Inputs) -> Array:
     """log p(y | z)."""
-    return log_softmax(class_logits(rbm, hidden_drive(rbm, inputs)))
+    return log_softmax(posterior_logits(rbm, inputs))
 
 
 def complete_labels(
@@ -121,7 +130,10 @@ def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Arra
     # A label's log loss has as its gradient the mean over all labels, less its own.
     head = parameters.label_weights, parameters.label_bias
     unknown, out = (labels < 0).astype(drive.dtype), (rest, *map(np.empty_like, head))
-    kernels.posterior_gradient(drive, *head, known, unknown, 1.0, *out)
+    no_sharpness = parameters.label_bias[:0]
+    kernels.posterior_gradient(
+        drive, *head, known, unknown, 1.0, *out, *[no_sharpness] * 2
+    )
     rest += hidden_state(rbm, drive, known, None, drive)
     return np.clip(rest, 0, 1, out=rest)
 

@@ -73,18 +73,21 @@ class RBMScaling(Scaling):
 
     In the user's units, a discrete unit is worth ``offset`` or ``offset + span``,
     and a continuous one of unit variance has the standard deviation ``scale``. The
-    visible units are fed the hidden states less ``hidden_centre``.
+    visible units are fed the hidden states less ``hidden_centre``. ``columns`` says for
+    which of the user's each unit stands.
     """
 
     visible_units: Array
     offset: Array
     span: Array
+    columns: Array
     hidden_centre: float = 0.0
     hidden_units: str = "bernoulli"
 
     def layer(self, dtype: DTypeLike) -> VisibleLayer:
         low, gap = (self.offset - self.centre) / self.scale, self.span / self.scale
-        return VisibleLayer.of(self.visible_units, low.astype(dtype), gap.astype(dtype))
+        low, gap = low.astype(dtype), gap.astype(dtype)
+        return VisibleLayer.of(self.visible_units, low, gap, self.columns)
 
     def inverse_transform(self, scaled: Array, *, drawn: bool) -> Array:
         """Rows in the user's units; ``drawn`` discrete units come back exact."""
@@ -108,7 +111,10 @@ class RBMScaling(Scaling):
 
     def scale_rbm(self, unscaled: RBMParameters, dtype: DTypeLike) -> RBMParameters:
         """The inverse of ``unscale_rbm``."""
-        scaled = RBMParameters(*unscaled.shape, dtype, unscaled.has_variances)
+        scaled = RBMParameters(
+            *unscaled.shape, dtype, unscaled.has_variances, sharpened=unscaled.sharpened
+        )
+        scaled.log_sharpness[:] = unscaled.log_sharpness
         if unscaled.has_variances:
             scaled.log_variance[:] = unscaled.log_variance - 2 * self.log_scale
         layer = self.scale_layer(Layer(unscaled.weights, unscaled.hidden_bias))

@@ -22,7 +22,8 @@ class Sparsity:
         It is no part of the gradient: Adam would hold a bias to the pace of one weight,
         and the many weights would outrun it.
         """
-        activation = hidden_state(rbm, drive, batch.labels, None, np.empty_like(drive))
+        labels = batch.labels.astype(np.intp, copy=False)
+        activation = hidden_state(rbm, drive, labels, None, np.empty_like(drive))
         excess = batch.weights @ (activation - self.target) / len(batch)
         gain = self.strength * learning_rate / (self.target * (1 - self.target))
         return np.clip(gain * excess, -1, 1)

@@ -36,16 +36,12 @@ def has_callbacks(estimator: Any) -> bool:
 
 @dataclass
 class Task:
-    """Part of a fit on ``data``. Where no callback listens, it has no ``context``.
-
-    ``is_inner`` says that the fit is itself part of a nested model's.
-    """
+    """Part of a fit on ``data``. Where no callback listens, it has no ``context``."""
 
     estimator: Any
     data: dict[str, Any] = field(default_factory=dict)
     context: Any = None
     interruption: Interruption | None = None
-    is_inner: bool = False
 
     def begin_fit(self, n_subtasks: int) -> "Task":
         if has_callbacks(self.estimator):

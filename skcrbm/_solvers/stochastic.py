@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -15,6 +16,16 @@ _ADAM_EPSILON = 1e-8
 # slow, and never leaves them. It is set to zero on the way.
 _FLUSH_STEPS = 128
 _NEGLIGIBLE = 1e-30
+
+
+class LinearMap(Protocol):
+    """From coordinates to a vector of the same length."""
+
+    def expand(self, coordinates: Array, out: Array | None = None) -> Array: ...
+
+    def contract(self, gradient: Array) -> None: ...
+
+    def coordinates(self, vector: Array) -> Array: ...
 
 
 @dataclass(slots=True)
@@ -36,7 +47,8 @@ class StochasticSolver:
     """The first ``n_decayed`` entries bear the penalty weight_decay * w^2 / 2.
 
     ``moments`` has ``n_moments`` rows as long as the gradient, zero at the start.
-    ``bounds`` keep a part of the vector between two numbers.
+    ``bounds`` keep a part of the vector between two numbers. With a ``basis``, all this
+    happens to the vector's coordinates in that.
     """
 
     learning_rate: float
@@ -46,11 +58,22 @@ class StochasticSolver:
     moments: Array
     n_steps: int
     bounds: tuple[slice, float, float] | None = None
+    basis: LinearMap | None = None
+    _coordinates: Array | None = None
 
     n_moments = 0
 
     def step(self, vector: Array, gradient: Gradient) -> None:
         """Move ``vector`` downhill in place; ``gradient`` is used up."""
+        if self.basis is None:
+            return self._step(vector, gradient)
+        if self._coordinates is None:
+            self._coordinates = self.basis.coordinates(vector)
+        self.basis.contract(gradient.vector)
+        self._step(self._coordinates, gradient)
+        self.basis.expand(self._coordinates, vector)
+
+    def _step(self, vector: Array, gradient: Gradient) -> None:
         self.n_steps += 1
         rest = vector
         if gradient.factors:

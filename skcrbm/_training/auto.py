@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .._data.statistics import ColumnStatistics
+from .._models.basis import RowBasis
 
 # From this many columns on, data is taken to be redundant, as pixels and words are.
 _WIDE = 256
@@ -18,7 +19,8 @@ POLISHING_ITERATIONS = 2
 class DataShape:
     """A plain RBM has no classes. The counts are of the whole stream so far.
 
-    ``n_rows`` leaves out a classifier's unlabelled rows.
+    ``n_rows`` leaves out a classifier's unlabelled rows. An encoded table has fewer
+    columns than ``n_features``, and units with another total variance than their count.
     """
 
     n_rows: int
@@ -26,25 +28,38 @@ class DataShape:
     n_classes: int
     n_unlabelled: int = 0
     has_missing: bool = False
+    regression: bool = False
+    encoded: tuple[int, float] | None = None
 
     @classmethod
     def of(
         cls, statistics: ColumnStatistics, n_classes: int, n_unlabelled: int = 0
     ) -> "DataShape":
-        n_rows = max(statistics.n_rows - n_unlabelled, 1)
-        n_features = len(statistics.mean)
-        return cls(
-            n_rows, n_features, n_classes, n_unlabelled, statistics.n_missing > 0
-        )
+        n_rows, encoded = max(statistics.n_rows - n_unlabelled, 1), None
+        if layout := statistics.layout:
+            variance = RowBasis.of(layout, statistics.mean, float).total_variance()
+            encoded = int(layout.columns[-1]) + 1, variance
+        counts = n_rows, len(statistics.mean), n_classes, n_unlabelled
+        return cls(*counts, statistics.n_missing > 0, encoded=encoded)
+
+    @property
+    def n_columns(self) -> int:
+        return self.encoded[0] if self.encoded else self.n_features
+
+    @property
+    def total_variance(self) -> float:
+        return self.encoded[1] if self.encoded else self.n_features
 
     @property
     def wide_classifier(self) -> bool:
-        return self.n_classes > 0 and self.n_features >= _WIDE
+        return self.n_classes > 0 and self.n_columns >= _WIDE
 
 
 def n_components(shape: DataShape) -> int:
     """As wide as is cheap. It ignores the rows, since a stream may start with few."""
     wanted = 512 if shape.wide_classifier else 256
+    if shape.regression:  # Each hidden unit costs a pass over the target's cells.
+        wanted //= 4
     affordable = 2 ** (20 - math.ceil(math.log2(shape.n_features)))
     return int(max(min(wanted, affordable), 64))
 
@@ -61,18 +76,18 @@ def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
 
 
 def learning_rate(shape: DataShape, solver: str) -> float:
-    """Adam moves all weights alike, and so a drive by the root of their number."""
+    """Adam moves all weights alike, so a drive by its inputs' total deviation."""
     if solver == "sgd" or not shape.n_classes:
         return 0.01
-    return min(0.06 / math.sqrt(shape.n_features), 0.03)
+    return min(0.06 / math.sqrt(shape.total_variance), 0.03)
 
 
 def alpha(shape: DataShape) -> float:
     """A model of the rows infers what is missing, and helps few wide rows."""
     if shape.has_missing:
         return 0.03
-    wide = shape.wide_classifier and shape.n_features <= 8 * _WIDE
-    return 0.003 if wide and shape.n_rows <= 4 * shape.n_features else 0.0
+    wide = shape.wide_classifier and shape.n_columns <= 8 * _WIDE
+    return 0.003 if wide and shape.n_rows <= 4 * shape.n_columns else 0.0
 
 
 def mean_field_steps(shape: DataShape) -> int:
@@ -82,12 +97,27 @@ def mean_field_steps(shape: DataShape) -> int:
 
 def weight_decay(shape: DataShape, *, continuous: bool = False) -> float:
     """A fixed prior, against evidence that grows with the rows and the classes."""
+    if shape.regression:
+        return 1 / shape.n_rows
     if shape.n_classes:
         return 0.5 / (shape.n_rows * (shape.n_classes - 1))
     return 1 / shape.n_rows if continuous else 0.0
 
 
+def network_decay(shape: DataShape) -> float:
+    """A squared error is a log loss times the noise's variance, often a small one."""
+    return weight_decay(shape) * (0.01 if shape.regression else 1)
+
+
 def input_dropout(shape: DataShape) -> float:
     """Some where rows are scarce for the columns, more where columns are redundant."""
-    scarce = min(3 * shape.n_features / shape.n_rows, 0.25)
-    return max(scarce, min(shape.n_features / 2000, 0.6))
+    if shape.regression and not shape.wide_classifier:
+        return 0.0  # It would blur the inputs, and so widen every interval.
+    scarce = min(3 * shape.n_columns / shape.n_rows, 0.25)
+    return max(scarce, min(shape.n_columns / 2000, 0.6))
+
+
+def fold_components(shape: DataShape) -> int:
+    """For each of several models whose logits are averaged."""
+    wanted = 64 if shape.regression or shape.n_classes <= 4 else 128
+    return min(4 * wanted if shape.wide_classifier else wanted, n_components(shape))

@@ -9,6 +9,7 @@ import numpy as np
 from .._data.rows import ScaledRows
 from .._devices import zeros
 from .._kernels.random import Generator
+from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
 from .._solvers.averaging import RunningAverage
@@ -85,9 +86,10 @@ def fine_tune_by_adam(
     monitor: Monitor,
     learning_rate: float,
     weight_decay: float,
+    basis: Basis | None = None,
 ) -> None:
     """One whole run in place, from fresh moments."""
     vector, rates = parameters.vector, (learning_rate, _FINE_TUNING_MOMENTUM)
     moments = zeros((Adam.n_moments, len(vector)), vector.dtype, vector)
-    solver = Adam(*rates, weight_decay, parameters.n_weights, moments, n_steps=0)
+    solver = Adam(*rates, weight_decay, parameters.n_weights, moments, 0, basis=basis)
     run_epochs(loss_gradient, vector, epochs, solver, monitor)

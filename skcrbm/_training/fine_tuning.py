@@ -8,15 +8,16 @@ import numpy as np
 from .._data.rows import Rows, ScaledRows
 from .._devices import place, to_host
 from .._kernels.random import Generator
+from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.dropout import InputDropout
 from .._models.fitted import FittedNetwork
 from .._models.network import (
     HiddenDropout,
     Network,
-    log_loss,
-    log_posterior,
     loss_gradient,
+    output_loss,
+    outputs,
 )
 from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
@@ -24,6 +25,7 @@ from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
 from .._solvers.stochastic import Gradient
 from .._typing import Array
+from .bases import input_basis
 from .epochs import Epochs, fine_tune_by_adam
 from .monitor import Monitor
 
@@ -52,8 +54,14 @@ class NetworkObjective:
     """
 
     def __init__(
-        self, network: Network, n_free: int, weight_decay: float, dtype: Any
+        self,
+        network: Network,
+        n_free: int,
+        weight_decay: float,
+        dtype: Any,
+        basis: Basis | None = None,
     ) -> None:
+        self.basis = basis
         layers = network.layers
         self._weight_decay = weight_decay
         self.free = NetworkParameters(layers[-n_free:], dtype)
@@ -67,17 +75,20 @@ class NetworkObjective:
         parameters.vector[:] = vector
         return to_host(parameters.layers)
 
-    def log_loss(self, vector: Array, rows: ScaledRows) -> float:
+    def expand(self, coordinates: Array) -> Array:
+        return self.basis.expand(coordinates) if self.basis else coordinates
+
+    def mean_loss(self, vector: Array, rows: ScaledRows) -> float:
         self.free.vector[:] = vector
         total = sum(
-            log_loss(log_posterior(self._network, chunk.inputs), chunk)
+            output_loss(outputs(self._network, chunk.inputs), chunk)
             for chunk in rows.chunks(self._network.width)
         )
         return float(total) / len(rows)
 
     def loss_gradient(self, vector: Array, rows: ScaledRows) -> tuple[float, Array]:
-        """The mean log loss plus weight_decay * |weights|^2 / 2, and its gradient."""
-        self.free.vector[:] = vector
+        """The mean loss plus weight_decay * |weights|^2 / 2, in any basis's terms."""
+        self.free.vector[:] = self.expand(vector)
         loss, gradient = 0.0, np.zeros_like(vector)
         for chunk in rows.chunks(self._network.width):
             chunk_loss, chunk_gradient = self.summed_loss_gradient(chunk)
@@ -85,6 +96,8 @@ class NetworkObjective:
             gradient += chunk_gradient
         weights = vector[: self.free.n_weights]
         gradient /= len(rows)
+        if self.basis:
+            self.basis.contract(gradient)
         gradient[: len(weights)] += self._weight_decay * weights
         penalty = self._weight_decay / 2 * float(weights @ weights)
         return float(loss) / len(rows) + penalty, gradient
@@ -108,13 +121,20 @@ def fine_tune(
     """Improve on the layers of ``start``, for rows with nothing missing."""
     layers, scalings, associative = start.layers, start.scalings, start.associative
     n_free = 1 if settings.freeze_hidden else len(layers)
-    network = place(Network.from_unscaled(layers, scalings, associative), rows.X)
-    scaling = scalings[0]
-    objective = NetworkObjective(network, n_free, settings.weight_decay, settings.dtype)
+    network, scaling = Network.from_unscaled(layers, scalings, associative), scalings[0]
+    full_batch, basis = settings.solver in FULL_BATCH_SOLVERS, None
+    by_row = input_basis(rows, start.mean, np.float64 if full_batch else settings.dtype)
+    if by_row and n_free == len(layers):
+        by_row.centre(network.layers[0].weights, network.layers[0].bias)
+        basis = Basis([(by_row, 0, len(layers[0].bias))])
+    network, basis = place((network, basis), rows.X)
+    objective = NetworkObjective(
+        network, n_free, settings.weight_decay, settings.dtype, basis
+    )
     scaled = ScaledRows(rows, scaling, settings.dtype)
     if validation is not None:
         held_out = ScaledRows(validation, scaling, settings.dtype)
-        monitor.watch(lambda vector: objective.log_loss(vector, held_out))
+        monitor.watch(lambda vector: objective.mean_loss(vector, held_out))
 
     def unscaled(vector: Array) -> list[Layer]:
         # Adding the change, not converting the result, leaves what did not move exact.
@@ -127,21 +147,22 @@ def fine_tune(
         ]
 
     def end_iteration(vector: Array, loss: float, moved: bool) -> bool:
-        stop = monitor(vector, loss, moved)
+        stop = monitor(objective.expand(vector), loss, moved)
         return stop or monitor.interrupted(len(monitor.losses) * len(rows))
 
     monitor.start(unscaled)
     monitor.check(objective.start)
     if settings.max_iter == 0:
         last = objective.start
-    elif settings.solver in FULL_BATCH_SOLVERS:
-        last = FULL_BATCH_SOLVERS[settings.solver](
+    elif full_batch:
+        found = FULL_BATCH_SOLVERS[settings.solver](
             lambda vector: objective.loss_gradient(vector, scaled),
-            objective.start,
+            basis.coordinates(objective.start) if basis else objective.start,
             settings.max_iter,
             end_iteration,
             precision=float(np.finfo(settings.dtype).eps),
         )
+        last = objective.expand(found)
     else:
         last = _run_adam(settings, objective, scaled, monitor, rng)
     return unscaled(monitor.best_or(last))
@@ -154,7 +175,9 @@ def _run_adam(
     monitor: Monitor,
     rng: Generator,
 ) -> Array:
-    dropout = InputDropout.at_rate(settings.input_dropout, rows.scaling, rows.dtype)
+    dropout = InputDropout.at_rate(
+        settings.input_dropout, rows.scaling, rows.dtype, rows.rows.layout
+    )
     rate = settings.hidden_dropout
     hidden_dropout = HiddenDropout(rate, rng) if rate else None
 
@@ -165,5 +188,7 @@ def _run_adam(
 
     epochs = Epochs(rows, settings.max_iter, settings.batch_size, rng)
     rates = settings.learning_rate, settings.weight_decay
-    fine_tune_by_adam(batch_gradient, objective.free, epochs, monitor, *rates)
+    fine_tune_by_adam(
+        batch_gradient, objective.free, epochs, monitor, *rates, objective.basis
+    )
     return objective.free.vector

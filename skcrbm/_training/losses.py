@@ -27,6 +27,7 @@ from .._typing import Array
 # The most rows for a probe that takes one column of each, and for one that takes all.
 _TERM_ROWS = 2048
 _WHOLE_ROWS = 512
+_FEW_ROWS = 128
 
 
 def mean_loss(rbm: RBM, scaling: RBMScaling, rows: ScaledRows) -> float:
@@ -61,6 +62,15 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
         return -n_visible * _mean(terms * observed, probe)
 
     return estimate
+
+
+def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
+    """The same for discrete units of any kind, from all columns of a few rows."""
+    probe, no_scale = (
+        _some_rows(rbm, rows, _FEW_ROWS, Generator(0)),
+        0 * rbm.visible.low,
+    )
+    return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
 
 
 def reconstruction_probe(

@@ -23,7 +23,7 @@ class Monitor:
 
     It asks to stop after ``patience`` checks in a row that fail to beat the best loss
     by more than ``tol``. The curves have one entry for each iteration, and may start
-    from those of an earlier run. ``curves`` follow whatever else is tracked, and a
+    from those of an earlier run. ``curves`` follow whatever else it ``tracks``, and a
     ``probe`` stands in for the solver's loss.
 
     After each iteration ``report`` gets a function that makes the run's result as it
@@ -34,6 +34,7 @@ class Monitor:
     tol: float = 0.0
     report: Callable[[Callable[[], Any]], bool] | None = None
     interruption: Interruption | None = None
+    tracks: bool = True
     probe: Callable[[], float] | None = None
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)

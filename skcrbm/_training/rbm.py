@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 from scipy import sparse
 
 from .._data.missing import has_missing
@@ -13,6 +14,7 @@ from .._data.unit_choice import choose_scaling
 from .._devices import on_device, place, to_host, zeros
 from .._kernels.products import is_small
 from .._kernels.random import Generator
+from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.gradient import loss_signal
 from .._models.parameters import RBMParameters
@@ -22,10 +24,12 @@ from .._solvers.averaging import RunningAverage
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
 from .._typing import Array
 from . import losses
+from .bases import centre, rbm_basis
+from .continuation import carry_over
 from .epochs import Epochs, run_epochs
 from .monitor import Monitor
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
-from .starts import carry_over, first_activation, random_rbm
+from .starts import first_activation, level_labels, random_rbm
 from .terms import Terms
 
 # As a share of its column's. A column of few values would drive its unit's to zero.
@@ -45,7 +49,8 @@ def train_rbm(
     if before:
         rng.state = before.rng_state
     scaling = _scaling(settings, data.statistics)
-    start = _start(settings, scaling, data.statistics, previous, rng)
+    basis = rbm_basis(settings, data)
+    start = _start(settings, scaling, data.statistics, basis, previous, rng)
     rbm = RBM.from_scaled(start, scaling)
     if data.statistics.n_missing or (
         data.validation and has_missing(data.validation.X)
@@ -54,9 +59,15 @@ def train_rbm(
         rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
     rbm = place(rbm, data.labelled.X)
     parameters = rbm.parameters
-    direct = _steps_directly(settings, scaling, data)
+    shuffler = rng if settings.shuffle else None
+    chains = before.chains if before else {}
+    terms = Terms(settings, data, scaling, parameters, chains, shuffler)
+    if basis and not previous and data.labelled and settings.n_classes:
+        level_labels(rbm, terms.first.rows)
+    direct = not basis and _steps_directly(settings, scaling, data)
     n_direct = parameters.weights.size if direct else 0
     solver = _solver(settings, parameters, n_direct, before)
+    solver.basis = place(basis, parameters.vector)
     moving, average = _with_one_mean_field_step(rbm), None
     if settings.average:
         moving = replace(moving, parameters=parameters.astype(dtype))
@@ -64,10 +75,9 @@ def train_rbm(
         if before and before.lead is not None:
             # The variances, which come last, may have come or gone.
             shared = slice(min(len(before.lead), len(parameters.vector)))
-            moving.parameters.vector[shared] += before.lead[shared]
-    shuffler = rng if settings.shuffle else None
-    chains = before.chains if before else {}
-    terms = Terms(settings, data, scaling, parameters, chains, shuffler)
+            moving.parameters.vector[shared] += _centred(start, before.lead, basis)[
+                shared
+            ]
     objective, work = terms.first.objective, terms.first.work
     monitor.probe = _probe(settings, _with_one_mean_field_step(rbm), terms.first.rows)
     if data.validation is not None:
@@ -116,8 +126,8 @@ def _scaling(settings: RBMSettings, statistics: ColumnStatistics) -> RBMScaling:
         standardise=settings.n_classes > 0,
     )
     centred = settings.centering and settings.units.binary_hidden
-    centre = first_activation(settings) if centred else 0.0
-    return replace(scaling, hidden_centre=centre, hidden_units=settings.units.hidden)
+    resting = first_activation(settings) if centred else 0.0
+    return replace(scaling, hidden_centre=resting, hidden_units=settings.units.hidden)
 
 
 def _with_one_mean_field_step(rbm: RBM) -> RBM:
@@ -132,6 +142,8 @@ def _watch(
 ) -> None:
     held_out = ScaledRows(validation, scaling, rows.dtype)
     monitor.watch(lambda _: losses.mean_loss(rbm, scaling, held_out))
+    if not monitor.tracks:
+        return
     monitor.track(
         {
             "reconstruction": losses.reconstruction_probe(rbm, held_out, scaling.scale),
@@ -149,6 +161,8 @@ def _probe(
     if settings.n_classes:
         return None
     if settings.units.binary_visible and settings.units.binary_hidden:
+        if rows.rows.layout:
+            return losses.whole_pseudo_likelihood_probe(rbm, rows)
         return losses.pseudo_likelihood_probe(rbm, rows)
     return losses.reconstruction_probe(rbm, rows)
 
@@ -174,20 +188,30 @@ def _start(
     settings: RBMSettings,
     scaling: RBMScaling,
     statistics: ColumnStatistics,
+    basis: Basis | None,
     previous: Checkpoint | None,
     rng: Generator,
 ) -> RBMParameters:
     mean = statistics.mean
     if previous is None:
-        parameters = random_rbm(settings, scaling, mean, rng)
+        parameters = random_rbm(settings, scaling, statistics, basis, rng)
     else:
         old, statistics = previous.state.scaling, previous.state.statistics
         parameters = old.scale_rbm(previous.model.with_variances(), settings.dtype)
         # A model that was taken over has seen no rows, and only a guess of their mean.
         old_mean = statistics.mean if statistics.n_rows else mean
         carry_over(parameters, old, scaling, old_mean, mean)
+        if basis:
+            centre(parameters, basis)
     variances = settings.learn_variance and bool(scaling.continuous.any())
-    return parameters.astype(settings.dtype, variances)
+    return parameters.astype(settings.dtype, variances, settings.sharpened)
+
+
+def _centred(like: RBMParameters, lead: Array, basis: Basis | None) -> Array:
+    if basis:
+        ahead = like.with_vector(np.resize(lead, len(like.vector)))
+        centre(ahead, basis)
+    return ahead.vector if basis else lead
 
 
 def _solver(

@@ -9,6 +9,7 @@ from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import UnitChoice
 from .._devices import to_host
+from .._models.distribution import Grid
 from .._models.fitted import FittedRBM
 from .._models.gradient import Objective
 from .._models.parameters import RBMParameters
@@ -28,6 +29,7 @@ class RBMSettings:
     n_hidden: int
     n_classes: int
     objective: Objective
+    sharpened: bool
     unlabelled_weight: float
     mean_field_steps: int
     units: UnitChoice
@@ -50,13 +52,17 @@ class RBMSettings:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The rows of one call. The last two are of the stream so far, these included."""
+    """The rows of one call; the counts are of the stream so far, these included.
+
+    A regression's labels are positions on its ``grid``.
+    """
 
     labelled: Rows
     unlabelled: Rows
     validation: Rows | None
     statistics: ColumnStatistics
     n_unlabelled: int
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,6 @@ class Checkpoint:
         variance = parameters.variance if parameters.has_variances else scaling.scale**2
         variance = np.where(scaling.continuous, variance, 1.0)
         kinds = scaling.visible_units, scaling.hidden_units
-        units = *kinds, variance, scaling.offset, scaling.span
+        units = *kinds, variance, scaling.offset, scaling.span, scaling.columns
         seen = statistics.mean, statistics.variance, statistics.observed > 0
         return cls(FittedRBM(parameters, *units, *seen, mean_field_steps), state)

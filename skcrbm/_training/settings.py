@@ -52,6 +52,7 @@ def rbm_settings(
         alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
+    if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
     samples = bool(alpha or unlabelled_weight)
     generative = samples or (previous and previous.mean_field_steps)
@@ -62,6 +63,7 @@ def rbm_settings(
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=Objective(alpha, persistent, given.integer("n_gibbs_steps", 1)),
+        sharpened=shape.regression and alpha < 1,
         unlabelled_weight=unlabelled_weight,
         mean_field_steps=auto.mean_field_steps(shape) if generative else 0,
         units=units,
@@ -83,10 +85,23 @@ def rbm_settings(
     )
     require_memory(
         training_bytes(settings, shape.n_features, n_rows),
-        f"Training {n_hidden:,} hidden units on {shape.n_features:,} columns",
+        f"Training {n_hidden:,} hidden units on {shape.n_features:,} inputs",
         "Lower n_components, hidden_layer_sizes or batch_size",
     )
     return settings
+
+
+def wants_trial(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
+    """Whether "auto" asks a trial run for the epochs, in a fit that watches no rows.
+
+    Wide data has its dropout, and a mostly generative model is not after the log loss.
+    """
+    own_pace = given.is_auto("max_iter") and not given["warm_start"]
+    usual = (
+        own_pace and settings.solver == "adam" and settings.batch_size < shape.n_rows
+    )
+    table = shape.n_classes and not (shape.wide_classifier or shape.n_unlabelled)
+    return bool(usual and table and settings.objective.alpha < 0.5)
 
 
 def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:
@@ -150,7 +165,7 @@ def fine_tuning_settings(
     return FineTuningSettings(
         solver=solver,
         max_iter=given.integer("max_iter", 0, max_iter),
-        weight_decay=given.real("weight_decay", 0, auto=auto.weight_decay(shape)),
+        weight_decay=given.real("weight_decay", 0, auto=auto.network_decay(shape)),
         freeze_hidden="freeze_hidden" in given and given.flag("freeze_hidden"),
         dtype=dtype,
         learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),

@@ -21,7 +21,7 @@ def train_softmax(energies: Rows, weight_decay: float) -> Layer:
     """
     n_classes = energies.X.shape[1]
     centring = np.eye(n_classes) - 1 / n_classes
-    rows = energies.with_inputs(energies.X @ centring)
+    rows = energies.with_features(energies.X @ centring)
     statistics = rows.statistics
     spread = np.sqrt(statistics.variance.mean()) or 1.0
     layers = [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))]

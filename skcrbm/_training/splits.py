@@ -1,15 +1,22 @@
 """Which rows train, and which are watched."""
 
 import math
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from .._checks import Parameters
+from .._checks import Parameters, check_integer
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
+from .._devices import to_host
 from .._kernels.random import Generator
+from .._models.distribution import Grid
 from .._typing import Array
 from .records import TrainingSet, TrainingState
+
+_ROWS_TO_A_STRATUM = 50
+_MOST_STRATA = 10
 
 
 def split_rows(
@@ -37,6 +44,7 @@ def training_set(
     validation: Rows | None,
     previous: TrainingState | None,
     population: ColumnStatistics | None,
+    grid: Grid | None,
 ) -> TrainingSet:
     """``population`` stands in for the rows in choosing the units and scales."""
     if not (labelled or unlabelled):
@@ -45,10 +53,16 @@ def training_set(
     if population is not None:
         statistics = statistics.with_spread_of(population)
     if previous is not None:
-        statistics = previous.statistics.extended_by(statistics)
-        is_repeat = statistics is previous.statistics
+        # Another pass over the very same rows adds none.
+        is_repeat = previous.statistics.equals(statistics)
+        statistics = statistics if is_repeat else previous.statistics.merge(statistics)
         n_unlabelled = previous.n_unlabelled + (0 if is_repeat else n_unlabelled)
-    return TrainingSet(labelled, unlabelled, validation, statistics, n_unlabelled)
+    if grid:
+        labelled = labelled.with_labels(grid.positions(labelled.labels))
+        validation = validation and validation.with_labels(
+            grid.positions(validation.labels)
+        )
+    return TrainingSet(labelled, unlabelled, validation, statistics, n_unlabelled, grid)
 
 
 def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
@@ -56,7 +70,8 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
 
     Every class keeps at least one training row.
     """
-    n_spare = len(rows) - np.count_nonzero(np.bincount(rows.labels))
+    labels = strata(rows)
+    n_spare = len(rows) - np.count_nonzero(np.bincount(labels))
     if not n_spare:
         raise ValueError(
             f"early_stopping cannot hold out any of the {len(rows)} sample(s): each "
@@ -64,8 +79,70 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
         )
     n_held = min(max(math.ceil(round(fraction * len(rows), 9)), 1), n_spare)
     held = np.zeros(len(rows), bool)
-    held[_stratified_order(rows.labels, Generator(seed))[:n_held]] = True
+    held[_stratified_order(labels, Generator(seed))[:n_held]] = True
     return rows[~held], rows[held]
+
+
+def make_folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[tuple[Rows, Rows]]:
+    """Rows to train on and to watch. Unlabelled ones train in every fold."""
+    labelled, n_all = rows.labelled(), rows.X.shape[0]
+    if groups is not None and len(groups := np.asarray(to_host(groups))) != n_all:
+        raise ValueError(f"groups has {len(groups)} values for {n_all} rows.")
+    if isinstance(cv, Integral | None):
+        n_folds = check_integer(5 if cv is None else cv, "cv", 2)
+        of_row = _fold_numbers(labelled, n_folds, groups, Generator(seed))
+        masks = [(of_row != fold, of_row == fold) for fold in range(n_folds)]
+    else:
+        from sklearn.model_selection import check_cv  # It is slow to import.
+
+        y = np.zeros(n_all, rows.labels.dtype)
+        y[rows.index] = rows.labels
+        splits = check_cv(cv).split(np.empty((n_all, 0)), y, groups)
+        masks = [
+            (
+                np.isin(labelled.index, np.arange(n_all)[a]),
+                np.isin(labelled.index, np.arange(n_all)[b]),
+            )
+            for a, b in splits
+        ]
+    folds = [
+        (labelled[kept].joined(rows.unlabelled()), labelled[held])
+        for kept, held in masks
+        if kept.any() and held.any()
+    ]
+    if not folds:
+        raise ValueError(
+            f"cv cannot hold out any of the {len(labelled)} sample(s): each class "
+            "needs a row for training, and groups must differ."
+        )
+    return folds
+
+
+def _fold_numbers(
+    rows: Rows, n_folds: int, groups: Array | None, rng: Generator
+) -> Array:
+    """The only row of a class is in no fold, and so trains in all."""
+    labels, of_row = strata(rows), np.empty(len(rows), np.intp)
+    if groups is None:
+        order = rng.permutation(len(rows))
+        order = order[np.argsort(labels[order], kind="stable")]
+        of_row[order] = np.arange(len(rows)) % n_folds
+        return np.where(np.bincount(labels)[labels] > 1, of_row, -1)
+    from sklearn.model_selection import GroupKFold  # It is slow to import.
+
+    splitter = GroupKFold(n_folds)
+    for fold, (_, held) in enumerate(splitter.split(labels, groups=groups[rows.index])):
+        of_row[held] = fold
+    return of_row
+
+
+def strata(rows: Rows) -> Array:
+    """The classes, or for real labels a few ranges of equally many rows."""
+    if not rows.has_real_labels:
+        return rows.labels
+    n_strata = min(len(rows) // _ROWS_TO_A_STRATUM + 1, _MOST_STRATA)
+    ranks = np.argsort(np.argsort(rows.labels, kind="stable"))
+    return ranks * n_strata // len(rows)
 
 
 def _stratified_order(labels: Array, rng: Generator) -> Array:

@@ -1,20 +1,24 @@
-"""Where training starts: from random weights, or from an earlier model."""
+"""Where training starts afresh: from random weights."""
 
 import math
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy.special import expit, logit
 
+from .._data.rows import Rows, ScaledRows
 from .._data.statistics import ColumnStatistics
-from .._data.unit_choice import choose_scaling
+from .._devices import to_host
 from .._kernels.random import Generator
+from .._models.basis import Basis
+from .._models.missing import fill
 from .._models.parameters import Layer, RBMParameters
+from .._models.rbm import RBM, class_logits, hidden_drive
 from .._models.scaling import RBMScaling
 from .._typing import Array
-from . import auto
 from .auto import DataShape
-from .records import Checkpoint, RBMSettings, TrainingState
+from .bases import first_sharpness, input_basis
+from .continuation import base_log_odds, unit_gaps
+from .records import RBMSettings
 
 _UNIFORM_LIMIT = 0.1
 # A generative model's weights start near zero. A discriminative one learns better from
@@ -29,6 +33,7 @@ _SEMI_SUPERVISED_ACTIVATION = 0.01
 _LEAST_UNITS_ON = 5
 # With more columns, the rows correct too few of the random weights.
 _MOST_RANDOM_COLUMNS = 1000
+_LEVELLING_ROWS = 256
 
 
 def first_activation(settings: RBMSettings) -> float:
@@ -46,25 +51,53 @@ def first_activation(settings: RBMSettings) -> float:
 
 
 def random_rbm(
-    settings: RBMSettings, scaling: RBMScaling, mean: Array, rng: Generator
+    settings: RBMSettings,
+    scaling: RBMScaling,
+    statistics: ColumnStatistics,
+    basis: Basis | None,
+    rng: Generator,
 ) -> RBMParameters:
-    shape, init = (len(mean), settings.n_hidden, settings.n_classes), settings.init
-    parameters = RBMParameters(*shape, settings.dtype)
+    mean, init = statistics.mean, settings.init
+    shape = len(mean), settings.n_hidden, settings.n_classes
+    parameters = RBMParameters(*shape, settings.dtype, sharpened=settings.sharpened)
     if init == "uniform":
         parameters.vector[:] = _UNIFORM_LIMIT * rng.uniform(parameters.vector)
-        return parameters
-    share = 1 - settings.objective.alpha
-    if init == "small" or settings.unlabelled_weight:
-        share = 0
-    for weights, deviation in zip(
-        (parameters.weights, parameters.label_weights),
-        _deviations(shape[0], share),
-        strict=True,
-    ):
-        weights[:] = deviation * rng.normal(weights)
-    parameters.hidden_bias[:] = logit(first_activation(settings))
-    parameters.visible_bias[:] = _base_log_odds(scaling, mean) / _gap(scaling)
+    else:
+        small = init == "small" or settings.unlabelled_weight
+        share = 0 if small else 1 - settings.objective.alpha
+        deviations = _deviations(DataShape.of(statistics, 0).total_variance, share)
+        parameters.weights[:] = deviations[0] * rng.normal(parameters.weights)
+        parameters.label_weights[:] = deviations[1] * rng.normal(
+            parameters.label_weights
+        )
+        parameters.hidden_bias[:] = logit(first_activation(settings))
+        parameters.visible_bias[:] = base_log_odds(scaling, mean) / unit_gaps(scaling)
+    parameters.log_sharpness[:] = math.log(first_sharpness(settings))
+    if basis:
+        parameters.weights[_unseen_levels(statistics)] = 0
+        parameters.vector[:] = basis.expand(parameters.vector)
     return parameters
+
+
+def _unseen_levels(statistics: ColumnStatistics) -> Array:
+    """No row would correct their random weights."""
+    grouped = statistics.layout.grouped if statistics.layout else False
+    return grouped & (statistics.mean == 0)
+
+
+def level_labels(rbm: RBM, rows: ScaledRows) -> None:
+    """Set the label biases so that a random start predicts the class frequencies."""
+    parameters, (_, _, n_classes) = rbm.parameters, rbm.parameters.shape
+    labels, weights = to_host((rows.rows.labels, rows.rows.weights))
+    totals = np.bincount(
+        labels.round().astype(int), weights / weights.mean(), n_classes
+    )
+    some = rows[
+        np.linspace(0, len(rows) - 1, min(len(rows), _LEVELLING_ROWS)).astype(int)
+    ]
+    gains = class_logits(rbm, hidden_drive(rbm, fill(rbm, some.inputs))).mean(axis=0)
+    sharpness = math.exp(float(parameters.log_sharpness.sum()))
+    parameters.label_bias += np.log((totals + 0.5) / len(rows)) / sharpness - gains
 
 
 def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> Layer:
@@ -75,68 +108,26 @@ def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> La
     return Layer(math.sqrt(2 / (n_inputs + n_outputs)) * rng.normal(weights), bias)
 
 
-def random_hidden_layer(
-    n_inputs: int, n_units: int, init: str, rng: Generator
-) -> Layer:
+def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> Layer:
     """For "normal", the start that a discriminative RBM gets."""
-    if init != "normal":
-        return random_layer(n_inputs, n_units, init, rng)
-    weights = _deviations(n_inputs, 1)[0] * rng.normal(np.empty((n_inputs, n_units)))
-    return Layer(weights, np.full(n_units, _RESTING_BIAS))
+    statistics, shape = rows.statistics, (rows.X.shape[1], n_units)
+    if init == "normal":
+        deviation, _ = _deviations(DataShape.of(statistics, 0).total_variance, 1)
+        layer = Layer(
+            deviation * rng.normal(np.empty(shape)), np.full(n_units, _RESTING_BIAS)
+        )
+    else:
+        layer = random_layer(*shape, init, rng)
+    if by_row := input_basis(rows, statistics.mean, float):
+        layer.weights[_unseen_levels(statistics)] = 0
+        layer.weights = (
+            Basis([(by_row, 0, n_units)]).expand(layer.weights.ravel()).reshape(shape)
+        )
+    return layer
 
 
-def _deviations(n_inputs: int, share: float) -> list[float]:
+def _deviations(variance: float, share: float) -> list[float]:
     """Of weights and label weights, for this share of the discriminative start."""
-    share *= min(_MOST_RANDOM_COLUMNS / n_inputs, 1)
-    large = _DRIVE_DEVIATION / math.sqrt(n_inputs), _LABEL_DEVIATION
+    share *= min(_MOST_RANDOM_COLUMNS / variance, 1)
+    large = _DRIVE_DEVIATION / math.sqrt(variance), _LABEL_DEVIATION
     return [share * deviation + (1 - share) * _SMALL_WEIGHT for deviation in large]
-
-
-def carry_over(
-    parameters: RBMParameters,
-    old: RBMScaling,
-    new: RBMScaling,
-    old_mean: Array,
-    new_mean: Array,
-) -> None:
-    """Move scaled parameters, in place, to the scaling that further rows call for.
-
-    The hidden drive stays the same function of x, except where a column turns out to
-    be wider than it seemed. Its weights then keep their scaled size: carried over
-    exactly, they would saturate every hidden unit.
-    """
-    weights, bias = parameters.weights, parameters.visible_bias
-    rest = (new.hidden_centre - old.hidden_centre) * weights.sum(axis=1)
-    bias += parameters.variance * rest
-    weights *= np.minimum(new.scale / old.scale, 1)[:, None]
-    parameters.hidden_bias += ((new.centre - old.centre) / new.scale) @ weights
-    bias *= _gap(old) / _gap(new)
-    bias += (_base_log_odds(new, new_mean) - _base_log_odds(old, old_mean)) / _gap(new)
-
-
-def _gap(scaling: RBMScaling) -> Array:
-    return scaling.layer(np.float64).gap
-
-
-def _base_log_odds(scaling: RBMScaling, mean: Array) -> Array:
-    """What gives a discrete unit its column's mean while the weights are zero."""
-    return scaling.layer(np.float64).log_odds((mean - scaling.offset) / scaling.span)
-
-
-def taken_over(
-    unscaled: RBMParameters, chains: Array, seed: int, dtype: DTypeLike
-) -> Checkpoint:
-    """A binary RBM trained elsewhere, whose hidden ``chains`` stand in for its rows."""
-    n_visible = unscaled.shape[0]
-    if not np.isfinite(unscaled.vector).all():
-        raise ValueError("rbm has weights that are not finite: its training diverged.")
-    mean = expit(chains @ unscaled.weights.T + unscaled.visible_bias).mean(0)
-    zero, one = np.zeros(n_visible), np.ones(n_visible)
-    statistics = ColumnStatistics(0, 0.0, 0, one, mean, mean * (1 - mean), zero, one)
-    scaling = choose_scaling(
-        statistics, "bernoulli", centering=False, standardise=False
-    )
-    moments, rng = np.zeros((0, 0), dtype), Generator(seed)
-    state = TrainingState(scaling, statistics, 0, moments, 0, None, {}, rng.state)
-    n_steps = auto.mean_field_steps(DataShape(1, n_visible, 0))
-    return Checkpoint.of(unscaled, state, n_steps)

@@ -56,7 +56,10 @@ class Terms:
         self._terms, self._shuffler = [], shuffler
         if rows := data.labelled:
             dropout = InputDropout.at_rate(
-                settings.input_dropout, place(scaling, rows.X), settings.dtype
+                settings.input_dropout,
+                place(scaling, rows.X),
+                settings.dtype,
+                rows.layout,
             )
             objective = replace(settings.objective, dropout=dropout)
             # The mean over the whole stream, so that weights count between calls too.

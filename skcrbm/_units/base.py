@@ -23,12 +23,14 @@ Rest: TypeAlias = tuple["HiddenUnits", Array]
 class VisibleUnits(ABC):
     """The units at ``columns`` of a layer; a discrete one is ``low`` or ``low + gap``.
 
-    A continuous unit's bias is its resting mean, and it has a variance.
+    A continuous unit's bias is its resting mean, and it has a variance. Units with the
+    same number in ``groups`` stand side by side, for one column of the user's.
     """
 
     columns: Array
     low: Array
     gap: Array
+    groups: Array
     layer_width: int
 
     continuous: ClassVar[bool] = False
@@ -51,7 +53,7 @@ class VisibleUnits(ABC):
 
     @abstractmethod
     def log_normaliser(self, field: Array, bias: Array, variance: Array) -> Array:
-        """The log of the sum of exp(-E) over a unit's states."""
+        """The log of the sum of exp(-E) over a unit's states, or its part of that."""
 
     @abstractmethod
     def entropy(self, means: Array, variance: Array, log_scale: Array) -> Array:

@@ -13,11 +13,13 @@ from .._typing import Array
 from .base import VisibleUnits
 from .bernoulli import BernoulliHiddenUnits, BernoulliUnits
 from .gaussian import GaussianHiddenUnits, GaussianUnits
+from .one_of_k import OneOfKUnits
 
 #: In the order in which they draw.
 VISIBLE_KINDS: dict[str, type[VisibleUnits]] = {
     "gaussian": GaussianUnits,
     "bernoulli": BernoulliUnits,
+    "one_of_k": OneOfKUnits,
 }
 HIDDEN_KINDS = {"bernoulli": BernoulliHiddenUnits(), "gaussian": GaussianHiddenUnits()}
 
@@ -54,12 +56,12 @@ class VisibleLayer:
     gap: Array
 
     @classmethod
-    def of(cls, kinds: Array, low: Array, gap: Array) -> "VisibleLayer":
+    def of(cls, kinds: Array, low: Array, gap: Array, groups: Array) -> "VisibleLayer":
         """``kinds`` names each unit's; a continuous one ignores ``low`` and ``gap``."""
         continuous = are_continuous(kinds)
         low, gap = np.where(continuous, 0, low), np.where(continuous, 1, gap)
         parts = tuple(
-            kind(columns, low[columns], gap[columns], len(kinds))
+            kind(columns, low[columns], gap[columns], groups[columns], len(kinds))
             for name, kind in VISIBLE_KINDS.items()
             if len(columns := np.flatnonzero(kinds == name))
         )

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from skcrbm._kernels import arrays
+from skcrbm._kernels.elementary import group_totals, spread
 from skcrbm._kernels.random import Generator
 
 compiled = pytest.importorskip("skcrbm._kernels.compiled", exc_type=ImportError)
@@ -39,6 +40,18 @@ class Draw:
     def choice(self, values, shape=None):
         return self.rng.choice(values, shape)
 
+    def bounds(self):
+        return np.unique([0, *self.rng.integers(self.m, size=self.m // 3), self.m])
+
+    def groups(self):
+        bounds, recipe = self.bounds(), self.unit(4, self.m)
+        first, last = (spread(ends, bounds) for ends in (bounds[:-1], bounds[1:] - 1))
+        ordered = spread(self.choice(2, len(bounds) - 1), bounds)
+        recipe[0] = ordered * (first < np.arange(self.m))
+        recipe[1] /= group_totals(recipe[1], bounds)
+        recipe[3] *= recipe[0]
+        return first, last, recipe
+
     def csr(self):
         X = sparse.csr_array(
             self.big(self.n, self.c) * (self.unit(self.n, self.c) < 0.4)
@@ -63,6 +76,12 @@ ARGUMENTS = {
         1 + d.unit(d.m),
         d.noise(),
     ),
+    "group_units": lambda d: (
+        *(d.big(d.n, d.m), d.big(d.m), -d.unit(d.m), bounds := d.bounds()),
+        d.unit(d.n, len(bounds) - 1) if d.choice(2) else None,
+    ),
+    "expand_groups": lambda d: (d.big(d.m, d.n), *d.groups(), d.big(d.m, d.n)),
+    "contract_groups": lambda d: (d.big(d.m, d.n), *d.groups()),
     "categorical": lambda d: (d.big(d.n, d.c), d.unit(d.n)),
     "softplus_gains": lambda d: (3 * d.big(d.n, d.m), d.big(d.c, d.m)),
     "flip_gains": lambda d: (
@@ -78,6 +97,7 @@ ARGUMENTS = {
         d.unit(d.n),
         float(d.choice([0, 0.4, 1])),
         *(d.big(d.n, d.m), d.big(d.c, d.m), d.big(d.c)),
+        *(d.unit(0), d.unit(0)),
     ),
     "softmax_gradient": lambda d: (
         d.big(d.n, d.c),
@@ -121,7 +141,13 @@ ARGUMENTS = {
     "uniform_draws": lambda d: (np.random.SFC64(d.n), np.zeros(2 * d.m, np.float32)),
 }
 USED_UP = {"sgd_step": 1, "adam_step": 1, "logistic_gradient": 1}
-SUMS_OVER_UNITS = {"softplus_gains", "flip_gains", "posterior_gradient"}
+SUMS_OVER_UNITS = {
+    "softplus_gains",
+    "flip_gains",
+    "posterior_gradient",
+    "expand_groups",
+    "contract_groups",
+}
 
 
 def test_every_kernel_is_compared():

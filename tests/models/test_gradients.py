@@ -48,7 +48,9 @@ def random_problem(
     if variances:
         parameters.log_variance *= is_gaussian
     low, gap = -rng.random(n_visible), 1 + rng.random(n_visible)
-    units = VisibleLayer.of(np.where(is_gaussian, "gaussian", "bernoulli"), low, gap)
+    units = VisibleLayer.of(
+        np.where(is_gaussian, "gaussian", "bernoulli"), low, gap, np.arange(n_visible)
+    )
     Z = low + gap * (rng.random((5, n_visible)) < 0.5)
     Z = np.where(is_gaussian, rng.normal(size=Z.shape), Z)
     labels = rng.integers(max(n_classes, 1), size=5)

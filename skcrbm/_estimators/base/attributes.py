@@ -3,16 +3,26 @@
 The fitted attributes *are* the model: every method reads it from them.
 """
 
+import math
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from ..._data.reader import Reader
 from ..._devices import to_host, wrap
-from ..._models.fitted import FittedRBM
+from ..._models.distribution import Grid
+from ..._models.fitted import Committee, FittedRBM
 from ..._models.parameters import RBMParameters
 from ..._training.monitor import Monitor
 from ..._training.records import Checkpoint, RBMSettings
-from .storage import opened_training_state, stored_training_state
+from .storage import (
+    opened_grid,
+    opened_reader,
+    opened_training_state,
+    stored_reader,
+    stored_training_state,
+)
 
 #: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
 _BY_UNIT = {
@@ -20,6 +30,7 @@ _BY_UNIT = {
     "visible_variance": "visible_variance_",
     "offset": "feature_offset_",
     "span": "feature_scale_",
+    "columns": "visible_columns_",
     "mean": "feature_mean_",
     "variance": "feature_variance_",
     "observed": "_observed",
@@ -40,7 +51,12 @@ _RBM_CURVES = "reconstruction", "free_energy_gap"
 def read_parameters(rbm: Any) -> RBMParameters:
     n_classes = rbm.intercept_label_.shape[0] if hasattr(rbm, "intercept_label_") else 0
     n_hidden, n_visible = rbm.components_.shape
-    parameters = RBMParameters(n_visible, n_hidden, n_classes, np.float64)
+    sharpened = hasattr(rbm, "sharpness_")
+    parameters = RBMParameters(
+        n_visible, n_hidden, n_classes, np.float64, sharpened=sharpened
+    )
+    if sharpened:
+        parameters.log_sharpness[:] = math.log(rbm.sharpness_)
     for part, name in (_WEIGHTS | _LABEL_WEIGHTS if n_classes else _WEIGHTS).items():
         getattr(parameters, part)[:] = to_host(getattr(rbm, name)).T
     return parameters
@@ -56,6 +72,25 @@ def read_model(rbm: Any) -> FittedRBM:
     )
 
 
+def read_committee(model: Any) -> Committee:
+    """Of one RBM, or of a search's fold models."""
+    members = list(map(read_model, getattr(model, "estimators_", [model])))
+    grid = read_grid(model)
+    return Committee(members, grid.knots if grid else None)
+
+
+def read_grid(model: Any) -> Grid | None:
+    return opened_grid(model._grid) if hasattr(model, "_grid") else None
+
+
+def read_reader(model: Any) -> Reader:
+    return opened_reader(model._reader)
+
+
+def write_reader(model: Any, reader: Reader) -> None:
+    model._reader = stored_reader(reader)
+
+
 def read_checkpoint(rbm: Any) -> Checkpoint:
     return Checkpoint(read_model(rbm), opened_training_state(rbm._training_state))
 
@@ -67,6 +102,8 @@ def write_checkpoint(rbm: Any, checkpoint: Checkpoint) -> None:
         setattr(rbm, name, getattr(parameters, part).T)
     for part, name in _BY_UNIT.items():
         setattr(rbm, name, getattr(model, part).copy())
+    if hasattr(rbm, "_grid"):
+        rbm.sharpness_ = math.exp(parameters.log_sharpness.sum())
     rbm.hidden_units_ = model.hidden_units
     rbm.mean_field_steps_ = model.mean_field_steps
     rbm._training_state = stored_training_state(checkpoint.state)
@@ -114,3 +151,18 @@ def copy_columns(source: Any, target: Any) -> None:
     target.n_features_in_ = source.n_features_in_
     if hasattr(source, "feature_names_in_"):
         target.feature_names_in_ = source.feature_names_in_.copy()
+
+
+def share_columns(model: Any, rbm: Any) -> None:
+    """Have an RBM that learned from the model's units take the tables that it takes."""
+    for each in [rbm, *getattr(rbm, "estimators_", [])]:
+        copy_columns(model, each)
+        each._reader = model._reader
+        each.categorical_features, each.n_bins = model._reader["choice"]
+
+
+def without_columns(rbm: Any) -> Any:
+    """The RBM as one that takes and gives units."""
+    if rbm._reader["columns"] or rbm._reader["schema"]:
+        write_reader(rbm := copy(rbm), Reader())
+    return rbm

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
-from ..._data.inputs import check_features, check_weights
+from ..._data.inputs import check_weights
 from ..._data.labels import distinct_classes, row_classes, split_labels, weigh_classes
 from ..._data.rows import Rows
 from ..._devices import place, to_host
@@ -38,7 +39,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples, n_classes)
             Log probabilities, in the order of ``classes_``.
         """
-        return self._log_posterior(check_features(self, X))
+        return self._log_posterior(self._read(X))
 
     @fitted_method
     def predict_proba(self, X: Any) -> Array:
@@ -54,7 +55,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        log_probabilities = self._log_posterior(check_features(self, X))
+        log_probabilities = self._log_posterior(self._read(X))
         return np.exp(log_probabilities, out=log_probabilities)
 
     @fitted_method
@@ -71,7 +72,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The log odds of ``classes_[1]`` for two classes, else log probabilities.
         """
-        scores = self._log_posterior(check_features(self, X))
+        scores = self._log_posterior(self._read(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @fitted_method
@@ -88,7 +89,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        X = check_features(self, X)
+        X = self._read(X)
         return place(self._most_probable(X), X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -110,7 +111,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         """
         from sklearn.metrics import accuracy_score  # It is slow to import.
 
-        predictions = self._most_probable(check_features(self, X))
+        check_is_fitted(self)
+        predictions = self._most_probable(self._read(X))
         y, labelled = self._split_labels(y, len(predictions), "y")
         weights = check_weights(sample_weight, len(predictions), "sample_weight")
         if not weights[labelled].any():
@@ -130,19 +132,14 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     ) -> tuple[Array, Array]:
         return split_labels(y, n_rows, name, getattr(self, "unlabeled", None))
 
-    def _training_rows(
-        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
-    ) -> Rows:
-        """With ``reset``, their labels become the classes."""
-        X = check_features(self, X, reset=reset)
-        labels, labelled = self._split_labels(y, X.shape[0], "y")
+    def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
+        """With ``reset``, they become the classes."""
+        labels, labelled = self._split_labels(y, len(weights), "y")
         if reset:
             self.classes_ = distinct_classes(labels, "y")
-        weights = check_weights(sample_weight, X.shape[0], "sample_weight")
-        if reset and not weights[labelled].any():
-            raise ValueError("sample_weight is zero for every labelled row.")
-        indices = row_classes(labels, labelled, self.classes_, "y")
-        return Rows.with_positive_weight(X, indices, weights)
+            if not weights[labelled].any():
+                raise ValueError("sample_weight is zero for every labelled row.")
+        return row_classes(labels, labelled, self.classes_, "y")
 
     def _labels(self, y: Any, n_rows: int, name: str) -> Array:
         return row_classes(*self._split_labels(y, n_rows, name), self.classes_, name)

@@ -6,23 +6,32 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
+from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import check_verbose
-from ..._data.inputs import check_features, check_weights, on_device_of
+from ..._data.encoding import ColumnChoice
+from ..._data.inputs import check_weights, on_device_of
+from ..._data.matrices import LazyMatrix
+from ..._data.outliers import warn_of_squashed_columns
+from ..._data.reader import Purpose, Reader, learn_reader
 from ..._data.rows import Rows
+from ..._data.statistics import ColumnStatistics
+from ..._data.tables import Table, check_table
 from ..._devices import to_host, unwrap, wrap
 from ..._runtime.interruption import Interruption, listening
 from ..._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from ..._runtime.threads import reproducible_threads
+from ..._training.auto import DataShape
 from ..._training.monitor import Monitor
 from ..._typing import Array, Matrix
+from .attributes import read_reader, write_reader
 from .devices import fitted_arrays, move_fitted_arrays, require_same_device
 from .storage import current_state, stored_state
 
@@ -51,7 +60,42 @@ def fitted_method(method: Method) -> Method:
 class BaseModel(CallbackSupportMixin, BaseEstimator):
     """It learns from weighted rows, which may be sparse or have missing values."""
 
+    categorical_features: Any
+    n_bins: Any
     verbose: int
+
+    #: Whether rows of numbers alone come back as a frame, if ``fit`` got one.
+    _returns_frames: ClassVar[bool] = False
+
+    @fitted_method
+    def encode(self, X: Any) -> Matrix:
+        """Turn rows into the visible units that the weights apply to.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_units)
+            In the order of ``visible_names_``; sparse if X is, or if a category has 256
+            levels or more. Where each column is one unit it is X, but for wild values
+            and for blanks that ``fit`` found to tell of the class.
+        """
+        reader, units = read_reader(self), self._read(X)
+        if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
+            return units.toarray()
+        return units[:] if isinstance(units, LazyMatrix) else units
+
+    @property
+    def visible_names_(self) -> Array:
+        """The name of each visible unit, such as "job=clerk" or "age~38"."""
+        check_is_fitted(self)
+        unnamed = [f"x{column}" for column in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", unnamed))
+        encoding = read_reader(self).encoding
+        return np.array(encoding.names(names) if encoding else names, object)
 
     def to_numpy(self) -> Any:
         """Copy the model, with NumPy arrays in place of those on a device.
@@ -99,7 +143,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         own = None if partial else Interruption()
         interruption = outer.interruption if outer else own
         data = {"X": X, "y": y, "metadata": metadata}
-        task = Task(self, data, None, interruption, is_inner=outer is not None)
+        task = Task(self, data, None, interruption)
         attributes: dict[str, Any] = self.__dict__
         before = dict(attributes)
         try:
@@ -142,25 +186,78 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """Write the fitted attributes of a run."""
         raise NotImplementedError
 
+    def _read(self, X: Any, *, tame: bool = True, name: str = "X") -> Matrix:
+        return read_reader(self).read(check_table(self, X, name=name), tame=tame)
+
     def _training_rows(
-        self, X: Any, y: Any, sample_weight: Any, *, reset: bool
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        reset: bool,
+        streaming: bool = False,
     ) -> Rows:
-        return self._rows(check_features(self, X, reset=reset), y, sample_weight)
+        """With ``reset`` the columns and the target are learned anew."""
+        table = check_table(self, X, reset=reset)
+        weights = check_weights(sample_weight, table.shape[0], "sample_weight")
+        labels = self._training_labels(y, weights, reset=reset and not streaming)
+        purpose = Purpose(
+            get_tags(self).target_tags.required,
+            self._learns_from_blanks,
+            self._returns_frames,
+            streaming,
+        )
+        previous = None if reset else read_reader(self)
+        reader, rows = self._learn_reader(table, labels, weights, purpose, previous)
+        write_reader(self, reader)
+        self._learn_target(rows, reset=reset)
+        warn_of_squashed_columns(rows, self._name_of_unit)
+        return rows
+
+    def _learn_reader(
+        self,
+        table: Table,
+        labels: Array,
+        weights: Array,
+        purpose: Purpose,
+        previous: Reader | None,
+    ) -> tuple[Reader, Rows]:
+        return learn_reader(
+            table, labels, weights, self._column_choice(), purpose, previous
+        )
+
+    def _column_choice(self) -> ColumnChoice:
+        return ColumnChoice.checked(self.categorical_features, self.n_bins)
+
+    def _name_of_unit(self, unit: int) -> object:
+        encoding, names = (
+            read_reader(self).encoding,
+            getattr(self, "feature_names_in_", None),
+        )
+        column = int(encoding.layout().columns[unit]) if encoding else unit
+        return column if names is None else names[column]
 
     def _validation_rows(self, rows: Rows, X: Any, y: Any, weights: Any) -> Rows | None:
         if X is None:
             if y is not None or weights is not None:
                 raise ValueError("y_val and sample_weight_val need X_val as well.")
             return None
-        X = on_device_of(rows.X, check_features(self, X, name="X_val"))
-        if not (validation := self._rows(X, y, weights, "_val").labelled()):
+        X = on_device_of(rows.X, self._read(X, name="X_val"))
+        labels = self._labels(y, X.shape[0], "y_val")
+        weights = check_weights(weights, X.shape[0], "sample_weight_val")
+        validation = Rows.with_positive_weight(
+            X, labels, weights, rows.layout
+        ).labelled()
+        if not validation:
             raise ValueError("y_val has no labelled row of positive weight.")
         return validation
 
-    def _rows(self, X: Matrix, y: Any, sample_weight: Any, suffix: str = "") -> Rows:
-        labels = self._labels(y, X.shape[0], f"y{suffix}")
-        weights = check_weights(sample_weight, X.shape[0], f"sample_weight{suffix}")
-        return Rows.with_positive_weight(X, labels, weights)
+    def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
+        return self._labels(y, len(weights), "y")
+
+    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
+        """For a target that has more to it than its classes."""
 
     def _labels(self, y: Any, n_rows: int, name: str) -> Array:
         """Without a target, all rows are of one class."""
@@ -171,9 +268,17 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     ) -> tuple[Rows, Rows | None]:
         return rows, validation
 
+    def _shape(self, statistics: ColumnStatistics, n_unlabelled: int = 0) -> DataShape:
+        return DataShape.of(statistics, self._n_classes, n_unlabelled)
+
     @property
     def _n_classes(self) -> int:
         return 0
+
+    @property
+    def _learns_from_blanks(self) -> bool:
+        """Whether blanks that tell of the class get a value of their own."""
+        return False
 
 
 class BaseValidatedModel(BaseModel):
@@ -194,7 +299,7 @@ class BaseValidatedModel(BaseModel):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
             The training rows.
         y : array-like of shape (n_samples,), default=None
             Their targets. A plain RBM ignores them.

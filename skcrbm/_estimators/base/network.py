@@ -1,25 +1,25 @@
-"""What the classifiers share that stack RBMs and then fine-tune them."""
+"""What the estimators share that stack RBMs and then fine-tune them."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar
 
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import Parameters, draw_seeds
-from ..._data.inputs import warn_of_outliers
 from ..._data.missing import has_missing
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
 from ..._devices import to_host
-from ..._inference.network import completed, network_log_probabilities
+from ..._inference.network import completed, network_outputs
+from ..._kernels.elementary import log_softmax
 from ..._kernels.random import Generator
-from ..._models.fitted import FittedNetwork, FittedRBM
+from ..._models.fitted import Committee, FittedNetwork
 from ..._models.parameters import Layer
 from ..._models.scaling import Scaling
 from ..._runtime.tasks import Task
-from ..._training.auto import DataShape
 from ..._training.fine_tuning import FineTuningSettings, fine_tune
 from ..._training.monitor import Monitor
 from ..._training.records import RBMSettings
@@ -27,22 +27,25 @@ from ..._training.settings import fine_tuning_settings
 from ..._training.splits import split_rows
 from ..._training.stacking import Unfolding, start_network
 from ..._typing import Array, Matrix
-from ..classification_rbm import ClassificationRBM
-from .attributes import read_model, write_curves
+from .attributes import read_committee, write_curves
 from .classifier import BaseClassifier
 from .estimator import ESTIMATOR, BaseValidatedModel
+from .nested import BaseNestedModel, as_list
+from .rbm import BaseSupervisedRBM
+from .search import BaseSearch, member_template
 from .stacks import fitted_rbms, pretrain, stack_settings
-from .templates import BaseNestedModel, as_list
 
 
 @dataclass(**ESTIMATOR)
-class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel):
+class BaseNetwork(BaseNestedModel, BaseValidatedModel):
     """A subclass says which RBMs it stacks, and what each of them turns into."""
 
     hidden_layer_sizes: Any = None
     _: KW_ONLY
     alpha: Any = None
     rbm: Any = None
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
@@ -54,8 +57,6 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
     validation_fraction: float = 0.1
     n_iter_no_change: int = 6
     tol: float = 0.0
-    class_weight: Any = None
-    unlabeled: Any = None
     verbose: int = 0
     random_state: Any = None
 
@@ -71,9 +72,8 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
         given, unfolding = Parameters(self), self._unfolding()
         split_seed, rbm_seed, seed = draw_seeds(self.random_state, 3)
         unlabelled = everything.unlabelled()
-        warn_of_outliers(self, everything)
         rbms = self._layer_rbms(everything.statistics, rbm_seed)
-        shape = DataShape.of(everything.statistics, self._n_classes, len(unlabelled))
+        shape = self._shape(everything.statistics, len(unlabelled))
         polishing = self._polishing(rbms, stack_settings(rbms, shape))
         training, validation = split_rows(
             given, everything, validation, split_seed, auto_holds_out=polishing is None
@@ -91,19 +91,27 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
             shape,
             by_layer[0].dtype,
             polishing=None if validation else polishing,
-            classifies=unfolding.pretrained and by_layer[-1].n_classes > 0,
+            classifies=unfolding.predicts(by_layer[-1], rows),
             depth=len(rbms),
         )
         monitor, rng = Monitor.of(given), Generator(seed)
         task.begin_fit(len(rbms) * unfolding.pretrained + 1)
         unweighted = training.joined(unlabelled)  # An RBM adds class weights itself.
 
-        def train(depth: int, fed: Rows) -> FittedRBM:
-            own = fed if rows is training else unweighted.with_inputs(fed.X)
-            return pretrain(task, rbms[depth], own)
+        def train(depth: int, fed: Rows) -> Committee:
+            own = (
+                fed
+                if rows is training
+                else replace(unweighted, X=fed.X, layout=fed.layout)
+            )
+            committee = pretrain(task, rbms[depth], own)
+            if committee.knots is None:
+                return committee
+            return replace(committee, knots=self._as_outputs(committee.knots))
 
+        n_outputs = 1 if shape.regression else shape.n_classes
         start, X = start_network(
-            unfolding, rows.joined(unlabelled), by_layer, train, shape.n_classes, rng
+            unfolding, rows.joined(unlabelled), by_layer, train, n_outputs, rng
         )
         self.rbms_ = fitted_rbms(self, rbms) if unfolding.pretrained else []
         self._scalings = [(scaling.centre, scaling.scale) for scaling in start.scalings]
@@ -111,7 +119,7 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
         if validation is not None:
             own = validation.X is rows.X
             filled = X if own else completed(validation.X, start.first_rbm, start.mean)
-            validation = validation.with_inputs(filled)
+            validation = self._for_fine_tuning(validation, filled)
         self._store_settings(settings)
         start = replace(start, associative=self._associative)
         n_steps = settings.max_iter
@@ -120,19 +128,33 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
             self._reporting(run, monitor, n_steps),
         ):
             layers = fine_tune(
-                settings, start, rows.with_inputs(X), validation, monitor, rng
+                settings,
+                start,
+                self._for_fine_tuning(rows, X),
+                validation,
+                monitor,
+                rng,
             )
         self._store(layers, monitor)
 
-    def _log_posterior(self, X: Matrix) -> Array:
-        model = FittedNetwork(
+    def _fitted_network(self, X: Matrix) -> FittedNetwork:
+        first = (
+            self.rbms_ and has_missing(X) and read_committee(self.rbms_[0]).members[0]
+        )
+        return FittedNetwork(
             to_host(list(map(Layer, self.coefs_, self.intercepts_))),
             [Scaling(*pair) for pair in self._scalings],
             self._associative,
-            read_model(self.rbms_[0]) if self.rbms_ and has_missing(X) else None,
+            first or None,
             to_host(self._column_means),
         )
-        return network_log_probabilities(model, X)
+
+    def _as_outputs(self, labels: Array) -> Array:
+        """What the output layer is trained towards."""
+        return labels
+
+    def _for_fine_tuning(self, rows: Rows, X: Matrix) -> Rows:
+        return rows.with_inputs(X).with_labels(self._as_outputs(rows.labels))
 
     def _unfolding(self) -> Unfolding:
         raise NotImplementedError
@@ -148,14 +170,16 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
         raise NotImplementedError
 
     def _hand_down(self, rbms: Sequence[Any], reason: str) -> None:
-        """Give the outer settings to the classification RBMs that are to train."""
-        takers = [rbm for rbm in rbms if isinstance(rbm, ClassificationRBM)]
+        """Give the outer settings to the RBMs with labels that are to train."""
+        takers = [
+            rbm for rbm in rbms if isinstance(rbm, BaseSupervisedRBM | BaseSearch)
+        ]
         takers = takers if self._unfolding().pretrained else []
         if self.alpha is not None and not takers:
             frozen = isinstance(rbms[-1], FrozenEstimator)
             raise ValueError(
                 f"alpha has no effect: {'With rbm frozen' if frozen else reason}, no "
-                "ClassificationRBM is trained."
+                f"{self._example_template} is trained."
             )
         alphas = as_list(self.alpha)
         if alphas is None:
@@ -163,12 +187,19 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
         if len(alphas) != len(takers):
             raise ValueError(
                 f"alpha must have one value for each of the {len(takers)} "
-                f"ClassificationRBM layer(s) to train, got {self.alpha!r}."
+                f"{self._example_template} layer(s) to train, got {self.alpha!r}."
             )
         for rbm, alpha in zip(takers, alphas, strict=True):
-            rbm.set_params(class_weight=self.class_weight, unlabeled=self.unlabeled)
-            if alpha is not None:
-                rbm.set_params(alpha=alpha)
+            names = {"class_weight", "unlabeled"} & vars(self).keys()
+            settings = {name: vars(self)[name] for name in names}
+            settings |= {} if alpha is None else {"alpha": alpha}
+            if isinstance(rbm, BaseSearch):
+                member = clone(member_template(rbm)).set_params(**settings)
+                settings = {name: settings[name] for name in names - {"unlabeled"}}
+                settings |= {"rbm": member} | (
+                    {} if alpha is None else {"alphas": [alpha]}
+                )
+            rbm.set_params(**settings)
 
     def _store(self, result: Sequence[Layer], monitor: Monitor) -> None:
         write_curves(self, monitor)
@@ -183,3 +214,19 @@ class BaseNetworkClassifier(BaseClassifier, BaseNestedModel, BaseValidatedModel)
         self.batch_size_ = settings.batch_size if adam else None
         self.input_dropout_ = settings.input_dropout if adam else None
         self.hidden_dropout_ = settings.hidden_dropout if adam else None
+
+
+@dataclass(**ESTIMATOR)
+class BaseNetworkClassifier(BaseClassifier, BaseNetwork):
+    _: KW_ONLY
+    class_weight: Any = None
+    unlabeled: Any = None
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        return network_outputs(self._fitted_network(X), X, log_softmax)
+
+    @property
+    def _learns_from_blanks(self) -> bool:
+        top = (as_list(self.rbm) or [self.rbm])[-1]
+        alpha = getattr(top, "alpha", "auto") if self.alpha is None else self.alpha
+        return isinstance(alpha, str)

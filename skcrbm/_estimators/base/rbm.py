@@ -1,7 +1,7 @@
 """What all RBM estimators share."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,26 +9,28 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ... import _checks as checks
 from ..._checks import Parameters, check_dtype, check_integer, draw_seeds
-from ..._data.inputs import check_features, warn_of_outliers
 from ..._data.labels import repeat_scalar
 from ..._data.matrices import new_result
+from ..._data.reader import Purpose, Reader
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
+from ..._data.tables import Table
 from ..._devices import place, to_host
 from ..._inference import rbm as inference
 from ..._inference.partition import estimate_log_partition
 from ..._inference.sampling import Sampler, gibbs_rows
-from ..._kernels.random import seeded
-from ..._runtime.tasks import Task, has_callbacks, with_callbacks
-from ..._training.auto import DataShape
+from ..._kernels.random import Generator, seeded
+from ..._runtime.tasks import Task, with_callbacks
+from ..._training.continuation import with_new_states
 from ..._training.monitor import Monitor
 from ..._training.rbm import train_rbm
 from ..._training.records import Checkpoint
-from ..._training.settings import rbm_settings
+from ..._training.settings import rbm_settings, wants_trial
 from ..._training.splits import split_rows, training_set
-from ..._typing import Array
+from ..._training.trial import tried_epochs
+from ..._typing import Array, Matrix
 from . import attributes
-from .attributes import read_model
+from .attributes import read_model, read_reader
 from .estimator import ESTIMATOR, BaseValidatedModel, fitted_method
 
 
@@ -36,6 +38,8 @@ from .estimator import ESTIMATOR, BaseValidatedModel, fitted_method
 class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedModel):
     n_components: int | str = "auto"
     _: KW_ONLY
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
     sampler: str = "cd"
     n_gibbs_steps: int = 1
     solver: str = "adam"
@@ -80,7 +84,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         """
         with self._fitting(X, y, sample_weight, partial=True) as task:
             reset = not self._resumes(partial=True)
-            rows = self._training_rows(X, y, sample_weight, reset=reset)
+            rows = self._training_rows(X, y, sample_weight, reset=reset, streaming=True)
             self._train(task, rows, partial=True)
         return self
 
@@ -99,7 +103,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
             For binary units, p(h = 1 | x). A classifier sums over the classes; it never
             sees a label.
         """
-        return inference.hidden_means(read_model(self), check_features(self, X))
+        return inference.hidden_means(read_model(self), self._read(X))
 
     @fitted_method
     def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
@@ -121,9 +125,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples, n_features)
             The new rows, in the units of X.
         """
-        X = check_features(self, X)
+        X, rng = self._read(X, tame=False), seeded(random_state)
         labels = self._optional_labels(y, X.shape[0])
-        return gibbs_rows(read_model(self), X, labels, seeded(random_state))
+        return read_reader(self).rows(gibbs_rows(read_model(self), X, labels, rng), rng)
 
     @fitted_method
     def sample(
@@ -229,10 +233,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             Lower is more probable.
         """
-        X = check_features(self, X)
-        return inference.free_energies(
-            read_model(self), X, self._optional_labels(y, X.shape[0])
-        )
+        return self._free_energy(self._read(X, tame=False), y)
 
     @fitted_method
     def log_partition(
@@ -277,7 +278,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         )
         if X is not None and method != "reverse":
             raise ValueError("X has no effect unless method='reverse'.")
-        X = None if X is None else check_features(self, X)
+        X = None if X is None else self._read(X)
         size = check_integer(n_runs, "n_runs", 2), checks.check_steps(n_steps)
         rng = seeded(self._seeds[0] if random_state is None else random_state)
         dtype = check_dtype(self.dtype)
@@ -290,8 +291,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         """Compute log p(x), or log p(x, y), for each row.
 
         It is a probability in two-valued columns and a density, in the units of X, in
-        Gaussian ones. Other values in a Bernoulli column have no probability, and draw
-        a warning.
+        Gaussian ones; a category's levels have probabilities too. Other values, in a
+        Bernoulli or binned column, have none and draw a warning.
 
         Parameters
         ----------
@@ -308,14 +309,14 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             In nats; higher is more probable.
         """
-        model, X = read_model(self), check_features(self, X)
-        energy = inference.free_energies(model, X, self._optional_labels(y, X.shape[0]))
+        model, X = read_model(self), self._read(X, tame=False)
+        energy = self._free_energy(X, y)
         self._warn_unless_generative(stacklevel=3)
         if inference.has_values_between_states(model, X):
             warnings.warn(
-                "X has values other than the two of their Bernoulli unit, so this "
-                "log-likelihood is not normalised. Binarise those columns, or give "
-                "them Gaussian units.",
+                "X has values between the states of a Bernoulli or binned column, so "
+                "this log-likelihood is not normalised. Binarise those columns, or "
+                "give them Gaussian units.",
                 UserWarning,
                 stacklevel=3,
             )
@@ -341,7 +342,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
             The mean squared error over each row's observed values, in the units of X.
         """
         return inference.reconstruction_errors(
-            read_model(self), check_features(self, X)
+            read_model(self), self._read(X, tame=False)
         )
 
     def free_energy_gap(self, X: Any, X_val: Any) -> float:
@@ -388,9 +389,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         *,
         partial: bool = False,
         population: ColumnStatistics | None = None,
+        tracks: bool = True,
     ) -> None:
         given = Parameters(self)
-        monitor, previous = Monitor.of(given), None
+        monitor, previous = replace(Monitor.of(given), tracks=tracks), None
         if self._resumes(partial=partial):
             previous = attributes.read_checkpoint(self)
             attributes.continue_curves(self, monitor)
@@ -405,16 +407,37 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         if unlabelled and given["unlabeled_weight"] == 0:
             unlabelled = unlabelled[:0]
         state, model = (previous.state, previous.model) if previous else (None, None)
-        data = training_set(labelled, unlabelled, validation, state, population)
-        if not task.is_inner:
-            warn_of_outliers(self, labelled.joined(unlabelled))
-        shape = DataShape.of(data.statistics, self._n_classes, data.n_unlabelled)
+        grid = attributes.read_grid(self)
+        data = training_set(labelled, unlabelled, validation, state, population, grid)
+        shape = self._shape(data.statistics, data.n_unlabelled)
         n_rows = max(len(labelled), len(unlabelled))
         settings = rbm_settings(given, shape, n_rows, model, partial=partial)
+        if not (partial or validation) and wants_trial(given, settings, shape):
+            n_epochs = tried_epochs(settings, data, self._seeds, task.interruption)
+            settings = replace(settings, n_epochs=n_epochs)
         attributes.write_settings(self, settings)
         n_epochs = settings.n_epochs
         with self._reporting(task.begin_fit(n_epochs), monitor, n_epochs):
             self._store(train_rbm(settings, data, monitor, previous, seed), monitor)
+
+    def _learn_reader(
+        self,
+        table: Table,
+        labels: Array,
+        weights: Array,
+        purpose: Purpose,
+        previous: Reader | None,
+    ) -> tuple[Reader, Rows]:
+        reader, rows = super()._learn_reader(table, labels, weights, purpose, previous)
+        if previous and previous.encoding and reader.encoding:
+            earlier = attributes.read_checkpoint(self)
+            widened = with_new_states(earlier, previous.encoding, reader.encoding)
+            attributes.write_checkpoint(self, widened)
+        return reader, rows
+
+    def _free_energy(self, X: Matrix, y: Any) -> Array:
+        labels = self._optional_labels(y, X.shape[0])
+        return inference.free_energies(read_model(self), X, labels)
 
     def _store(self, result: Checkpoint, monitor: Monitor) -> None:
         attributes.write_checkpoint(self, result)
@@ -426,7 +449,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
             raise ValueError(
                 f"{type(self).__name__} has no classes, so y must be None."
             )
-        return np.full(n_rows, -1) if y is None else self._labels(y, n_rows, "y")
+        return np.full(n_rows, -1) if y is None else self._labels_to_hold(y, n_rows)
+
+    def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
+        return self._labels(y, n_rows, "y")
 
     def _draw(
         self, sampler: Sampler, n_samples: int, y: Any, random_state: Any, means: bool
@@ -436,29 +462,41 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         labels = self._optional_labels(repeat_scalar(y, count), count)
         self._warn_unless_generative(stacklevel=4)
         sampler.draw(
-            model, X, labels, check_dtype(self.dtype), seeded(random_state), means=means
+            model,
+            X,
+            labels,
+            check_dtype(self.dtype),
+            rng := seeded(random_state),
+            means=means,
         )
-        return (X, place(self.classes_[labels], X)) if self._n_classes else X
+        rows = read_reader(self).rows(X, None if means else rng)
+        return (
+            (rows, place(self._drawn_targets(X, labels, y, rng), X))
+            if self._n_classes
+            else rows
+        )
+
+    def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
+        """What goes with the drawn units X, for the ``y`` that was asked for."""
+        return self.classes_[labels]
 
     def _warn_unless_generative(self, stacklevel: int) -> None:
         if not self.mean_field_steps_:
             warnings.warn(
-                "This ClassificationRBM was trained with alpha 0, so it has learned "
-                "nothing of the rows but their means. Fit it with alpha well above 0.",
+                f"This {type(self).__name__} was trained with alpha 0, so it has "
+                "learned nothing of the rows but their means. Fit it with alpha well "
+                "above 0.",
                 UserWarning,
                 stacklevel=stacklevel + 1,
             )
 
 
-@with_callbacks
-def train_inner(
-    rbm: BaseRBM, outer: Task, rows: Rows, classes: Array | None, **options: Any
-) -> None:
-    """Fit a nested model's RBM on rows that the model has checked."""
-    heard, n_rows = has_callbacks(rbm), rows.X.shape[0]
-    weights = np.bincount(rows.index, rows.weights, n_rows) if heard else None
-    with rbm._fitting(rows.X, outer.data.get("y"), weights, outer=outer) as task:
-        rbm.n_features_in_ = rows.X.shape[1]
-        if classes is not None:
-            rbm.classes_ = classes
-        rbm._train(task, rows.without_labels() if classes is None else rows, **options)
+@dataclass(**ESTIMATOR)
+class BaseSupervisedRBM(BaseRBM):
+    """An RBM with a label layer."""
+
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    visible_units: str = "auto"
+    learn_variance: bool | str = "auto"
+    input_dropout: float | str = "auto"

@@ -5,60 +5,74 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
 from ..._checks import Parameters, check_bool, draw_seeds
 from ..._data.rows import Rows
 from ..._devices import wrap
 from ..._inference.sampling import draw_downwards
 from ..._kernels.random import Generator
-from ..._models.fitted import FittedRBM
+from ..._models.fitted import Committee
 from ..._runtime.tasks import Task
 from ..._training.auto import DataShape
 from ..._training.records import RBMSettings
 from ..._training.settings import rbm_settings
-from .attributes import copy_columns, read_model
-from .rbm import BaseRBM, train_inner
+from .attributes import (
+    read_committee,
+    read_model,
+    read_reader,
+    share_columns,
+)
+from .nested import known_target, train_as_task
+from .search import fold_template, member_template, n_members
 
 
-def unfrozen(rbm: Any) -> BaseRBM:
+def unfrozen(rbm: Any) -> Any:
     return rbm.estimator if isinstance(rbm, FrozenEstimator) else rbm
 
 
 def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
     """Each layer's settings, so that a bad one is found before any training."""
     by_layer = []
-    for rbm in rbms:
-        given = Parameters(unfrozen(rbm))
-        fitted = read_model(rbm) if isinstance(rbm, FrozenEstimator) else None
-        own = replace(shape, n_classes=shape.n_classes if "alpha" in given else 0)
-        by_layer.append(rbm_settings(given, own, shape.n_rows, fitted))
-        shape = replace(shape, n_features=by_layer[-1].n_hidden, has_missing=False)
+    for layer in rbms:
+        rbm, fitted = unfrozen(layer), None
+        member = member_template(rbm)
+        if isinstance(layer, FrozenEstimator):
+            member, fitted = (
+                getattr(rbm, "estimators_", [rbm])[0],
+                read_committee(rbm).members[0],
+            )
+        elif rbm is not member:
+            member = fold_template(rbm, shape)
+        own = (
+            shape
+            if "alpha" in Parameters(member)
+            else replace(shape, n_classes=0, regression=False)
+        )
+        settings = rbm_settings(Parameters(member), own, shape.n_rows, fitted)
+        n_units = settings.n_hidden * n_members(rbm)
+        by_layer.append(replace(settings, n_hidden=n_units))
+        shape = replace(shape, n_features=n_units, has_missing=False, encoded=None)
     return by_layer
 
 
-def train_as_task(
-    task: Task, rbm: Any, rows: Rows, classes: Any, **options: Any
-) -> Any:
-    with task.delegated_to(rbm):
-        train_inner(rbm, task, rows, classes, **options)
-    return rbm
-
-
-def pretrain(task: Task, rbm: Any, rows: Rows) -> FittedRBM:
-    """Fit one RBM as a subtask. A frozen one stays as it is."""
+def pretrain(task: Task, rbm: Any, rows: Rows) -> Committee:
+    """Fit one layer as a subtask. A frozen one stays as it is."""
     subtask = task.subtask("pretraining")
     if isinstance(rbm, FrozenEstimator):
         subtask.begin().end()
     else:
-        classes = task.estimator.classes_ if "alpha" in Parameters(rbm) else None
-        train_as_task(subtask, rbm, rows, classes)
-    return read_model(unfrozen(rbm))
+        supervised = get_tags(rbm).target_tags.required
+        train_as_task(
+            subtask, rbm, rows, known_target(task.estimator) if supervised else None
+        )
+    return read_committee(unfrozen(rbm))
 
 
-def fitted_rbms(model: Any, rbms: Sequence[Any]) -> list[BaseRBM]:
+def fitted_rbms(model: Any, rbms: Sequence[Any]) -> list[Any]:
     """The stack, with a bottom RBM that takes the frames that the model takes."""
     if not isinstance(rbms[0], FrozenEstimator):
-        copy_columns(model, rbms[0])
+        share_columns(model, rbms[0])
     return list(map(unfrozen, rbms))
 
 
@@ -76,5 +90,6 @@ def sample_stack(
     )
     drawn = top.sample(n_samples, y, random_state=top_seed, **chain)
     X, *labels = drawn if isinstance(drawn, tuple) else [drawn]
-    X = draw_downwards(models, wrap(X), Generator(seed), means=means)
+    X = draw_downwards(models, wrap(X), rng := Generator(seed), means=means)
+    X = read_reader(below[0]).rows(X, None if means else rng)
     return (X, *labels) if labels else X

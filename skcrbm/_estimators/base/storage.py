@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.columns.base import Coding
+from ..._data.columns.binned import Binned
+from ..._data.columns.category import Category
+from ..._data.columns.number import Number
+from ..._data.encoding import Encoding
+from ..._data.reader import Reader
 from ..._data.statistics import ColumnStatistics
+from ..._models.distribution import Grid
 from ..._models.scaling import RBMScaling
 from ..._runtime.tasks import DURING_FIT
 from ..._training.records import TrainingState
@@ -18,9 +25,21 @@ _KEY = "_skcrbm_format"
 
 # The stored names in an RBM's ``_training_state``, and the fields called otherwise.
 _STATE = "n_unlabelled moments n_steps lead chains noise_state"
-_SCALING = "centre scale offset span hidden_centre visible_units hidden_units"
+_SCALING = "centre scale offset span columns hidden_centre visible_units hidden_units"
 _STATISTICS = "n_rows total_weight n_holes observed mean variance minimum maximum"
 _FIELDS = {"noise_state": "rng_state", "n_holes": "n_missing"}
+# Those in a model's ``_reader``, in each of its columns, and in a regressor's
+# ``_grid``.
+_READER = "choice low high stand_ins schema"
+_CODINGS: dict[str, tuple[type[Coding], str]] = {
+    "number": (Number, "content n_blank two_valued count fill low high step"),
+    "category": (
+        Category,
+        "content n_blank levels counts rare rare_counts n_pooled has_pool",
+    ),
+    "binned": (Binned, "content n_blank knots sides jumps step"),
+}
+_GRID = "edges atoms counts low high step levels"
 
 
 def stored_state(state: dict[str, Any]) -> dict[str, Any]:
@@ -42,37 +61,70 @@ def current_state(stored: dict[str, Any], kind: str) -> dict[str, Any]:
 
 
 def stored_training_state(state: TrainingState) -> dict[str, Any]:
-    def stored(record: Any, names: str) -> dict[str, Any]:
-        return {n: getattr(record, _FIELDS.get(n, n)) for n in names.split()}
-
-    return stored(state, _STATE) | {
-        "coding": stored(state.scaling, _SCALING),
-        "statistics": stored(state.statistics, _STATISTICS),
+    return _stored(state, _STATE) | {
+        "coding": _stored(state.scaling, _SCALING),
+        "statistics": _stored(state.statistics, _STATISTICS),
     }
 
 
 def opened_training_state(stored: dict[str, Any]) -> TrainingState:
-    def opened(values: dict[str, Any], names: str) -> dict[str, Any]:
-        return {_FIELDS.get(n, n): values[n] for n in names.split()}
-
     return TrainingState(
-        RBMScaling(**opened(stored["coding"], _SCALING)),
-        ColumnStatistics(**opened(stored["statistics"], _STATISTICS)),
-        **opened(stored, _STATE),
+        RBMScaling(**_opened(stored["coding"], _SCALING)),
+        ColumnStatistics(**_opened(stored["statistics"], _STATISTICS)),
+        **_opened(stored, _STATE),
     )
 
 
+def stored_reader(reader: Reader) -> dict[str, Any]:
+    kinds = {kind: (name, fields) for name, (kind, fields) in _CODINGS.items()}
+    columns = reader.encoding and [
+        {"coding": kinds[type(coding)][0]} | _stored(coding, kinds[type(coding)][1])
+        for coding in reader.encoding.codings
+    ]
+    return _stored(reader, _READER) | {"columns": columns}
+
+
+def opened_reader(stored: dict[str, Any]) -> Reader:
+    def coding(column: dict[str, Any]) -> Coding:
+        kind, names = _CODINGS[column["coding"]]
+        return kind(**_opened(column, names))
+
+    encoding = stored["columns"] and Encoding(list(map(coding, stored["columns"])))
+    return Reader(encoding=encoding, **_opened(stored, _READER))
+
+
+def stored_grid(grid: Grid) -> dict[str, Any]:
+    return _stored(grid, _GRID)
+
+
+def opened_grid(stored: dict[str, Any]) -> Grid:
+    return Grid(**_opened(stored, _GRID))
+
+
+def _stored(record: Any, names: str) -> dict[str, Any]:
+    return {n: getattr(record, _FIELDS.get(n, n)) for n in names.split()}
+
+
+def _opened(values: dict[str, Any], names: str) -> dict[str, Any]:
+    return {_FIELDS.get(n, n): values[n] for n in names.split()}
+
+
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """It kept part of the model in the training state, and part in its code."""
+    """It read numbers alone, and kept part of the model in its training state."""
+    state |= {"categorical_features": "auto", "n_bins": None}
+    if "n_features_in_" in state:
+        state["_reader"] = stored_reader(Reader())
     if "_training_state" in state:
         training = state["_training_state"] = dict(state["_training_state"])
         scaling = training["coding"] = dict(training["coding"])
         kinds = np.array(["bernoulli", "gaussian"])
         scaling["visible_units"] = kinds[scaling.pop("gaussian").astype(int)]
         scaling["hidden_units"] = str(kinds[int(scaling.pop("gaussian_hidden"))])
+        scaling["columns"] = np.arange(len(scaling["centre"]))
         n_steps = 3 if "classes_" in state else 10
         state |= {
             "visible_units_": scaling["visible_units"].copy(),
+            "visible_columns_": scaling["columns"].copy(),
             "hidden_units_": scaling["hidden_units"],
             "feature_variance_": training["statistics"]["variance"].copy(),
             "_observed": training["statistics"]["observed"] > 0,

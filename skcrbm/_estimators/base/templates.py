@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from ..._checks import check_integer, check_option
@@ -13,46 +12,12 @@ from ..._data.unit_choice import gaussian_columns
 from ..bernoulli_rbm import BernoulliRBMTransformer
 from ..classification_rbm import ClassificationRBM
 from ..gaussian_rbm import GaussianRBMTransformer
-from .estimator import BaseModel
-from .rbm import BaseRBM
+from ..regression_rbm import RegressionRBM
+from .attributes import read_reader
+from .nested import as_list, require_same, require_same_input
+from .rbm import BaseRBM, BaseSupervisedRBM
+from .search import BaseSearch, member_template, n_members
 from .transformer import BaseRBMTransformer
-
-
-class BaseNestedModel(BaseModel):
-    """An estimator whose ``rbm`` is a template, one for each layer, or None."""
-
-    rbm: Any
-    _example_template = "ClassificationRBM"
-
-    def set_params(self, **params: Any) -> Any:
-        """Set parameters; those of the form ``rbm__name`` need a single template.
-
-        Parameters
-        ----------
-        **params : dict
-            The new values.
-
-        Returns
-        -------
-        self
-            The estimator.
-        """
-        nested = [name for name in params if name.startswith("rbm__")]
-        template = params.get("rbm", self.rbm)
-        if nested and (template is None or as_list(template) is not None):
-            raise ValueError(
-                f"{nested[0]} needs one template to act on: pass "
-                f"rbm={self._example_template}()."
-            )
-        return super().set_params(**params)
-
-
-def as_list(value: Any) -> list[Any] | None:
-    """The items of a parameter that gives one for each layer, or None for any other."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        return value.tolist()
-    is_sequence = isinstance(value, Sequence) and not isinstance(value, str)
-    return list(value) if is_sequence else None
 
 
 def layer_sizes(model: Any, default_depth: int) -> list[int | None]:
@@ -93,22 +58,37 @@ def layer_rbms(
     for depth, (size, kind, seed) in enumerate(zip(sizes, kinds, seeds, strict=True)):
         template = listed[depth] if listed else model.rbm
         if isinstance(template, FrozenEstimator):
-            _check_kind(template.estimator, kind, reason)
+            _check_kind(member_template(template.estimator), kind, reason)
             _check_frozen(model, template.estimator, size, rbms)
             rbms.append(template)
             continue
-        rbm = ClassificationRBM() if template is None else template
-        _check_kind(rbm, BaseRBM, reason)
+        default = RegressionRBM if is_regressor(model) else ClassificationRBM
+        rbm = default() if template is None else template
+        if kind in (BaseRBM, BaseRBMTransformer):  # A search needs the labels.
+            rbm = member_template(rbm)
+        _check_kind(member_template(rbm), BaseRBM, reason)
         if not listed:
             rbm = _for_its_place(rbm, bottom=depth == 0, top=depth == len(sizes) - 1)
-        if kind is BaseRBMTransformer and isinstance(rbm, ClassificationRBM):
+        if kind is BaseRBMTransformer and isinstance(rbm, BaseSupervisedRBM):
             rbm = _without_labels(rbm, None if depth else statistics)
-        _check_kind(rbm, kind, reason)
+        _check_kind(member_template(rbm), kind, reason)
         rbm = clone(rbm).set_params(
             random_state=seed, verbose=rbm.verbose or model.verbose
         )
-        rbms.append(rbm if size is None else rbm.set_params(n_components=size))
+        rbms.append(rbm if size is None else _with_size(rbm, size))
     return rbms
+
+
+def _with_size(rbm: Any, size: int) -> Any:
+    if not isinstance(rbm, BaseSearch):
+        return rbm.set_params(n_components=size)
+    if size % (n_folds := n_members(rbm)):
+        raise ValueError(
+            f"hidden_layer_sizes asks for {size} units, which the {n_folds} fold "
+            "models of rbm cannot share evenly."
+        )
+    member = clone(member_template(rbm)).set_params(n_components=size // n_folds)
+    return rbm.set_params(rbm=member)
 
 
 def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str) -> Any:
@@ -126,7 +106,7 @@ def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str)
 
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
     """A shared template's Gaussian units face outwards; inner ones are binary."""
-    if isinstance(template, ClassificationRBM) and not bottom:
+    if isinstance(template, BaseSupervisedRBM) and not bottom:
         return clone(template).set_params(visible_units="auto")
     if isinstance(template, GaussianRBMTransformer):
         keeps = top if template.gaussian == "hidden" else bottom
@@ -135,7 +115,7 @@ def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
 
 
 def _without_labels(
-    template: ClassificationRBM, statistics: ColumnStatistics | None
+    template: BaseSupervisedRBM, statistics: ColumnStatistics | None
 ) -> BaseRBM:
     """The plain RBM with the same visible units; only the bottom has ``statistics``."""
     gaussian = {"auto": "auto", "gaussian": "visible", "bernoulli": None}
@@ -160,6 +140,7 @@ def _recast(template: BaseRBM, kind: type[BaseRBM]) -> BaseRBM:
 def _check_kind(rbm: Any, kind: type[BaseRBM], reason: str) -> None:
     wanted = {
         ClassificationRBM: "a ClassificationRBM",
+        RegressionRBM: "a RegressionRBM",
         BaseRBMTransformer: "a BernoulliRBMTransformer or GaussianRBMTransformer",
         BaseRBM: "one of skcrbm's RBMs",
     }
@@ -167,27 +148,19 @@ def _check_kind(rbm: Any, kind: type[BaseRBM], reason: str) -> None:
         raise TypeError(f"{reason}, rbm must be {wanted[kind]}, got {rbm!r}.")
 
 
-def _check_frozen(
-    model: Any, rbm: BaseRBM, size: int | None, below: Sequence[Any]
-) -> None:
-    if not rbm.__sklearn_is_fitted__():
-        raise ValueError("A frozen rbm must be fitted.")
+def _check_frozen(model: Any, rbm: Any, size: int | None, below: Sequence[Any]) -> None:
+    """The bottom one's columns were compared as the table was read."""
+    if below and not isinstance(below[-1], FrozenEstimator):
+        raise ValueError("A frozen rbm cannot stand on a layer that is still to train.")
+    if below:
+        require_same_input(rbm, below[-1].n_components_, None)
+        if read_reader(rbm).encoding:
+            raise ValueError(
+                "A frozen rbm that encodes its columns must be the lowest."
+            )
     if size not in (None, rbm.n_components_):
         raise ValueError(
             f"hidden_layer_sizes asks for {size} units, but the frozen rbm has "
             f"{rbm.n_components_}."
         )
-    if below and not isinstance(below[-1], FrozenEstimator):
-        raise ValueError("A frozen rbm cannot stand on a layer that is still to train.")
-    names = None if below else getattr(model, "feature_names_in_", None)
-    n_inputs = below[-1].n_components_ if below else model.n_features_in_
-    for what, theirs, ours in [
-        ("number of features", rbm.n_features_in_, n_inputs),
-        ("feature names", getattr(rbm, "feature_names_in_", None), names),
-        ("classes", getattr(rbm, "classes_", None), getattr(model, "classes_", None)),
-    ]:
-        if theirs is not None and ours is not None and not np.array_equal(theirs, ours):
-            raise ValueError(
-                f"The frozen rbm and its input differ in their {what}: {theirs} "
-                f"against {ours}."
-            )
+    require_same("classes", *(getattr(m, "classes_", None) for m in (rbm, model)))

@@ -4,12 +4,12 @@ from typing import Any
 
 from sklearn.utils import check_array
 
-from ..._data.inputs import check_features, check_weights
+from ..._data.inputs import check_weights
 from ..._data.matrices import output_dtype
 from ..._devices import to_host, unwrap, wrap
 from ..._inference.rbm import pseudo_log_likelihoods, visible_given
 from ..._typing import Array
-from .attributes import read_model
+from .attributes import read_model, read_reader
 from .estimator import fitted_method
 from .rbm import BaseRBM
 
@@ -29,7 +29,8 @@ class BaseRBMTransformer(BaseRBM):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            The mean of p(x | h), in the units of the training rows.
+            The mean of p(x | h), in the units of the training rows. A category gets its
+            likeliest level, in the kind of frame that ``fit`` got.
         """
         hidden = wrap(check_array(unwrap(X), input_name="X"))
         hidden = hidden.astype(output_dtype(hidden), copy=False)
@@ -38,7 +39,7 @@ class BaseRBMTransformer(BaseRBM):
                 f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
                 f"for each of the n_components={self._n_features_out} hidden units."
             )
-        return visible_given(read_model(self), hidden)
+        return read_reader(self).rows(visible_given(read_model(self), hidden), None)
 
     @fitted_method
     def score_samples(self, X: Any) -> Array:
@@ -60,7 +61,7 @@ class BaseRBMTransformer(BaseRBM):
         ndarray of shape (n_samples,)
             In nats; higher is better.
         """
-        return pseudo_log_likelihoods(read_model(self), check_features(self, X))
+        return pseudo_log_likelihoods(read_model(self), self._read(X, tame=False))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Compute the mean pseudo-log-likelihood.

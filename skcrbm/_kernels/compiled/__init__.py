@@ -6,6 +6,7 @@ They are serial, release the GIL, allocate nothing and have no random state.
 # ruff: noqa: F401
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, softplus_gains
+from .groups import contract_groups, expand_groups, group_units
 from .rows import (
     add_sparse_back_projection,
     add_sparse_projection,

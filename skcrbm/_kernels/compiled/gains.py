@@ -35,9 +35,9 @@ def posterior_gradient(drive: Array, label_weights: Array, *rest: Any) -> float:
     run = _run_length(label_weights)
     if not run:
         return arrays.posterior_gradient(drive, label_weights, *rest)
-    scores = np.empty(len(label_weights))
+    scores = np.empty((2, len(label_weights)))
     # A class this improbable changes no digit of the row's gradient.
-    negligible = _PRECISION[drive.itemsize] / (16 * len(scores))
+    negligible = _PRECISION[drive.itemsize] / (16 * len(label_weights))
     return _posterior_gradient(
         run, negligible, _scratch(drive), scores, drive, np.exp(label_weights), *rest
     )
@@ -109,7 +109,7 @@ def _posterior_gradient(
     run: int,
     negligible: float,
     scratch: Array,
-    scores: Array,
+    by_class: Array,
     drive: Array,
     growth: Array,
     label_bias: Array,
@@ -119,33 +119,45 @@ def _posterior_gradient(
     drive_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
+    log_sharpness: Array,
+    log_sharpness_gradient: Array,
 ) -> float:
+    logits, scores = by_class[0], by_class[1]
+    sharpness = math.exp(log_sharpness[0]) if len(log_sharpness) else 1.0
     real, (n_classes, n_units) = drive.dtype.type, growth.shape
     off, on = scratch[0], scratch[1]
     for k in range(n_classes):
         label_bias_gradient[k] = 0
         for j in range(n_units):
             label_weights_gradient[k, j] = 0
-    loss = 0.0
+    loss, for_sharpness = 0.0, 0.0
     for row in range(len(drive)):
         i = row % _ROW_BLOCK
         if i == 0:
             _off_and_on(drive[row : row + _ROW_BLOCK], off, on)
         for k in range(n_classes):
-            scores[k] = label_bias[k] + _log_product(off[i], on[i], growth[k], run)
-        total, row_loss = softmax_terms(scores, labels[row])
+            logit = label_bias[k] + _log_product(off[i], on[i], growth[k], run)
+            logits[k] = scores[k] = sharpness * logit
+        label = labels[row]
+        below = int(label)
+        total, row_loss = softmax_terms(scores, below)
+        if label > below:
+            row_loss += (label - below) * (logits[below] - logits[below + 1])
         loss += row_weights[row] * row_loss
         for j in range(n_units):
             drive_gradient[row, j] = 0
         for k in range(n_classes):
-            error = share * scores[k] / total - (k == labels[row])
+            error = share * scores[k] / total - max(1.0 - abs(label - k), 0.0)
             if abs(error) < negligible:
                 continue
-            residual = real(error * row_weights[row])
+            for_sharpness += error * row_weights[row] * (logits[k] - logits[below])
+            residual = real(error * row_weights[row] * sharpness)
             label_bias_gradient[k] += residual
             for j in range(n_units):
                 raised = on[i, j] * growth[k, j]
                 pull = residual * (raised / (off[i, j] + raised))
                 drive_gradient[row, j] += pull
                 label_weights_gradient[k, j] += pull
+    if len(log_sharpness):
+        log_sharpness_gradient[0] = for_sharpness
     return loss

@@ -1,0 +1,94 @@
+"""The classification RBM that chooses its own settings."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from .._data.labels import split_labels
+from .._typing import Array
+from .base.classifier import BaseClassifier
+from .base.estimator import ESTIMATOR
+from .base.search import BaseSearch, member_template
+from .classification_rbm import ClassificationRBM
+
+
+@dataclass(**ESTIMATOR)
+class ClassificationRBMCV(BaseSearch, BaseClassifier):
+    """Classification RBMs, one to a fold, with their settings chosen by log loss.
+
+    Each model trains on all folds but one, and stops early on that one. Settings race
+    on the first two folds, and the closest two at most run on the rest. The prediction
+    is the mean of the logits of the winner's models: nothing is refitted.
+
+    Parameters
+    ----------
+    rbm : ClassificationRBM or None, default=None
+        A template for the fold models. Its ``input_dropout`` and ``weight_decay`` are
+        searched if they are "auto"; the rest is kept. "auto" gives each model 64
+        hidden units, or 128 for more than four classes.
+    alphas : sequence of float in [0, 1] or "auto", default="auto"
+        The generative shares to try. "auto" is 0, 0.01 and 0.1, or the template's
+        ``alpha`` if that is set. Unlike ``MLPClassifier``'s ``alpha`` it is no L2
+        penalty.
+    cv : int, splitter or iterable of splits, default=5
+        An int gives that many shuffled folds, stratified by class, or with ``groups``
+        those of ``GroupKFold``.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
+    n_bins : int, "auto" or None, default="auto"
+        Likewise. Sparse input is never binned.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each label, in training and in the held-out losses.
+    n_jobs : int or None, default=None
+        How many fold models joblib fits at once. It does not change the result.
+    verbose : int, default=0
+        Whether to print the held-out loss of each fold model.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds and every model, in place of the template's own.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    estimators_ : list of ClassificationRBM
+        The winner's fold models. Each takes the tables that this model takes.
+    alpha_ : float
+        The winner's generative share.
+    best_params_, best_score_, best_index_, n_splits_
+        As in ``GridSearchCV``. The score is the negative log loss. It flatters a
+        little, since the same rows stopped the models, and all rows placed the knots.
+    cv_results_ : dict
+        In the layout of ``GridSearchCV``. A fold that a setting did not reach has NaN,
+        and that setting's mean is the winner's, less its lag on the folds that it ran.
+    n_components_ : int
+        The hidden units of all fold models together.
+    visible_names_ : ndarray of shape (n_units,)
+        The name of each column of ``encode(X)``.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if X had them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcrbm import ClassificationRBMCV
+    >>> X = pd.DataFrame({"job": ["clerk", "cook", None] * 40, "age": range(120)})
+    >>> y = (X["job"] == "cook") & (X["age"] > 40)
+    >>> ClassificationRBMCV(random_state=0).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    _member = ClassificationRBM
+    _auto_alphas = 0.0, 0.01, 0.1
+
+    _: KW_ONLY
+    class_weight: Any = None
+
+    def _split_labels(
+        self, y: Any, n_rows: int | None, name: str
+    ) -> tuple[Array, Array]:
+        return split_labels(y, n_rows, name, member_template(self).unlabeled)
+
+    @property
+    def _learns_from_blanks(self) -> bool:
+        return True

@@ -1,0 +1,142 @@
+"""The regression network unfolded from RBMs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.rows import Rows
+from .._data.statistics import column_statistics
+from .._devices import to_host
+from .._inference.network import network_outputs
+from .._models.parameters import Layer
+from .._training.monitor import Monitor
+from .._typing import Array
+from .base.estimator import ESTIMATOR, fitted_method
+from .base.pretrained import BasePretrainedMLP
+from .base.regressor import BaseRegressor, answer_dtype
+
+
+@dataclass(**ESTIMATOR)
+class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
+    """A neural network for regression, with every layer started from an RBM.
+
+    ``fit`` trains one RBM for each logistic hidden layer, fits a linear output to the
+    top one's predictive mean, and fine-tunes all of it on the squared error.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : int, sequence of int or None, default=None
+        The units of each hidden layer, as in ``PretrainedMLPClassifier``.
+    alpha : float in [0, 1], sequence of float or None, default=None
+        The generative share of the objective, for all regression RBMs or for each. None
+        takes that of ``rbm``. Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
+    rbm : estimator, list of estimators or None, default=None
+        A template, as in ``PretrainedMLPClassifier``; None is ``RegressionRBM()``. It
+        may be a ``RegressionRBMCV``.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
+    n_bins : int, "auto" or None, default="auto"
+        Likewise. Sparse input is never binned.
+    refit_output : bool, default=True
+        Whether the output starts from the top RBM's mean, or else at random.
+    bias_compensation : bool, default=True
+        It changes nothing: a regression RBM's label weights are centred already.
+    weight_decay : float or "auto", default="auto"
+        For fine-tuning, on half the squared error of the standardised target. "auto" is
+        0.01 / n_samples.
+    pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
+        As in ``PretrainedMLPClassifier``.
+    input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol
+        Likewise.
+    early_stopping, verbose, random_state
+        Likewise, but "auto" always stops early.
+
+    Attributes
+    ----------
+    coefs_, intercepts_ : list of ndarray
+        Each layer's weights and biases, bottom first. The first apply to ``encode(X)``,
+        and the last give the target in its own units.
+    loss_curve_ : list of float
+        Half the mean squared error of the standardised target, with weight decay.
+
+    Notes
+    -----
+    The other attributes are those of ``PretrainedMLPClassifier``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcrbm import PretrainedMLPRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> network = PretrainedMLPRegressor(random_state=0).fit(X[::2], y[::2])
+    >>> network.score(X[1::2], y[1::2]) > 0.3
+    True
+    """
+
+    _example_template = "RegressionRBM"
+
+    _: KW_ONLY
+    categorical_features: Any = "from_dtype"
+    n_bins: int | str | None = "auto"
+
+    @fitted_method
+    def predict(self, X: Any) -> Array:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The network's output.
+        """
+        X, (centre, scale) = self._read(X), self._target_scaling
+        network = self._fitted_network(X)
+        *hidden, top = network.layers
+        # In standardised units, which float32 resolves whatever the target's offset.
+        scaled = Layer(top.weights / (scale or 1), (top.bias - centre) / (scale or 1))
+        found = network_outputs(
+            replace(network, layers=[*hidden, scaled]), X, lambda out: out[:, 0]
+        )
+        dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
+        return (found.astype(np.float64) * scale + centre).astype(dtype)
+
+    def to_sklearn(self) -> Any:
+        """Copy the network into scikit-learn's own.
+
+        Returns
+        -------
+        sklearn.neural_network.MLPRegressor or Pipeline
+            As from ``PretrainedMLPClassifier.to_sklearn``. With ``n_bins=None`` and
+            numbers alone it is an ``MLPRegressor``, which converts to ONNX.
+        """
+        from sklearn.neural_network import MLPRegressor  # It is slow to import.
+
+        check_is_fitted(self)
+        layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
+        return self._exported(MLPRegressor, layers, np.zeros(1))
+
+    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
+        target = column_statistics([(rows.labels[:, None], rows.weights)])
+        self._target_scaling = float(target.mean[0]), math.sqrt(target.variance[0])
+
+    def _as_outputs(self, labels: Array) -> Array:
+        centre, scale = self._target_scaling
+        return (labels - centre) / (scale or 1)
+
+    def _store(self, result: Sequence[Layer], monitor: Monitor) -> None:
+        (*hidden, top), (centre, scale) = result, self._target_scaling
+        super()._store(
+            [*hidden, Layer(top.weights * scale, top.bias * scale + centre)], monitor
+        )
+
+    @property
+    def _n_classes(self) -> int:
+        return 2  # The fewest cells that its RBMs may have.

@@ -1,0 +1,73 @@
+"""The regression RBM that chooses its own settings."""
+
+from .._data.rows import Rows
+from .._training.calibration import calibrated_grid
+from .base.attributes import read_committee
+from .base.regressor import BaseDistributionRegressor, first_grid
+from .base.search import BaseSearch, member_template
+from .base.storage import opened_grid, stored_grid
+from .regression_rbm import RegressionRBM
+
+
+class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
+    """Regression RBMs, one to a fold, with their settings chosen by held-out loss.
+
+    It works as ``ClassificationRBMCV`` does. The held-out rows also calibrate the
+    levels of its quantiles, draws and density, so that intervals cover what they say.
+
+    Parameters
+    ----------
+    rbm : RegressionRBM or None, default=None
+        A template for the fold models. Its ``input_dropout`` and ``weight_decay`` are
+        searched if they are "auto"; the rest is kept. "auto" gives each model 64
+        hidden units.
+    alphas : sequence of float in [0, 1] or "auto", default="auto"
+        The generative shares to try. "auto" is 0 and 0.01, or the template's ``alpha``
+        if that is set. Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
+    cv : int, splitter or iterable of splits, default=5
+        An int gives that many shuffled folds, stratified by ranges of y, or with
+        ``groups`` those of ``GroupKFold``.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
+    n_bins : int, "auto" or None, default="auto"
+        Likewise. Sparse input is never binned.
+    n_jobs : int or None, default=None
+        How many fold models joblib fits at once. It does not change the result.
+    verbose : int, default=0
+        Whether to print the held-out loss of each fold model.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds and every model, in place of the template's own.
+
+    Attributes
+    ----------
+    estimators_ : list of RegressionRBM
+        The winner's fold models, which share their cells.
+    target_edges_, target_knots_ : ndarray
+        As in ``RegressionRBM``.
+
+    Notes
+    -----
+    The other attributes are those of ``ClassificationRBMCV``. The score is the negative
+    log loss over the target's cells.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcrbm import RegressionRBMCV
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> model = RegressionRBMCV(random_state=0).fit(X[::2], y[::2])
+    >>> low, high = model.predict_quantiles(X[1::2], [0.1, 0.9]).T
+    >>> bool(0.7 < ((low <= y[1::2]) & (y[1::2] <= high)).mean() < 0.9)
+    True
+    """
+
+    _example_template = "RegressionRBM"
+    _member = RegressionRBM
+    _auto_alphas = 0.0, 0.01
+
+    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
+        self._grid = first_grid(member_template(self), rows)
+
+    def _use_held_out(self, folds: list[Rows]) -> None:
+        models, grid = read_committee(self).members, opened_grid(self._grid)
+        self._grid = stored_grid(calibrated_grid(grid, models, folds))

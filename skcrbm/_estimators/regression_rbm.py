@@ -1,0 +1,118 @@
+"""The regression RBM."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from .._data.labels import repeat_scalar
+from .._data.rows import Rows
+from .._data.target import check_target, continued_grid
+from .._inference.rbm import log_probabilities
+from .._kernels.random import Generator
+from .._training.continuation import with_new_grid
+from .._typing import Array, Matrix
+from .base import attributes
+from .base.estimator import ESTIMATOR
+from .base.rbm import BaseSupervisedRBM
+from .base.regressor import BaseDistributionRegressor, first_grid, target_cells
+from .base.storage import stored_grid
+
+
+@dataclass(**ESTIMATOR)
+class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
+    """A restricted Boltzmann machine with a whole predictive distribution.
+
+    The target is cut into cells, which take the place of a ``ClassificationRBM``'s
+    classes. The exact posterior over them gives a mean, quantiles, a density and draws,
+    skewed or with two peaks as the data is. No answer leaves the training range.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        The number of hidden units. "auto" is 64, or 128 from 256 columns on.
+    alpha : float in [0, 1] or "auto", default="auto"
+        The generative share of the objective, as in ``ClassificationRBM``. Unlike
+        ``MLPRegressor``'s ``alpha`` it is no L2 penalty; that is ``weight_decay``.
+    n_target_bins : int or "auto", default="auto"
+        The most cells for the target. "auto" is the root of the rows, from 6 to 48.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``.
+    n_bins : int, "auto" or None, default="auto"
+        Likewise. Sparse input is never binned.
+    weight_decay : float or "auto", default="auto"
+        Likewise, but "auto" is 1 / n_samples.
+    input_dropout : float in [0, 1) or "auto", default="auto"
+        Likewise, but "auto" is 0 below 256 columns.
+    max_iter, batch_size, solver, learning_rate, learning_rate_schedule, average,
+    momentum
+        As in ``ClassificationRBM``.
+    early_stopping, validation_fraction, n_iter_no_change, tol
+        Likewise: early stopping watches the log loss over the target's cells.
+    visible_units, learn_variance, sampler, n_gibbs_steps, sparsity_target
+        Likewise.
+    sparsity_strength, shuffle, centering, init, warm_start, dtype, verbose,
+    random_state
+        Likewise.
+
+    Attributes
+    ----------
+    target_edges_ : ndarray of shape (n_cells + 1,)
+        The bounds of the target's cells.
+    target_knots_ : ndarray of shape (n_cells,)
+        The value for which each stands: its middle, or the one value that it held.
+    label_components_ : ndarray of shape (n_components, n_cells)
+        The weights between hidden units and cells.
+    intercept_label_ : ndarray of shape (n_cells,)
+        The cells' biases.
+    sharpness_ : float
+        The learned factor of the posterior's logits; 1 if ``alpha`` is 1.
+
+    Notes
+    -----
+    The other attributes are those of ``ClassificationRBM``. Where a method takes an
+    optional ``y``, it is a value of the target.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcrbm import RegressionRBM
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> rbm = RegressionRBM(random_state=0).fit(X[::2], y[::2])
+    >>> rbm.score(X[1::2], y[1::2]) > 0.3
+    True
+    >>> rbm.predict_quantiles(X[:4], [0.1, 0.5, 0.9]).shape
+    (4, 3)
+    """
+
+    _: KW_ONLY
+    n_target_bins: int | str = "auto"
+    categorical_features: Any = "from_dtype"
+    n_bins: int | str | None = "auto"
+
+    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
+        if reset:
+            self._grid = first_grid(self, rows)
+            return
+        old = self._fitted_grid
+        new = continued_grid(old, rows.labels, target_cells(self))
+        earlier = attributes.read_checkpoint(self)
+        attributes.write_checkpoint(self, with_new_grid(earlier, old, new))
+        self._grid = stored_grid(new)
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        return log_probabilities(attributes.read_model(self), X)
+
+    def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
+        return self._fitted_grid.cells_of(check_target(y, n_rows, "y"))
+
+    def _free_energy(self, X: Matrix, y: Any) -> Array:
+        energy = super()._free_energy(X, None)
+        return (
+            energy
+            if y is None
+            else energy - self._log_density(X, y).astype(energy.dtype)
+        )
+
+    def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
+        if y is None:
+            return self._draws(X, 1, rng)[:, 0]
+        return check_target(repeat_scalar(y, len(labels)), len(labels), "y")

@@ -1,0 +1,111 @@
+"""Groups of units: their softmax, and their weights in a smooth basis."""
+
+import numpy as np
+
+from ..._typing import Array
+from .jit import ONE, jit, odds
+
+
+def group_units(
+    field: Array, bias: Array, low: Array, bounds: Array, uniform: Array | None
+) -> None:
+    draws = np.empty((0, 0), field.dtype) if uniform is None else uniform
+    _group_units(field, bias, low, bounds, draws)
+
+
+@jit
+def _group_units(
+    field: Array, bias: Array, low: Array, bounds: Array, uniform: Array
+) -> None:
+    zero = field.dtype.type(0)
+    for i in range(len(field)):
+        row = field[i]
+        for j in range(len(row)):
+            row[j] += bias[j]
+        for group in range(len(bounds) - 1):
+            start, stop = np.uintp(bounds[group]), np.uintp(bounds[group + 1])
+            largest = row[start]
+            for j in range(start, stop):
+                largest = row[j] if row[j] > largest else largest
+            for j in range(start, stop):
+                row[j] -= largest
+        # One long loop vectorises even where the groups are small.
+        for j in range(len(row)):
+            row[j] = odds(row[j])
+        for group in range(len(bounds) - 1):
+            start, stop = np.uintp(bounds[group]), np.uintp(bounds[group + 1])
+            total = zero
+            for j in range(start, stop):
+                total += row[j]
+            if len(uniform):
+                left, drawn = uniform[i, group] * total, bounds[group]
+                for j in range(start, stop):
+                    left -= row[j]
+                    drawn += left >= 0
+                    row[j] = low[j]
+                row[min(drawn, bounds[group + 1] - 1)] += ONE
+            else:
+                for j in range(start, stop):
+                    row[j] = low[j] + row[j] / total
+
+
+def expand_groups(
+    coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
+) -> None:
+    scratch = np.empty((2, out.shape[1]), out.dtype)
+    _expand_groups(coordinates, last, recipe, scratch, out)
+
+
+@jit
+def _expand_groups(
+    coordinates: Array, last: Array, recipe: Array, scratch: Array, out: Array
+) -> None:
+    mean, climbed, start = scratch[0], scratch[1], 0
+    while start < len(out):
+        stop, lead = last[start] + 1, coordinates[start]
+        for j in range(len(mean)):
+            mean[j] = climbed[j] = 0
+        for k in range(start, stop):
+            follows, share = recipe[0, k], recipe[1, k]
+            ramp, slope, own, row = recipe[2, k], recipe[3, k], coordinates[k], out[k]
+            for j in range(len(mean)):
+                value = follows * climbed[j] + ramp * own[j] + slope * lead[j]
+                climbed[j] = row[j] = value
+                mean[j] += share * value
+        for k in range(start, stop):
+            row = out[k]
+            for j in range(len(mean)):
+                row[j] -= mean[j]
+        start = stop
+
+
+def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -> None:
+    scratch = np.empty((3, gradient.shape[1]), gradient.dtype)
+    _contract_groups(gradient, last, recipe, scratch)
+
+
+@jit
+def _contract_groups(
+    gradient: Array, last: Array, recipe: Array, scratch: Array
+) -> None:
+    total, tail, line, start = scratch[0], scratch[1], scratch[2], 0
+    while start < len(gradient):
+        stop = last[start] + 1
+        for j in range(len(total)):
+            total[j] = tail[j] = line[j] = 0
+        for k in range(start, stop):
+            row = gradient[k]
+            for j in range(len(total)):
+                total[j] += row[j]
+        for k in range(stop - 1, start - 1, -1):
+            follows, share = recipe[0, k], recipe[1, k]
+            ramp, slope, row = recipe[2, k], recipe[3, k], gradient[k]
+            for j in range(len(total)):
+                step = row[j] - share * total[j] + tail[j]
+                tail[j] = follows * step
+                line[j] += slope * step
+                row[j] = ramp * step
+        row = gradient[start]
+        for j in range(len(total)):
+            row[j] += line[j]
+        start = stop

@@ -1,0 +1,104 @@
+"""The coordinates in which the weights of one-of-K groups are trained.
+
+A category's weights are centred under its frequencies. A binned number's are a linear
+term plus one ramp for each bin (Gorishniy et al. 2022), centred likewise: weight decay
+then pulls towards a straight line, and one step moves all the knots on one side.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .. import _kernels as kernels
+from .._devices import place, to_host
+from .._typing import Array
+from .layout import Layout
+
+
+@dataclass(frozen=True)
+class RowBasis:
+    """For weights with a row for each unit, in the terms of ``expand_groups``."""
+
+    layout: Layout
+    first: Array
+    last: Array
+    recipe: Array
+
+    @classmethod
+    def of(cls, layout: Layout, mean: Array, dtype: DTypeLike) -> "RowBasis":
+        first, last = np.tile(np.arange(len(mean)), (2, 1))
+        share = np.zeros(len(mean))
+        for _, part in layout.groups():
+            first[part], last[part] = part.start, part.stop - 1
+            seen = mean[part] if mean[part].any() else np.ones_like(mean[part])
+            share[part] = seen / seen.sum()
+        follows = layout.ordered & (first < np.arange(len(mean)))
+        slope = follows * np.diff(layout.line, prepend=0)
+        return cls(
+            layout, first, last, np.array([follows, share, layout.ramp, slope], dtype)
+        )
+
+    def total_variance(self) -> float:
+        """Of what the coordinates multiply; a unit in no group counts as 1."""
+        _, share, ramp, _ = self.recipe
+        total = float((~self.layout.grouped).sum())
+        for _, part in self.layout.groups():
+            on = share[part]
+            if self.layout.ordered[part.start]:
+                line, on = self.layout.line[part], on[::-1].cumsum()[::-1]
+                total += share[part] @ np.square(line - share[part] @ line)
+            total += np.square(ramp[part]) @ (on * (1 - on))
+        return max(float(total), 1.0)
+
+    def centre(self, weights: Array, bias: Array) -> None:
+        """In place, move each group's mean into the bias, which changes no drive."""
+        for group, part in self.layout.groups():
+            mean = self.recipe[1, part] @ weights[part]
+            weights[group] -= mean
+            bias += mean
+
+    def coordinates(self, weights: Array) -> Array:
+        """The shortest that expand to these centred weights."""
+        out = weights.astype(np.float64)
+        for _, part in self.layout.groups():
+            if not self.layout.ordered[part.start]:
+                out[part] -= out[part].mean(axis=0)
+                continue
+            ramp, slope = self.recipe[2:, part][:, 1:].astype(np.float64)
+            steps, slope = np.diff(out[part], axis=0) / ramp[:, None], slope / ramp
+            line = slope @ steps / (1 + slope @ slope)
+            out[part] = np.vstack([line, steps - np.outer(slope, line)])
+        return out
+
+
+@dataclass(frozen=True)
+class Basis:
+    """For a flat vector. Each block has a basis, a start and the length of a row."""
+
+    blocks: list[tuple[RowBasis, int, int]]
+
+    def expand(self, coordinates: Array, out: Array | None = None) -> Array:
+        out = np.empty_like(coordinates) if out is None else out
+        out[:] = coordinates
+        for rows, start, width in self.blocks:
+            source, target = (_block(v, rows, start, width) for v in (coordinates, out))
+            kernels.expand_groups(source, rows.first, rows.last, rows.recipe, target)
+        return out
+
+    def contract(self, gradient: Array) -> None:
+        """From the gradient for a vector to that for its coordinates, in place."""
+        for rows, start, width in self.blocks:
+            block = _block(gradient, rows, start, width)
+            kernels.contract_groups(block, rows.first, rows.last, rows.recipe)
+
+    def coordinates(self, vector: Array) -> Array:
+        out = to_host(vector).copy()
+        for rows, start, width in to_host(self.blocks):
+            block = _block(out, rows, start, width)
+            block[:] = rows.coordinates(block)
+        return place(out, vector)
+
+
+def _block(vector: Array, rows: RowBasis, start: int, width: int) -> Array:
+    return vector[start : start + len(rows.first) * width].reshape((-1, width))

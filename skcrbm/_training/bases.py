@@ -1,0 +1,56 @@
+"""The coordinates in which an RBM or a network trains, where it has one-of-K groups."""
+
+from numpy.typing import DTypeLike
+
+from .._data.rows import Rows
+from .._models.basis import Basis, RowBasis
+from .._models.parameters import RBMParameters
+from .._typing import Array
+from .records import RBMSettings, TrainingSet
+
+#: A regression's logits start out multiplied by this, if it is purely discriminative.
+#: Its label weights can then stay small, where the posterior's mean is easy to move.
+FIRST_SHARPNESS = 8.0
+# The scales of the line and of the ramps, for the label weights and the label biases.
+_LABEL_WEIGHT_SCALES = 0.3, 0.02
+_LABEL_BIAS_SCALES = 0.7, 0.4
+
+
+def first_sharpness(settings: RBMSettings) -> float:
+    return FIRST_SHARPNESS ** (1 - settings.objective.alpha)
+
+
+def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
+    blocks, dtype, n_hidden = [], settings.dtype, settings.n_hidden
+    layout, mean = data.statistics.layout, data.statistics.mean
+    if layout and layout.grouped.any():
+        blocks.append((RowBasis.of(layout, mean, dtype), 0, n_hidden))
+    if grid := data.grid:
+        boost = FIRST_SHARPNESS / first_sharpness(settings)
+
+        def over_cells(slope: float, roughness: float) -> RowBasis:
+            layout = grid.layout(boost**0.5 * slope, boost * roughness)
+            return RowBasis.of(layout, grid.shares, dtype)
+
+        n_weights = (len(mean) + settings.n_classes) * n_hidden
+        blocks.append(
+            (over_cells(*_LABEL_WEIGHT_SCALES), len(mean) * n_hidden, n_hidden)
+        )
+        blocks.append(
+            (over_cells(*_LABEL_BIAS_SCALES), n_weights + len(mean) + n_hidden, 1)
+        )
+    return Basis(blocks) if blocks else None
+
+
+def centre(parameters: RBMParameters, basis: Basis) -> None:
+    """Bring the weights, in place, into the form that the basis gives them."""
+    for rows, start, _ in basis.blocks:
+        if start < parameters.n_weights:
+            weights = parameters.label_weights if start else parameters.weights
+            rows.centre(weights, parameters.hidden_bias)
+
+
+def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
+    """For the first layer of a network."""
+    grouped = rows.layout and rows.layout.grouped.any()
+    return RowBasis.of(rows.layout, mean, dtype) if rows.layout and grouped else None
