@@ -50,8 +50,10 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
         0.01 / n_samples.
     pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
         As in ``PretrainedMLPClassifier``.
-    input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol
+    input_dropout, hidden_dropout, validation_fraction, tol
         Likewise.
+    n_iter_no_change : int, default=30
+        Likewise. A few rows can sway a squared error, so it waits longer.
     early_stopping, verbose, random_state
         Likewise, but "auto" always stops early.
 
@@ -82,6 +84,7 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
     _: KW_ONLY
     categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
+    n_iter_no_change: int = 30
 
     @fitted_method
     def predict(self, X: Any) -> Array:

@@ -86,7 +86,11 @@ Inputs: TypeAlias = Array | SparseRows
 
 def to_dense(inputs: Inputs) -> Array:
     if isinstance(inputs, SparseRows):
-        return np.vstack([inputs.values.toarray() - inputs.dense[0], inputs.dense[1:]])
+        (data, indices, indptr), n_sparse = inputs.csr, inputs.n_sparse
+        out = np.empty((len(inputs), inputs.dense.shape[1]), inputs.dense.dtype)
+        out[:n_sparse], out[n_sparse:] = -inputs.dense[0], inputs.dense[1:]
+        out[np.repeat(np.arange(n_sparse), indptr[1:] - indptr[:-1]), indices] += data
+        return out
     return inputs
 
 

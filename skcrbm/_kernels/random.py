@@ -11,7 +11,7 @@ from .._typing import Array
 from . import uniform_draws
 
 # From this many draws on, raw bits are cheaper than the generator's own floats.
-_BULK = 2048
+BULK = 2048
 
 
 class Generator:
@@ -38,11 +38,15 @@ class Generator:
         """Draws from [0, 1), with the shape and type of ``like``."""
         if on_device(like):
             return self._draw_remotely("uniform", like)
-        if like.size < _BULK or like.dtype != np.float32:
+        if like.size < BULK or like.dtype != np.float32:
             return self._generator.random(like.shape, dtype=like.dtype)
         draws = np.empty(like.size + like.size % 2, np.float32)
         uniform_draws(self._bits, draws)
         return draws[: like.size].reshape(like.shape)
+
+    def small_draws(self, count: int, dtype: Any) -> Array:
+        """What many calls of ``uniform`` give, if each is for fewer than ``BULK``."""
+        return self._generator.random(count, dtype=dtype)
 
     def normal(self, like: Array) -> Array:
         """Standard normal draws, with the shape and type of ``like``."""

@@ -30,6 +30,16 @@ def selected() -> Selection:
     return _selection
 
 
+def compiled() -> Any:
+    """The module of compiled kernels, or None if they are not in use."""
+    return None if (module := selected().module) is arrays else module
+
+
+def give_up_compiling(error: Exception) -> None:
+    global _selection
+    _selection = _after_failure(error)
+
+
 def _select() -> Selection:
     wanted = os.environ.get(_SWITCH) or "auto"
     if wanted not in ("auto", "numpy"):
@@ -59,7 +69,6 @@ def kernel(name: str) -> Callable[..., Any]:
     """The kernel of this name, from whichever module is selected when it is called."""
 
     def call(*arguments: Any) -> Any:
-        global _selection
         if type(arguments[0]) is DeviceArray:
             return getattr(arrays, name)(*arguments)
         module = (_selection or selected()).module
@@ -70,7 +79,7 @@ def kernel(name: str) -> Callable[..., Any]:
                 raise
             # Compiling and caching fail before a kernel has written to any argument.
             result = getattr(arrays, name)(*arguments)
-            _selection = _after_failure(error)
+            give_up_compiling(error)
             return result
 
     return call

@@ -10,8 +10,8 @@ from .. import _kernels as kernels
 from .._kernels.products import Inputs, add_back_projection
 from .._typing import Array
 
-_ADAM_SECOND_MEMORY = 0.999
-_ADAM_EPSILON = 1e-8
+ADAM_SECOND_MEMORY = 0.999
+ADAM_EPSILON = 1e-8
 # What gets no gradient decays into the subnormal numbers, on which many processors are
 # slow, and never leaves them. It is set to zero on the way.
 _FLUSH_STEPS = 128
@@ -67,11 +67,25 @@ class StochasticSolver:
         """Move ``vector`` downhill in place; ``gradient`` is used up."""
         if self.basis is None:
             return self._step(vector, gradient)
-        if self._coordinates is None:
-            self._coordinates = self.basis.coordinates(vector)
         self.basis.contract(gradient.vector)
-        self._step(self._coordinates, gradient)
-        self.basis.expand(self._coordinates, vector)
+        self._step(self.coordinates(vector), gradient)
+        self.basis.expand(self.coordinates(vector), vector)
+
+    def coordinates(self, vector: Array) -> Array:
+        """What the solver moves, which without a basis is ``vector`` itself."""
+        if self.basis and self._coordinates is None:
+            self._coordinates = self.basis.coordinates(vector)
+        return vector if self._coordinates is None else self._coordinates
+
+    def count(self, n_steps: int, moved: Array) -> None:
+        """Of steps that were taken for it."""
+        self.n_steps += n_steps
+        if self.n_steps % _FLUSH_STEPS < n_steps:
+            self._flush(moved)
+
+    def _flush(self, moved: Array) -> None:
+        for values in moved, self.moments:
+            values *= np.abs(values) > _NEGLIGIBLE
 
     def _step(self, vector: Array, gradient: Gradient) -> None:
         self.n_steps += 1
@@ -84,8 +98,7 @@ class StochasticSolver:
             vector[gradient.fixed_step[0]] -= gradient.fixed_step[1]
         self._update(rest, gradient.vector)
         if self.n_steps % _FLUSH_STEPS == 0:
-            for values in rest, self.moments:
-                values *= np.abs(values) > _NEGLIGIBLE
+            self._flush(rest)
         if self.bounds:
             values, (low, high) = vector[self.bounds[0]], self.bounds[1:]
             np.minimum(np.maximum(values, low, out=values), high, out=values)
@@ -112,11 +125,11 @@ class Adam(StochasticSolver):
     def _update(self, vector: Array, gradient: Array) -> None:
         # The moments are decaying sums; these two turn them into unbiased means.
         first = _total_weight(self.momentum, self.n_steps)
-        second = math.sqrt(_total_weight(_ADAM_SECOND_MEMORY, self.n_steps))
+        second = math.sqrt(_total_weight(ADAM_SECOND_MEMORY, self.n_steps))
         arrays = vector, gradient, self.moments[0], self.moments[1]
-        rates = self.learning_rate * second / first, self.momentum, _ADAM_SECOND_MEMORY
+        rates = self.learning_rate * second / first, self.momentum, ADAM_SECOND_MEMORY
         decay = self.weight_decay, self.n_decayed
-        kernels.adam_step(*arrays, *rates, _ADAM_EPSILON * second, *decay)
+        kernels.adam_step(*arrays, *rates, ADAM_EPSILON * second, *decay)
 
 
 def _total_weight(memory: float, n_steps: int) -> float:

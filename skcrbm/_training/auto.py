@@ -121,3 +121,8 @@ def fold_components(shape: DataShape) -> int:
     """For each of several models whose logits are averaged."""
     wanted = 64 if shape.regression or shape.n_classes <= 4 else 128
     return min(4 * wanted if shape.wide_classifier else wanted, n_components(shape))
+
+
+def patience(n_rows: int, batch_size: int) -> int:
+    """Averaged weights give a smooth curve, in which 200 updates show a turn."""
+    return min(max(math.ceil(200 * batch_size / n_rows), 4), 10)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.rows import ScaledRows
 from .._devices import zeros
+from .._kernels.elementary import slices
 from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
@@ -47,22 +48,38 @@ def run_epochs(
     solver: StochasticSolver,
     monitor: Monitor,
     average: RunningAverage | None = None,
+    shortcut: Callable[[Batch], float | None] | None = None,
 ) -> None:
-    """Update ``vector`` in place until ``monitor``, which sees any average, ends it."""
+    """Update ``vector`` in place until ``monitor``, which sees any average, ends it.
+
+    A ``shortcut`` may take the steps for several batches, and give their summed loss.
+    """
     learning_rate, rows, size = solver.learning_rate, epochs.rows, epochs.batch_size
     shuffler = epochs.shuffler if size < len(rows) else None
+    n_at_once = _STEPS_TO_AVERAGE if shortcut else 1
+
+    def take_steps(run: Batch) -> float:
+        if shortcut and (total := shortcut(run)) is not None:
+            return total
+        total = 0.0
+        for batch in (
+            [run] if len(run) <= size else map(run.__getitem__, slices(len(run), size))
+        ):
+            gradient = loss_gradient(batch)
+            solver.step(vector, gradient)
+            total += gradient.loss * len(batch)
+        return total
+
     # An overflow on the way to divergence is reported below, as one clear error.
     with np.errstate(over="ignore", invalid="ignore"):
         for epoch in range(1, epochs.count + 1):
             share = SCHEDULES[epochs.schedule](1 - (epoch - 1) / epochs.count)
             solver.learning_rate = share * learning_rate
             total, n_rows, cut_short = 0.0, 0, False
-            for step, batch in enumerate(rows.batches(size, shuffler), start=1):
-                gradient = loss_gradient(batch)
-                solver.step(vector, gradient)
-                total += gradient.loss * len(batch)
-                n_rows += len(batch)
-                if average and step % _STEPS_TO_AVERAGE == 0:
+            for run in rows.batches(n_at_once * size, shuffler):
+                total += take_steps(run)
+                n_rows += len(run)
+                if average and n_rows % (_STEPS_TO_AVERAGE * size) == 0:
                     average.update(vector, solver.n_steps)
                 if cut_short := monitor.interrupted((epoch - 1) * len(rows) + n_rows):
                     break

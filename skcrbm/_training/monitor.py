@@ -1,7 +1,7 @@
 """The one rule for when a run stops, with the curves that it leaves."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,14 @@ from .._typing import Array
 
 # What a run sees that starts after Ctrl-C, so that upper layers are not left random.
 _ROWS_AFTER_INTERRUPTION = 10_000
+# In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
+_LARGEST_BASE = 0.4
+_FIRST_PACED_CHECK, _PACE_MARGIN = 8, 0.04
+
+
+def exceeds(loss: Any, least: float, share: float) -> Any:
+    """Whether a loss lies above another by more than this share of it."""
+    return loss > least + share * min(abs(least), _LARGEST_BASE)
 
 
 @dataclass
@@ -22,7 +30,10 @@ class Monitor:
     """A solver's callback, which remembers the vector of least validation loss.
 
     It asks to stop after ``patience`` checks in a row that fail to beat the best loss
-    by more than ``tol``. The curves have one entry for each iteration, and may start
+    by more than ``tol``, or if it takes twice as long as the validation losses ``pace``
+    to get as low.
+
+    The curves have one entry for each iteration, and may start
     from those of an earlier run. ``curves`` follow whatever else it ``tracks``, and a
     ``probe`` stands in for the solver's loss.
 
@@ -35,6 +46,7 @@ class Monitor:
     report: Callable[[Callable[[], Any]], bool] | None = None
     interruption: Interruption | None = None
     tracks: bool = True
+    pace: Sequence[float] = ()
     probe: Callable[[], float] | None = None
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)
@@ -88,7 +100,13 @@ class Monitor:
 
     @property
     def out_of_patience(self) -> bool:
-        return self._n_failed_checks >= self.patience
+        count = len(self.validation_losses)
+        behind = (
+            len(self.pace) > 0
+            and count >= _FIRST_PACED_CHECK
+            and exceeds(self.best_loss, min(self.pace[: count // 2]), _PACE_MARGIN)
+        )
+        return behind or self._n_failed_checks >= self.patience
 
     def interrupted(self, n_rows_seen: int = 0) -> bool:
         requested = self.interruption is not None and self.interruption.requested

@@ -29,6 +29,7 @@ from .continuation import carry_over
 from .epochs import Epochs, run_epochs
 from .monitor import Monitor
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
+from .runs import DiscriminativeRuns
 from .starts import first_activation, level_labels, random_rbm
 from .terms import Terms
 
@@ -112,7 +113,10 @@ def train_rbm(
     rows, size = terms.leader.rows, terms.leader.batch_size
     epochs = Epochs(rows, settings.n_epochs, size, shuffler, settings.schedule)
     vector = moving.parameters.vector
-    run_epochs(batch_gradient, vector, epochs, solver, monitor, average)
+    runs = None
+    if DiscriminativeRuns.suit(moving, terms, settings):
+        runs = DiscriminativeRuns(moving, terms.first, solver, basis, rng)
+    run_epochs(batch_gradient, vector, epochs, solver, monitor, average, runs)
     if monitor.best_vector is not None:
         parameters.vector[:] = monitor.best_vector
     return checkpoint(parameters.vector)

@@ -9,6 +9,7 @@ import numpy as np
 from .._typing import Array
 from . import auto
 from .auto import DataShape
+from .monitor import exceeds
 
 Model = TypeVar("Model")
 Candidate: TypeAlias = dict[str, Any]
@@ -16,7 +17,7 @@ Candidate: TypeAlias = dict[str, Any]
 _HEAT_FOLDS = 2
 _MOST_FINALISTS = 2
 # A setting whose loss is this share above the best in the heats has clearly lost.
-_CLEAR_LOSS = 0.01
+_CLEAR_LOSS = 0.02
 # Dropout, and the factor on the usual weight decay: for clean tables up to noisy ones.
 _CLASSIFICATION_RECIPES = (0.0, 0.1), (0.1, 0.5), (0.3, 1.0)
 _REGRESSION_RECIPES = (0.0, 0.3), (0.0, 3.0), (0.1, 1.0)
@@ -38,16 +39,26 @@ def recipes(shape: DataShape, searched: Sequence[str]) -> list[Candidate]:
     return found
 
 
+@dataclass(frozen=True)
+class Run:
+    """One candidate on one fold. It gives up if it falls far behind the ``pace``."""
+
+    candidate: Candidate
+    fold: int
+    pace: Sequence[float]
+
+
 @dataclass
 class Race(Generic[Model]):
-    """``fit`` takes candidates with folds, and gives models, losses and seconds."""
+    """For each run, ``fit`` gives the model, its validation losses and the seconds."""
 
     n_folds: int
-    fit: Callable[[list[tuple[Candidate, int]]], list[tuple[Model, float, float]]]
+    fit: Callable[[list[Run]], list[tuple[Model, list[float], float]]]
     candidates: list[Candidate] = field(default_factory=list)
     losses: list[Array] = field(default_factory=list)
     seconds: list[Array] = field(default_factory=list)
     models: dict[int, list[Model]] = field(default_factory=dict)
+    paces: dict[int, list[float]] = field(default_factory=dict)
 
     def most_fits(self, n_alphas: int, n_recipes: int) -> int:
         n_heats = min(_HEAT_FOLDS, self.n_folds)
@@ -56,7 +67,8 @@ class Race(Generic[Model]):
     def run(self, alphas: Sequence[float], recipes: Sequence[Candidate]) -> int:
         """The recipes at the least alpha, then the alphas. Gives the winner."""
         first, *others = sorted(set(alphas))
-        self._heats([{"alpha": first} | recipe for recipe in recipes])
+        for some in recipes[:1], recipes[1:]:
+            self._heats([{"alpha": first} | recipe for recipe in some])
         leader = self.candidates[int(self.mean_losses().argmin())]
         self._heats([leader | {"alpha": alpha} for alpha in others])
         self._fit(list(self.models), range(_HEAT_FOLDS, self.n_folds))
@@ -104,12 +116,15 @@ class Race(Generic[Model]):
         self._fit(numbers, range(min(_HEAT_FOLDS, self.n_folds)))
         means = np.nanmean(self.losses, axis=1)
         best = np.argsort(means, kind="stable")[:_MOST_FINALISTS].tolist()
-        close = means <= means.min() + _CLEAR_LOSS * abs(means.min())
+        close = ~exceeds(means, means.min(), _CLEAR_LOSS)
         self.models = {number: self.models[number] for number in best if close[number]}
 
     def _fit(self, numbers: Sequence[int], folds: range) -> None:
         runs = [(number, fold) for number in numbers for fold in folds]
-        results = self.fit([(self.candidates[number], fold) for number, fold in runs])
-        for (number, fold), (model, loss, seconds) in zip(runs, results, strict=True):
+        results = self.fit(
+            [Run(self.candidates[n], k, self.paces.get(k, ())) for n, k in runs]
+        )
+        for (number, fold), (model, curve, seconds) in zip(runs, results, strict=True):
             self.models.setdefault(number, []).append(model)
-            self.losses[number][fold], self.seconds[number][fold] = loss, seconds
+            self.losses[number][fold], self.seconds[number][fold] = min(curve), seconds
+            self.paces[fold] = min(self.paces.get(fold, curve), curve, key=min)

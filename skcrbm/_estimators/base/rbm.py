@@ -389,10 +389,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         *,
         partial: bool = False,
         population: ColumnStatistics | None = None,
-        tracks: bool = True,
+        watching: dict[str, Any] | None = None,
     ) -> None:
         given = Parameters(self)
-        monitor, previous = replace(Monitor.of(given), tracks=tracks), None
+        monitor, previous = replace(Monitor.of(given), **watching or {}), None
         if self._resumes(partial=partial):
             previous = attributes.read_checkpoint(self)
             attributes.continue_curves(self, monitor)
@@ -413,7 +413,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         n_rows = max(len(labelled), len(unlabelled))
         settings = rbm_settings(given, shape, n_rows, model, partial=partial)
         if not (partial or validation) and wants_trial(given, settings, shape):
-            n_epochs = tried_epochs(settings, data, self._seeds, task.interruption)
+            n_epochs = tried_epochs(settings, data, split_seed, task.interruption)
             settings = replace(settings, n_epochs=n_epochs)
         attributes.write_settings(self, settings)
         n_epochs = settings.n_epochs

@@ -14,7 +14,7 @@ from ..._inference.rbm import committee_log_probabilities
 from ..._runtime.tasks import Task, with_callbacks
 from ..._training import auto
 from ..._training.auto import DataShape
-from ..._training.search import Candidate, Race, recipes
+from ..._training.search import Race, Run, recipes
 from ..._training.settings import rbm_settings
 from ..._training.splits import make_folds
 from ..._typing import Array, Matrix
@@ -23,7 +23,7 @@ from .estimator import ESTIMATOR
 from .nested import BaseNestedModel, as_list, known_target, train_as_task
 from .rbm import BaseSupervisedRBM
 
-# Patience and epochs to spare, since each fold model stops by itself.
+# Epochs to spare, since each fold model stops by itself.
 _MOST_EPOCHS_FACTOR = 2
 
 
@@ -89,33 +89,31 @@ class BaseSearch(BaseNestedModel):
             name for name in ("input_dropout", "weight_decay") if given.is_auto(name)
         ]
         choices = recipes(shape, searched)
-        with Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs") as parallel:
 
-            def fit(
-                runs: list[tuple[Candidate, int]],
-            ) -> list[tuple[Any, float, float]]:
-                results = parallel(
-                    delayed(_fit_fold)(
-                        task.subtask("fold").for_worker(),
-                        clone(template).set_params(
-                            **candidate, random_state=seed ^ fold
-                        ),
-                        *folds[fold],
-                        target,
-                    )
-                    for candidate, fold in runs
+        def fit(runs: list[Run]) -> list[tuple[Any, list[float], float]]:
+            results = Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs")(
+                delayed(_fit_fold)(
+                    task.subtask("fold").for_worker(),
+                    clone(template).set_params(
+                        **run.candidate, random_state=seed ^ run.fold
+                    ),
+                    *folds[run.fold],
+                    target,
+                    run.pace,
                 )
-                for (candidate, fold), (_, loss, _) in zip(runs, results, strict=True):
-                    if self.verbose:
-                        print(
-                            f"{type(self).__name__} fold {fold}, {candidate}: val "
-                            f"{loss:#.4g}"
-                        )
-                return results
+                for run in runs
+            )
+            for run, (_, curve, _) in zip(runs, results, strict=True):
+                if self.verbose:
+                    print(
+                        f"{type(self).__name__} fold {run.fold}, {run.candidate}: val "
+                        f"{min(curve):#.4g}"
+                    )
+            return results
 
-            race = Race(len(folds), fit)
-            task.begin_fit(race.most_fits(len(alphas), len(choices)))
-            self.best_index_ = race.run(alphas, choices)
+        race = Race(len(folds), fit)
+        task.begin_fit(race.most_fits(len(alphas), len(choices)))
+        self.best_index_ = race.run(alphas, choices)
         self.estimators_, self.cv_results_ = (
             race.models[self.best_index_],
             race.results(),
@@ -179,17 +177,25 @@ def fold_template(search: BaseSearch, shape: DataShape) -> Any:
     size = given.integer("batch_size", 1, auto.batch_size(shape))
     n_epochs = _MOST_EPOCHS_FACTOR * auto.max_iter(shape, shape.n_rows, size)
     template.set_params(
+        warm_start=False,
         n_components=given.integer("n_components", 1, auto.fold_components(shape)),
         max_iter=given.integer("max_iter", 1, n_epochs),
     )
+    if template.n_iter_no_change == type(template).n_iter_no_change:
+        template.set_params(n_iter_no_change=auto.patience(shape.n_rows, size))
     if getattr(search, "class_weight", None) is not None:
         template.set_params(class_weight=search.class_weight)
     return template
 
 
 def _fit_fold(
-    task: Task, rbm: Any, rows: Rows, held_out: Rows, target: dict[str, Any]
-) -> tuple[Any, float, float]:
-    start = perf_counter()
-    train_as_task(task, rbm, rows, target, validation=held_out, tracks=False)
-    return rbm, rbm.best_validation_loss_, perf_counter() - start
+    task: Task,
+    rbm: Any,
+    rows: Rows,
+    held_out: Rows,
+    target: dict[str, Any],
+    pace: Sequence[float],
+) -> tuple[Any, list[float], float]:
+    start, watching = perf_counter(), {"tracks": False, "pace": pace}
+    train_as_task(task, rbm, rows, target, validation=held_out, watching=watching)
+    return rbm, rbm.validation_loss_curve_, perf_counter() - start

@@ -5,7 +5,7 @@ They are serial, release the GIL, allocate nothing and have no random state.
 
 # ruff: noqa: F401
 from .draws import uniform_draws
-from .gains import flip_gains, posterior_gradient, softplus_gains
+from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
 from .rows import (
     add_sparse_back_projection,
@@ -14,6 +14,7 @@ from .rows import (
     drop_values,
     standardise,
 )
+from .runs import discriminative_steps
 from .signals import centre_signal, logistic_gradient, softmax_gradient, weigh_phase
 from .steps import adam_step, sgd_step
 from .units import add_bias, bernoulli_units, categorical, hidden_units, logistic_units

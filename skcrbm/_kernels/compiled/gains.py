@@ -11,7 +11,7 @@ from .jit import ONE, helper, jit, odds
 from .signals import softmax_terms
 
 # The logarithm of a product that float64 holds with room to spare.
-_LOG_RANGE = 700.0
+LOG_RANGE = 700.0
 # Rows that share one reading of the shifts.
 _ROW_BLOCK = 8
 _PRECISION = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
@@ -35,19 +35,23 @@ def posterior_gradient(drive: Array, label_weights: Array, *rest: Any) -> float:
     run = _run_length(label_weights)
     if not run:
         return arrays.posterior_gradient(drive, label_weights, *rest)
-    scores = np.empty((2, len(label_weights)))
-    # A class this improbable changes no digit of the row's gradient.
-    negligible = _PRECISION[drive.itemsize] / (16 * len(label_weights))
-    return _posterior_gradient(
-        run, negligible, _scratch(drive), scores, drive, np.exp(label_weights), *rest
+    by_unit, scores, negligible = posterior_scratch(drive, len(label_weights))
+    return posterior_loops(
+        run, negligible, by_unit, scores, drive, np.exp(label_weights), *rest
     )
+
+
+def posterior_scratch(drive: Array, n_classes: int) -> tuple[Array, Array, float]:
+    # A class this improbable changes no digit of the row's gradient.
+    negligible = _PRECISION[drive.itemsize] / (16 * n_classes)
+    return _scratch(drive), np.empty((2, n_classes)), negligible
 
 
 def _run_length(shifts: Array, longest_step: float = 1.0) -> int:
     """How many factors may be multiplied; 0 where the factoring is not exact."""
     largest = longest_step * float(np.abs(shifts).max())
     if largest <= arrays.factoring_limit(shifts.dtype):
-        return int(_LOG_RANGE / max(largest, 1e-3))
+        return int(LOG_RANGE / max(largest, 1e-3))
     return 0
 
 
@@ -105,7 +109,7 @@ def _flip_gains(
 
 
 @jit
-def _posterior_gradient(
+def posterior_loops(
     run: int,
     negligible: float,
     scratch: Array,

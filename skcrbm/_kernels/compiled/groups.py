@@ -53,11 +53,11 @@ def expand_groups(
     coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
 ) -> None:
     scratch = np.empty((2, out.shape[1]), out.dtype)
-    _expand_groups(coordinates, last, recipe, scratch, out)
+    expand_loops(coordinates, last, recipe, scratch, out)
 
 
 @jit
-def _expand_groups(
+def expand_loops(
     coordinates: Array, last: Array, recipe: Array, scratch: Array, out: Array
 ) -> None:
     mean, climbed, start = scratch[0], scratch[1], 0
@@ -81,13 +81,11 @@ def _expand_groups(
 
 def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -> None:
     scratch = np.empty((3, gradient.shape[1]), gradient.dtype)
-    _contract_groups(gradient, last, recipe, scratch)
+    contract_loops(gradient, last, recipe, scratch)
 
 
 @jit
-def _contract_groups(
-    gradient: Array, last: Array, recipe: Array, scratch: Array
-) -> None:
+def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) -> None:
     total, tail, line, start = scratch[0], scratch[1], scratch[2], 0
     while start < len(gradient):
         stop = last[start] + 1

@@ -74,10 +74,19 @@ def _column_moments(
 def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
     data, indices, indptr = X
     for i in range(len(indptr) - 1):
-        for entry in range(indptr[i], indptr[i + 1]):
-            value, column = data[entry], np.uintp(indices[entry])
-            for j in range(out.shape[1]):
-                out[i, j] += value * weights[column, j]
+        row, entry, stop = out[i], np.intp(indptr[i]), indptr[i + 1]
+        # Four at once, since reading and writing the sum would take most of the time.
+        while entry + 4 <= stop:
+            a, b, c, d = data[entry], data[entry + 1], data[entry + 2], data[entry + 3]
+            p, q = weights[indices[entry]], weights[indices[entry + 1]]
+            r, s = weights[indices[entry + 2]], weights[indices[entry + 3]]
+            for j in range(len(row)):
+                row[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
+            entry += 4
+        for rest in range(entry, stop):
+            a, p = data[rest], weights[indices[rest]]
+            for j in range(len(row)):
+                row[j] += a * p[j]
 
 
 @jit
