@@ -7,9 +7,9 @@ OLDEST = joblib==1.2.0 matplotlib==3.6.0 numpy==1.24.1 scikit-learn==1.6.0 \
 	scipy==1.11.1 threadpoolctl==3.1.0
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
-.PHONY: search test test-extras test-oldest docs lint speed gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-oldest docs lint speed tables gpu parallel $(STUDIES)
 
-search: $(VENV)/has-fast
+search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
 
 test: $(VENV)/has-test $(VENV)/has-fast
@@ -33,6 +33,9 @@ lint: $(VENV)/has-lint $(VENV)/has-fast
 
 speed: $(VENV)/has-rivals $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+tables: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
+	$(BIN)/python -m benchmarks.tables $(ARGS)
 
 gpu parallel: $(VENV)/has-test-extras $(VENV)/has-benchmark $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 $(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -62,12 +62,12 @@ class Split:
 def add_data_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
-        type=_existing_folder,
+        type=existing_folder,
         help="a folder with the data sets; without it they are downloaded",
     )
 
 
-def _existing_folder(text: str) -> Path:
+def existing_folder(text: str) -> Path:
     if not Path(text).is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a folder")
     return Path(text)

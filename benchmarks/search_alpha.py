@@ -1,38 +1,44 @@
 """Search alpha in parallel, then compare the models on rows that the search never saw.
 
-The data sets ship with scikit-learn, so nothing is downloaded.
+The table of loans is generated, with text and blanks, and the others ship with
+scikit-learn, so nothing is downloaded.
 """
 
 import argparse
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from skcrbm import ClassificationRBM, PretrainedMLPClassifier
+from skcrbm import ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifier
 
 from .data import BUNDLED_TABLES, Split
 from .report import print_table
 from .scoring import add_jobs_option, fit_and_score
+from .tables.frames import loans
+from .tables.rivals import scaled
 
 ALPHAS = [0, 0.003, 0.03, 0.3, 1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=BUNDLED_TABLES, default="digits")
+    parser.add_argument("--table", choices=["loans", *BUNDLED_TABLES], default="loans")
     add_jobs_option(parser)
     options = parser.parse_args()
-    X, y = BUNDLED_TABLES[options.table](return_X_y=True)
+    if options.table == "loans":
+        X, risk = loans(3000)
+        y = np.where(risk > 1, "late", "on time")
+        print(X.head(), end="\n\n")
+    else:
+        X, y = BUNDLED_TABLES[options.table](return_X_y=True, as_frame=True)
     X, X_test, y, y_test = train_test_split(
         X, y, test_size=0.3, stratify=y, random_state=0
     )
 
     print(f"Searching alpha on {len(y)} rows of {options.table}, in 5 folds.")
     search = GridSearchCV(
-        ClassificationRBM(random_state=0),
+        ClassificationRBM(n_bins="auto", random_state=0),
         {"alpha": ALPHAS},
         scoring=["accuracy", "neg_log_loss"],
         refit="neg_log_loss",
@@ -51,14 +57,13 @@ def main() -> None:
 
     alpha = search.best_params_["alpha"]
     print(f"alpha={alpha} has the least log loss. On {len(y_test)} test rows:")
-    network = PretrainedMLPClassifier(alpha=alpha, random_state=0)
+    network = PretrainedMLPClassifier(alpha=alpha, n_bins="auto", random_state=0)
     models = {
         "ClassificationRBM": search.best_estimator_,
         "Unfolded network": clone(network).set_params(max_iter=0),
         "Fine-tuned network": network,
-        "StandardScaler + MLPClassifier": make_pipeline(
-            StandardScaler(), MLPClassifier(random_state=0)
-        ),
+        "ClassificationRBMCV": ClassificationRBMCV(n_jobs=options.jobs, random_state=0),
+        "One-hot + logistic regression": scaled(X, regression=False)[0],
     }
     rows = []
     for name, model in models.items():

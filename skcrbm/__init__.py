@@ -7,11 +7,13 @@ from ._estimators.classification_cv import ClassificationRBMCV
 from ._estimators.classification_rbm import ClassificationRBM
 from ._estimators.gaussian_rbm import GaussianRBMTransformer
 from ._estimators.imputer import RBMImputer
+from ._estimators.outlier_detector import RBMOutlierDetector
 from ._estimators.per_class import PerClassRBMClassifier
 from ._estimators.pretrained_mlp import PretrainedMLPClassifier
 from ._estimators.pretrained_regressor import PretrainedMLPRegressor
 from ._estimators.regression_cv import RegressionRBMCV
 from ._estimators.regression_rbm import RegressionRBM
+from ._estimators.tabular_rbm import TabularRBM
 from ._versions import show_versions
 
 __version__ = "0.1.0"
@@ -26,8 +28,10 @@ __all__ = [
     "PretrainedMLPClassifier",
     "PretrainedMLPRegressor",
     "RBMImputer",
+    "RBMOutlierDetector",
     "RegressionRBM",
     "RegressionRBMCV",
+    "TabularRBM",
     "show_versions",
 ]
 

@@ -5,12 +5,18 @@ import pytest
 from skcrbm import (
     BernoulliRBMTransformer,
     ClassificationRBM,
+    ClassificationRBMCV,
     DeepBeliefClassifier,
     DeepBeliefTransformer,
     GaussianRBMTransformer,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
+    PretrainedMLPRegressor,
     RBMImputer,
+    RBMOutlierDetector,
+    RegressionRBM,
+    RegressionRBMCV,
+    TabularRBM,
 )
 
 SMALL = {"n_components": 6, "max_iter": 2, "batch_size": 32, "dtype": "float64"}
@@ -29,6 +35,21 @@ def network(**settings):
     return PretrainedMLPClassifier(**{"rbm": hybrid(), "max_iter": 3} | SEED | settings)
 
 
+def regressor(**settings):
+    return RegressionRBM(**{"alpha": 0.3, "n_bins": 4} | SMALL | SEED | settings)
+
+
+def tabular(**settings):
+    return TabularRBM(**{"n_bins": 4} | SMALL | SEED | settings)
+
+
+def search(**settings):
+    return ClassificationRBMCV(
+        **{"rbm": hybrid(), "cv": 2, "n_bins": 4} | SEED | settings
+    )
+
+
+#: Those that give each number one unit, unless they are told otherwise.
 ONE_OF_EACH = {
     "bernoulli": BernoulliRBMTransformer(**SMALL, **SEED),
     "gaussian": plain(),
@@ -39,17 +60,39 @@ ONE_OF_EACH = {
     "per_class": PerClassRBMClassifier(plain(), **SEED),
     "imputer": RBMImputer(plain(), max_iter=2, add_indicator=True, **SEED),
 }
-EVERY_PATH = ONE_OF_EACH | {
-    "sgd": BernoulliRBMTransformer(**SMALL, solver="sgd", momentum=0, **SEED),
-    "gaussian_hidden": plain(gaussian="hidden", sampler="pcd"),
-    "stopping": plain(early_stopping=True),
-    "discriminative": hybrid(alpha=0, class_weight="balanced", early_stopping=True),
-    "persistent": hybrid(sampler="pcd", n_gibbs_steps=2, sparsity_target=0.1),
-    "unlabelled": hybrid(unlabeled=2),
-    "lbfgs": network(solver="lbfgs", freeze_hidden=True),
-    "adam": network(hidden_layer_sizes=(5, 4), solver="adam"),
-    "random_start": network(pretraining=None),
+#: Those that bin numbers by themselves, and take arrays on a device too.
+PREDICTORS = {
+    "search": search(),
+    "regressor": regressor(),
+    "regressor_search": RegressionRBMCV(regressor(), cv=2, **SEED),
+    "regression_network": PretrainedMLPRegressor(rbm=regressor(), max_iter=3, **SEED),
 }
+WHOLE_TABLES = {
+    "tabular": tabular(),
+    "table_imputer": RBMImputer(tabular(), max_iter=2, **SEED),
+    "detector": RBMOutlierDetector(tabular(), **SEED),
+}
+EVERYONE = ONE_OF_EACH | PREDICTORS | WHOLE_TABLES
+EVERY_PATH = (
+    ONE_OF_EACH
+    | PREDICTORS
+    | {
+        "binned": hybrid(
+            n_bins=4, categorical_features=[0], sampler="pcd", unlabeled=2
+        ),
+        "binned_adam": network(n_bins=4, solver="adam"),
+        "binned_plain": plain(n_bins=4, early_stopping=True),
+        "sgd": BernoulliRBMTransformer(**SMALL, solver="sgd", momentum=0, **SEED),
+        "gaussian_hidden": plain(gaussian="hidden", sampler="pcd"),
+        "stopping": plain(early_stopping=True),
+        "discriminative": hybrid(alpha=0, class_weight="balanced", early_stopping=True),
+        "persistent": hybrid(sampler="pcd", n_gibbs_steps=2, sparsity_target=0.1),
+        "unlabelled": hybrid(unlabeled=2),
+        "lbfgs": network(solver="lbfgs", freeze_hidden=True),
+        "adam": network(hidden_layer_sizes=(5, 4), solver="adam"),
+        "random_start": network(pretraining=None),
+    }
+)
 ROW_METHODS = [
     "predict",
     "predict_proba",
@@ -64,6 +107,7 @@ ROW_METHODS = [
 each_estimator = pytest.mark.parametrize(
     "template", ONE_OF_EACH.values(), ids=ONE_OF_EACH
 )
+everyone = pytest.mark.parametrize("template", EVERYONE.values(), ids=EVERYONE)
 each_path = pytest.mark.parametrize("template", EVERY_PATH.values(), ids=EVERY_PATH)
 
 
@@ -75,4 +119,5 @@ def outputs(model, X):
 
 
 def main_output(model, X):
-    return (getattr(model, "predict_proba", None) or model.transform)(X)
+    names = "predict_proba", "score_cells", "predict", "transform"
+    return next(getattr(model, name) for name in names if hasattr(model, name))(X)

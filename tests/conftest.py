@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
 from sklearn.datasets import load_digits, load_wine
@@ -66,3 +67,26 @@ def table(request, mixed):
     if request.param == "incomplete":
         X = np.where(np.random.default_rng(1).random(X.shape) < 0.1, np.nan, X)
     return _read_only(X, y)
+
+
+@pytest.fixture(scope="session")
+def loans():
+    """A frame as users have it, a real target, and a class."""
+    rng, n = np.random.default_rng(0), 1200
+    job = rng.choice(["clerk", "cook", "nurse"], n, p=[0.5, 0.3, 0.2])
+    income = np.round(rng.lognormal(10 + (job == "nurse"), 0.3), 2)
+    debt = rng.exponential(9000, n) * (rng.random(n) < 0.4)
+    age, undeclared = rng.integers(18, 70, n), rng.random(n) < 0.15
+    risk = (job == "cook") + 2 * (age < 26) + undeclared + debt / 2e4
+    risk += rng.normal(0, 0.3, n)
+    X = pd.DataFrame(
+        {
+            "job": np.where(np.arange(n) % 50 == 7, None, job),
+            "age": age,
+            "income": np.where(undeclared, np.nan, income),
+            "debt": debt,
+            "owner": rng.random(n) < age / 80,
+            "since": pd.Timestamp("2020-01-01") + pd.to_timedelta(age * 9, "D"),
+        }
+    )
+    return X, risk, (risk > 0.9).astype(int)

@@ -62,6 +62,32 @@ class Cells:
         levels, codes[present] = np.unique(self.values[present], return_inverse=True)
         return codes, levels.tolist()
 
+    def without(self, marker: Any) -> "Cells":
+        """With a blank in place of ``marker``."""
+        if self.levels is None:
+            if (
+                not isinstance(marker, Real)
+                or not (marked := self.values == marker).any()
+            ):
+                return self
+            return replace(self, values=np.where(marked, np.nan, self.values))
+        if marker not in self.levels:
+            return self
+        code, levels = (
+            self.levels.index(marker),
+            [n for n in self.levels if n != marker],
+        )
+        codes = np.where(self.values == code, -1, self.values - (self.values > code))
+        only_numbers = self.content == "text" and all(
+            isinstance(n, Real) for n in levels
+        )
+        return replace(
+            self,
+            values=codes,
+            levels=levels,
+            content="number" if only_numbers else self.content,
+        )
+
     def require(self, content: str) -> "Cells":
         """These cells, if they hold what they did in ``fit``, or nothing at all."""
         if self.content == content:

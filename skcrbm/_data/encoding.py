@@ -22,11 +22,12 @@ from .columns.base import MEAN, Coding, Rules
 from .columns.binned import Binned
 from .columns.category import WIDE, Category
 from .columns.number import Number
-from .knots import auto_bins, jumps
+from .knots import auto_bins, auto_intervals, jumps
 from .matrices import LazyMatrix, fits_in_memory
 from .tables import Table
 
 _MOST_BINS = 10_000
+_MANY_ROWS = 10**6
 # An array may be on disk, so its columns are learned from a sample of this many cells.
 _SAMPLED_CELLS = 2**23
 # Two entries, each with its value and its index, and as much again on the way.
@@ -89,7 +90,10 @@ class ColumnChoice:
 
 @dataclass(frozen=True)
 class Encoding:
+    """If it ``infers``, a cell without a state is missing, and else at the mean."""
+
     codings: Sequence[Coding]
+    infers: bool = False
 
     @cached_property
     def bounds(self) -> list[int]:
@@ -105,6 +109,14 @@ class Encoding:
         return any(
             isinstance(c, Category) and len(c.levels) >= WIDE for c in self.codings
         )
+
+    @property
+    def absences(self) -> Array:
+        """A mask of the units for a blank, in the columns that have had values too."""
+        absent = np.zeros(self.bounds[-1], bool)
+        for coding, stop in zip(self.codings, self.bounds[1:], strict=True):
+            absent[stop - 1] = coding.n_blank > 0 and not coding.is_empty
+        return absent
 
     def layout(self) -> Layout:
         return Layout.side_by_side([coding.layout() for coding in self.codings])
@@ -162,6 +174,7 @@ class Encoding:
         mean = np.concatenate(
             [coding.mean for coding in self.codings], dtype=table.dtype
         )
+        mean *= np.nan if self.infers else 1
         means = sparse.csr_array((mean, np.arange(n_units), self.bounds))
         return (X[:, :n_units] + X[:, n_units:] @ means).sorted_indices()
 
@@ -199,7 +212,9 @@ def learn_encoding(
     n_bins, found = choice.n_bins, None
     if not isinstance(n_bins, int):
         # A stream's first batch says nothing of how many rows will come.
-        n_bins = auto_bins(np.iinfo(int).max if streaming else len(rows), len(columns))
+        n_bins = auto_bins(_MANY_ROWS if streaming else len(rows), len(columns))
+        if choice.number_coding:
+            n_bins = auto_intervals(_MANY_ROWS if streaming else len(rows))
         binned = any(isinstance(coding, Binned) for coding in codings)
         if binned and labels is not None and not (previous or streaming):
             found = _jumps(columns, codings, labels[some])
@@ -210,12 +225,15 @@ def learn_encoding(
                 columns[j], replace(rules, jumps=found[j]) if found else rules
             )
             for j, coding in enumerate(codings)
-        ]
+        ],
+        infers=choice.number_coding is not None,
     )
 
 
 def _stays_as_it_is(table: Table, choice: ColumnChoice, listed: Array) -> bool:
-    if not sparse.issparse(table.matrix) or choice.number_coding:
+    if sparse.issparse(table.matrix) and choice.number_coding:
+        raise TypeError("A model of a whole table takes no sparse X. Pass X.toarray().")
+    if not sparse.issparse(table.matrix):
         return choice.n_bins is None and not (listed.any() or choice.number_coding)
     if listed.any() or isinstance(choice.n_bins, int):
         name = "categorical_features" if listed.any() else "n_bins"

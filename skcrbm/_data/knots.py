@@ -26,6 +26,11 @@ def auto_bins(n_rows: int, n_columns: int) -> int:
     return max(min(by_rows, _MOST_KNOTS_IN_ALL // n_columns, _MOST_BINS), _FEWEST_BINS)
 
 
+def auto_intervals(n_rows: int) -> int:
+    """For a model of the column itself: it must learn how each relates to the rest."""
+    return min(max(round(math.sqrt(n_rows) / 2), _FEWEST_BINS), _MOST_BINS)
+
+
 def quantile_knots(values: Array, n_bins: int) -> Array:
     """Some of ``values``. One that fills a bin alone is fenced by its neighbours."""
     distinct, counts = np.unique(values, return_counts=True)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 from sklearn.utils.validation import column_or_1d
 
 from .._devices import to_host
@@ -14,13 +13,13 @@ from .._models.distribution import Grid
 from .._typing import Array
 from .cells import from_array
 from .outliers import tame_range
+from .partition import cell_edges, cell_starts
 
 _MOST_CELLS, _FEWEST_CELLS = 48, 6
 # In deviations of a normal target: its cells are of one width out to here.
 _EVEN_REACH = 2.6
 # Skewed targets are common and their tails count, so a wild value lies further out.
 _WILD_REACH = 20
-_FEWEST_REPEATS = 4
 _SUMMARY_LENGTH = 4096
 # A later batch asks for a new grid if one cell holds this share of it, and so many.
 _OVERFULL, _FEWEST_TO_SPLIT = 0.5, 16
@@ -75,7 +74,7 @@ def auto_cells(n_rows: int) -> int:
 def learn_grid(y: Array, n_cells: int) -> Grid:
     """Cells at quantiles, thinner in the tails. A value that fills one has it alone."""
     distinct, counts = np.unique(y, return_counts=True)
-    starts = cell_starts(counts, n_cells, _EVEN_REACH)
+    starts = cell_starts(distinct, counts, n_cells, _EVEN_REACH)
     edges, atoms = cell_edges(distinct, counts, starts)
     step = lattice_step(distinct)
     edges[[0, -1]] = (
@@ -84,38 +83,6 @@ def learn_grid(y: Array, n_cells: int) -> Grid:
     )
     totals = np.add.reduceat(counts, starts).astype(float)
     return Grid(edges, atoms, totals, float(distinct[0]), float(distinct[-1]), step)
-
-
-def cell_starts(counts: Array, n_cells: int, reach: float) -> Array:
-    """Which of some distinct values, that occur so often, are the first of a cell."""
-    if len(counts) <= n_cells and counts.mean() >= _FEWEST_REPEATS:
-        return np.arange(len(counts))
-    heavy = (counts >= counts.sum() / n_cells) & (counts >= _FEWEST_REPEATS)
-    rest = np.where(heavy, 0, counts)
-    levels = ndtr(np.linspace(-reach, reach, max(n_cells - heavy.sum(), 2) + 1))
-    wanted = (levels[1:-1] - levels[0]) / (levels[-1] - levels[0]) * rest.sum()
-    cuts = np.searchsorted(rest.cumsum() - rest / 2, wanted)
-    alone = np.flatnonzero(heavy)
-    starts = np.unique(np.concatenate([[0], cuts, alone, alone + 1]))
-    return starts[starts < len(counts)]
-
-
-def cell_edges(distinct: Array, counts: Array, starts: Array) -> tuple[Array, Array]:
-    """Halfway between the cells' values; and any one value that a cell holds."""
-    alone = np.diff(starts, append=len(distinct)) == 1
-    repeated = (counts[starts] >= _FEWEST_REPEATS) | (counts.mean() >= _FEWEST_REPEATS)
-    atoms = np.where(
-        alone & (repeated | (len(distinct) == 1)), distinct[starts], np.nan
-    )
-    if len(distinct) == 1:
-        return distinct[0] + np.array([-0.5, 0.5]) * max(
-            abs(distinct[0]) * 1e-6, 1
-        ), atoms
-    halves = np.diff(distinct) / 2
-    inner = distinct[starts[1:]] - halves[starts[1:] - 1]
-    # An atom at either end stands in the middle of its cell.
-    low, high = halves[[0, -1]] * ~np.isnan(atoms[[0, -1]])
-    return np.concatenate([[distinct[0] - low], inner, [distinct[-1] + high]]), atoms
 
 
 def lattice_step(distinct: Array) -> float:

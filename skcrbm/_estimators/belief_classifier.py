@@ -8,10 +8,11 @@ from .._data.statistics import ColumnStatistics
 from .._training.records import RBMSettings
 from .._training.stacking import Unfolding
 from .base.classifier import ClassSamplerMixin
+from .base.nested import layer_sizes
 from .base.network import BaseNetworkClassifier
 from .base.rbm import BaseRBM
 from .base.stacks import sample_stack
-from .base.templates import layer_rbms, layer_sizes
+from .base.templates import layer_rbms
 from .base.transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
 
@@ -47,7 +48,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseNetworkClassifier):
         For fine-tuning, as in ``PretrainedMLPClassifier``.
     validation_fraction, n_iter_no_change, tol, class_weight, unlabeled
         Likewise.
-    verbose, random_state
+    categorical_features, n_bins, verbose, random_state
         Likewise.
 
     Attributes

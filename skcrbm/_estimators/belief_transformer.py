@@ -14,9 +14,9 @@ from .._training.stacking import train_stack
 from .._typing import Array
 from .base.attributes import read_model
 from .base.estimator import ESTIMATOR, fitted_method
-from .base.nested import BaseNestedModel
+from .base.nested import BaseNestedModel, layer_sizes
 from .base.stacks import fitted_rbms, pretrain, sample_stack, stack_settings
-from .base.templates import layer_rbms, layer_sizes
+from .base.templates import layer_rbms
 from .base.transformer import BaseRBMTransformer
 
 
@@ -37,6 +37,8 @@ class DeepBeliefTransformer(
         hidden ones to the top. None is binary throughout if X lies in [0, 1], and else
         has ``gaussian="auto"`` at the bottom. A list has one RBM for each layer, of
         which the lowest may be fitted ones in a ``FrozenEstimator``.
+    categorical_features, n_bins
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None

@@ -33,6 +33,14 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         L2 penalty; that is ``weight_decay``. "auto" is 0.03 with missing values, 0.003
         for 256 to 2,048 columns with at most four rows to a column, and else 0. A model
         that is to draw, score or complete rows needs more than 0.
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
+        The columns that get a one-of-K group of levels. "auto" takes those of text, and
+        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
+        to those of text.
+    n_bins : int, "auto" or None, default=None
+        None gives each number one unit. Otherwise one with more than two values gets a
+        group of knots, about so many bins apart, which suits skew, thresholds and
+        blanks. "auto" is up to 32, with more knots where the class jumps.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
@@ -91,7 +99,9 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         "auto" is 64, or 128 from 256 columns on.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
-        256 columns on), but at least 20 and at most 100.
+        256 columns on), but at least 20 and at most 100. With fewer columns and an
+        ``alpha`` below 0.5 it runs fewer if a trial on four fifths of the rows
+        overfits.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -130,20 +140,25 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         The weights between hidden units and classes.
     intercept_label_ : ndarray of shape (n_classes,)
         The class biases.
-    components_ : ndarray of shape (n_components, n_features)
-        The weights: hidden units get ``intercept_hidden_ + X @ components_.T``.
+    components_ : ndarray of shape (n_components, n_units)
+        The weights: hidden units get ``intercept_hidden_ + encode(X) @
+        components_.T``.
     intercept_hidden_ : ndarray of shape (n_components,)
         The hidden biases.
-    intercept_visible_ : ndarray of shape (n_features,)
+    intercept_visible_ : ndarray of shape (n_units,)
         The visible biases.
-    visible_units_ : ndarray of shape (n_features,)
-        "bernoulli" or "gaussian" for each column.
-    visible_variance_ : ndarray of shape (n_features,)
+    visible_names_ : ndarray of shape (n_units,)
+        The name of each visible unit. Where each column is one, n_units is n_features.
+    visible_columns_ : ndarray of shape (n_units,)
+        The column to which each belongs.
+    visible_units_ : ndarray of shape (n_units,)
+        "bernoulli", "gaussian" or "one_of_k".
+    visible_variance_ : ndarray of shape (n_units,)
         The variance of a Gaussian unit given the hidden ones; 1 for other columns.
-    feature_offset_, feature_scale_ : ndarray of shape (n_features,)
+    feature_offset_, feature_scale_ : ndarray of shape (n_units,)
         A Bernoulli unit is ``(x - feature_offset_) / feature_scale_``. They are 0 and
         1 except in columns that needed a min-max map.
-    feature_mean_, feature_variance_ : ndarray of shape (n_features,)
+    feature_mean_, feature_variance_ : ndarray of shape (n_units,)
         Of the training rows. Input is centred on the mean, to keep its precision.
     hidden_units_ : str
         "bernoulli" or "gaussian".

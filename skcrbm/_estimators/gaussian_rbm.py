@@ -32,7 +32,9 @@ class GaussianRBMTransformer(BaseRBMTransformer):
         Likewise, but "auto" is 1 / n_samples, or 0 with ``gaussian="hidden"``.
     momentum, sparsity_target, sparsity_strength, batch_size, max_iter
         Likewise. Gaussian hidden units take no sparsity target.
-    shuffle, centering, init, warm_start, dtype, verbose, random_state
+    categorical_features, n_bins, shuffle, centering, init, warm_start, dtype
+        Likewise.
+    verbose, random_state
         Likewise.
     early_stopping, validation_fraction, n_iter_no_change, tol
         Likewise: early stopping watches the negative ``score`` of the validation rows.

@@ -1,9 +1,12 @@
 """Filling in missing values."""
 
+import warnings
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
@@ -11,13 +14,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, layer_seeds
+from .._data.encoding import ColumnChoice
+from .._data.frames import rearranged, with_filled_blanks
 from .._data.inputs import check_weights, mark_missing
 from .._data.matrices import LazyMatrix, output_dtype
 from .._data.outliers import warn_of_squashed_columns
-from .._data.reader import Reader
+from .._data.reader import Purpose, learn_reader
 from .._data.rows import Rows
-from .._data.tables import check_table
-from .._devices import to_host
+from .._data.tables import Table, check_table
+from .._devices import on_device, to_host
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
 from .._runtime.tasks import with_callbacks
@@ -27,38 +32,57 @@ from .._training.completion import BATCH_SIZE, fine_tune_completion
 from .._training.monitor import Monitor
 from .._training.records import Checkpoint
 from .._typing import Array, Matrix
-from .base.attributes import read_checkpoint, read_model, write_checkpoint, write_reader
+from .base.attributes import (
+    read_checkpoint,
+    read_model,
+    read_reader,
+    write_checkpoint,
+    write_reader,
+)
 from .base.estimator import ESTIMATOR, fitted_method
 from .base.nested import BaseNestedModel
 from .base.stacks import fitted_rbms, pretrain
-from .base.templates import single_rbm
+from .base.templates import single_rbm, table_rbm
+from .tabular_rbm import TabularRBM, exact_choice, table_model
 
 
 @dataclass(**ESTIMATOR)
 class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
-    """Fill in missing values with their means under an RBM, given the rest of the row.
+    """Fill in missing values from an RBM, given the rest of the row.
 
-    The RBM trains on the rows as they are, gaps and all. Its mean-field inference is
-    then unfolded into a network, and fine-tuned to infer observed values that are
-    hidden from it. The result is deterministic, and an observed value never changes.
+    A table with more than numbers, or one that is to be binned, gets a ``TabularRBM``.
+    It comes back as the same kind of frame, with known levels and whole numbers.
+    Numbers alone get an RBM with one unit for each.
+
+    The RBM's mean-field inference is unfolded into a network, and fine-tuned to infer
+    observed values that are hidden from it. An observed value never changes, and no new
+    one leaves its column's range.
 
     Parameters
     ----------
-    rbm : BernoulliRBMTransformer, GaussianRBMTransformer or None, default=None
+    rbm : estimator or None, default=None
         A template, which is cloned, or a fitted RBM in a ``FrozenEstimator``. None is
-        ``GaussianRBMTransformer(gaussian="auto")``, or ``BernoulliRBMTransformer()``
-        where that would give no column a Gaussian unit.
+        ``TabularRBM()``, or for numbers ``GaussianRBMTransformer(gaussian="auto")``, or
+        ``BernoulliRBMTransformer()`` where that would give no column a Gaussian unit.
+    sample_posterior : bool, default=False
+        Whether to draw each value, and not take its mean or its likeliest level. As in
+        ``IterativeImputer``, every call draws anew, for multiple imputation. Without a
+        template, dense numbers then get a ``TabularRBM`` too.
     max_iter : int or "auto", default="auto"
         Epochs of fine-tuning. 0 gives the RBM's own inference, as "auto" does for a
-        frozen one; otherwise "auto" is as in ``BernoulliRBMTransformer``.
-    missing_values : number, np.nan, None or pandas.NA, default=np.nan
+        frozen one; otherwise "auto" is as in the RBM. Draws come from the RBM itself.
+    missing_values : number, str, np.nan, None or pandas.NA, default=np.nan
         What marks a missing value. Sparse input cannot use 0.
     add_indicator : bool, default=False
         Whether to append a ``MissingIndicator``'s columns: one for each column that had
         missing values in ``fit``.
     keep_empty_features : bool, default=False
         Whether a column without any observed value in ``fit`` is kept, and filled with
-        0. Otherwise it is dropped.
+        0. Otherwise it is dropped, with a warning.
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
+    n_bins : int, "auto" or None, default=None
+        As in ``TabularRBM``. None bins only a table that has more than numbers.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -96,6 +120,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
 
     rbm: Any = None
     _: KW_ONLY
+    sample_posterior: bool = False
     max_iter: int | str = "auto"
     missing_values: Any = np.nan
     add_indicator: bool = False
@@ -125,34 +150,59 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         """
         with self._fitting(X, y, sample_weight) as task:
             given = Parameters(self)
-            keep_empty = given.flag("keep_empty_features")
-            X = mark_missing(
-                check_table(self, X, reset=True).numbers(), self.missing_values
+            keep_empty, draws = map(
+                given.flag, ["keep_empty_features", "sample_posterior"]
             )
-            write_reader(self, Reader())
-            labels = np.zeros(X.shape[0], np.intp)
-            weights = check_weights(sample_weight, len(labels), "sample_weight")
-            rows, self._indicated = Rows.with_positive_weight(X, labels, weights), None
-            if given.flag("add_indicator"):
-                observed = Rows.with_positive_weight(
-                    X, labels, labels + 1.0
-                ).statistics.observed
-                self._indicated = np.flatnonzero(observed < 1).tolist()
-            n_epochs = given.integer("max_iter", 0, self._auto_epochs(rows))
+            table = check_table(self, X, reset=True)
+            whole_table = self._is_whole_table(table)
+            table = self._marked(table, whole_table)
+            weights = check_weights(sample_weight, table.shape[0], "sample_weight")
             rbm_seed, seed = layer_seeds(self.random_state, 2)
-            warn_of_squashed_columns(rows, self._name_of_unit)
-            rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
+            self._draws = {"state": Generator(seed).state}
+            rows = self._learned_rows(table, weights, whole_table)
+            n_epochs = given.integer(
+                "max_iter", 0, 0 if draws else self._auto_epochs(rows)
+            )
+            if whole_table:
+                rbm = table_rbm(self, rbm_seed)
+            else:
+                rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
             (model,) = pretrain(task.begin_fit(2), rbm, rows).members
             (self.rbm_,) = fitted_rbms(self, [rbm])
-            self._kept = np.flatnonzero(model.observed | keep_empty)
+            observed, encoding = model.observed, read_reader(self).encoding
+            if encoding:
+                observed = np.array(
+                    [not coding.is_empty for coding in encoding.codings]
+                )
+            self._kept = np.flatnonzero(observed | keep_empty)
+            self._indicated = (
+                _with_blanks(table) if given.flag("add_indicator") else None
+            )
+            if dropped := np.flatnonzero(~(observed | keep_empty)).tolist():
+                names = (
+                    dropped
+                    if table.column_names is None
+                    else table.column_names[dropped].tolist()
+                )
+                warnings.warn(
+                    f"Skipping features without any observed values: {names}. Set "
+                    "keep_empty_features=True to keep them.",
+                    UserWarning,
+                    stacklevel=2,
+                )
             tuned, monitor, rng = None, Monitor(), Generator(seed)
             with (
                 task.running("fine-tuning", n_epochs) as run,
                 self._reporting(run, monitor, n_epochs),
             ):
                 if n_epochs:
-                    start = read_checkpoint(self.rbm_)
-                    tuned = fine_tune_completion(start, rows, n_epochs, monitor, rng)
+                    start, absences = (
+                        read_checkpoint(self.rbm_),
+                        encoding.absences if encoding else None,
+                    )
+                    tuned = fine_tune_completion(
+                        start, rows, n_epochs, monitor, rng, absences
+                    )
             self._store(tuned, monitor)
         return self
 
@@ -182,19 +232,22 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         Returns
         -------
         {ndarray, sparse matrix} of shape (n_samples, n_features_out)
-            A copy, sparse if X is. A two-valued column gets the mean of its two values
-            under their probabilities: round it if you need one of them.
+            A copy, sparse if X is. Among numbers alone, a two-valued column gets the
+            mean of its two values under their probabilities.
         """
-        X = mark_missing(check_table(self, X).numbers(), self.missing_values)
-        filled = imputed(read_model(self._unfolded or self.rbm_), X)
-        whole = filled[:] if isinstance(filled, LazyMatrix) else filled
-        out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
-        if self._indicated is None:
-            return out
-        if sparse.issparse(X):
-            return sparse.hstack([out, self.indicator_.transform(X)], "csr")
-        missing = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
-        return np.concatenate([out, missing], axis=1)
+        whole_table = isinstance(self.rbm_, TabularRBM)
+        table, rng = self._marked(check_table(self, X), whole_table), None
+        if Parameters(self).flag("sample_posterior"):
+            rng = Generator(0)
+            rng.state = self._draws["state"]
+        filled = (
+            self._filled_table(table, X, rng)
+            if whole_table
+            else self._filled_numbers(table.matrix, rng)
+        )
+        if rng:
+            self._draws["state"] = rng.state
+        return filled
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that ``transform`` returns.
@@ -215,6 +268,93 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             return kept
         return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
 
+    def _filled_table(self, table: Table, X: Any, rng: Generator | None) -> Any:
+        tuned = None if rng else self._unfolded
+        model, kept = (
+            replace(table_model(tuned or self.rbm_), fine_tuned=bool(tuned)),
+            to_host(self._kept),
+        )
+        filled = with_filled_blanks(
+            to_host(X), read_reader(self).schema, *model.imputations(table, rng)
+        )
+        if read_reader(self).schema is None and table.frame is not None:
+            filled = nw.from_native(filled).to_numpy()
+        codings = model.codings
+        empty = np.array(
+            [codings[j].is_empty and table.columns[j].blank.all() for j in kept], bool
+        )
+        names = self.get_feature_names_out()[len(kept) :]
+        added = {
+            name: table.columns[j].blank
+            for name, j in zip(names, self._indicated or [], strict=True)
+        }
+        return rearranged(filled, kept, kept[empty], added)
+
+    def _filled_numbers(self, X: Matrix, rng: Generator | None) -> Matrix:
+        reader, rbm = (
+            read_reader(self),
+            self.rbm_ if rng else self._unfolded or self.rbm_,
+        )
+        ranges = None if reader.low is None else (reader.low, reader.high)
+        filled = imputed(read_model(rbm), X, ranges, rng)
+        whole = filled[:] if isinstance(filled, LazyMatrix) else filled
+        out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
+        if self._indicated is None:
+            return out
+        if sparse.issparse(X):
+            return sparse.hstack([out, self.indicator_.transform(X)], "csr")
+        missing = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
+        return np.concatenate([out, missing], axis=1)
+
+    def _is_whole_table(self, table: Table) -> bool:
+        choice, rbm = self._column_choice(), getattr(self.rbm, "estimator", self.rbm)
+        by_dtype = choice.categorical_features == "from_dtype"
+        mixed = any(
+            c.content != "number" or (by_dtype and c.has_categorical_dtype)
+            for c in table.cells or []
+        )
+        wanted = choice.n_bins is not None or (rbm is None and self.sample_posterior)
+        in_table_form = not (sparse.issparse(table.matrix) or on_device(table.matrix))
+        return (
+            isinstance(rbm, TabularRBM)
+            or mixed
+            or bool(choice.listed(table).any())
+            or bool(wanted and (in_table_form or isinstance(choice.n_bins, int)))
+        )
+
+    def _marked(self, table: Table, whole_table: bool) -> Table:
+        """With blanks in place of ``missing_values``."""
+        if not whole_table:
+            return replace(
+                table,
+                matrix=mark_missing(table.numbers(), self.missing_values),
+                cells=None,
+            )
+        if (
+            not isinstance(self.missing_values, str | Real)
+            or self.missing_values != self.missing_values
+        ):
+            return table
+        return replace(
+            table, cells=[c.without(self.missing_values) for c in table.columns]
+        )
+
+    def _learned_rows(self, table: Table, weights: Array, whole_table: bool) -> Rows:
+        labels, choice = np.zeros(len(weights), np.intp), self._column_choice()
+        if isinstance(self.rbm, FrozenEstimator):
+            reader, rows = self._learn_reader(table, labels, weights, Purpose(), None)
+        else:
+            exact = exact_choice(replace(choice, n_bins=choice.n_bins or "auto"))
+            choice = exact if whole_table else ColumnChoice()
+            reader, rows = learn_reader(table, labels, weights, choice, Purpose(), None)
+        if reader.encoding and not reader.encoding.infers:
+            raise TypeError(
+                "A frozen rbm that encodes its columns must be a TabularRBM."
+            )
+        write_reader(self, reader)
+        warn_of_squashed_columns(rows, self._name_of_unit)
+        return rows
+
     def _store(self, result: Checkpoint | None, monitor: Monitor) -> None:
         self._unfolded = result and copy(self.rbm_)
         if result:
@@ -222,6 +362,16 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         self.n_iter_, self.loss_curve_ = len(monitor.losses), list(monitor.losses)
 
     def _auto_epochs(self, rows: Rows) -> int:
-        shape = DataShape(len(rows), self.n_features_in_, 0)
+        shape = DataShape(
+            len(rows), self.n_features_in_, 0, whole_table=bool(rows.layout)
+        )
         frozen = isinstance(self.rbm, FrozenEstimator)
         return 0 if frozen else auto.max_iter(shape, len(rows), BATCH_SIZE)
+
+
+def _with_blanks(table: Table) -> list[int]:
+    if table.cells:
+        return [j for j, cells in enumerate(table.cells) if cells.blank.any()]
+    ones = np.ones(table.shape[0], np.intp)
+    observed = Rows.with_positive_weight(table.matrix, ones, ones).statistics.observed
+    return np.flatnonzero(observed < 1).tolist()

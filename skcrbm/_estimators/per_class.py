@@ -53,6 +53,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         weights. "balanced" gives every class the same total weight.
     n_jobs : int or None, default=None
         How many classes joblib fits at once. It does not change the result.
+    categorical_features, n_bins
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -185,6 +187,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
                 rows[rows.labels == label].portable(),
                 None,
                 population=rows.statistics,
+                may_try=False,
             )
             for label, seed in enumerate(draw_seeds(self.random_state, len(counts)))
         )

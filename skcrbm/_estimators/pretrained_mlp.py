@@ -37,7 +37,8 @@ class PretrainedMLPClassifier(BasePretrainedMLP, BaseNetworkClassifier):
         the network too, while its ``class_weight`` and ``random_state`` give way to the
         network's. A list has one RBM for each layer. A fitted RBM in a
         ``FrozenEstimator`` is unfolded as it is: it leaks in cross-validation and early
-        stopping if it has seen the held-out rows.
+        stopping if it has seen the held-out rows. A ``ClassificationRBMCV`` unfolds
+        into one layer with the hidden units of all its fold models.
     pretraining : {"labels_on_top", "labels_throughout", "unsupervised"} or None, \
 default="labels_on_top"
         "labels_on_top" stacks a ``ClassificationRBM`` on plain RBMs, and
@@ -89,6 +90,8 @@ default="labels_on_top"
     unlabeled : label or None, default=None
         The label, such as -1, that marks a row as unlabelled. Such rows train every
         RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
+    categorical_features, n_bins
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -99,11 +102,11 @@ default="labels_on_top"
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     coefs_ : list of ndarray
-        Each layer's weights, bottom first. The first apply to X as given, and the last
-        have a column for each class, for two classes too.
+        Each layer's weights, bottom first. The first apply to ``encode(X)``, and the
+        last have a column for each class, for two classes too.
     intercepts_ : list of ndarray
         Each layer's biases.
-    input_scale_ : ndarray of shape (n_features,)
+    input_scale_ : ndarray of shape (n_units,)
         The spread by which the first layer divides each column in training.
     rbms_ : list of estimators
         The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
@@ -133,7 +136,8 @@ default="labels_on_top"
     -----
     A start is *converged* if it has one RBM, trained here with ``alpha`` 0, Adam and
     ``max_iter="auto"``, and the output is refitted. Pretraining has then minimised the
-    very loss of fine-tuning, and rows are worth more in training than held out.
+    very loss of fine-tuning, and rows are worth more in training than held out. So is
+    one ``ClassificationRBMCV``, which "auto" does not fine-tune at all.
 
     References
     ----------

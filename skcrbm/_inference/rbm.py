@@ -11,18 +11,25 @@ from scipy import sparse
 
 from .._data.matrices import derive, finite_as, map_rows, output_dtype, quiet_overflow
 from .._data.missing import fill_missing, has_missing
+from .._data.outliers import confined
 from .._devices import on_device
 from .._kernels.elementary import log_softmax
 from .._kernels.products import Inputs, to_dense
 from .._kernels.random import Generator
 from .._models.fitted import FittedRBM
-from .._models.missing import fill, observed_free_energy, reconstruction_error
+from .._models.missing import (
+    draw_missing,
+    fill,
+    observed_free_energy,
+    reconstruction_error,
+)
 from .._models.pseudo_likelihood import pseudo_log_likelihood
 from .._models.rbm import RBM, hidden_activation, log_posterior
 from .._models.sampling import visible_state
 from .._models.scaling import RBMScaling
 from .._typing import Array, Matrix
 
+_DRAWING_STEPS = 50
 #: Takes the model, its scaling, some scaled rows and their place in X.
 RowFunction: TypeAlias = Callable[[RBM, RBMScaling, Inputs, slice], Array]
 
@@ -106,8 +113,13 @@ def has_values_between_states(model: FittedRBM, X: Matrix) -> bool:
     return bool(row_mapper(model, found, X, np.float64, dense=True)(X).any())
 
 
-def imputed(model: FittedRBM, X: Matrix) -> Matrix:
-    """X itself, or a copy with nothing missing; a column never observed gets 0."""
+def imputed(
+    model: FittedRBM, X: Matrix, ranges: Any = None, rng: Generator | None = None
+) -> Matrix:
+    """X itself, or a copy with nothing missing; a column never observed gets 0.
+
+    Its new values are means, or with ``rng`` draws. They keep within any ``ranges``.
+    """
     if not has_missing(X):
         return X
     dtype = output_dtype(X)
@@ -115,9 +127,16 @@ def imputed(model: FittedRBM, X: Matrix) -> Matrix:
 
     def infer(rows: Array) -> Array:
         with quiet_overflow():
-            filled = to_dense(fill(rbm, scaling.transform(rows, dtype)))
-            means = scaling.inverse_transform(filled, drawn=False)
-        return finite_as(means, dtype) * model.observed
+            tame = confined(rows, *ranges) if ranges else rows
+            filled = to_dense(fill(rbm, scaling.transform(tame, dtype)))
+            if rng:
+                filled = draw_missing(
+                    rbm, filled, np.isnan(rows), None, _DRAWING_STEPS, rng, True
+                )
+            values = scaling.inverse_transform(filled, drawn=rng is not None)
+        if ranges:
+            values = np.clip(values, *np.nan_to_num(ranges))
+        return finite_as(values, dtype) * model.observed
 
     return fill_missing(X, infer, dtype, max(rbm.parameters.shape))
 

@@ -8,6 +8,8 @@ from .._models.basis import RowBasis
 
 # From this many columns on, data is taken to be redundant, as pixels and words are.
 _WIDE = 256
+_WHOLE_TABLE_UPDATES = 1500
+_STREAM_COMPONENTS = 64
 
 HIDDEN_DROPOUT = 0.3
 FULL_BATCH_ITERATIONS = 200
@@ -29,6 +31,7 @@ class DataShape:
     n_unlabelled: int = 0
     has_missing: bool = False
     regression: bool = False
+    whole_table: bool = False
     encoded: tuple[int, float] | None = None
 
     @classmethod
@@ -56,7 +59,13 @@ class DataShape:
 
 
 def n_components(shape: DataShape) -> int:
-    """As wide as is cheap. It ignores the rows, since a stream may start with few."""
+    """As wide as is cheap."""
+    if shape.whole_table:  # More would learn the rows by heart.
+        return round(
+            min(
+                max(1.3 * math.sqrt(shape.n_rows), 16), max(shape.n_rows / 100, 64), 256
+            )
+        )
     wanted = 512 if shape.wide_classifier else 256
     if shape.regression:  # Each hidden unit costs a pass over the target's cells.
         wanted //= 4
@@ -64,14 +73,25 @@ def n_components(shape: DataShape) -> int:
     return int(max(min(wanted, affordable), 64))
 
 
+def stream_components(shape: DataShape) -> int:
+    """A stream's first rows say nothing of how many will come."""
+    return max(n_components(shape), _STREAM_COMPONENTS)
+
+
 def batch_size(shape: DataShape) -> int:
     """Wide models take more rows for each of the solver's passes over the weights."""
-    return 128 if shape.wide_classifier else 64
+    many_chains = shape.whole_table and shape.n_rows >= _WHOLE_TABLE_UPDATES
+    return 128 if shape.wide_classifier or many_chains else 64
 
 
 def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
     """Epochs over ``n_rows`` rows for a fixed number of updates, within limits."""
     n_updates = 2000 if shape.wide_classifier else 4000
+    if shape.whole_table:
+        return min(
+            max(math.ceil(_WHOLE_TABLE_UPDATES / math.ceil(n_rows / batch_size)), 20),
+            150,
+        )
     return min(max(math.ceil(n_updates / math.ceil(n_rows / batch_size)), 20), 100)
 
 

@@ -1,5 +1,6 @@
 """Moving an earlier model to the scales, states and cells that new rows call for."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -94,6 +95,12 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
     statistics = widened(
         state.statistics, observed=1, mean=0, variance=0, minimum=0, maximum=0
     )
+    for coding, part in zip(new.codings, new.parts, strict=True):
+        # Its rows were in states that are gone.
+        if layout.grouped[part.start] and not math.isclose(
+            statistics.mean[part].sum(), 1, rel_tol=1e-3
+        ):
+            statistics.mean[part] = coding.mean
     before = earlier.model.parameters
     after = _resized(before, len(sources), before.shape[2])
     after.weights[:] = new.inherited(old, before.weights)

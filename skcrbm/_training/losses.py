@@ -1,12 +1,15 @@
 """The losses that an RBM's curves show."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from .._data.matrices import chunk_length
 from .._data.rows import ScaledRows
+from .._devices import place
 from .._kernels.elementary import pick
+from .._kernels.products import to_dense
 from .._kernels.random import Generator
 from .._models.batch import Batch
 from .._models.missing import (
@@ -20,7 +23,7 @@ from .._models.pseudo_likelihood import (
     pseudo_log_likelihood,
     pseudo_log_likelihood_term,
 )
-from .._models.rbm import RBM, log_posterior
+from .._models.rbm import RBM, MeanField, log_posterior
 from .._models.scaling import RBMScaling
 from .._typing import Array
 
@@ -28,6 +31,7 @@ from .._typing import Array
 _TERM_ROWS = 2048
 _WHOLE_ROWS = 512
 _FEW_ROWS = 128
+_HIDDEN_SHARE, _COMPLETING_STEPS = 0.2, 3
 
 
 def mean_loss(rbm: RBM, scaling: RBMScaling, rows: ScaledRows) -> float:
@@ -71,6 +75,26 @@ def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], fl
         0 * rbm.visible.low,
     )
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
+
+
+def completion_probe(
+    rbm: RBM, scaling: RBMScaling, rows: ScaledRows, mean: Array
+) -> Callable[[], float]:
+    """The mean loss of inferring hidden cells: cheap, and defined for any unit."""
+    rng = Generator(0)
+    probe = _some_rows(rbm, rows, _WHOLE_ROWS, rng)
+    truth, columns = to_dense(probe.inputs), place(scaling.columns, probe.weights)
+    hidden = rng.uniform(truth).take(columns, axis=1) < _HIDDEN_SHARE
+    counted = (hidden & ~np.isnan(truth)) * probe.weights[:, None]
+    start = place(scaling.transform_row(mean, truth.dtype), truth)
+    rbm = replace(rbm, mean_field=MeanField(start, _COMPLETING_STEPS))
+    holed, truth = np.where(hidden, np.nan, truth), np.where(counted > 0, truth, start)
+    # So many of a row's cells are hidden, whatever the units of each.
+    total = float(probe.weights.sum()) * _HIDDEN_SHARE * (int(scaling.columns[-1]) + 1)
+    return lambda: (
+        float((rbm.visible.loss(to_dense(fill(rbm, holed)), truth) * counted).sum())
+        / total
+    )
 
 
 def reconstruction_probe(

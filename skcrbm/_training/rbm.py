@@ -80,9 +80,19 @@ def train_rbm(
                 shared
             ]
     objective, work = terms.first.objective, terms.first.work
-    monitor.probe = _probe(settings, _with_one_mean_field_step(rbm), terms.first.rows)
+    if monitor.tracks:
+        monitor.probe = _probe(
+            settings, _with_one_mean_field_step(rbm), terms.first.rows
+        )
     if data.validation is not None:
-        _watch(monitor, rbm, scaling, terms.first.rows, data.validation)
+        _watch(
+            monitor,
+            rbm,
+            scaling,
+            terms.first.rows,
+            data.validation,
+            data.statistics.mean,
+        )
     if previous is not None:
         monitor.check(parameters.vector)
 
@@ -142,11 +152,19 @@ def _with_one_mean_field_step(rbm: RBM) -> RBM:
 
 
 def _watch(
-    monitor: Monitor, rbm: RBM, scaling: RBMScaling, rows: ScaledRows, validation: Rows
+    monitor: Monitor,
+    rbm: RBM,
+    scaling: RBMScaling,
+    rows: ScaledRows,
+    validation: Rows,
+    mean: Array,
 ) -> None:
     held_out = ScaledRows(validation, scaling, rows.dtype)
     monitor.watch(lambda _: losses.mean_loss(rbm, scaling, held_out))
     if not monitor.tracks:
+        if not rbm.parameters.has_labels:
+            probe = losses.completion_probe(rbm, scaling, held_out, mean)
+            monitor.watch(lambda _: probe())
         return
     monitor.track(
         {

@@ -18,6 +18,9 @@ from .fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
 from .rbm import training_bytes
 from .records import RBMSettings
 
+# With so many rows for each hidden unit, a plain RBM hardly overfits in its epochs.
+_ROWS_THAT_FILL_A_UNIT = 20
+
 
 def rbm_settings(
     given: Parameters,
@@ -29,7 +32,8 @@ def rbm_settings(
 ) -> RBMSettings:
     """Settings for one call on ``n_rows`` rows, which may continue a fitted model."""
     fitted_size = previous.parameters.shape[1] if previous else None
-    n_hidden = given.integer("n_components", 1, fitted_size or auto.n_components(shape))
+    size = (auto.stream_components if partial else auto.n_components)(shape)
+    n_hidden = given.integer("n_components", 1, fitted_size or size)
     if fitted_size not in (None, n_hidden):
         raise ValueError(
             f"n_components is {n_hidden}, but the model to continue has {fitted_size} "
@@ -100,8 +104,11 @@ def wants_trial(given: Parameters, settings: RBMSettings, shape: DataShape) -> b
     usual = (
         own_pace and settings.solver == "adam" and settings.batch_size < shape.n_rows
     )
-    table = shape.n_classes and not (shape.wide_classifier or shape.n_unlabelled)
-    return bool(usual and table and settings.objective.alpha < 0.5)
+    if not shape.n_classes:
+        scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
+        return usual and scarce and not shape.whole_table
+    table = not (shape.wide_classifier or shape.n_unlabelled)
+    return usual and table and settings.objective.alpha < 0.5
 
 
 def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:

@@ -69,8 +69,8 @@ class AlphaSearchDisplay(Display):
 
         Parameters
         ----------
-        search : GridSearchCV or RandomizedSearchCV
-            A fitted search.
+        search : estimator
+            A fitted search of scikit-learn's, or one of the two CV estimators.
         param_name : str or None, default=None
             The searched parameter, such as ``"rbm__alpha"``. None finds the one that
             is an ``alpha``.
@@ -97,7 +97,8 @@ class AlphaSearchDisplay(Display):
                 best.setdefault(alpha if isinstance(alpha, Real) else str(alpha), row)
         alphas = sorted(best, key=lambda alpha: (isinstance(alpha, str), alpha))
         rows = [best[alpha] for alpha in alphas]
-        title = search.scoring if isinstance(search.scoring, str) else metric
+        scoring = getattr(search, "scoring", "neg_log_loss")
+        title = scoring if isinstance(scoring, str) else metric
         title = title.replace("neg_", "negative ").replace("_", " ").capitalize()
         return cls(alphas, means[rows], stds[rows], score_name=title).plot(ax, **style)
 
@@ -148,7 +149,9 @@ def _searched_alpha(search: Any, name: str | None) -> str:
 
 
 def _metric(search: Any, metric: str | None) -> str:
-    metrics = list(search.scorer_) if search.multimetric_ else ["score"]
+    metrics = (
+        list(search.scorer_) if getattr(search, "multimetric_", False) else ["score"]
+    )
     if metric is None:
         metric = search.refit if len(metrics) > 1 else metrics[0]
     if metric not in metrics:

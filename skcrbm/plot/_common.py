@@ -1,10 +1,12 @@
 """What the displays share: axes, the model inside a wrapper, and tiled images."""
 
+import datetime
 import math
 from collections.abc import Sequence
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any, TypeAlias
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
@@ -54,6 +56,49 @@ def check_count(value: Any, name: str) -> int:
 def feature_names(model: Any) -> list[str]:
     unnamed = [f"x{column}" for column in range(model.n_features_in_)]
     return list(getattr(model, "feature_names_in_", unnamed))
+
+
+def as_text(value: Any) -> str:
+    """A user's name or level, which matplotlib is not to read as mathematics."""
+    return str(value).replace("$", r"\$")
+
+
+def columns_of(rows: Any) -> list[Array]:
+    """Of a frame or an array."""
+    if not nw.dependencies.is_into_dataframe(rows):
+        return list(np.asarray(rows).T)
+    return [
+        np.array(series.to_list(), object)
+        for series in nw.from_native(rows).iter_columns()
+    ]
+
+
+def plottable(column: Array) -> Array:
+    """Numbers with NaN for a blank, dates, or else text."""
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    blank = np.array(
+        [c is None or type(c).__name__ == "NAType" or c != c for c in column], bool
+    )
+    if all(isinstance(cell, Number | np.bool_) for cell in column[~blank]):
+        return np.where(blank, np.nan, column).astype(float)
+    if all(isinstance(cell, datetime.date) for cell in column[~blank]):
+        return np.array(
+            [None if b else str(c)[:19] for b, c in zip(blank, column, strict=True)],
+            "M8[s]",
+        )
+    return np.where(blank, "(blank)", list(map(as_text, column)))
+
+
+def column_place(names: Sequence[Any], column: Any, argument: str) -> int:
+    if column in names:
+        return list(names).index(column)
+    if isinstance(column, Integral) and int(column) in range(len(names)):
+        return int(column)
+    raise ValueError(
+        f"{argument} must be among the {len(names)} columns, by name or by number, got "
+        f"{column!r}."
+    )
 
 
 def check_image_shape(shape: Sequence[int], n_features: int) -> None:

@@ -91,7 +91,7 @@ class FilterDisplay(Display):
         return cls(
             filters[strongest],
             image_shape=image_shape,
-            feature_names=common.feature_names(model),
+            feature_names=list(model.visible_names_),
         ).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> "FilterDisplay":
@@ -122,7 +122,11 @@ class FilterDisplay(Display):
         ax.set(xlabel="Hidden units, strongest first", xticks=[])
         names = self.feature_names
         if names is not None and len(names) <= _MOST_NAMES:
-            ax.set_yticks(range(len(names)), names, fontsize=min(280 / len(names), 10))
+            ax.set_yticks(
+                range(len(names)),
+                list(map(common.as_text, names)),
+                fontsize=min(280 / len(names), 10),
+            )
         else:
             ax.set_ylabel("Column")
         self.figure_.colorbar(self.im_, ax=ax, label="Weight times the column's spread")
@@ -135,4 +139,7 @@ def _scaled_weights(model: Any) -> Array:
     if hasattr(model, "coefs_"):
         return model.coefs_[0].T * model.input_scale_
     rbm = model.rbms_[0] if hasattr(model, "rbms_") else getattr(model, "rbm_", model)
-    return rbm.components_ * np.sqrt(rbm.feature_variance_)
+    members = getattr(rbm, "estimators_", [rbm])
+    return np.vstack(
+        [each.components_ * np.sqrt(each.feature_variance_) for each in members]
+    )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import GaussianRBMTransformer
-from ._common import Display, fitted_model
+from ._common import Display, as_text, fitted_model
 
 
 @dataclass(eq=False, repr=False)
@@ -80,7 +80,10 @@ class LossCurveDisplay(Display):
         """
         model = fitted_model(estimator)
         if not getattr(model, "loss_curve_", None):
-            hint = ": pass one of its rbms_" if getattr(model, "rbms_", None) else ""
+            inner = [
+                n for n in ("rbms_", "estimators_", "rbm_") if getattr(model, n, None)
+            ]
+            hint = f": pass an RBM from its {inner[0]}" if inner else ""
             raise ValueError(
                 f"This {type(model).__name__} has run no iteration of its own{hint}."
             )
@@ -107,7 +110,7 @@ class LossCurveDisplay(Display):
         self
             The display.
         """
-        ax, prefix = self._take_axes(ax), f"{self.name}, " if self.name else ""
+        ax, prefix = self._take_axes(ax), f"{as_text(self.name)}, " if self.name else ""
         from matplotlib.cbook import normalize_kwargs
 
         iterations = np.arange(len(self.loss_curve)) + 1

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from .. import TabularRBM
 from . import _common as common
 from ._common import Array, Display, check_count, fitted_model, show_tiles
 
@@ -103,12 +103,14 @@ class SampleDisplay(Display):
         if image_shape is not None:
             common.check_image_shape(image_shape, model.n_features_in_)
         labels, options = None, {"n_steps": n_steps, "random_state": random_state}
-        options["means"] = image_shape is not None
+        if image_shape is not None and not isinstance(model, TabularRBM):
+            options["means"] = True
         if hasattr(model, "classes_"):
             labels = np.resize(model.classes_, count)
             samples, _ = model.sample(count, labels, **options)
         else:
             samples = model.sample(count, **options)
+            samples = samples[0] if isinstance(samples, tuple) else samples
         return cls(
             samples,
             labels,
@@ -132,11 +134,10 @@ class SampleDisplay(Display):
         self
             The display.
         """
-        samples = np.asarray(self.samples)
-        labels = np.zeros(len(samples)) if self.labels is None else self.labels
+        labels = np.zeros(len(self.samples)) if self.labels is None else self.labels
         classes, indices = np.unique(labels, return_inverse=True)
         if self.image_shape is None:
-            (x, x_name), (y, y_name) = self._scattered_columns(samples.T)
+            (x, x_name), (y, y_name) = self._scattered_columns()
             ax = self._take_axes(ax)
             self.artists_ = [
                 ax.scatter(x[indices == k], y[indices == k], **{"s": 12} | style)
@@ -144,8 +145,9 @@ class SampleDisplay(Display):
             ]
             ax.set(xlabel=x_name, ylabel=y_name)
             if self.labels is not None:
-                ax.legend(self.artists_, map(str, classes), title="Class")
+                ax.legend(self.artists_, map(common.as_text, classes), title="Class")
             return self
+        samples = np.asarray(self.samples)
         ax, places = self._take_axes(ax), common.square_grid(len(samples))
         if self.labels is not None:
             counts = (indices[:, None] == np.arange(len(classes))).cumsum(axis=0)
@@ -155,22 +157,18 @@ class SampleDisplay(Display):
         style = {"cmap": "gray_r"} | style
         self.artists_ = [show_tiles(ax, samples, places, self.image_shape, **style)]
         if self.labels is not None:
-            ax.set_xticks(range(len(classes)), map(str, classes))
+            ax.set_xticks(range(len(classes)), map(common.as_text, classes))
             ax.tick_params(length=0)
         return self
 
-    def _scattered_columns(self, columns: Array) -> list[tuple[Array, str]]:
-        names = self.feature_names
+    def _scattered_columns(self) -> list[tuple[Array, str]]:
+        columns, names = common.columns_of(self.samples), self.feature_names
         names = [f"x{i}" for i in range(len(columns))] if names is None else list(names)
-        places: list[Any] = [
-            names.index(name) if name in names else name for name in self.features
+        if len(self.features) != 2:
+            raise ValueError(f"features must be two columns, got {self.features!r}.")
+        places = [
+            common.column_place(names, name, "features") for name in self.features
         ]
-        if len(places) != 2 or not all(
-            isinstance(place, Integral) and place in range(len(names))
-            for place in places
-        ):
-            raise ValueError(
-                f"features must be two of the {len(names)} columns, by name or by "
-                f"number, got {self.features!r}."
-            )
-        return [(columns[place], names[place]) for place in places]
+        return [
+            (common.plottable(columns[j]), common.as_text(names[j])) for j in places
+        ]

@@ -1,6 +1,5 @@
 """Frames, sparse formats and odd arrays give the model of a plain array."""
 
-import datetime
 import pickle
 from decimal import Decimal
 
@@ -61,6 +60,7 @@ CONTAINERS = {
     "one_sparse": lambda X: frame(X, flag=pd.SparseDtype(float, 0)),
     "polars": lambda X: polars(X, pl.Float64, pl.UInt8, pl.Int64),
     "polars_mixed": lambda X: polars(X, pl.Boolean, pl.Boolean, pl.Decimal(9, 2)),
+    "pyarrow": lambda X: polars(X, pl.Boolean, pl.UInt8, pl.Int64).to_arrow(),
     "long_indices": long_indices,
     "split_and_unsorted": split_and_unsorted,
     "csc_matrix": sparse.csc_matrix,
@@ -117,44 +117,10 @@ def test_float32_frames_give_float32(counts, given):
     assert hybrid().fit(X, y).predict_proba(X).dtype == np.float32
 
 
-DAYS = [datetime.datetime(2020, 1, 1 + day % 28) for day in range(59)] + [None]
-WORDS, POSTCODES = ["red", None] * 30, ["01234", "98765"] * 30
-
-
-@pytest.mark.parametrize(
-    ("column", "hint"),
-    [
-        (pd.Series(WORDS, dtype=object), "encode it"),
-        (pd.Series(WORDS, dtype="category"), "encode it"),
-        (pd.Series(POSTCODES, dtype="string"), "encode it.*is text"),
-        (pd.Series([*POSTCODES[1:], "n.a."]), "has 'n.a.'"),
-        (pl.Series([None, *POSTCODES[2:], "n.a."]), "has 'n.a.'"),
-        (pd.Series([[1, 2]] * 60), "encode it"),
-        (pd.Series(DAYS), "convert it"),
-        (pd.Series(DAYS).dt.tz_localize("UTC"), "convert it"),
-        (pd.Series(DAYS).diff(), "convert it"),
-        (pl.Series(POSTCODES), "encode it"),
-        (pl.Series(WORDS, dtype=pl.Categorical), "encode it"),
-        (pl.Series(DAYS), "convert it"),
-    ],
-)
-def test_text_and_dates_are_refused_by_name(counts, column, hint):
-    X, y = counts
-    if isinstance(column, pd.Series):
-        given = frame(X).assign(odd=column)
-    else:
-        given = polars(X, float, float, float).with_columns(odd=column)
-    for columns in given, given[["odd"]]:
-        with pytest.raises(ValueError, match=f"Column 'odd' of X.*{hint}"):
-            hybrid().fit(columns, y)
-
-
-def test_arrays_of_dates_and_lazy_or_empty_frames_are_refused(counts):
+def test_lazy_and_empty_frames_are_refused(counts):
     X, y = counts
     with pytest.raises(ValueError, match="0 feature"):
         hybrid().fit(frame(X)[[]], y)
-    with pytest.raises(ValueError, match="dates or times"):
-        hybrid().fit(np.array(DAYS, "datetime64[s]")[:, None], y)
     with pytest.raises(TypeError, match="collect"):
         hybrid().fit(polars(X, float, float, float).lazy(), y)
 

@@ -5,11 +5,14 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from cases import each_estimator, outputs
+from cases import each_estimator, hybrid, main_output
+from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
 
 from skcrbm import (
     BernoulliRBMTransformer,
@@ -17,6 +20,7 @@ from skcrbm import (
     DeepBeliefClassifier,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
+    RBMImputer,
 )
 
 each_default = pytest.mark.parametrize(
@@ -60,30 +64,43 @@ def test_moderately_heavy_tails_need_no_warning(kind):
     assert model.score(X[1::2], y[1::2]) > linear.score(X[1::2], y[1::2]) - 0.03
 
 
-@each_estimator
 @pytest.mark.parametrize(("dtype", "value"), [("f4", 3e38), ("f8", 1.7e308)])
-def test_a_row_that_overflows_gives_no_nan(template, wine, dtype, value):
-    model = clone(template).fit(*wine)
+def test_a_score_that_overflows_is_refused(wine, dtype, value):
+    model = hybrid().fit(*wine)
     row = np.full((1, 13), value, dtype)
     row[0, ::2], row[0, 0] = -value, np.nan
+    assert np.isfinite(model.predict_log_proba(row)).all()
     with pytest.raises(ValueError, match="values too large"):
-        outputs(model, row)
+        model.free_energy(row)
 
 
-@each_default
-def test_one_wild_value_costs_its_column_alone(wine, kind):
-    X, y = wine[0].copy(), wine[1]
-    X[0, 4] = X[1, 5] = 1e12
-    with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[4\]"):
-        model = kind(random_state=0).fit(X[::2], y[::2])
-    assert np.isfinite(model.predict_log_proba(X)).all()
-    assert model.score(X[1::2], y[1::2]) > 0.9
+@each_estimator
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_a_wild_value_counts_as_the_end_of_its_column(template, wine, container):
+    tame, y = wine[0] + 1.7e9 * (np.arange(13) == 12), wine[1]
+    tame[0, 4], tame[1, 12] = tame[:, 4].max(), tame[:, 12].min()
+    tame[2, 0], wild = np.nan, tame.copy()
+    wild[0, 4], wild[1, 12], wild[2, 0] = 1e12, 0, np.nan
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        found = main_output(clone(template).fit(container(wild), y), container(wild))
+    expected = main_output(clone(template).fit(container(tame), y), container(tame))
+    if isinstance(template, RBMImputer):  # It gives observed values back as they are.
+        found, expected = found[2, 0], expected[2, 0]
+    assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_scores_of_rows_see_a_wild_value(wine):
+    X = wine[0][[0, 0]]
+    X[1, 4] = 1e6
+    usual, odd = hybrid().fit(*wine).free_energy(X)
+    assert odd > usual + 1e6
 
 
 @each_estimator
 def test_squashed_columns_are_named_once(template, wine):
     X, y = wine[0].copy(), wine[1]
-    X[3, 2], X[[5, 90], 7], X[::3, 7], X[:, 0] = -1e9, 999_999, np.nan, 0
+    X[::20, 2], X[5::20, 7], X[::3, 7], X[:, 0] = -1e9, 999_999, np.nan, 0
     X[9, 0] = 1e9  # A rare count: the zeros have nothing to tell apart.
     frame = pd.DataFrame(X, columns=list("abcdefghijklm"))
     for given, named in (frame, "'c', 'h'"), (sparse.csr_array(X), "2, 7"):
@@ -93,13 +110,33 @@ def test_squashed_columns_are_named_once(template, wine):
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_mostly_blank_columns_are_squashed_only_by_a_wild_value(container):
+def test_mostly_blank_columns_lose_only_a_wild_value(container):
     X = np.zeros((200, 30))
     for column in range(30):  # From 1 to 30 inked rows, as at the edge of an image.
         X[: column + 1, column] = np.linspace(1, 255, column + 1)
-    X[:20, 0], X[-1, [0, 20]] = 1, 1e9
-    with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[0, 20\] "):
-        ClassificationRBM(4, max_iter=1).fit(container(X), np.arange(200) % 2)
+    wild = X.copy()
+    X[-1, 20], wild[-1, 20] = 255, 1e9
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        rbm = hybrid().fit(container(wild), np.arange(200) % 2)
+    assert_allclose(rbm.feature_mean_, X.mean(axis=0))
+
+
+@each_default
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_blanks_that_tell_of_the_class_are_used(kind, container):
+    rng = np.random.default_rng(0)
+    y = np.arange(3000) // 2 % 2
+    X = rng.normal(size=(3000, 4)) + 0.3 * y[:, None]
+    X[rng.random(3000) < np.where(y, 0.7, 0.05), 0] = np.nan
+    X[rng.random(3000) < 0.2, 1] = np.nan
+    model = kind(random_state=0).fit(container(X[::2]), y[::2])
+    flagged = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
+    rival = flagged.fit(X[::2], y[::2]).decision_function(X[1::2])
+    ours = model.decision_function(container(X[1::2]))
+    assert roc_auc_score(y[1::2], ours) > roc_auc_score(y[1::2], rival) - 0.015
+    assert model.visible_names_.tolist() == ["x0", "x1", "x2", "x3"]
+    assert np.isnan(model.encode(X)).any(axis=0).tolist() == [False, True, False, False]
 
 
 @pytest.mark.parametrize("kind", [DeepBeliefClassifier, PerClassRBMClassifier])

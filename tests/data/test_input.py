@@ -147,6 +147,8 @@ BAD_FOR_ALL = {
     "validation_fraction": [0, 1],
     "n_iter_no_change": [0],
     "tol": [-1],
+    "n_bins": [1, 2.5, "many", 10**9],
+    "categorical_features": ["all", None, [6], ["a"], [True], [0.5]],
     "verbose": [-1, "loud"],
     "random_state": ["seed", -1],
 }
@@ -247,22 +249,24 @@ def test_numpy_scalars_are_plain_parameters(mixed):
     assert_array_equal(*fits)
 
 
-@pytest.mark.parametrize(("value", "cause"), [(-np.inf, "infinity"), ("red", "encode")])
+@pytest.mark.parametrize(("value", "cause"), [(-np.inf, "infinity"), (1j, "complex")])
 def test_bad_columns_are_named(estimator, mixed, value, cause):
-    X, y = mixed
+    (X, y), error = mixed, TypeError if value == 1j else ValueError
     good = pd.DataFrame(X, columns=list("abcdef"))
-    bad = good.assign(d=[*X[:-1, 3], value])
-    with pytest.raises(ValueError, match=f"(?=.*{cause}).*olumn 'd'"):
+    bad = good.assign(d=pd.Series([*X[:-1, 3], value], dtype=object))
+    with pytest.raises(error, match=f"(?=.*{cause}).*olumn 'd'"):
         estimator.fit(bad, y)
     if stops_early(estimator):
-        with pytest.raises(ValueError, match=r"(?=.*X_val).*olumn 'd'"):
+        with pytest.raises(error, match=r"(?=.*X_val).*olumn 'd'"):
             estimator.fit(good, y, X_val=bad, y_val=y)
-    with pytest.raises(ValueError, match="olumn 'd'"):
+    with pytest.raises(error, match="olumn 'd'"):
         output(estimator.fit(good, y), bad)
-    containers = [np.asarray] if value == "red" else [np.asarray, sparse.csc_array]
-    for container in containers:
-        with pytest.raises(ValueError, match="olumn 3"):
-            estimator.fit(container(bad.to_numpy()), y)
+    array = bad.to_numpy()
+    for given in (
+        [array] if value == 1j else [array, sparse.csc_array(array.astype(float))]
+    ):
+        with pytest.raises(error, match="olumn 3"):
+            estimator.fit(given, y)
 
 
 def test_values_too_large_to_square_are_named(estimator, mixed):

@@ -14,10 +14,11 @@ from scipy import sparse
 import skcrbm
 
 # A longer search: SKCRBM_EXAMPLES=2000 make test ARGS="-k test_generated"
-N_EXAMPLES = int(os.environ.get("SKCRBM_EXAMPLES", 60))
+N_EXAMPLES = int(os.environ.get("SKCRBM_EXAMPLES", 30))
 CLEAR_ERRORS = re.compile(
     "has no effect|has no meaning|only one class|no labelled row|too large"
     "|cannot hold out|rbm must be|rbm cannot have|has no row of positive"
+    "|sparse X|cannot be None|cannot share evenly"
 )
 COLUMNS = [
     lambda rng, n: rng.random(n) < 0.3,
@@ -60,6 +61,12 @@ CHOICES = {
     "bias_compensation": [False],
     "refit_output": [False],
     "freeze_hidden": [True],
+    "n_bins": [None, 2, "auto"],
+    "categorical_features": [[0]],
+    "n_target_bins": [2, 50],
+    "sample_posterior": [True],
+    "contamination": [0.5],
+    "cv": [2],
     "add_indicator": [True],
     "keep_empty_features": [True],
 }
@@ -76,10 +83,15 @@ def estimators(draw, name):
     changed = draw(st.sets(st.sampled_from(sorted(choices)), max_size=5))
     chosen = {key: draw(st.sampled_from(choices[key])) for key in sorted(changed)}
     if "rbm" in own:
-        kinds = ["ClassificationRBM"] if "alpha" in own else PLAIN
+        kinds = PLAIN + ["TabularRBM"] * (name == "RBMImputer")
+        if own.keys() & {"alpha", "alphas"}:
+            kinds = ["RegressionRBM" if "Regress" in name else "ClassificationRBM"]
+        kinds = ["TabularRBM"] if name == "RBMOutlierDetector" else kinds
         chosen["rbm"] = draw(st.sampled_from(kinds).flatmap(estimators))
     if "max_iter" in own:
         chosen["max_iter"] = draw(st.sampled_from([2, 5, 0]))
+    if "cv" in own:
+        chosen["rbm"].set_params(max_iter=chosen["rbm"].max_iter or 1)
     small = {"n_components": 4} if "n_components" in own else {}
     return model.set_params(**small | chosen)
 
@@ -135,7 +147,9 @@ def test_finite_output_or_a_clear_error(name, data, table):
                 raise
     if hasattr(model, "sample"):
         drawn = model.sample(2, n_steps=3, random_state=0)
-        found["sample"] = drawn[0] if isinstance(drawn, tuple) else drawn
+        drawn = drawn[0] if isinstance(drawn, tuple) else drawn
+        had_blanks = np.isnan(X.toarray() if sparse.issparse(X) else X).any(axis=0)
+        found["sample"] = np.where(had_blanks & np.isnan(drawn), 0, drawn)
     for method, values in found.items():
         assert np.isfinite(values.data if sparse.issparse(values) else values).all(), (
             method

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from cases import PREDICTORS, WHOLE_TABLES, main_output
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -19,26 +20,49 @@ from sklearn.utils.estimator_checks import (
 from skcrbm import (
     BernoulliRBMTransformer,
     ClassificationRBM,
+    ClassificationRBMCV,
     DeepBeliefClassifier,
     DeepBeliefTransformer,
     GaussianRBMTransformer,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
+    PretrainedMLPRegressor,
     RBMImputer,
+    RBMOutlierDetector,
+    RegressionRBM,
+    RegressionRBMCV,
+    TabularRBM,
 )
 
-# Stacks are narrow, to keep the suite short.
+# Narrow and brief, to keep the suite short.
+BRIEF = {"n_components": 16, "max_iter": 2}
+LEARNING = {"n_components": 16, "max_iter": 12, "learning_rate": 0.05}
 CHECKED = [
-    BernoulliRBMTransformer(),
+    BernoulliRBMTransformer(**BRIEF),
     ClassificationRBM(),
-    PretrainedMLPClassifier(),
-    PretrainedMLPClassifier((16, 16), pretraining="labels_throughout"),
-    GaussianRBMTransformer(16),
-    GaussianRBMTransformer(16, gaussian="hidden"),
-    DeepBeliefTransformer((16, 8)),
-    DeepBeliefClassifier((16, 16)),
-    PerClassRBMClassifier(GaussianRBMTransformer(16, gaussian="auto")),
-    RBMImputer(GaussianRBMTransformer(16, gaussian="auto")),
+    PretrainedMLPClassifier(16),
+    PretrainedMLPClassifier(
+        (16, 16),
+        rbm=ClassificationRBM(**LEARNING),
+        pretraining="labels_throughout",
+        max_iter=20,
+    ),
+    GaussianRBMTransformer(**BRIEF),
+    GaussianRBMTransformer(**BRIEF, gaussian="hidden"),
+    DeepBeliefTransformer((16, 8), rbm=GaussianRBMTransformer(**BRIEF)),
+    DeepBeliefClassifier(rbm=ClassificationRBM(**LEARNING), max_iter=20),
+    PerClassRBMClassifier(GaussianRBMTransformer(**LEARNING, gaussian="auto")),
+    RBMImputer(GaussianRBMTransformer(**BRIEF, gaussian="auto"), max_iter=2),
+    ClassificationRBMCV(
+        ClassificationRBM(**LEARNING, alpha=0, input_dropout=0, weight_decay=0), cv=2
+    ),
+    RegressionRBM(**LEARNING),
+    RegressionRBMCV(
+        RegressionRBM(**LEARNING, alpha=0, input_dropout=0, weight_decay=0), cv=2
+    ),
+    PretrainedMLPRegressor(rbm=RegressionRBM(**LEARNING), max_iter=20),
+    TabularRBM(**BRIEF),
+    RBMOutlierDetector(TabularRBM(**LEARNING)),
 ]
 STOPPING_EARLY = [
     BernoulliRBMTransformer(max_iter=2, random_state=0),
@@ -53,6 +77,9 @@ STOPPING_EARLY = [
 ]
 QUICK = [
     *STOPPING_EARLY,
+    *PREDICTORS.values(),
+    WHOLE_TABLES["tabular"],
+    WHOLE_TABLES["detector"],
     RBMImputer(GaussianRBMTransformer(8, max_iter=2), max_iter=2, random_state=0),
     DeepBeliefTransformer(rbm=GaussianRBMTransformer(8, max_iter=2), random_state=0),
     PerClassRBMClassifier(GaussianRBMTransformer(8, max_iter=2), random_state=0),
@@ -81,7 +108,7 @@ def test_common_checks(estimator, check):
 def test_no_tag_excuses_a_check(template):
     tags = get_tags(template)
     assert not tags.non_deterministic
-    assert not (tags.classifier_tags and tags.classifier_tags.poor_score)
+    assert not getattr(tags.classifier_tags or tags.regressor_tags, "poor_score", False)
 
 
 @each_estimator
@@ -109,10 +136,9 @@ def test_feature_names_and_set_output(wine, kind):
 
 @each_estimator
 def test_a_global_pandas_output_does_not_reach_inner_models(wine, template):
-    method = "predict_proba" if hasattr(template, "predict") else "transform"
-    expected = getattr(clone(template).fit(*wine), method)(wine[0])
+    expected = main_output(clone(template).fit(*wine), wine[0])
     with sklearn.config_context(transform_output="pandas"):
-        result = getattr(clone(template).fit(*wine), method)(wine[0])
+        result = main_output(clone(template).fit(*wine), wine[0])
     assert_array_equal(result, expected)
 
 

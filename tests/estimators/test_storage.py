@@ -9,11 +9,12 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from cases import each_estimator, each_path, outputs
+from cases import each_estimator, each_path, everyone, outputs, tabular
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 import skcrbm
+from skcrbm import RBMImputer
 from skcrbm._estimators.base import storage
 
 FILES = {
@@ -33,13 +34,16 @@ def test_a_released_model_opens_whole(version, name):
     file = FILES[version]
     X, y = pd.DataFrame(file["X"], columns=file["columns"]), file["y"]
     model = pickle.loads(file["models"][name])
+    y = file["target"] if is_regressor(model) else y
     assert [n for n in file["public"][name] if not hasattr(model, n)] == []
     for method, expected in file["outputs"][name].items():
-        compare = assert_array_equal if method == "predict" else assert_allclose
+        compare = assert_allclose if expected.dtype.kind == "f" else assert_array_equal
         compare(getattr(model, method)(X[:8]), expected)
     if hasattr(model, "sample"):
         drawn = model.sample(2, n_steps=2)
-        assert np.isfinite(drawn[0]).all()
+        assert np.isfinite(
+            np.asarray(drawn[0] if type(drawn) is tuple else drawn, float)[:, 0]
+        ).all()
     if hasattr(model, "partial_fit"):
         assert model.n_iter_ + 1 == model.partial_fit(X, y).n_iter_
     assert outputs(clone(model).fit(X, y), X).keys() >= file["outputs"][name].keys()
@@ -60,7 +64,8 @@ def test_todays_models_hold_what_the_latest_file_does():
         return None
 
     for model in stored:
-        assert layout(clone(model).fit(X, y)) == layout(model)
+        target = file["target"] if is_regressor(model) else y
+        assert layout(clone(model).fit(X, target)) == layout(model)
 
 
 @each_path
@@ -77,9 +82,13 @@ def test_pickle_and_joblib_change_no_bit(template, table, tmp_path):
         assert_array_equal(*(m.components_ for m in further))
 
 
-@each_estimator
-def test_a_stored_model_names_no_private_module(template, table):
-    stored = pickle.dumps(clone(template).fit(*table))
+@everyone
+def test_a_stored_model_names_no_private_module_and_no_frame_library(template, loans):
+    model = clone(template)
+    if isinstance(model, RBMImputer):
+        model.set_params(rbm=tabular())
+    stored = pickle.dumps(model.fit(loans[0][:200], loans[2][:200]))
+    assert b"pandas." not in stored
     texts = {arg for _, arg, _ in pickletools.genops(stored) if isinstance(arg, str)}
     assert {text for text in texts if text.startswith(("skcrbm", "sklearn"))} == {
         "skcrbm"

@@ -15,6 +15,7 @@ import pytest
 from cases import (
     EVERY_PATH,
     ONE_OF_EACH,
+    PREDICTORS,
     each_estimator,
     each_path,
     hybrid,
@@ -93,7 +94,16 @@ GENERATIVE = {
 
 @pytest.mark.filterwarnings("ignore:X has values other")
 @pytest.mark.parametrize(
-    "name", ["bernoulli", "gaussian_hidden", "hybrid", "stack", "belief", "per_class"]
+    "name",
+    [
+        "bernoulli",
+        "gaussian_hidden",
+        "hybrid",
+        "stack",
+        "belief",
+        "per_class",
+        "binned",
+    ],
 )
 def test_generative_methods_follow_the_model(name, mixed):
     X, y = mixed
@@ -131,7 +141,7 @@ def test_tensors_train_and_predict_as_the_same_model_does_in_numpy(template, tab
     ("estimator", "check"),
     [
         pytest.param(*pair, id=f"{name}-{pair[1].func.__name__}")
-        for name, template in ONE_OF_EACH.items()
+        for name, template in (ONE_OF_EACH | PREDICTORS).items()
         for pair in estimator_checks_generator(template)
         if "array_api" in pair[1].func.__name__
         and not any(other in str(pair[1].keywords) for other in ELSEWHERE)
@@ -283,7 +293,7 @@ def test_bad_tensors_are_refused_by_their_cause(mixed):
     with pytest.raises(ValueError, match="Complex"):
         hybrid().fit(X * 1j, y)
     X[3, 4] = torch.inf
-    with pytest.raises(ValueError, match="infinity in column 4"):
+    with pytest.raises(ValueError, match="Column 4 of X contains infinity"):
         hybrid().fit(X, y)
 
 

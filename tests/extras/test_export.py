@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from cases import each_path, network, outputs
+from cases import EVERYONE, each_path, main_output, network, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 import skcrbm
+from skcrbm import PretrainedMLPRegressor
 from skcrbm._estimators.base import storage
 
 skops = pytest.importorskip("skops.io", reason="needs `make test-extras`")
@@ -48,3 +50,22 @@ def test_onnx_gives_the_same_probabilities(wine, names, dtype, tolerance):
     labels, probabilities = session.run(None, {"X": X})
     assert_array_equal(labels, ours.predict(X))
     assert_allclose(probabilities, ours.predict_proba(X), atol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["network", "regressor_search", "tabular", "detector"])
+@pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas])
+def test_skops_stores_a_model_of_a_frame(loans, name, convert):
+    X = convert(loans[0][:200])
+    model = clone(EVERYONE[name]).fit(X, loans[2][:200])
+    copy = skops.loads(skops.dumps(model), trusted=OURS)
+    assert_array_equal(main_output(copy, X), main_output(model, X))
+
+
+def test_onnx_refuses_an_encoder_and_takes_a_plain_regressor(wine):
+    X, y = wine
+    with pytest.raises(RuntimeError, match="FunctionTransformer"):
+        skl2onnx.to_onnx(network(n_bins=4).fit(X, y).to_sklearn(), X[:1])
+    ours = PretrainedMLPRegressor(4, n_bins=None, max_iter=3, random_state=0).fit(X, y)
+    graph = skl2onnx.to_onnx(ours.to_sklearn(), X[:1]).SerializeToString()
+    session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    assert_allclose(session.run(None, {"X": X})[0][:, 0], ours.predict(X), atol=1e-9)

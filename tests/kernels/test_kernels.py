@@ -49,6 +49,7 @@ class Draw:
         ordered = spread(self.choice(2, len(bounds) - 1), bounds)
         recipe[0] = ordered * (first < np.arange(self.m))
         recipe[1] /= group_totals(recipe[1], bounds)
+        recipe[2] *= recipe[0] + 1 - ordered
         recipe[3] *= recipe[0]
         return first, last, recipe
 

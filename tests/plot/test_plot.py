@@ -5,7 +5,15 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from cases import ONE_OF_EACH, each_estimator, hybrid, network, plain
+from cases import (
+    ONE_OF_EACH,
+    each_estimator,
+    hybrid,
+    network,
+    plain,
+    regressor,
+    tabular,
+)
 from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -18,7 +26,9 @@ from skcrbm.plot import (
     AlphaSearchDisplay,
     FilterDisplay,
     LossCurveDisplay,
+    PredictiveDisplay,
     SampleDisplay,
+    SyntheticDisplay,
 )
 
 
@@ -138,3 +148,35 @@ def test_what_cannot_be_drawn_is_refused(mixed, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="extra 'plot'"):
         LossCurveDisplay.from_estimator(rbm)
+
+
+def test_predictive_densities_are_the_models_own(loans):
+    X, y, _ = loans
+    rbm = regressor().fit(X, y)
+    display = PredictiveDisplay.from_estimator(rbm, X[:2], y[:2], names=["_$a", "$b^$"])
+    values, edges, _ = display.stairs_[1].get_data()
+    assert values @ np.diff(edges) == pytest.approx(1, abs=1e-5)
+    assert_allclose(np.log(values[3]), rbm.log_density(X[1:2], rbm.target_knots_[3]))
+    assert_array_equal(display.means, rbm.predict(X[:2]))
+    display.figure_.canvas.draw()
+    with pytest.raises(ValueError, match="at most 12"):
+        PredictiveDisplay.from_estimator(rbm, X)
+
+
+def test_a_frames_names_and_levels_stay_text(loans):
+    bad = r"$\no{$"
+    X = loans[0][:200].rename(columns={"age": bad}).replace({"job": {"cook": bad}})
+    rbm = tabular().fit(X)
+    grid = SyntheticDisplay.from_estimator(
+        rbm, X, features=["job", bad, "since"], random_state=0
+    )
+    real, drawn = grid.axes_[1, 0].collections
+    assert_array_equal(real.get_offsets()[:, 1], X[bad])
+    assert_array_equal(drawn.get_offsets()[:, 1], rbm.sample(200, random_state=0)[bad])
+    assert "clerk" in texts(grid.axes_[2, 0].get_xticklabels())
+    for display in (
+        grid,
+        FilterDisplay.from_estimator(rbm),
+        SampleDisplay.from_estimator(rbm, n_steps=2),
+    ):
+        display.figure_.canvas.draw()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cases import each_estimator, hybrid, main_output, network, outputs, plain
+from cases import everyone, hybrid, main_output, network, outputs, plain
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
@@ -52,11 +52,14 @@ def press(monkeypatch):
     return install
 
 
-@each_estimator
-def test_every_fit_ends_with_one_warning_and_a_whole_model(template, table, press):
+@everyone
+def test_every_fit_ends_with_one_warning_and_a_whole_model(
+    template, table, press, monkeypatch
+):
     X, y = table
     endless = {"max_iter", "rbm__max_iter"} & template.get_params().keys()
     model = clone(template).set_params(**dict.fromkeys(endless, FOREVER))
+    monkeypatch.setattr("skcrbm._training.monitor._ROWS_AFTER_INTERRUPTION", 200)
     press(2)
     with interrupted() as caught:
         model.fit(X, y)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import ONE_OF_EACH, hybrid, network, outputs
-from sklearn.base import clone
+from cases import EVERYONE, hybrid, network, outputs
+from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 
 from skcrbm._estimators.base.storage import FORMAT_VERSION
@@ -22,13 +22,19 @@ X[::7, 1] = np.nan
 frame = pd.DataFrame(X, columns=["flag", "share", "height"])
 
 streamed = hybrid(sampler="pcd", dtype="float32", unlabeled="oak")
-models = {name: clone(model).fit(frame, y) for name, model in ONE_OF_EACH.items()}
+target = np.arange(60) % 3 + rng.random(60)
+models = {
+    name: clone(model).fit(frame, target if is_regressor(model) else y)
+    for name, model in EVERYONE.items()
+}
+models["levels"] = hybrid(categorical_features=["flag"]).fit(frame, y)
 models["stream"] = streamed.partial_fit(frame, y, classes=y)
 models["frozen"] = network(rbm=FrozenEstimator(models["hybrid"])).fit(frame, y)
 contents = {
     "columns": list(frame.columns),
     "X": X,
     "y": y,
+    "target": target,
     "models": {name: pickle.dumps(model, 4) for name, model in models.items()},
     "outputs": {name: outputs(model, frame[:8]) for name, model in models.items()},
     "public": {

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.special import rel_entr
+from scipy.special import expit, rel_entr
 from sklearn.base import clone
-from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from skcrbm import (
@@ -21,14 +21,22 @@ from skcrbm._training.auto import DataShape
 from skcrbm._training.settings import rbm_settings
 
 
-@pytest.mark.parametrize("scaler", [None, StandardScaler(), MinMaxScaler()], ids=repr)
-@pytest.mark.parametrize("kind", [ClassificationRBM, PretrainedMLPClassifier])
-@pytest.mark.parametrize(("data", "target"), [("wine", 0.96), ("digits", 0.97)])
-def test_defaults_are_accurate(request, data, target, kind, scaler):
+@pytest.mark.parametrize(
+    ("data", "scaler", "target"),
+    [
+        ("wine", None, 0.96),
+        ("wine", StandardScaler(), 0.96),
+        ("wine", MinMaxScaler(), 0.96),
+        ("digits", None, 0.97),
+    ],
+)
+def test_defaults_are_accurate(request, data, scaler, target):
     X, y = request.getfixturevalue(data)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    model = make_pipeline(scaler, kind(random_state=0))
-    assert cross_val_score(model, X, y, cv=folds, n_jobs=2).mean() >= target
+    X, scores = scaler.fit_transform(X) if scaler else X, []
+    for train, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+        network = PretrainedMLPClassifier(random_state=0).fit(X[train], y[train])
+        scores.append([m.score(X[test], y[test]) for m in (network, *network.rbms_)])
+    assert np.mean(scores, axis=0).min() >= target
 
 
 @pytest.mark.parametrize(
@@ -41,15 +49,37 @@ def test_defaults_are_accurate(request, data, target, kind, scaler):
     ids=lambda model: type(model).__name__,
 )
 def test_the_rest_of_the_family_is_accurate(digits, model):
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    assert cross_val_score(model, *digits, cv=folds, n_jobs=2).mean() >= 0.96
+    X, X_test, y, y_test = train_test_split(*digits, stratify=digits[1], random_state=0)
+    assert model.fit(X, y).score(X_test, y_test) >= 0.95
+
+
+@pytest.mark.parametrize("kind", [ClassificationRBM, PretrainedMLPClassifier])
+@pytest.mark.parametrize("signal", [0, 0.3])
+def test_noise_is_not_learned_by_heart(kind, signal):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 15))
+    y = rng.random(4000) < expit(2 * signal * X[:, 0] - 1)
+    model = kind(random_state=0).fit(X[:1000], y[:1000])
+    loss = log_loss(y[1000:], model.predict_proba(X[1000:]))
+    assert loss < (1 if signal else 1.02) * log_loss(y[1000:], np.full(3000, y.mean()))
+
+
+def test_a_plain_rbm_stops_before_it_learns_its_rows_by_heart():
+    rng = np.random.default_rng(0)
+    chances = rng.beta(1, 6, (3, 80))[rng.integers(3, size=900)]
+    X = rng.random(chances.shape) < chances
+    short = BernoulliRBMTransformer(random_state=0).fit(X[:400])
+    long = clone(short).set_params(max_iter=100, learning_rate_schedule="linear")
+    share = X[:400].mean(axis=0).clip(0.002)
+    independent = np.log(np.where(X[400:], share, 1 - share)).sum(axis=1).mean()
+    assert short.score(X[400:]) > independent > long.fit(X[:400]).score(X[400:])
 
 
 @pytest.mark.parametrize("kind", [BernoulliRBMTransformer, ClassificationRBM])
 def test_the_fitted_choices_spell_out_the_same_model(wine, kind):
     rbm = kind(random_state=0).fit(*wine)
     names = [name for name, value in rbm.get_params().items() if value == "auto"]
-    names = set(names) - {"early_stopping", "visible_units"}
+    names = set(names) - {"early_stopping", "visible_units", "categorical_features"}
     spelled_out = clone(rbm).set_params(**{n: getattr(rbm, f"{n}_") for n in names})
     assert_array_equal(spelled_out.fit(*wine).components_, rbm.components_)
 

@@ -18,7 +18,7 @@ from skcrbm._solvers.averaging import RunningAverage
 def test_dropout_is_independent_unbiased_and_spares_zeros():
     scaling = Scaling(np.array([1.0, 2.0, 3.0, 4.0]), np.full(4, 2.0))
     inputs = scaling.transform(np.array([[5.0, -2.0, 7.0, 0.0]]), np.float32)
-    dropout, noise = InputDropout.at_rate(0.25, scaling, np.float32), Generator(0)
+    dropout, noise = InputDropout.at_rate(0.25, scaling, np.float32, None), Generator(0)
     draws = np.vstack([dropout(inputs, noise) for _ in range(5000)])
     assert_array_equal(draws[:, 3], -2)
     kept = draws[:, :3] != 0
@@ -31,7 +31,7 @@ def test_dropout_is_independent_unbiased_and_spares_zeros():
 def test_sparse_rows_get_the_dense_mask_and_gain_no_entry(mixed):
     X = mixed[0]
     scaling = Scaling(X.mean(axis=0), X.std(axis=0))
-    dropout = InputDropout.at_rate(0.4, scaling, np.float64)
+    dropout = InputDropout.at_rate(0.4, scaling, np.float64, None)
     dense = dropout(scaling.transform(X, np.float64), Generator(0))
     rows = dropout(scaling.transform(sparse.csr_array(X), np.float64), Generator(0))
     assert rows.values.nnz == np.count_nonzero(X)

@@ -17,6 +17,8 @@ Entries: TypeAlias = tuple[Array, Array]
 MEAN = -1
 #: The state of a blank. Any other state of a group is a tuple.
 ABSENT = "absent"
+#: The probability of a value that training has ruled out, so that its score is finite.
+STRAY = 1e-6
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Coding(ABC):
 
     @abstractmethod
     def updated(self, cells: Cells, rules: Rules) -> "Coding":
-        """With these cells counted in. It may gain states, and loses none."""
+        """With these cells counted in. It may gain states, or lay them out anew."""
 
     @property
     @abstractmethod
@@ -100,6 +102,25 @@ class Coding(ABC):
     def with_blanks(self, values: Array, units: Array) -> Array:
         """``values``, but blank where absence is the likeliest."""
         return np.where(units[:, -1] > 0.5, np.nan, values) if self.n_blank else values
+
+
+class ExactCoding(Coding):
+    """Each value belongs to one state, as a model of a whole table needs."""
+
+    @abstractmethod
+    def units_of(self, cells: Cells) -> Array: ...
+
+    @abstractmethod
+    def outcomes(self) -> tuple[list[Any], Array, Array]:
+        """Values, with the state of each and its share of that; absence is left out."""
+
+    @abstractmethod
+    def is_possible(self, cells: Cells) -> Array:
+        """Whether each is a value that could be drawn."""
+
+    @abstractmethod
+    def log_share(self, cells: Cells, *, in_units: bool) -> Array:
+        """log p(value | its state), or unless ``in_units`` only how far it strays."""
 
 
 def number_labels(values: Array, content: str) -> list[str]:

@@ -1,5 +1,6 @@
 """A category: one state for each level, with the rare ones pooled."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +11,7 @@ from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..cells import Cells, parsed
-from .base import MEAN, Coding, Entries, Rules
+from .base import MEAN, STRAY, Entries, ExactCoding, Rules
 
 # A level needs one row in so many to be kept, but no fewer or more than these.
 _ROWS_TO_A_LEVEL, _FEWEST_ROWS, _MOST_ROWS_ASKED = 200, 2, 5
@@ -22,7 +23,7 @@ _POOL = "pool"
 
 
 @dataclass(frozen=True)
-class Category(Coding):
+class Category(ExactCoding):
     """Its states are the ``levels``, then any pool, then any absence.
 
     The pool has had ``n_pooled`` rows. Draws from it take the commonest ``rare``
@@ -125,6 +126,33 @@ class Category(Coding):
                 ends.searchsorted(draws, "right")
             ]
         return values
+
+    def outcomes(self) -> tuple[list[Any], Array, Array]:
+        counts, n_levels = np.array(self.rare_counts, float), len(self.levels)
+        states = np.append(np.arange(n_levels), np.full(len(counts), n_levels))
+        return (
+            self.levels + self.rare,
+            states,
+            np.append(np.ones(n_levels), counts / counts.sum()),
+        )
+
+    def is_possible(self, cells: Cells) -> Array:
+        return ~cells.blank & (self.log_share(cells, in_units=True) > math.log(STRAY))
+
+    def log_share(self, cells: Cells, *, in_units: bool) -> Array:
+        if self.is_empty:
+            return np.where(cells.blank, 0, math.log(STRAY))
+        (codes, values), n_pooled = self._coded(cells), self.n_pooled
+        shares = dict.fromkeys(self.levels, 1.0)
+        shares |= {
+            level: n / n_pooled
+            for level, n in zip(self.rare, self.rare_counts, strict=True)
+        }
+        found = np.array([*(shares.get(value, STRAY) for value in values), 1])
+        # Where many levels are rare, as IDs are, one more is nothing odd.
+        return np.log(
+            found if in_units else np.where(found < 1, 1 if n_pooled else STRAY, 1)
+        )[codes]
 
     def _coded(self, cells: Cells) -> tuple[Array, list[Any]]:
         """Digits that were text in ``fit`` may be read as numbers from other rows."""

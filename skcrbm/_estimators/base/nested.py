@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from ..._checks import check_integer
 from ..._data.encoding import ColumnChoice
 from ..._data.reader import Purpose, Reader
 from ..._data.rows import Rows
@@ -79,6 +80,8 @@ class BaseNestedModel(BaseModel):
     ) -> tuple[Reader, Rows]:
         """A frozen RBM at the bottom goes on reading as it has learned to."""
         frozen = self._bottom_template
+        if hasattr(self, "hidden_layer_sizes"):
+            layer_sizes(self, 1)  # It refuses a frozen RBM in the wrong place.
         if not (
             isinstance(frozen, FrozenEstimator)
             and isinstance(frozen.estimator, BaseModel)
@@ -159,3 +162,24 @@ def known_target(model: Any) -> dict[str, Any]:
     return {
         name: vars(model)[name] for name in ("classes_", "_grid") if name in vars(model)
     }
+
+
+def layer_sizes(model: Any, default_depth: int) -> list[int | None]:
+    """One entry for each layer: its size, or None where the template decides."""
+    sizes, templates = model.hidden_layer_sizes, as_list(model.rbm)
+    frozen = isinstance(model.rbm, FrozenEstimator)
+    if templates is not None and not templates:
+        raise ValueError("rbm is empty: it needs one template for each layer.")
+    if sizes is None:
+        return [None] * (
+            len(templates) if templates else 1 if frozen else default_depth
+        )
+    sizes = [sizes] if as_list(sizes) is None else as_list(sizes)
+    if not sizes:
+        raise ValueError("hidden_layer_sizes is empty: it needs at least one layer.")
+    if (templates or frozen) and len(sizes) != len(templates or [model.rbm]):
+        raise ValueError(
+            f"hidden_layer_sizes has {len(sizes)} layer(s), so rbm must be one "
+            f"unfitted template or a list of {len(sizes)}, got {model.rbm!r}."
+        )
+    return [check_integer(size, "hidden_layer_sizes", 1) for size in sizes]

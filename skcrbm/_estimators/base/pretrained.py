@@ -19,10 +19,11 @@ from ..classification_rbm import ClassificationRBM
 from ..regression_rbm import RegressionRBM
 from .attributes import copy_columns, read_reader
 from .estimator import ESTIMATOR
+from .nested import layer_sizes
 from .network import BaseNetwork
 from .rbm import BaseRBM
 from .search import BaseSearch
-from .templates import layer_rbms, layer_sizes
+from .templates import layer_rbms
 from .transformer import BaseRBMTransformer
 
 # The kinds of RBM below the top layer, and on it.

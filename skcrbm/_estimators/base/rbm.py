@@ -233,7 +233,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             Lower is more probable.
         """
-        return self._free_energy(self._read(X, tame=False), y)
+        energy = self._free_energy(self._read(X, tame=False), y)
+        return energy - self._log_share_of_state(X)
 
     @fitted_method
     def log_partition(
@@ -309,10 +310,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             In nats; higher is more probable.
         """
-        model, X = read_model(self), self._read(X, tame=False)
-        energy = self._free_energy(X, y)
+        model, units = read_model(self), self._read(X, tame=False)
+        energy = self._free_energy(units, y) - self._log_share_of_state(X)
         self._warn_unless_generative(stacklevel=3)
-        if inference.has_values_between_states(model, X):
+        if inference.has_values_between_states(model, units):
             warnings.warn(
                 "X has values between the states of a Bernoulli or binned column, so "
                 "this log-likelihood is not normalised. Binarise those columns, or "
@@ -390,6 +391,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         partial: bool = False,
         population: ColumnStatistics | None = None,
         watching: dict[str, Any] | None = None,
+        may_try: bool = True,
     ) -> None:
         given = Parameters(self)
         monitor, previous = replace(Monitor.of(given), **watching or {}), None
@@ -412,7 +414,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         shape = self._shape(data.statistics, data.n_unlabelled)
         n_rows = max(len(labelled), len(unlabelled))
         settings = rbm_settings(given, shape, n_rows, model, partial=partial)
-        if not (partial or validation) and wants_trial(given, settings, shape):
+        if (
+            may_try
+            and not (partial or validation)
+            and wants_trial(given, settings, shape)
+        ):
             n_epochs = tried_epochs(settings, data, split_seed, task.interruption)
             settings = replace(settings, n_epochs=n_epochs)
         attributes.write_settings(self, settings)
@@ -438,6 +444,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
         return inference.free_energies(read_model(self), X, labels)
+
+    def _log_share_of_state(self, X: Any) -> Array | float:
+        """log p(row | its units), where a state stands for many values."""
+        return 0.0
 
     def _store(self, result: Checkpoint, monitor: Monitor) -> None:
         attributes.write_checkpoint(self, result)

@@ -74,7 +74,7 @@ class BaseSearch(BaseNestedModel):
             )
         return self
 
-    def _train(self, task: Task, rows: Rows, groups: Any = None) -> None:
+    def _train(self, task: Task, rows: Rows, groups: Any = None, **_: Any) -> None:
         split_seed, seed = draw_seeds(self.random_state, 2)
         folds, target = (
             make_folds(rows, self.cv, groups, split_seed),

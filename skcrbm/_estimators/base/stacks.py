@@ -62,9 +62,17 @@ def pretrain(task: Task, rbm: Any, rows: Rows) -> Committee:
     if isinstance(rbm, FrozenEstimator):
         subtask.begin().end()
     else:
-        supervised = get_tags(rbm).target_tags.required
+        supervised, serves_labels = (
+            get_tags(m).target_tags.required for m in (rbm, task.estimator)
+        )
+        # A plain layer under labels is judged by those, and not by its own fit.
+        may_try = supervised or not serves_labels
         train_as_task(
-            subtask, rbm, rows, known_target(task.estimator) if supervised else None
+            subtask,
+            rbm,
+            rows,
+            known_target(task.estimator) if supervised else None,
+            may_try=may_try,
         )
     return read_committee(unfrozen(rbm))
 

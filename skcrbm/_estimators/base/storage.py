@@ -10,10 +10,12 @@ import numpy as np
 from ..._data.columns.base import Coding
 from ..._data.columns.binned import Binned
 from ..._data.columns.category import Category
+from ..._data.columns.intervals import Intervals
 from ..._data.columns.number import Number
 from ..._data.encoding import Encoding
 from ..._data.reader import Reader
 from ..._data.statistics import ColumnStatistics
+from ..._kernels.random import Generator
 from ..._models.distribution import Grid
 from ..._models.scaling import RBMScaling
 from ..._runtime.tasks import DURING_FIT
@@ -38,6 +40,7 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
         "content n_blank levels counts rare rare_counts n_pooled has_pool",
     ),
     "binned": (Binned, "content n_blank knots sides jumps step"),
+    "intervals": (Intervals, "content n_blank cuts counts sketch step"),
 }
 _GRID = "edges atoms counts low high step levels"
 
@@ -81,7 +84,8 @@ def stored_reader(reader: Reader) -> dict[str, Any]:
         {"coding": kinds[type(coding)][0]} | _stored(coding, kinds[type(coding)][1])
         for coding in reader.encoding.codings
     ]
-    return _stored(reader, _READER) | {"columns": columns}
+    infers = bool(reader.encoding and reader.encoding.infers)
+    return _stored(reader, _READER) | {"columns": columns, "infers": infers}
 
 
 def opened_reader(stored: dict[str, Any]) -> Reader:
@@ -89,7 +93,8 @@ def opened_reader(stored: dict[str, Any]) -> Reader:
         kind, names = _CODINGS[column["coding"]]
         return kind(**_opened(column, names))
 
-    encoding = stored["columns"] and Encoding(list(map(coding, stored["columns"])))
+    codings = list(map(coding, stored["columns"] or []))
+    encoding = Encoding(codings, stored["infers"]) if codings else None
     return Reader(encoding=encoding, **_opened(stored, _READER))
 
 
@@ -130,6 +135,10 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             "_observed": training["statistics"]["observed"] > 0,
             "mean_field_steps_": n_steps if training.pop("generative") else 0,
         }
+    if "keep_empty_features" in state:
+        state["sample_posterior"] = False
+    if "_unfolded" in state:
+        state["_draws"] = {"state": Generator(0).state}
     if state.get("_unfolded") is not None:
         state["_unfolded"].mean_field_steps_ = 2
     return state

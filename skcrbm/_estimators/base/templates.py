@@ -6,39 +6,19 @@ from typing import Any
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from ..._checks import check_integer, check_option
+from ..._checks import check_option
 from ..._data.statistics import ColumnStatistics
 from ..._data.unit_choice import gaussian_columns
 from ..bernoulli_rbm import BernoulliRBMTransformer
 from ..classification_rbm import ClassificationRBM
 from ..gaussian_rbm import GaussianRBMTransformer
 from ..regression_rbm import RegressionRBM
+from ..tabular_rbm import TabularRBM
 from .attributes import read_reader
 from .nested import as_list, require_same, require_same_input
 from .rbm import BaseRBM, BaseSupervisedRBM
 from .search import BaseSearch, member_template, n_members
 from .transformer import BaseRBMTransformer
-
-
-def layer_sizes(model: Any, default_depth: int) -> list[int | None]:
-    """One entry for each layer: its size, or None where the template decides."""
-    sizes, templates = model.hidden_layer_sizes, as_list(model.rbm)
-    frozen = isinstance(model.rbm, FrozenEstimator)
-    if templates is not None and not templates:
-        raise ValueError("rbm is empty: it needs one template for each layer.")
-    if sizes is None:
-        return [None] * (
-            len(templates) if templates else 1 if frozen else default_depth
-        )
-    sizes = [sizes] if as_list(sizes) is None else as_list(sizes)
-    if not sizes:
-        raise ValueError("hidden_layer_sizes is empty: it needs at least one layer.")
-    if (templates or frozen) and len(sizes) != len(templates or [model.rbm]):
-        raise ValueError(
-            f"hidden_layer_sizes has {len(sizes)} layer(s), so rbm must be one "
-            f"unfitted template or a list of {len(sizes)}, got {model.rbm!r}."
-        )
-    return [check_integer(size, "hidden_layer_sizes", 1) for size in sizes]
 
 
 def layer_rbms(
@@ -104,6 +84,20 @@ def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str)
     return rbm
 
 
+def table_rbm(model: Any, seed: Any) -> Any:
+    """The ``TabularRBM`` of a model that has one, or its ``FrozenEstimator``."""
+    template = TabularRBM() if model.rbm is None else model.rbm
+    if not isinstance(getattr(template, "estimator", template), TabularRBM):
+        raise TypeError(
+            f"To model a whole table, rbm must be a TabularRBM, got {template!r}."
+        )
+    if isinstance(template, FrozenEstimator):
+        return template
+    return clone(template).set_params(
+        random_state=seed, verbose=template.verbose or model.verbose
+    )
+
+
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
     """A shared template's Gaussian units face outwards; inner ones are binary."""
     if isinstance(template, BaseSupervisedRBM) and not bottom:
@@ -142,9 +136,9 @@ def _check_kind(rbm: Any, kind: type[BaseRBM], reason: str) -> None:
         ClassificationRBM: "a ClassificationRBM",
         RegressionRBM: "a RegressionRBM",
         BaseRBMTransformer: "a BernoulliRBMTransformer or GaussianRBMTransformer",
-        BaseRBM: "one of skcrbm's RBMs",
+        BaseRBM: "one of skcrbm's RBMs other than TabularRBM",
     }
-    if not isinstance(rbm, kind):
+    if not isinstance(rbm, kind) or isinstance(rbm, TabularRBM):
         raise TypeError(f"{reason}, rbm must be {wanted[kind]}, got {rbm!r}.")
 
 

@@ -1,0 +1,1 @@
+"""Raw frames with everybody's defaults: classification, regression and whole tables."""

@@ -1,0 +1,92 @@
+"""Ours beside boosting and linear models, on raw frames, each on one thread.
+
+Without --data it runs on one generated table. Times are the processor's.
+"""
+
+import argparse
+import json
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..data import existing_folder
+from ..report import print_table
+from ..scoring import add_jobs_option, run_all
+from .frames import names_in
+from .prediction import classify, regress
+from .whole import detect, impute, synthesise
+
+
+class Part(NamedTuple):
+    group: str
+    measure: Callable[[str, str, Path | None], dict[str, float]]
+    models: tuple[str, ...]
+
+
+_OURS = "CV", "RBM", "Network"
+PARTS = {
+    "mixed": Part("mixed", classify, (*_OURS, "CatBoost", "LightGBM", "Logistic")),
+    "numeric": Part("numeric", classify, (*_OURS, "Boosting")),
+    "older": Part("older", classify, (*_OURS, "Boosting")),
+    "regression": Part(
+        "regression", regress, (*_OURS, "CatBoost", "LightGBM", "Boosting", "MLP")
+    ),
+    "synthesis": Part("mixed", synthesise, ("RBM", "Trees")),
+    "imputation": Part("mixed", impute, ("RBM", "Forests")),
+    "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
+}
+# It takes longer there than everything else together.
+_SLOW = {("CatBoost", "mixed/soybean"), ("CatBoost", "mixed/splice")}
+
+
+def measured(part: str, model: str, table: str, options: Any) -> dict[str, float]:
+    name = f"{part}-{model}-{table.split('/')[-1]}.json"
+    file = options.results and options.results / name
+    if file and file.exists():
+        return json.loads(file.read_text())
+    if (model, table) in _SLOW and not options.slow:
+        return {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        figures = PARTS[part].measure(model, table, options.data)
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(figures))
+    return figures
+
+
+def report(part: str, options: argparse.Namespace) -> None:
+    models = [name for name in PARTS[part].models if name in (options.models or [name])]
+    tables = names_in(PARTS[part].group, options.data)
+    calls = [(part, model, table, options) for table in tables for model in models]
+    index = pd.MultiIndex.from_product([[t.split("/")[-1] for t in tables], models])
+    figures = pd.DataFrame(run_all(measured, calls, options.jobs), index)
+    for measure in figures:
+        table = figures[measure].unstack()[models].dropna(axis=1, how="all")
+        table.loc["Mean"] = table.mean(skipna=False)
+        cells = table.map(lambda value: "" if value != value else f"{value:.2f}")
+        print_table([f"{part}: {measure}", *table], list(cells.itertuples()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=existing_folder, help="the folder of the tables")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--models", nargs="+", help="run these models alone")
+    parser.add_argument(
+        "--slow", action="store_true", help="run CatBoost on soybean and splice"
+    )
+    parser.add_argument(
+        "--results", type=Path, help="a folder to keep and reuse figures in"
+    )
+    add_jobs_option(parser)
+    options = parser.parse_args()
+    for part in options.only:
+        report(part, options)
+
+
+if __name__ == "__main__":
+    main()

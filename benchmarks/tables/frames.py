@@ -1,0 +1,63 @@
+"""The tables, as a user would load them, and one that is generated."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data import BUNDLED_TABLES, TABLES
+
+MOST_ROWS = 6000
+GENERATED = "generated"
+_OLDER = [name if name in BUNDLED_TABLES else f"tabular/{name}" for name in TABLES]
+
+
+def names_in(group: str, folder: Path | None) -> list[str]:
+    """Without a folder, the generated table stands for all."""
+    if folder is None:
+        return [f"{group}/{GENERATED}"]
+    if group == "older":
+        return _OLDER
+    files = sorted((folder / group).glob("*.csv.gz"))
+    if not files:
+        raise SystemExit(f"{folder / group} has no .csv.gz file.")
+    return [f"{group}/{file.name.removesuffix('.csv.gz')}" for file in files]
+
+
+@cache
+def load(name: str, folder: Path | None) -> tuple[Any, Any]:
+    if name in BUNDLED_TABLES:
+        return BUNDLED_TABLES[name](return_X_y=True, as_frame=True)
+    if folder is None:
+        X, risk = loans(900)
+        X = X if name.startswith(("mixed", "regression")) else X.select_dtypes("number")
+        return X, risk if name.startswith("regression") else risk > risk.median()
+    options = {"keep_default_na": False, "na_values": [""], "nrows": MOST_ROWS}
+    X = pd.read_csv(folder / f"{name}.csv.gz", **options)
+    return X.drop(columns="target"), X["target"]
+
+
+def loans(n_rows: int) -> tuple[Any, Any]:
+    """Text, a skewed amount with zeros, a threshold, and blanks that mean something."""
+    rng = np.random.default_rng(0)
+    jobs = {"clerk": 0.0, "cook": 0.6, "nurse": -0.5, "student": 1.0, "pilot": -1.0}
+    job = rng.choice(list(jobs), n_rows, p=[0.35, 0.25, 0.25, 0.13, 0.02])
+    by_job, age = np.array([jobs[name] for name in job]), rng.integers(18, 70, n_rows)
+    income = np.round(rng.lognormal(10 - by_job / 2, 0.5), -1)
+    debt = np.round(rng.lognormal(9, 1, n_rows) * (rng.random(n_rows) < 0.4), 2)
+    home, undeclared = rng.choice(["own", "rent"], n_rows), rng.random(n_rows) < 0.15
+    risk = by_job + 2 * (debt > 0.4 * income) + 1.5 * ((age < 26) & (home == "rent"))
+    risk += undeclared + rng.normal(0, 0.5, n_rows)
+    income[undeclared] = np.nan
+    columns = {"job": job, "home": home, "age": age, "income": income, "debt": debt}
+    return pd.DataFrame(columns), pd.Series(risk)
+
+
+def text_columns(X: Any) -> list[str]:
+    return list(X.select_dtypes(exclude="number"))
+
+
+def with_categories(X: Any) -> Any:
+    return X.astype(dict.fromkeys(text_columns(X), "category"))

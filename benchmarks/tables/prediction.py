@@ -1,0 +1,86 @@
+"""Three shuffled folds of each table, with the predictions pooled."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.stats import entropy
+from sklearn.model_selection import KFold, StratifiedKFold
+
+import skcrbm
+
+from . import rivals
+from .frames import load
+
+LEVELS = np.array(rivals.QuantileBoosting.levels)
+
+
+def _ours(classifier: Any, regressor: Any) -> Callable[[Any, bool], tuple[Any, Any]]:
+    return lambda X, regression: (
+        (regressor if regression else classifier)(random_state=0),
+        X,
+    )
+
+
+MODELS = {
+    "CV": _ours(skcrbm.ClassificationRBMCV, skcrbm.RegressionRBMCV),
+    "RBM": _ours(skcrbm.ClassificationRBM, skcrbm.RegressionRBM),
+    "Network": _ours(skcrbm.PretrainedMLPClassifier, skcrbm.PretrainedMLPRegressor),
+    "CatBoost": rivals.catboost,
+    "LightGBM": rivals.lightgbm,
+    "Boosting": rivals.boosting,
+    "Logistic": rivals.scaled,
+    "MLP": rivals.scaled,
+}
+
+
+def _fits(
+    model: str, X: Any, y: Any, regression: bool
+) -> Iterator[tuple[Any, Any, Any, float]]:
+    """Each fold's fitted model, its test rows, their places and the seconds to fit."""
+    splitter = (KFold if regression else StratifiedKFold)(
+        3, shuffle=True, random_state=0
+    )
+    for train, test in splitter.split(X, y):
+        estimator, prepared = MODELS[model](X, regression)
+        start = time.process_time()
+        estimator.fit(prepared.iloc[train], y[train])
+        yield estimator, prepared.iloc[test], test, time.process_time() - start
+
+
+def classify(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    X, y = load(table, folder)
+    y = np.unique(y.to_numpy(), return_inverse=True)[1]
+    chances, total = np.zeros((len(y), y.max() + 1)), 0.0
+    for estimator, rows, places, seconds in _fits(model, X, y, False):
+        chances[np.ix_(places, estimator.classes_)] = estimator.predict_proba(rows)
+        total += seconds
+    loss = -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-15)).mean()
+    return {
+        "Log loss, % of the class entropy": 100 * loss / entropy(np.bincount(y)),
+        "Error %": 100 * np.mean(chances.argmax(axis=1) != y),
+        "Seconds for three fits": total,
+    }
+
+
+def regress(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    X, y = load(table, folder)
+    y = y.to_numpy(float)
+    means, quantiles, total = np.zeros(len(y)), np.full((len(y), 3), np.nan), 0.0
+    for estimator, rows, places, seconds in _fits(model, X, y, True):
+        means[places] = estimator.predict(rows)
+        if hasattr(estimator, "predict_quantiles"):
+            quantiles[places] = estimator.predict_quantiles(rows, LEVELS)
+        total += seconds
+    found = {
+        "RMSE, % of the deviation": 100 * np.sqrt(np.mean((means - y) ** 2)) / y.std()
+    }
+    if not np.isnan(misses := y[:, None] - quantiles).any():
+        pinball = np.maximum(LEVELS * misses, (LEVELS - 1) * misses).mean()
+        found["Pinball loss, % of the deviation"] = 100 * pinball / y.std()
+        found["Coverage of 80% intervals"] = 100 * np.mean(
+            (misses[:, 0] >= 0) & (misses[:, 2] <= 0)
+        )
+    return found | {"Seconds for three fits": total}

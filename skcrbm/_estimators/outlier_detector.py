@@ -1,0 +1,184 @@
+"""Finding odd rows, and the cells that make them so."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import OutlierMixin
+from sklearn.utils import Tags
+
+from .._checks import Parameters
+from .._data.encoding import ColumnChoice
+from .._data.tables import Table, check_table
+from .._runtime.tasks import with_callbacks
+from .._typing import Array
+from .base.estimator import ESTIMATOR, fitted_method
+from .base.nested import BaseNestedModel
+from .base.stacks import fitted_rbms, pretrain
+from .base.templates import table_rbm
+from .tabular_rbm import exact_choice, table_model
+
+# In interquartile ranges below the lower quartile: Tukey's fence for "far out".
+_FENCE = 3
+
+
+@dataclass(**ESTIMATOR)
+class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
+    """Find the rows whose cells do not fit together, in a table of any columns.
+
+    A cell is odd if the rest of its row makes it less likely than it is in its column,
+    if it is rare there, or if it lies beyond the column's range. None of this depends
+    on a column's units. The training rows may hold outliers themselves.
+
+    Parameters
+    ----------
+    rbm : TabularRBM or None, default=None
+        A template, which is cloned, or a fitted one in a ``FrozenEstimator``.
+    contamination : float in (0, 0.5] or "auto", default="auto"
+        The share of the training rows to call outliers. "auto" calls those that score
+        three interquartile ranges below the lower quartile.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``. A value that is set wins over the template's.
+    n_bins : int or "auto", default="auto"
+        As in ``TabularRBM``.
+    verbose : int, default=0
+        Whether to show the losses and the time left: as a bar, or as lines in a log.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the RBM, in place of the template's own.
+
+    Attributes
+    ----------
+    rbm_ : TabularRBM
+        The fitted model of the table.
+    offset_ : float
+        The score below which a row is an outlier.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of shape (n_features,)
+        The column names, if X had them.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcrbm import RBMOutlierDetector
+    >>> X = pd.DataFrame({"pet": ["cat", "dog"] * 200, "kg": [4, 20, 5, 30] * 100})
+    >>> X.loc[0, "kg"] = 30
+    >>> int(RBMOutlierDetector(random_state=0).fit(X).score_samples(X).argmin())
+    0
+    """
+
+    _example_template = "TabularRBM"
+    _returns_frames = True
+
+    rbm: Any = None
+    _: KW_ONLY
+    contamination: float | str = "auto"
+    categorical_features: Any = "from_dtype"
+    n_bins: int | str | None = "auto"
+    verbose: int = 0
+    random_state: Any = None
+
+    @with_callbacks
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None
+    ) -> "RBMOutlierDetector":
+        """Train the model of the table, and set the threshold.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights in training. Rows of zero weight are left out altogether.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with self._fitting(X, y, sample_weight) as task:
+            share = Parameters(self).real(
+                "contamination", 0, 0.5, closed="right", auto=0.0
+            )
+            rbm = table_rbm(self, self.random_state)
+            rows = self._training_rows(X, y, sample_weight, reset=True)
+            pretrain(task.begin_fit(1), rbm, rows)
+            (self.rbm_,) = fitted_rbms(self, [rbm])
+            scores = self._cell_scores(check_table(self, X)).sum(axis=1)[rows.index]
+            lower, upper, lowest = np.quantile(scores, [0.25, 0.75, share]).tolist()
+            self.offset_ = lowest if share else lower - _FENCE * (upper - lower)
+        return self
+
+    @fitted_method
+    def score_cells(self, X: Any) -> Array:
+        """Compute how ordinary each cell is, given the rest of its row.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In nats, at most 0. A row's lowest is the cell to look at first.
+        """
+        return self._cell_scores(check_table(self, X))
+
+    def score_samples(self, X: Any) -> Array:
+        """Compute how ordinary each row is: the sum of its ``score_cells``.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower is odder.
+        """
+        return self.score_cells(X).sum(axis=1)
+
+    def decision_function(self, X: Any) -> Array:
+        """Compute ``score_samples`` less ``offset_``.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Negative for an outlier.
+        """
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """Say which rows are outliers.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            -1 for an outlier, and else 1.
+        """
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.array_api_support = False
+        return tags
+
+    def _column_choice(self) -> ColumnChoice:
+        return exact_choice(super()._column_choice())
+
+    def _cell_scores(self, table: Table) -> Array:
+        return table_model(self.rbm_).ordinariness(table)

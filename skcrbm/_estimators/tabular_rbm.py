@@ -1,0 +1,311 @@
+"""One model of a whole table."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from .._checks import check_integer, check_steps
+from .._data.columns.intervals import Intervals
+from .._data.encoding import ColumnChoice
+from .._data.frames import as_rows, with_filled_blanks
+from .._data.rows import Rows
+from .._data.statistics import ColumnStatistics
+from .._data.tables import check_table
+from .._devices import to_host
+from .._inference.table import TableModel, held_state, training_codes
+from .._kernels.random import Generator, seeded
+from .._runtime.memory import require_memory
+from .._runtime.tasks import Task
+from .._training.auto import DataShape
+from .._typing import Array
+from .base import attributes
+from .base.estimator import ESTIMATOR, fitted_method
+from .base.transformer import BaseRBMTransformer
+
+
+@dataclass(**ESTIMATOR)
+class TabularRBM(BaseRBMTransformer):
+    """A model of all the columns of a table, for synthetic rows and imputations.
+
+    Every column is a one-of-K group: a category's levels, or a number's intervals, and
+    absence where training had any. Frames go in, and the same kind of frame comes out.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        The number of hidden units. "auto" is 1.3 times the root of the rows, from 16
+        to 64, and one for each hundred rows beyond that, up to 256.
+    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+        As in ``ClassificationRBM``.
+    n_bins : int or "auto", default="auto"
+        About how many intervals a number gets. "auto" is half the root of the rows,
+        from 4 to 32.
+    max_iter : int or "auto", default="auto"
+        Epochs. "auto" runs enough for 1,500 updates, but from 20 to 150.
+    sampler : {"cd", "pcd"}, default="pcd"
+        As in ``BernoulliRBMTransformer``. Persistent chains give better samples.
+    n_gibbs_steps : int, default=3
+        Gibbs steps for each update.
+    batch_size : int or "auto", default="auto"
+        Rows, and chains, for each update. "auto" is 64, or 128 from 1,500 rows on.
+    solver, learning_rate, learning_rate_schedule, average
+        As in ``BernoulliRBMTransformer``.
+    momentum, weight_decay, sparsity_target, sparsity_strength
+        Likewise.
+    shuffle, centering, init, warm_start, dtype, verbose, random_state
+        Likewise.
+    early_stopping, validation_fraction, n_iter_no_change, tol
+        Likewise: early stopping watches the states' negative pseudo-log-likelihood.
+
+    Attributes
+    ----------
+    visible_names_ : ndarray of shape (n_units,)
+        The name of each state, and so of each column of ``components_``.
+    visible_columns_ : ndarray of shape (n_units,)
+        The column of X to which each belongs.
+
+    Notes
+    -----
+    The other attributes are those of ``BernoulliRBMTransformer``. The model holds each
+    column's quantiles and a code for some training rows: neither it nor its draws give
+    any guarantee of privacy.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from skcrbm import TabularRBM
+    >>> X = pd.DataFrame({"pet": ["cat", "dog"] * 200, "kg": [4, 20, 5, 30] * 100})
+    >>> rbm = TabularRBM(random_state=0).fit(X)
+    >>> dogs = rbm.sample(50, given={"pet": "dog"}, random_state=0)
+    >>> float(dogs["kg"].median()) >= 20
+    True
+    >>> rbm.impute(pd.DataFrame({"pet": [None], "kg": [4]}))["pet"].tolist()
+    ['cat']
+    """
+
+    _returns_frames = True
+
+    _: KW_ONLY
+    categorical_features: Any = "from_dtype"
+    n_bins: int | str | None = "auto"
+    sampler: str = "pcd"
+    n_gibbs_steps: int = 3
+
+    @fitted_method
+    def sample(  # type: ignore[override]
+        self,
+        n_samples: int = 1,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        n_steps: int = 100,
+        random_state: Any = None,
+    ) -> Any:
+        """Draw new rows, each from a Markov chain of its own.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        given : dict, default=None
+            Values to hold fixed, by the name or the index of their column. None stands
+            for a blank. One that training has ruled out is refused.
+        n_steps : int, default=100
+            Gibbs steps. Each chain starts at the hidden state of a training row, so
+            with very few it stays near that row.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        data frame or ndarray of shape (n_samples, n_features)
+            As ``fit`` got it: known levels, whole numbers where those were, nothing
+            outside a column's range, and blanks at about their rate.
+        """
+        if not isinstance(given, Mapping | None):
+            raise TypeError(
+                f"given must be a dict of columns and values, got {given!r}."
+            )
+        model, count = table_model(self), check_integer(n_samples, "n_samples", 1)
+        fixed = {
+            self._place_of(name, "given"): value
+            for name, value in (given or {}).items()
+        }
+        states, values = np.full(self.n_features_in_, -1), {}
+        for column, value in fixed.items():
+            where = f"given[{self._column_name(column)!r}]"
+            states[column], values[column] = held_state(
+                model.codings[column], value, where
+            )
+        columns = model.sample(
+            states, count, check_steps(n_steps), seeded(random_state)
+        )
+        for column, value in values.items():
+            columns[column][:] = value
+        return as_rows(attributes.read_reader(self).schema, columns)
+
+    @fitted_method
+    def impute(
+        self, X: Any, *, n_draws: int | None = None, random_state: Any = None
+    ) -> Any:
+        """Fill in the blanks, and leave every other cell as it is.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows to complete.
+        n_draws : int or None, default=None
+            None gives one best table, with each number's mean and each category's
+            likeliest level. A number gives so many tables of draws, for multiple
+            imputation or for intervals.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the draws.
+
+        Returns
+        -------
+        data frame or ndarray, or a list of ``n_draws`` of them
+            Of the kind of X. A column that was all blank in ``fit`` stays so.
+        """
+        model, table = table_model(self), check_table(self, X)
+        schema = attributes.read_reader(self).schema
+
+        def completed(rng: Generator | None) -> Any:
+            return with_filled_blanks(
+                to_host(X), schema, *model.imputations(table, rng)
+            )
+
+        if n_draws is None:
+            return completed(None)
+        count, rng = check_integer(n_draws, "n_draws", 1), seeded(random_state)
+        require_memory(
+            8 * count * math.prod(table.shape), f"n_draws={count:,}", "Lower it"
+        )
+        return [completed(rng) for _ in range(count)]
+
+    @fitted_method
+    def conditional(self, X: Any, column: Any) -> tuple[Array, Array]:
+        """Compute one column's distribution, given the rest of each row.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows. What they have in ``column`` is ignored.
+        column : str or int
+            Its name or index.
+
+        Returns
+        -------
+        states : ndarray of shape (n_states,)
+            A category's levels, or the mean of each of a number's intervals; dates
+            count in seconds. The last is NaN if the column had blanks.
+        probabilities : ndarray of shape (n_samples, n_states)
+            Exact, unless other cells of the row are unknown to the model.
+        """
+        model, place = table_model(self), self._place_of(column, "column")
+        return model.conditional(model.states(check_table(self, X)), place)
+
+    @fitted_method
+    def score_cells(self, X: Any) -> Array:
+        """Compute log p(cell | the rest of its row) for every cell.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            In nats. Levels, whole numbers and very frequent values have probabilities,
+            and other numbers densities in their own units. A blank scores its absence,
+            or 0 in a column that had none.
+        """
+        model, table = table_model(self), check_table(self, X)
+        return (
+            model.state_scores(model.states(table)) + model.log_shares(table)
+        ).astype(table.dtype)
+
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's pseudo-log-likelihood: the sum of its ``score_cells``.
+
+        Parameters
+        ----------
+        X : {array-like, data frame} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is better.
+        """
+        return self.score_cells(X).sum(axis=1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.array_api_support = False
+        return tags
+
+    def _shape(self, statistics: ColumnStatistics, n_unlabelled: int = 0) -> DataShape:
+        return replace(super()._shape(statistics), whole_table=True)
+
+    def _column_choice(self) -> ColumnChoice:
+        return exact_choice(super()._column_choice())
+
+    def _train(
+        self,
+        task: Task,
+        rows: Rows,
+        validation: Rows | None = None,
+        *,
+        partial: bool = False,
+        **options: Any,
+    ) -> None:
+        earlier = table_model(self).codes if self._resumes(partial=partial) else None
+        self._codes = {
+            "bits": np.zeros((1, 1), np.uint8)
+        }  # For a callback's snapshots.
+        super()._train(task, rows, validation, partial=partial, **options)
+        checkpoint = attributes.read_checkpoint(self)
+        n_seen, rng = (
+            checkpoint.state.statistics.n_rows,
+            Generator(self._seeds[1] + self.n_iter_),
+        )
+        self._codes = {
+            "bits": training_codes(checkpoint.model, rows, earlier, n_seen, rng)
+        }
+
+    def _log_share_of_state(self, X: Any) -> Array | float:
+        table = check_table(self, X)
+        return table_model(self).log_shares(table).sum(axis=1).astype(table.dtype)
+
+    def _column_name(self, place: int) -> Any:
+        return getattr(self, "feature_names_in_", range(self.n_features_in_))[place]
+
+    def _place_of(self, column: Any, argument: str) -> int:
+        schema = attributes.read_reader(self).schema
+        names = (
+            schema["names"] if schema else list(getattr(self, "feature_names_in_", []))
+        )
+        if column in names:
+            return names.index(column)
+        if isinstance(column, Integral) and int(column) in range(
+            -self.n_features_in_, self.n_features_in_
+        ):
+            return int(column) % self.n_features_in_
+        raise ValueError(f"{argument} has {column!r}, which is not one of the columns.")
+
+
+def exact_choice(choice: ColumnChoice) -> ColumnChoice:
+    if choice.n_bins is None:
+        raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
+    return replace(choice, number_coding=Intervals)
+
+
+def table_model(rbm: TabularRBM) -> TableModel:
+    encoding = attributes.read_reader(rbm).encoding
+    assert encoding
+    return TableModel(attributes.read_model(rbm), encoding, rbm._codes["bits"])

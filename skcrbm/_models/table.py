@@ -1,0 +1,96 @@
+"""An RBM whose visible units are all one-of-K groups: a model of a whole table.
+
+A Gibbs chain seldom crosses between well separated clusters, so where it starts decides
+their shares. Chains therefore start from *codes*: hidden states that were drawn for the
+training rows. They are weighted by what is known of a row, as Bayes' rule asks.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._kernels.elementary import group_log_sum_exp, group_totals
+from .._kernels.products import Inputs, project, to_dense
+from .._kernels.random import Generator
+from .._typing import Array
+from .._units.one_of_k import OneOfKUnits
+from .missing import fill
+from .rbm import NO_LABELS, RBM, hidden_drive, hidden_state, resting_field
+from .sampling import visible_state
+
+# Taken off the bias of a state that is ruled out.
+_RULED_OUT = 1000.0
+
+
+def groups_of(rbm: RBM) -> OneOfKUnits:
+    (units,) = rbm.visible.parts
+    assert isinstance(units, OneOfKUnits)
+    return units
+
+
+def without_states(rbm: RBM, ruled_out: Array) -> RBM:
+    """In which no missing cell takes these states."""
+    assert rbm.mean_field
+    parameters, units = (
+        rbm.parameters.astype(rbm.parameters.vector.dtype),
+        groups_of(rbm),
+    )
+    parameters.visible_bias -= _RULED_OUT * ruled_out
+    shares = (rbm.mean_field.start - units.low + 1e-12) * ~ruled_out
+    start = (units.low + shares / group_totals(shares, units.bounds)).astype(
+        units.low.dtype
+    )
+    return replace(
+        rbm, parameters=parameters, mean_field=replace(rbm.mean_field, start=start)
+    )
+
+
+def log_conditionals(rbm: RBM, rows: Inputs) -> Array:
+    """For each state of each column, given the row's other cells.
+
+    It is exact but for missing ones among those, which stand at their inferred means.
+    """
+    units, filled = groups_of(rbm), fill(rbm, rows)
+    rest = rbm.hidden, hidden_drive(rbm, filled)
+    shares = to_dense(filled) - units.low
+    return units.log_posteriors(
+        shares, resting_field(rbm), rbm.parameters.weights.T, rest
+    )
+
+
+def log_emissions(rbm: RBM, codes: Array) -> Array:
+    """log p(state | code), with a column for each code."""
+    field = project(codes, rbm.parameters.weights.T) + resting_field(rbm)
+    return (field - group_log_sum_exp(field, groups_of(rbm).bounds)).T.copy()
+
+
+def draw_starts(
+    rbm: RBM, rows: Array, codes: Array, emissions: Array, count: int, rng: Generator
+) -> Array:
+    """So many codes for each row in turn, given its known cells."""
+    known = np.where(np.isnan(rows), 0, rows - groups_of(rbm).low)
+    logits = project(known, emissions).astype(np.float64)
+    ends = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
+    draws = rng.uniform(np.empty((len(rows), count))) * ends[:, -1:]
+    return codes[np.concatenate(list(map(np.searchsorted, ends[:, :-1], draws)))]
+
+
+def run_clamped(
+    rbm: RBM, rows: Array, hidden: Array, n_steps: int, rng: Generator
+) -> Array:
+    """Gibbs steps from ``hidden`` on the missing cells of ``rows``, or of one row."""
+    free, fixed = np.isnan(rows).astype(rows.dtype), np.nan_to_num(rows)
+    visible, clamped = (
+        np.empty((len(hidden), rows.shape[1]), rows.dtype),
+        not free.all(),
+    )
+    for step in range(n_steps):
+        if step:
+            hidden_state(
+                rbm, hidden_drive(rbm, visible, hidden), NO_LABELS, rng, hidden
+            )
+        visible_state(rbm, hidden, rng, visible)
+        if clamped:
+            visible *= free
+            visible += fixed
+    return visible

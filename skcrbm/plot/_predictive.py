@@ -1,0 +1,145 @@
+"""A regressor's predictive distribution, for a few rows."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from ._common import Array, Display, as_text, fitted_model
+
+_MOST_ROWS = 12
+
+
+@dataclass(eq=False, repr=False)
+class PredictiveDisplay(Display):
+    """The density of the target for each of a few rows, with its mean and the truth.
+
+    Use :meth:`from_estimator` to make one.
+
+    Parameters
+    ----------
+    edges : ndarray of shape (n_steps + 1,)
+        Values of the target, between which a density is constant.
+    densities : ndarray of shape (n_rows, n_steps)
+        One curve for each row.
+    means : ndarray of shape (n_rows,)
+        The predictions.
+    y : array-like of shape (n_rows,) or None, default=None
+        The true values.
+    names : sequence of str or None, default=None
+        For the legend.
+
+    Attributes
+    ----------
+    stairs_ : list of matplotlib StepPatch
+        The densities. A dashed line marks each mean, and a triangle each true value.
+    ax_ : matplotlib Axes
+        The axes that hold them.
+    figure_ : matplotlib Figure
+        The figure that holds those.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from skcrbm import RegressionRBM
+    >>> from skcrbm.plot import PredictiveDisplay
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> rbm = RegressionRBM(random_state=0).fit(X[3:], y[3:])
+    >>> len(PredictiveDisplay.from_estimator(rbm, X[:3], y[:3]).stairs_)
+    3
+    """
+
+    edges: Array
+    densities: Array
+    means: Array
+    _: KW_ONLY
+    y: Any = None
+    names: Any = None
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        names: Any = None,
+        ax: Any = None,
+        **style: Any,
+    ) -> "PredictiveDisplay":
+        """Draw what a fitted regressor predicts for up to twelve rows.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A ``RegressionRBM`` or ``RegressionRBMCV``, or a pipeline or search that
+            ends in one.
+        X : {array-like, data frame} of shape (n_rows, n_features)
+            The rows.
+        y : array-like of shape (n_rows,), default=None
+            Their true values.
+        names : sequence of str or None, default=None
+            One for each row, for the legend.
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.stairs``.
+
+        Returns
+        -------
+        PredictiveDisplay
+            The drawn display.
+        """
+        model, outer = (
+            fitted_model(estimator),
+            getattr(estimator, "best_estimator_", estimator),
+        )
+        if not hasattr(model, "log_density"):
+            raise TypeError(f"A {type(model).__name__} predicts no distribution.")
+        if isinstance(outer, Pipeline) and len(outer) > 1:
+            X = outer[:-1].transform(X)
+        if len(means := model.predict(X)) > _MOST_ROWS:
+            raise ValueError(
+                f"X has {len(means)} rows, and at most {_MOST_ROWS} can be told apart."
+            )
+        edges = model.target_edges_
+        middles = edges[:-1] + np.diff(edges) / 2
+        densities = np.exp([model.log_density(X, value) for value in middles]).T
+        return cls(edges, densities, means, y=y, names=names).plot(ax, **style)
+
+    def plot(self, ax: Any = None, **style: Any) -> "PredictiveDisplay":
+        """Draw the densities.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw; by default in a new figure.
+        **style : dict
+            For ``matplotlib.pyplot.stairs``.
+
+        Returns
+        -------
+        self
+            The display.
+        """
+        count = len(self.means)
+        names = [f"row {i}" for i in range(count)] if self.names is None else self.names
+        truths = np.full(count, np.nan) if self.y is None else np.ravel(self.y)
+        if not len(names) == len(truths) == count:
+            raise ValueError(
+                f"y and names must have one entry for each of {count} rows."
+            )
+        ax, self.stairs_ = self._take_axes(ax), []
+        for density, mean, truth in zip(
+            self.densities, self.means, truths, strict=True
+        ):
+            self.stairs_.append(
+                ax.stairs(density, self.edges, **{"linewidth": 1.5} | style)
+            )
+            color = self.stairs_[-1].get_edgecolor()
+            ax.axvline(mean, color=color, linestyle="--", linewidth=1)
+            ax.plot(truth, 0, "^", color=color, clip_on=False)
+        ax.set(xlabel="Target", ylabel="Density")
+        ax.legend(self.stairs_, list(map(as_text, names)))
+        return self
