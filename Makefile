@@ -19,8 +19,10 @@ test: $(VENV)/has-test $(VENV)/has-fast
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests/extras $(ARGS)
 
+# How accurate the defaults are does not depend on versions, and is slow without Numba.
 test-oldest: .venv-oldest/ready
-	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras $(ARGS)
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras \
+		--ignore tests/training/test_defaults.py $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build

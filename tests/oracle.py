@@ -48,7 +48,7 @@ def negative_energies(rbm, X):
         bias * (X - rbm.feature_offset_),
     ).sum(axis=1)
     both = visible[:, None] + (X @ rbm.components_.T + rbm.intercept_hidden_) @ hidden.T
-    if not hasattr(rbm, "classes_"):
+    if not hasattr(rbm, "label_components_"):
         return both[:, :, None]
     return both[:, :, None] + hidden @ rbm.label_components_ + rbm.intercept_label_
 

@@ -7,7 +7,6 @@ libraries to open. polars and pyarrow describe their own types, as an empty Arro
 import datetime
 import io
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from importlib import import_module
 from typing import Any
@@ -64,7 +63,9 @@ def schema_of(native: Any) -> dict[str, Any] | None:
 def as_rows(schema: dict[str, Any] | None, columns: Sequence[Array]) -> Any:
     """A frame, or without a schema an array. A blank is NaN in ``columns``."""
     if schema is None:
-        return np.column_stack(columns)
+        return np.column_stack(
+            [c if _has_text(c) else c.astype(float) for c in columns]
+        )
     library, names = import_module(schema["library"]), schema["names"]
     series = [
         as_series(schema, j, as_cells(schema, j, values))
@@ -91,9 +92,7 @@ def as_cells(schema: dict[str, Any], column: int, values: Array) -> list[Any]:
 def as_series(schema: dict[str, Any], column: int, cells: list[Any]) -> Any:
     library, dtypes = import_module(schema["library"]), schema["dtypes"]
     if schema["library"] == "pyarrow":
-        return library.array(
-            cells, library.ipc.read_schema(library.py_buffer(dtypes)).types[column]
-        )
+        return library.array(cells, _arrow_types(dtypes)[column])
     if schema["library"] == "polars":
         return library.Series(
             cells, dtype=library.read_ipc(io.BytesIO(dtypes)).dtypes[column]
@@ -103,13 +102,24 @@ def as_series(schema: dict[str, Any], column: int, cells: list[Any]) -> Any:
         known = {None, *categories}
         further = [cell for cell in dict.fromkeys(cells) if cell not in known]
         return library.Series(library.Categorical(cells, categories + further, ordered))
-    # Some of Arrow's types cannot be spelt for pandas, which then infers one.
-    with suppress(TypeError, NotImplementedError):
-        return library.Series(cells, dtype=name)
-    return library.Series(cells)
+    if isinstance(name, bytes):
+        name = library.ArrowDtype(_arrow_types(name)[0])
+    return library.Series(cells, dtype=name)
 
 
-def _pandas_dtype(dtype: Any) -> tuple[str, list[Any] | None, bool]:
+def _arrow_types(schema: bytes) -> list[Any]:
+    arrow = import_module("pyarrow")
+    return arrow.ipc.read_schema(arrow.py_buffer(schema)).types
+
+
+def _has_text(values: Array) -> bool:
+    return values.dtype == object and any(isinstance(v, str | bytes) for v in values)
+
+
+def _pandas_dtype(dtype: Any) -> tuple[str | bytes, list[Any] | None, bool]:
+    if hasattr(dtype, "pyarrow_dtype"):
+        schema = import_module("pyarrow").schema([("", dtype.pyarrow_dtype)])
+        return schema.serialize().to_pybytes(), None, False
     if not hasattr(dtype, "categories"):
         return str(dtype), None, False
     values = dtype.categories.tolist()
@@ -144,10 +154,7 @@ def with_filled_blanks(
         array = (
             np.asarray(table) if hasattr(table, "dtype") else np.array(table, object)
         )
-        plain = array.dtype.kind in "biuf" and all(
-            v.dtype != object or not any(isinstance(c, str | bytes) for c in v)
-            for v in values
-        )
+        plain = array.dtype.kind in "biuf" and not any(map(_has_text, values))
         array = array.astype(
             (np.float32 if array.dtype == np.float32 else float) if plain else object
         )
@@ -203,8 +210,9 @@ def _with_column(
 def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -> Any:
     """A table's ``kept`` columns, some of them as ``zeros``, and then others."""
     if isinstance(table, np.ndarray):
-        table[:, zeros] = 0
-        return np.column_stack([table[:, kept], *added.values()])
+        table = np.column_stack([table[:, kept], *added.values()])
+        table[:, kept.searchsorted(zeros)] = 0
+        return table
     frame = nw.from_native(table, eager_only=True)
     names, backend = frame.columns, frame.implementation
     new = {names[j]: np.zeros(len(frame)) for j in zeros} | added

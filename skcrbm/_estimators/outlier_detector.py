@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OutlierMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from .._checks import Parameters
 from .._data.encoding import ColumnChoice
 from .._data.tables import Table, check_table
 from .._runtime.tasks import with_callbacks
+from .._training import auto
 from .._typing import Array
 from .base.estimator import ESTIMATOR, fitted_method
 from .base.nested import BaseNestedModel
@@ -33,7 +35,9 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
     Parameters
     ----------
     rbm : TabularRBM or None, default=None
-        A template, which is cloned, or a fitted one in a ``FrozenEstimator``.
+        A template, which is cloned, or a fitted one in a ``FrozenEstimator``. Its
+        "auto" ``weight_decay`` is 4 / n_samples, so that it does not learn the
+        outliers.
     contamination : float in (0, 0.5] or "auto", default="auto"
         The share of the training rows to call outliers. "auto" calls those that score
         three interquartile ranges below the lower quartile.
@@ -104,6 +108,10 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
             )
             rbm = table_rbm(self, self.random_state)
             rows = self._training_rows(X, y, sample_weight, reset=True)
+            if not isinstance(rbm, FrozenEstimator) and Parameters(rbm).is_auto(
+                "weight_decay"
+            ):
+                rbm.set_params(weight_decay=auto.detector_decay(len(rows)))
             pretrain(task.begin_fit(1), rbm, rows)
             (self.rbm_,) = fitted_rbms(self, [rbm])
             scores = self._cell_scores(check_table(self, X)).sum(axis=1)[rows.index]

@@ -58,7 +58,7 @@ default="labels_on_top"
         or Adam on batches, at a rate that falls over the second half of its epochs.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
-        network. "auto" is 200, or 2 for a converged start (see the notes) without
+        network. "auto" is 200, or 1 or 2 for a converged start (see the notes) without
         validation rows; for Adam it is as in ``ClassificationRBM``.
     weight_decay : float or "auto", default="auto"
         Adds ``weight_decay / 2`` times the squared weights to the mean loss of

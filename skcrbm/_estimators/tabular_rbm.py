@@ -48,7 +48,8 @@ class TabularRBM(BaseRBMTransformer):
     max_iter : int or "auto", default="auto"
         Epochs. "auto" runs enough for 1,500 updates, but from 20 to 150.
     sampler : {"cd", "pcd"}, default="pcd"
-        As in ``BernoulliRBMTransformer``. Persistent chains give better samples.
+        As in ``BernoulliRBMTransformer``, but a persistent chain starts anew at a
+        training row after 16 updates, so that every cluster keeps its share of them.
     n_gibbs_steps : int, default=3
         Gibbs steps for each update.
     batch_size : int or "auto", default="auto"
@@ -102,7 +103,7 @@ class TabularRBM(BaseRBMTransformer):
         n_samples: int = 1,
         *,
         given: Mapping[Any, Any] | None = None,
-        n_steps: int = 100,
+        n_steps: int = 50,
         random_state: Any = None,
     ) -> Any:
         """Draw new rows, each from a Markov chain of its own.
@@ -114,7 +115,7 @@ class TabularRBM(BaseRBMTransformer):
         given : dict, default=None
             Values to hold fixed, by the name or the index of their column. None stands
             for a blank. One that training has ruled out is refused.
-        n_steps : int, default=100
+        n_steps : int, default=50
             Gibbs steps. Each chain starts at the hidden state of a training row, so
             with very few it stays near that row.
         random_state : int, RandomState instance or None, default=None

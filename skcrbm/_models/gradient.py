@@ -23,6 +23,7 @@ class Objective:
 
     A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone.
     ``unlabelled`` rows take their labels from the posterior, which makes it -log p(z).
+    A persistent chain with a ``lifetime`` starts anew at a row after so many updates.
     """
 
     alpha: float
@@ -30,6 +31,7 @@ class Objective:
     n_gibbs_steps: int
     dropout: InputDropout | None = None
     unlabelled: bool = False
+    lifetime: int | None = None
 
 
 class Workspace:
@@ -168,6 +170,11 @@ def _sample_model(
         hidden_drive(rbm, batch.inputs, drive[:n_rows])
         hidden_state(rbm, drive[:n_rows], batch.labels, rng, hidden)
         work.chains_started = objective.persistent
+    elif objective.lifetime:
+        young = batch[: -(-n_rows // objective.lifetime)]
+        hidden[len(young) :] = hidden[: -len(young)].copy()
+        young_drive = hidden_drive(rbm, young.inputs)
+        hidden_state(rbm, young_drive, young.labels, rng, hidden[: len(young)])
     labels = run_chains(
         rbm,
         hidden,

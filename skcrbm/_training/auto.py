@@ -10,6 +10,7 @@ from .._models.basis import RowBasis
 _WIDE = 256
 _WHOLE_TABLE_UPDATES = 1500
 _STREAM_COMPONENTS = 64
+_CHAIN_LIFETIME = 16
 
 HIDDEN_DROPOUT = 0.3
 FULL_BATCH_ITERATIONS = 200
@@ -146,3 +147,13 @@ def fold_components(shape: DataShape) -> int:
 def patience(n_rows: int, batch_size: int) -> int:
     """Averaged weights give a smooth curve, in which 200 updates show a turn."""
     return min(max(math.ceil(200 * batch_size / n_rows), 4), 10)
+
+
+def chain_lifetime(shape: DataShape) -> int | None:
+    """Chains that are stuck in a cluster would have the model give it up."""
+    return _CHAIN_LIFETIME if shape.whole_table else None
+
+
+def detector_decay(n_rows: int) -> float:
+    """Enough that the outliers among the training rows are not learned as normal."""
+    return 4 / n_rows

@@ -66,7 +66,12 @@ def rbm_settings(
     settings = RBMSettings(
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
-        objective=Objective(alpha, persistent, given.integer("n_gibbs_steps", 1)),
+        objective=Objective(
+            alpha,
+            persistent,
+            given.integer("n_gibbs_steps", 1),
+            lifetime=auto.chain_lifetime(shape),
+        ),
         sharpened=shape.regression and alpha < 1,
         unlabelled_weight=unlabelled_weight,
         mean_field_steps=auto.mean_field_steps(shape) if generative else 0,
@@ -106,7 +111,10 @@ def wants_trial(given: Parameters, settings: RBMSettings, shape: DataShape) -> b
     )
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
-        return usual and scarce and not shape.whole_table
+        free = settings.units.binary_hidden and not (
+            shape.whole_table or settings.sparsity
+        )
+        return usual and scarce and free
     table = not (shape.wide_classifier or shape.n_unlabelled)
     return usual and table and settings.objective.alpha < 0.5
 

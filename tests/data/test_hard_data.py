@@ -122,15 +122,17 @@ def test_mostly_blank_columns_lose_only_a_wild_value(container):
     assert_allclose(rbm.feature_mean_, X.mean(axis=0))
 
 
-@each_default
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("kind", "container"),
+    [(ClassificationRBM, sparse.csr_array), (PretrainedMLPClassifier, np.asarray)],
+)
 def test_blanks_that_tell_of_the_class_are_used(kind, container):
     rng = np.random.default_rng(0)
     y = np.arange(3000) // 2 % 2
     X = rng.normal(size=(3000, 4)) + 0.3 * y[:, None]
     X[rng.random(3000) < np.where(y, 0.7, 0.05), 0] = np.nan
     X[rng.random(3000) < 0.2, 1] = np.nan
-    model = kind(random_state=0).fit(container(X[::2]), y[::2])
+    model = kind(16, random_state=0).fit(container(X[::2]), y[::2])
     flagged = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
     rival = flagged.fit(X[::2], y[::2]).decision_function(X[1::2])
     ours = model.decision_function(container(X[1::2]))

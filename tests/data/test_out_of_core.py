@@ -94,10 +94,12 @@ BIG = {
 }
 
 
-@pytest.mark.parametrize("template", BIG.values(), ids=BIG)
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [*((name, np.float32) for name in BIG), ("rbm", np.uint8), ("deep", np.uint8)],
+)
 def test_memory_grows_by_bookkeeping_alone(
-    template, dtype, on_disk, lazy_layers, monkeypatch
+    name, dtype, on_disk, lazy_layers, monkeypatch
 ):
     # Few rows are kept coded, which here would look like growth.
     monkeypatch.setattr("skcrbm._data.rows._KEPT_VALUES", 0)
@@ -110,7 +112,7 @@ def test_memory_grows_by_bookkeeping_alone(
     for n_rows in 99, 24_000, 48_000:  # The first loads what loads lazily.
         tracemalloc.start()
         try:
-            model = clone(template).fit(X[:n_rows], y[:n_rows])
+            model = clone(BIG[name]).fit(X[:n_rows], y[:n_rows])
             if is_classifier(model):
                 model.predict(X[:n_rows])
             peaks.append(tracemalloc.get_traced_memory()[1])

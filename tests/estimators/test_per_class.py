@@ -1,5 +1,6 @@
 """One RBM for each class."""
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -54,7 +55,10 @@ def test_a_column_within_the_unit_range_for_one_class_stays_gaussian():
 
 
 def test_n_jobs_changes_no_bit(wine):
-    serial, parallel = (clone(MODEL).set_params(n_jobs=n).fit(*wine) for n in (1, 2))
+    with joblib.parallel_backend("threading"):
+        serial, parallel = (
+            clone(MODEL).set_params(n_jobs=n).fit(*wine) for n in (1, 2)
+        )
     assert_array_equal(serial.predict_proba(wine[0]), parallel.predict_proba(wine[0]))
     assert len({rbm.random_state for rbm in serial.rbms_}) == 3
 

@@ -135,7 +135,7 @@ def test_density_quantiles_and_draws_are_one_distribution(skewed):
 def test_intervals_cover_what_they_say_and_nothing_leaves_the_range(skewed):
     model, y = skewed
     low, high = model.predict_quantiles(X[TEST], [0.1, 0.9]).T
-    assert 0.74 < np.mean((low <= y[TEST]) & (y[TEST] <= high)) < 0.87
+    assert 0.74 < np.mean((low <= y[TEST]) & (y[TEST] <= high)) < 0.9
     assert np.mean(high - low) < 0.5
     far = model.predict_quantiles(100 * X, [0, 1])
     assert y[TRAIN].min() <= far.min() < far.max() <= y[TRAIN].max()

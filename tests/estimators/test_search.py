@@ -1,6 +1,5 @@
 """The estimators that choose their own settings."""
 
-import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -92,14 +91,13 @@ def test_what_the_template_sets_is_not_searched(mixed):
 
 
 def test_n_jobs_changes_no_bit(mixed):
-    with joblib.parallel_backend("threading"):
-        one, two = (search(alphas=[0, 1], cv=3, n_jobs=n).fit(*mixed) for n in (1, 2))
+    one, two = (search(alphas=[0, 1], cv=3, n_jobs=n).fit(*mixed) for n in (1, 2))
     assert_array_equal(one.predict_proba(mixed[0]), two.predict_proba(mixed[0]))
 
 
 def test_a_class_of_one_row_trains_in_every_fold():
     X, y = np.eye(21), np.r_[np.arange(20) % 2, 2]
-    model = search(cv=5).fit(sparse.csr_array(X), y)
+    model = search(cv=5, n_bins="auto").fit(sparse.csr_array(X), y)
     assert [rbm.feature_mean_[20] > 0 for rbm in model.estimators_] == [True] * 5
 
 

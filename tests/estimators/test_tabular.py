@@ -83,7 +83,7 @@ def test_well_separated_clusters_keep_their_shares():
     rng = np.random.default_rng(0)
     cluster = rng.choice(3, 1500, p=[0.7, 0.25, 0.05])
     X = 10 * cluster[:, None] + rng.normal(size=(1500, 8))
-    rbm = TabularRBM(max_iter=40, random_state=0).fit(X)
+    rbm = TabularRBM(random_state=0).fit(X)
     found = np.round(rbm.sample(3000, random_state=0) / 10).astype(int)
     assert_allclose(
         np.bincount(found[:, 0]) / 3000, np.bincount(cluster) / 1500, atol=0.03
@@ -211,7 +211,7 @@ def test_a_stream_outgrows_its_first_rows(loans):
 
 def test_the_detector_names_odd_cells_among_its_training_rows(loans):
     X, odd = loans[0][:800].copy(), np.arange(800) < 20
-    X.loc[:17, "age"] = np.where(X["age"][:18] < 44, 66, 20)
+    X.loc[:17, "age"] = 18 + (X["age"][:18] + np.arange(18) - 2) % 52
     X.loc[18:19, "debt"] = [1e9, -5000]
     detector = RBMOutlierDetector(contamination=0.025, random_state=0).fit(X)
     assert roc_auc_score(odd, -detector.score_samples(X)) > 0.95

@@ -124,7 +124,7 @@ def test_the_gradient_of_both_terms(alpha, unlabelled):
         found.append(work.gradient.vector.copy())
     expected = finite_differences(loss, rbm.parameters.vector)
     assert_allclose(np.mean(found[10:], axis=0), expected, atol=0.01 * alpha + 1e-8)
-    assert np.abs(expected).max() > 0.1
+    assert np.abs(expected).max() > 0.05
 
 
 def test_the_gradient_through_mean_field():

@@ -120,6 +120,9 @@ class BaseNetwork(BaseNestedModel, BaseValidatedModel):
             own = validation.X is rows.X
             filled = X if own else completed(validation.X, start.first_rbm, start.mean)
             validation = self._for_fine_tuning(validation, filled)
+        polishes = given.is_auto("max_iter") and settings.max_iter == polishing != 0
+        if polishes and self.rbms_[-1].max_iter_ < by_layer[-1].n_epochs:
+            settings = replace(settings, max_iter=1)  # Any more would overfit.
         self._store_settings(settings)
         start = replace(start, associative=self._associative)
         n_steps = settings.max_iter
