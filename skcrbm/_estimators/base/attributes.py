@@ -26,7 +26,6 @@ from .storage import (
 
 #: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
 _BY_UNIT = {
-    "visible_units": "visible_units_",
     "visible_variance": "visible_variance_",
     "offset": "feature_offset_",
     "span": "feature_scale_",
@@ -65,6 +64,7 @@ def read_parameters(rbm: Any) -> RBMParameters:
 def read_model(rbm: Any) -> FittedRBM:
     return FittedRBM(
         read_parameters(rbm),
+        visible_units=rbm.visible_units_,
         hidden_units=rbm.hidden_units_,
         mean_field_steps=rbm.mean_field_steps_,
         like=wrap(rbm.components_),
@@ -104,6 +104,8 @@ def write_checkpoint(rbm: Any, checkpoint: Checkpoint) -> None:
         setattr(rbm, name, getattr(model, part).copy())
     if hasattr(rbm, "_grid"):
         rbm.sharpness_ = math.exp(parameters.log_sharpness.sum())
+    # In a dict, since scikit-learn expects every bare array on the device of X.
+    rbm._units = {"visible": model.visible_units.copy()}
     rbm.hidden_units_ = model.hidden_units
     rbm.mean_field_steps_ = model.mean_field_steps
     rbm._training_state = stored_training_state(checkpoint.state)

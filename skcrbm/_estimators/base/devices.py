@@ -8,7 +8,7 @@ from ..._data.inputs import dispatched
 from ..._devices import is_foreign, on_device, place, to_host, unwrap, wrap
 
 # Labels and names may be strings, which no device holds.
-_ALWAYS_ON_HOST = "classes_", "feature_names_in_", "visible_units_"
+_ALWAYS_ON_HOST = "classes_", "feature_names_in_"
 
 
 def fitted_arrays(estimator: Any) -> dict[str, Any]:
@@ -43,5 +43,5 @@ def require_same_device(estimator: Any, X: Any, method: str) -> None:
 def _any_fitted_array(estimator: Any) -> Any:
     for value in fitted_arrays(estimator).values():
         return wrap(value[0] if type(value) is list else value)
-    rbms = getattr(estimator, "rbms_", None)
+    rbms = getattr(estimator, "rbms_", getattr(estimator, "estimators_", None))
     return _any_fitted_array(rbms[-1]) if rbms else None

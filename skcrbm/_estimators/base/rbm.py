@@ -369,6 +369,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         )
         return float(unseen - seen)
 
+    @property
+    def visible_units_(self) -> Array:
+        """The kind of each visible unit."""
+        return self._units["visible"]
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "components_")
 

@@ -128,7 +128,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         scaling["columns"] = np.arange(len(scaling["centre"]))
         n_steps = 3 if "classes_" in state else 10
         state |= {
-            "visible_units_": scaling["visible_units"].copy(),
+            "_units": {"visible": scaling["visible_units"].copy()},
             "visible_columns_": scaling["columns"].copy(),
             "hidden_units_": scaling["hidden_units"],
             "feature_variance_": training["statistics"]["variance"].copy(),
