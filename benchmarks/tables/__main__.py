@@ -15,9 +15,10 @@ import pandas as pd
 from ..data import existing_folder
 from ..report import print_table
 from ..scoring import add_jobs_option, run_all
+from .density import model_density
 from .frames import names_in
 from .prediction import classify, regress
-from .whole import detect, impute, synthesise
+from .whole import detect, impute, synthesise, time_table
 
 
 class Part(NamedTuple):
@@ -37,6 +38,10 @@ PARTS = {
     "synthesis": Part("mixed", synthesise, ("RBM", "Trees")),
     "imputation": Part("mixed", impute, ("RBM", "Forests")),
     "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
+    "time": Part("mixed/adult", time_table, ("RBM", "LightGBM")),
+    "density": Part(
+        "density", model_density, ("Tabular", "Bernoulli", "Tuned", "Chow-Liu")
+    ),
 }
 # It takes longer there than everything else together.
 _SLOW = {("CatBoost", "mixed/soybean"), ("CatBoost", "mixed/splice")}

@@ -18,12 +18,14 @@ def names_in(group: str, folder: Path | None) -> list[str]:
     """Without a folder, the generated table stands for all."""
     if folder is None:
         return [f"{group}/{GENERATED}"]
+    if "/" in group:
+        return [group]
     if group == "older":
         return _OLDER
-    files = sorted((folder / group).glob("*.csv.gz"))
+    files = sorted((folder / group).glob("*.npz" if group == "density" else "*.csv.gz"))
     if not files:
-        raise SystemExit(f"{folder / group} has no .csv.gz file.")
-    return [f"{group}/{file.name.removesuffix('.csv.gz')}" for file in files]
+        raise SystemExit(f"{folder / group} has no table.")
+    return [f"{group}/{file.name.partition('.')[0]}" for file in files]
 
 
 @cache

@@ -230,3 +230,21 @@ def detect(
         )
         found["A corrupted cell is named first %"] = 100 * replaced[rows, oddest].mean()
     return {"AUC of the ranking": roc_auc_score(rows, -scores)} | found
+
+
+def time_table(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    X, y = load(table, folder)
+    if model == "LightGBM":
+        estimator, X = rivals.lightgbm(X, regression=False)
+    else:
+        estimator, X = skcrbm.TabularRBM(random_state=0), whole(table, folder)
+        skcrbm.TabularRBM(max_iter=1).fit(X[:200]).sample()  # Loads the kernels.
+    start = time.process_time()
+    estimator.fit(X, y)
+    found = {"Seconds to fit": time.process_time() - start}
+    if model != "LightGBM":
+        estimator.sample(len(X), random_state=0)
+        found["Seconds to draw as many"] = (
+            time.process_time() - start - found["Seconds to fit"]
+        )
+    return found

@@ -1,0 +1,26 @@
+"""
+Odd cells
+=========
+
+Three flowers are given the wrong species. No cell of theirs is unusual by itself, but
+the detector sees that they do not fit together. The picture shows its eight oddest
+rows.
+"""
+
+import matplotlib.pyplot as plt
+from sklearn.datasets import load_iris
+
+from skcrbm import RBMOutlierDetector
+
+iris = load_iris(as_frame=True)
+X = iris.data.assign(species=iris.target_names[iris.target])
+X.loc[[10, 60, 110], "species"] = ["virginica", "setosa", "setosa"]
+
+scores = RBMOutlierDetector(random_state=0).fit(X).score_cells(X)
+oddest = scores.sum(axis=1).argsort()[:8]
+
+_, ax = plt.subplots(layout="constrained")
+plt.colorbar(ax.imshow(scores[oddest], cmap="Reds_r", aspect="auto"), label="Score")
+ax.set_xticks(range(5), X.columns, rotation=30)
+ax.set_yticks(range(8), [f"row {row}" for row in oddest])
+plt.show()
