@@ -35,7 +35,7 @@ def _splits(table: str, folder: Path | None) -> list[Any]:
 
 
 def chow_liu(train: Any, test: Any) -> float:
-    """The tree of most mutual information, with one row of every pair of values added."""
+    """The tree of most mutual information, with every count raised by one."""
     sides = np.stack([1.0 - train, 1.0 * train])
     pairs = (np.einsum("ani,bnj->abij", sides, sides, optimize=True) + 1) / (
         len(train) + 4

@@ -1,5 +1,6 @@
 """Reading the user's rows in blocks, so that X is never copied or converted whole."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
@@ -7,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
-from .._devices import block_factor, on_device, place
+from .._devices import block_factor, host_view, on_device, place
 from .._kernels.elementary import slices
 from .._kernels.random import Generator
 from .._models.batch import Batch
@@ -22,6 +24,7 @@ from .statistics import ColumnStatistics, column_statistics
 # kept scaled.
 _BLOCK_VALUES = 2**17
 _KEPT_VALUES = 2**20
+_SAMPLED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,12 @@ class Rows:
         """The same rows of another matrix of the same units."""
         return self if X is self.X else replace(self, X=X)
 
+    def viewed_on_host(self) -> "Rows":
+        """Where that copies nothing."""
+        rows = copy(self)
+        vars(rows)["X"] = host_view(self.X)
+        return rows
+
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""
         return replace(self, X=X, layout=None)
@@ -111,9 +120,17 @@ class Rows:
 
     @cached_property
     def statistics(self) -> ColumnStatistics:
-        blocks = (self[part] for part in slices(len(self), self.block_length))
+        rows = self.viewed_on_host()
+        blocks = (rows[part] for part in slices(len(rows), rows.block_length))
         found = column_statistics((block.read(), block.weights) for block in blocks)
         return replace(found, layout=self.layout)
+
+    @cached_property
+    def density(self) -> float:
+        """The share of values that are not zero, in some evenly spaced rows."""
+        some = self[:: math.ceil(len(self) / _SAMPLED_ROWS)].read()
+        n_entries = np.count_nonzero(some.data if sparse.issparse(some) else some)
+        return n_entries / math.prod(some.shape)
 
     @property
     def block_length(self) -> int:
@@ -121,7 +138,10 @@ class Rows:
 
 
 class ScaledRows:
-    """Rows that hand out scaled batches, with weights divided by ``mean_weight``."""
+    """Rows that hand out scaled batches, with weights divided by ``mean_weight``.
+
+    With ``compress``, the batches of a dense matrix are sparse too.
+    """
 
     def __init__(
         self,
@@ -129,7 +149,10 @@ class ScaledRows:
         scaling: Scaling,
         dtype: DTypeLike,
         mean_weight: float | None = None,
+        compress: bool = False,
     ) -> None:
+        self._compresses = compress and not sparse.issparse(rows.X)
+        self.is_sparse = compress or sparse.issparse(rows.X)
         self.rows, self.scaling = place((rows, scaling), rows.X)
         self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())
@@ -144,7 +167,8 @@ class ScaledRows:
         if self._kept is not None:
             return self._kept[part]
         rows = self.rows[part]
-        inputs = self.scaling.transform(rows.read(), self.dtype)
+        scale = self.scaling.compress if self._compresses else self.scaling.transform
+        inputs = scale(rows.read(), self.dtype)
         weights = (rows.weights / self.mean_weight).astype(self.dtype)
         return Batch(inputs, rows.labels, weights)
 

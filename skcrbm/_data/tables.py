@@ -85,6 +85,9 @@ def check_table(
     estimator: BaseEstimator, X: Any, *, reset: bool = False, name: str = "X"
 ) -> Table:
     """With the columns of fit, or with ``reset`` as the columns from now on."""
+    if not reset and _is_as_in_fit(estimator, X):
+        _refuse_infinity(table := Table(name, None, None, X))
+        return table
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
@@ -102,6 +105,17 @@ def check_table(
     table = Table(name, names, frame, matrix, cells)
     _refuse_infinity(table)
     return table
+
+
+def _is_as_in_fit(estimator: BaseEstimator, X: Any) -> bool:
+    """Whether scikit-learn's checks, which outweigh one row, have nothing to do."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype.kind in "biuf"
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and len(X) > 0
+        and not hasattr(estimator, "feature_names_in_")
+    )
 
 
 def _where(column: Any, name: str) -> str:

@@ -1,11 +1,17 @@
 """One device of one library: its types, and the ways there and back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._typing import Array
+
+_MOST_CONSTANTS, _LARGEST_CONSTANT = 64, 2**19
 
 
 class Device:
@@ -18,11 +24,12 @@ class Device:
         self.dtypes = {np.dtype(ours): theirs for ours, theirs in offered.items()}
         for wide, narrow in ("float64", "float32"), ("int64", "int32"):
             self.dtypes.setdefault(np.dtype(wide), offered[narrow])
+        self.has_float64 = "float64" in offered
+        self.library: str = xp.__name__.removeprefix("array_api_compat.")
+        #: Whether NumPy can work on its arrays where they lie.
+        self.is_host = self.library == "torch" and name.type == "cpu"
+        self._constant = lru_cache(_MOST_CONSTANTS)(self._uploaded)
         self._require_views()
-
-    @property
-    def library(self) -> str:
-        return self.xp.__name__.removeprefix("array_api_compat.")
 
     def __str__(self) -> str:
         return f"{self.library} on {self.name}"
@@ -40,14 +47,39 @@ class Device:
         return native.get() if self.library == "cupy" else np.from_dlpack(native)
 
     def native(self, value: Any, dtype: Any = None) -> Any:
-        """The library's own array, from a number or an array here or on the host."""
-        if isinstance(value, np.ndarray):
-            return self.upload(value if dtype is None else value.astype(dtype))
+        """The library's own array, from a number or an array here or on the host.
+
+        It is not to be written to: what a loop sends at every step travels only once.
+        """
         if not hasattr(value, "native"):
-            return self.xp.full((), number(value, dtype), **self.options(dtype))
+            value = np.asarray(value, dtype)
+            if value.nbytes > _LARGEST_CONSTANT:
+                return self.upload(value)
+            return self._constant(value.tobytes(), value.dtype, value.shape)
         if dtype is None or value.dtype == dtype:
             return value.native
         return self.xp.astype(value.native, self.dtypes[np.dtype(dtype)], copy=False)
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        """CuPy works on its current device, and PyTorch may be set to autocast."""
+        if self.library == "cupy":
+            with self.name:
+                yield
+        elif self.library == "torch":
+            torch, kind = import_module("torch"), self.name.type
+            rounds = torch.amp.is_autocast_available(
+                kind
+            ) and torch.is_autocast_enabled(kind)
+            with torch.autocast(kind, enabled=False) if rounds else nullcontext():
+                yield
+        else:
+            yield
+
+    def _uploaded(
+        self, data: bytes, dtype: np.dtype[Any], shape: tuple[int, ...]
+    ) -> Any:
+        return self.upload(np.frombuffer(data, dtype).reshape(shape))
 
     def _require_views(self) -> None:
         whole = self.xp.zeros(2, **self.options(np.float32))

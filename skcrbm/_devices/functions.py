@@ -7,6 +7,7 @@ standard mixes no kinds of type, so operands are first cast as NumPy would.
 import operator
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ _IN_PLACE: dict[np.ufunc, Callable[..., Any]] = {
     np.multiply: operator.imul,
     np.divide: operator.itruediv,
 }
+# Beyond the standard, these libraries write these results where they are told to.
+_TAKE_OUT, _WITH_OUT = ("torch", "cupy"), (np.matmul, np.multiply)
 
 
 def _is_number(value: Any) -> bool:
@@ -75,7 +78,22 @@ def apply_ufunc(
     if out is inputs[0] and out.dtype == dtype and ufunc in _IN_PLACE:
         _IN_PLACE[ufunc](*operands)
         return None
+    if (
+        device.library in _TAKE_OUT
+        and ufunc in _WITH_OUT
+        and _fits(out, dtype, inputs[0])
+    ):
+        getattr(import_module(device.library), ufunc.__name__)(
+            *operands, out=out.native
+        )
+        return None
     return _OPERATORS[ufunc](*operands)
+
+
+def _fits(out: Any, dtype: np.dtype[Any], first: Any) -> bool:
+    """Whether a result has the type and shape of ``out``, which it would resize."""
+    alike = out is not None and out.dtype == dtype and not _is_number(first)
+    return alike and first.ndim == out.ndim and len(first) == len(out)
 
 
 def reduce_runs(device: Device, ufunc: np.ufunc, values: Any, starts: Any) -> Any:

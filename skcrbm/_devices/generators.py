@@ -46,8 +46,6 @@ class _TorchGenerator(DeviceGenerator):
 
 
 class _CuPyGenerator(DeviceGenerator):
-    """Like all of CuPy, it works on the current device."""
-
     def _start(self, seed: int) -> None:
         self._state = self._library.random.default_rng(seed)
 

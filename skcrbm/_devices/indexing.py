@@ -8,12 +8,17 @@ from .device import Device
 
 
 def read(device: Device, native: Any, key: Any) -> Any:
+    if type(key) is slice and device.library in ("torch", "cupy") and not key.step:
+        return native[key]
     key = key if isinstance(key, tuple) else (key,)
     if not _is_array(key[-1]):
         return native[_basic(key, native.shape)]
     if len(key) > 1 and _is_array(key[0]):
         return native[tuple(_positions(device, index) for index in key)]
-    return device.xp.take(native, _positions(device, key[-1]), axis=_axis(key))
+    positions, axis = _positions(device, key[-1]), _axis(key)
+    if device.library == "torch":  # Its ``take`` spends four calls on negative indices.
+        return native[(*key[:axis], positions)]
+    return device.xp.take(native, positions, axis=axis)
 
 
 def write(device: Device, native: Any, key: Any, values: Any) -> None:

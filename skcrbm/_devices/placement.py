@@ -3,7 +3,9 @@
 ``like`` is any array or matrix. Unless it is on a device, all stays on the host.
 """
 
+import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
@@ -18,10 +20,20 @@ _Record = TypeVar("_Record")
 
 # A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
 _DEVICE_BLOCK_FACTOR = 64
+CACHE_LINE = 64
 
 
 def on_device(like: Any) -> bool:
     return type(like) is DeviceArray
+
+
+def computing_on(like: Any) -> AbstractContextManager[None]:
+    return like.device.selected() if on_device(like) else nullcontext()
+
+
+def host_view(X: Any) -> Any:
+    """A tensor on the processor as NumPy's array, whose kernels are faster there."""
+    return X.device.download(X.native) if on_device(X) and X.device.is_host else X
 
 
 def block_factor(like: Any) -> int:
@@ -37,8 +49,18 @@ def empty(shape: Any, dtype: DTypeLike, like: Any) -> Array:
 
 def zeros(shape: Any, dtype: DTypeLike, like: Any) -> Array:
     if not on_device(like):
-        return np.zeros(shape, dtype)
+        return _aligned_zeros(shape if type(shape) is tuple else (shape,), dtype)
     return like.wrap(like.device.xp.zeros(shape, **like.device.options(dtype)))
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """They start on a cache line: a vector that lies across two takes twice as long."""
+    size, step = math.prod(shape), np.dtype(dtype).itemsize
+    if size * step < 4 * CACHE_LINE:
+        return np.zeros(shape, dtype)
+    room = np.zeros(size + CACHE_LINE // step, dtype)
+    start = -room.ctypes.data % CACHE_LINE // step
+    return room[start : start + size].reshape(shape)
 
 
 def scalar(value: Any) -> float:
@@ -89,6 +111,9 @@ def to_host(record: _Record) -> _Record:
     """With every array, foreign ones too, in NumPy."""
 
     def download(array: Any) -> Any:
+        if hasattr(array, "detach"):  # A tensor of labels needs no further library.
+            halved = array.is_floating_point() and array.element_size() < 4
+            return (array.float() if halved else array).detach().cpu().numpy()
         array = wrap(array)
         return array.device.download(array.native) if on_device(array) else array
 

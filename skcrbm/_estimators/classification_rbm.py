@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from .._data.labels import distinct_classes
-from .._inference.rbm import log_probabilities
 from .._runtime.tasks import with_callbacks
 from .._typing import Array, Matrix
-from .base.attributes import read_model
 from .base.classifier import BaseClassifier
 from .base.estimator import ESTIMATOR
+from .base.posterior import log_posterior
 from .base.rbm import BaseSupervisedRBM
 
 
@@ -253,7 +252,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         return self
 
     def _log_posterior(self, X: Matrix) -> Array:
-        return log_probabilities(read_model(self), X)
+        return log_posterior(self, X)
 
     @property
     def _learns_from_blanks(self) -> bool:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from .._data import matrices
 from .._data.matrices import map_rows, output_dtype
-from .._data.missing import fill_missing
+from .._data.missing import fill_missing, has_missing
 from .._devices import place
 from .._kernels.elementary import log_softmax
 from .._models.fitted import FittedNetwork, FittedRBM
@@ -18,11 +19,15 @@ from .._models.scaling import Scaling
 from .._typing import Array, Matrix
 from .rbm import free_energies, imputed
 
+_FEW_ROWS = 4
+
 
 def network_outputs(
     model: FittedNetwork, X: Matrix, finish: Callable[[Array], Array]
 ) -> Array:
     """What ``finish`` makes of the output layer."""
+    if are_few(X):
+        return direct_outputs(model.layers, model.associative, X, finish)
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
     network = Network.from_unscaled(model.layers, model.scalings, model.associative)
@@ -30,6 +35,25 @@ def network_outputs(
     network = place(replace(network, layers=layers), X)
     scaling, width = model.scalings[0], network.width
     return map_rows(lambda z, _: finish(outputs(network, z)), X, scaling, dtype, width)
+
+
+def are_few(X: Matrix) -> bool:
+    """Whether they are complete, and would take less time than scaling the model."""
+    on_host = type(X) is np.ndarray or sparse.issparse(X)
+    return on_host and X.shape[0] <= _FEW_ROWS and not has_missing(X)
+
+
+def direct_outputs(
+    layers: Sequence[Layer],
+    associative: bool,
+    X: Matrix,
+    finish: Callable[[Array], Array],
+) -> Array:
+    """As ``network_outputs``, for rows that ``are_few``: unscaled, and in float64."""
+    with matrices.quiet_overflow():
+        rows = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+        result = finish(outputs(Network(layers, [], associative), rows))
+    return matrices.finite_as(result, output_dtype(X))
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:

@@ -1,8 +1,8 @@
 """What a fitted RBM makes of each of the user's rows. A label of -1 is none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,6 @@ from .._data.matrices import derive, finite_as, map_rows, output_dtype, quiet_ov
 from .._data.missing import fill_missing, has_missing
 from .._data.outliers import confined
 from .._devices import on_device
-from .._kernels.elementary import log_softmax
 from .._kernels.products import Inputs, to_dense
 from .._kernels.random import Generator
 from .._models.fitted import FittedRBM
@@ -74,12 +73,6 @@ def inputs_above(model: FittedRBM, X: Matrix, dtype: DTypeLike) -> Matrix:
 
 def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
     return row_mapper(model, _after_filling(log_posterior), X)(X)
-
-
-def committee_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
-    """From the mean of their logits."""
-    total = reduce(np.add, (log_probabilities(model, X) for model in models))
-    return log_softmax(total / len(models))
 
 
 def pseudo_log_likelihoods(model: FittedRBM, X: Matrix) -> Array:

@@ -2,7 +2,7 @@
 
 ``kernels.name(...)`` runs the compiled version of a kernel where there can be one, and
 else its reference in ``arrays``. The choice is made at the first call. Arrays on a
-device always get the reference.
+device get the reference, or PyTorch's version in ``tensors``.
 """
 
 from typing import TYPE_CHECKING

@@ -11,10 +11,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._devices import block_factor, empty, on_device, scalar
-from .._typing import CSR, Array
+from .._typing import Array
 from .elementary import (
     group_totals,
     label_shares,
@@ -24,29 +23,51 @@ from .elementary import (
     slices,
     spread,
 )
+from .sparse import (
+    add_sparse_projection,
+    add_weighted_rows,
+    compressed,
+    drop_entries,
+    dropped,
+    transposed,
+)
+from .steps import (
+    adam_step,
+    factored_adam_step,
+    factored_sgd_step,
+    lazy_adam_step,
+    sgd_step,
+)
 
 __all__ = [
     "adam_step",
     "add_bias",
-    "add_sparse_back_projection",
     "add_sparse_projection",
+    "add_weighted_rows",
     "bernoulli_units",
     "categorical",
     "centre_signal",
     "column_moments",
+    "compressed",
     "contract_groups",
+    "drop_entries",
     "drop_values",
     "expand_groups",
+    "factored_adam_step",
+    "factored_sgd_step",
     "flip_gains",
     "group_units",
     "hidden_units",
+    "lazy_adam_step",
     "logistic_gradient",
     "logistic_units",
     "posterior_gradient",
+    "row_products",
     "sgd_step",
     "softmax_gradient",
     "softplus_gains",
     "standardise",
+    "transposed",
     "uniform_draws",
     "weigh_phase",
 ]
@@ -329,12 +350,6 @@ def standardise(X: Array, centre: Array, scale: Array, out: Array) -> None:
     np.multiply(centred, 1 / scale, out=out)
 
 
-def dropped(values: Array, spared: Array, draws: Array, rate: float) -> Array:
-    """Dropout of all but ``spared``, where ``draws`` modulo 1 fall below ``rate``."""
-    kept = draws - (draws >= 1) >= rate
-    return np.where(values == spared, values, values * kept * (1 / (1 - rate)))
-
-
 def drop_values(
     values: Array,
     spared: Array,
@@ -350,20 +365,20 @@ def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]
     """Each column's mean, variance, minimum and maximum; ``shares`` sum to one."""
     minimum, maximum = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
     X = X.astype(np.float64)
-    mean = np.clip(shares @ X, minimum, maximum)
-    X -= mean
-    return mean, shares @ np.square(X, out=X), minimum, maximum
+    X -= minimum  # A device may have no more than float32 for the sums.
+    X -= (excess := shares @ X)
+    return (
+        np.clip(minimum + excess, minimum, maximum),
+        shares @ np.square(X, out=X),
+        minimum,
+        maximum,
+    )
 
 
-def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
-    out += sparse.csr_array(X, shape=(len(out), len(weights))) @ weights
-
-
-def add_sparse_back_projection(X: CSR, signal: Array, out: Array) -> None:
-    data, indices, indptr = X
-    columns, places = np.unique(indices, return_inverse=True)
-    shape = len(columns), len(signal)
-    out[columns] += sparse.csc_array((data, places, indptr), shape=shape) @ signal
+def row_products(left: Array, right: Array, out: Array) -> None:
+    """``left @ right.T`` for a thin ``left``."""
+    # BLAS repacks the large operand faster when it comes first, untransposed.
+    out[:] = np.matmul(right, left.T).T
 
 
 def uniform_draws(bits: np.random.SFC64, out: Array) -> None:
@@ -371,48 +386,3 @@ def uniform_draws(bits: np.random.SFC64, out: Array) -> None:
     halves = bits.random_raw(len(out) // 2).view(np.uint32)
     halves >>= 8
     np.multiply(halves.view(np.int32), 2.0**-24, out=out, dtype=np.float32)
-
-
-def sgd_step(
-    vector: Array,
-    gradient: Array,
-    velocity: Array,
-    rate: float,
-    momentum: float,
-    decay: float,
-    n_decayed: int,
-) -> None:
-    """One step of gradient descent with classical momentum; uses up ``gradient``."""
-    if decay:
-        gradient[:n_decayed] += decay * vector[:n_decayed]
-    gradient *= rate
-    if momentum:
-        velocity *= momentum
-        velocity += gradient
-    vector -= velocity if momentum else gradient
-
-
-def adam_step(
-    vector: Array,
-    gradient: Array,
-    first: Array,
-    second: Array,
-    rate: float,
-    first_memory: float,
-    second_memory: float,
-    epsilon: float,
-    decay: float,
-    n_decayed: int,
-) -> None:
-    """One Adam step on moments kept as decaying sums; uses up ``gradient``."""
-    if decay:
-        gradient[:n_decayed] += decay * vector[:n_decayed]
-    first *= first_memory
-    first += gradient
-    second *= second_memory
-    second += np.square(gradient, out=gradient)
-    step = np.sqrt(second, out=gradient)
-    step += epsilon
-    np.divide(first, step, out=step)
-    step *= rate
-    vector -= step

@@ -1,39 +1,45 @@
 """Matrix products, for dense rows and for centred sparse ones."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas
 
-from .._devices import empty, on_device
-from .._runtime.threads import run_tiles
+from .. import _kernels as kernels
+from .._devices import CACHE_LINE, empty, on_device, zeros
+from .._runtime.threads import run_tiles, thread_count
 from .._typing import CSR, Array, Matrix
-from . import add_sparse_back_projection, add_sparse_projection
 from .elementary import slices
+from .selection import compiled
+from .sparse import as_matrix
+from .steps import Factors
 
 # Narrower or cheaper tiles cost more in repacking and hand-over than they gain.
 _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
 _MOST_TILES = 32
 _FEW_MULTIPLICATIONS = 10**5
-_FEW_ROWS = 16
+FEW_ROWS = 16
+#: Up to this share of entries, adding their weights' rows beats BLAS on all of them.
+SPARSE_SHARE = 0.3
+# Less of such work than this is done before another thread has woken up.
+_SHARED_WEIGHTS = 2**20
 
 
 def matmul(left: Array, right: Array, out: Array) -> Array:
     """``left @ right``, in tiles where it is large enough to share among threads."""
+    if on_device(out) or len(left) == 1:
+        return np.matmul(left, right, out=out)
     # dot is the cheaper call, and the faster outer product, but clears ``out`` first.
     if out.size * len(right) < _FEW_MULTIPLICATIONS or len(right) == 1:
         return np.dot(left, right, out=out)
-    if on_device(out):
-        return np.matmul(left, right, out=out)
     length = max(out.shape)
     most = min(length // _TILE_WIDTH, out.size * len(right) // _TILE_MULTIPLICATIONS)
     if most < 2:
-        if len(left) <= _FEW_ROWS and not right.flags.c_contiguous:
-            # BLAS repacks the large operand faster when it comes first, untransposed.
-            out[:] = np.matmul(right.T, left.T).T
+        if len(left) <= FEW_ROWS and _are_rows(left, right.T, out):
+            kernels.row_products(left, right.T, out)
             return out
         return np.matmul(left, right, out=out)
     n_tiles = min(2 ** (most.bit_length() - 1), _MOST_TILES)
@@ -45,19 +51,29 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     return out
 
 
+def _are_rows(*arrays: Array) -> bool:
+    dtype = arrays[0].dtype
+    return all(array.flags.c_contiguous and array.dtype == dtype for array in arrays)
+
+
 @dataclass(slots=True)
 class SparseRows:
     """The rows ``values - dense[0]``, never formed, and below them ``dense[1:]``.
 
     The values are kept as bare arrays: SciPy's slicing costs more than a batch's step.
+    An ``offset`` is ``-dense[0] @ weights``, from a solver that keeps track of that.
     """
 
     csr: CSR
     dense: Array
+    offset: Array | None = None
 
     @classmethod
     def from_matrix(cls, values: Matrix, dense: Array) -> "SparseRows":
-        return cls((values.data, values.indices, values.indptr), dense)
+        places = (
+            a.astype(np.int32, copy=False) for a in (values.indices, values.indptr)
+        )
+        return cls((values.data, *places), dense)
 
     @property
     def n_sparse(self) -> int:
@@ -65,7 +81,7 @@ class SparseRows:
 
     @property
     def values(self) -> Matrix:
-        return sparse.csr_array(self.csr, shape=(self.n_sparse, self.dense.shape[1]))
+        return as_matrix(self.csr, self.dense.shape[1])
 
     def __len__(self) -> int:
         return self.n_sparse + len(self.dense) - 1
@@ -79,6 +95,17 @@ class SparseRows:
         entries = slice(indptr[start], indptr[stop])
         csr = data[entries], indices[entries], indptr[start : stop + 1] - entries.start
         return SparseRows(csr, self.dense[:1])
+
+    def factors(self, signal: Array) -> Factors:
+        """Of the sparse rows' ``back_project``."""
+        columns = kernels.transposed(self.csr, self.dense.shape[1])
+        signal, width = signal[: self.n_sparse], signal.shape[1]
+        total, lanes = signal.sum(axis=0), CACHE_LINE // signal.itemsize
+        if width % lanes and width > lanes:  # Have every row start on a cache line.
+            padded = zeros((len(signal), width - width % -lanes), signal.dtype, None)
+            padded[:, :width] = signal
+            signal = padded
+        return columns, self.dense[0], np.ascontiguousarray(signal), total
 
 
 Inputs: TypeAlias = Array | SparseRows
@@ -94,14 +121,63 @@ def to_dense(inputs: Inputs) -> Array:
     return inputs
 
 
-def stack(inputs: Inputs, buffer: Array) -> Inputs:
-    """``inputs`` on top of the rows that follow them in ``buffer``, as one operand."""
-    n_rows = len(inputs)
-    if isinstance(inputs, SparseRows):
-        buffer[n_rows - 1] = inputs.dense[0]
-        return SparseRows(inputs.csr, buffer[n_rows - 1 :])
-    buffer[:n_rows] = inputs
-    return buffer
+def stored_like(rows: Array, others: Inputs) -> Inputs:
+    """Drawn ``rows`` as sparse ones, if the ``others`` are and few units are on."""
+    if not (isinstance(others, SparseRows) and compiled()):
+        return rows
+    shift = others.dense[:1]
+    csr = kernels.compressed(rows, -shift[0], np.ones_like(shift[0]))
+    return SparseRows(csr, shift) if len(csr[0]) <= SPARSE_SHARE * rows.size else rows
+
+
+def stack(parts: Sequence[Inputs], buffer: Array) -> Inputs:
+    """One operand. The last part is also at the end of ``buffer``, which has room."""
+    *upper, last = parts
+    if not upper:
+        return last
+    n_upper = len(buffer) - len(last)
+    if not isinstance(upper[0], SparseRows):
+        for start, part in zip(range(0, n_upper, len(upper[0])), upper, strict=True):
+            buffer[start : start + len(part)] = part
+        return buffer
+    shift = upper[0].dense
+    csr = _joined([part.csr for part in parts if isinstance(part, SparseRows)])
+    if isinstance(last, SparseRows):
+        return SparseRows(csr, shift)
+    buffer[n_upper - 1] = shift[0]
+    return SparseRows(csr, buffer[n_upper - 1 :])
+
+
+def _joined(parts: Sequence[CSR]) -> CSR:
+    data, indices, indptr = parts[0]
+    for more, columns, ends in parts[1:]:
+        indptr = np.concatenate([indptr, ends[1:] + indptr[-1]])
+        data, indices = np.concatenate([data, more]), np.concatenate([indices, columns])
+    return data, indices, indptr
+
+
+def by_rows(task: Callable[[CSR, slice], object], X: CSR, n_weights: int) -> None:
+    """Have each thread take a block of the rows, if they touch so many weights."""
+    (data, indices, indptr), n_threads = X, thread_count()
+    if n_threads == 1 or n_weights < _SHARED_WEIGHTS:
+        task(X, slice(None))
+        return
+    n_rows = len(indptr) - 1
+    blocks = list(
+        slices(n_rows, -(-n_rows // min(n_threads, 2 * n_weights // _SHARED_WEIGHTS)))
+    )
+    run_tiles(
+        lambda rows: task((data, indices, indptr[rows.start : rows.stop + 1]), rows),
+        blocks,
+    )
+
+
+def _add_projection(X: CSR, weights: Array, out: Array) -> None:
+    by_rows(
+        lambda block, rows: kernels.add_sparse_projection(block, weights, out[rows]),
+        X,
+        len(X[0]) * out.shape[1],
+    )
 
 
 def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:
@@ -111,11 +187,13 @@ def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:
     if not isinstance(inputs, SparseRows):
         return matmul(inputs, weights, out)
     n_sparse = inputs.n_sparse
-    if inputs.dense.any():
+    if inputs.offset is not None:
+        out[:] = inputs.offset
+    elif len(inputs.dense) > 1 or inputs.dense.any():
         out[:n_sparse] = -matmul(inputs.dense, weights, out[n_sparse - 1 :])[0]
     else:
         out[:] = 0
-    add_sparse_projection(inputs.csr, weights, out[:n_sparse])
+    _add_projection(inputs.csr, np.ascontiguousarray(weights), out[:n_sparse])
     return out
 
 
@@ -123,11 +201,22 @@ def back_project(inputs: Inputs, signal: Array, out: Array) -> Array:
     """``inputs.T @ signal``."""
     if not isinstance(inputs, SparseRows):
         return matmul(inputs.T, signal, out)
-    n_sparse = inputs.n_sparse
-    dense_signal = np.vstack([-signal[:n_sparse].sum(axis=0), signal[n_sparse:]])
-    matmul(inputs.dense.T, dense_signal, out)
-    add_sparse_back_projection(inputs.csr, signal[:n_sparse], out)
+    columns, _, padded, total = inputs.factors(signal)
+    matmul(inputs.dense.T, np.vstack([-total, signal[inputs.n_sparse :]]), out)
+    _add_projection(columns, padded, out)
     return out
+
+
+def weighted_sum(inputs: Inputs, weights: Array, out: Array) -> None:
+    """``weights @ inputs``."""
+    if not isinstance(inputs, SparseRows):
+        matmul(inputs.T, weights[:, None], out[:, None])
+        return
+    own, others = weights[: inputs.n_sparse], weights[inputs.n_sparse :]
+    np.multiply(inputs.dense[0], -own.sum(), out=out)
+    if len(others):
+        out += others @ inputs.dense[1:]
+    kernels.add_weighted_rows(inputs.csr, own, out)
 
 
 def is_small(n_multiplications: int) -> bool:
@@ -138,9 +227,11 @@ def is_small(n_multiplications: int) -> bool:
 def add_back_projection(
     inputs: Inputs, signal: Array, factor: float, out: Array
 ) -> None:
-    """Add ``factor * inputs.T @ signal``, on one thread; sparse rows have no shift."""
+    """Add ``factor * inputs.T @ signal``, with its dense part on one thread."""
     if isinstance(inputs, SparseRows):
-        add_sparse_back_projection(inputs.csr, factor * signal, out)
-    else:
-        gemm = blas.sgemm if out.dtype == np.float32 else blas.dgemm
-        gemm(factor, signal.T, inputs.T, 1.0, out.T, trans_b=True, overwrite_c=True)
+        (data, rows, starts), _, padded, total = inputs.factors(signal)
+        _add_projection((data * factor, rows, starts), padded, out)
+        signal = np.vstack([-total, signal[inputs.n_sparse :]])
+        inputs = inputs.dense
+    gemm = blas.sgemm if out.dtype == np.float32 else blas.dgemm
+    gemm(factor, signal.T, inputs.T, 1.0, out.T, trans_b=True, overwrite_c=True)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -65,12 +66,22 @@ def _after_failure(error: Exception) -> Selection:
     return Selection(arrays, f"numpy (Numba failed: {cause})")
 
 
+@cache
+def _for_library(library: str, name: str) -> Callable[..., Any]:
+    own = (
+        importlib.import_module(".tensors", __package__)
+        if library == "torch"
+        else arrays
+    )
+    return getattr(own, name, getattr(arrays, name))
+
+
 def kernel(name: str) -> Callable[..., Any]:
     """The kernel of this name, from whichever module is selected when it is called."""
 
     def call(*arguments: Any) -> Any:
         if type(arguments[0]) is DeviceArray:
-            return getattr(arrays, name)(*arguments)
+            return _for_library(arguments[0].device.library, name)(*arguments)
         module = (_selection or selected()).module
         try:
             return getattr(module, name)(*arguments)

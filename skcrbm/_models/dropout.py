@@ -7,7 +7,6 @@ from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
 from .._devices import empty, place
-from .._kernels.arrays import dropped
 from .._kernels.products import Inputs, SparseRows
 from .._kernels.random import Generator
 from .._typing import Array
@@ -48,8 +47,6 @@ class InputDropout:
             out = np.empty_like(inputs)
             kernels.drop_values(inputs, zero, by_row, by_column, self.rate, out)
             return out
-        data, columns, indptr = inputs.csr
-        shift = inputs.dense[0][columns]
-        draws = np.repeat(by_row, np.diff(indptr)) + by_column[columns]
-        data = dropped(data - shift, zero[columns], draws, self.rate) + shift
-        return SparseRows((data, columns, indptr), inputs.dense)
+        csr = inputs.csr[0].copy(), *inputs.csr[1:]
+        kernels.drop_entries(csr, inputs.dense[0], zero, by_row, by_column, self.rate)
+        return SparseRows(csr, inputs.dense, inputs.offset)

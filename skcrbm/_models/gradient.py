@@ -6,7 +6,14 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import place, zeros
-from .._kernels.products import Inputs, back_project, stack, to_dense
+from .._kernels.products import (
+    Inputs,
+    SparseRows,
+    back_project,
+    stack,
+    to_dense,
+    weighted_sum,
+)
 from .._kernels.random import Generator
 from .._typing import Array
 from .batch import Batch
@@ -59,7 +66,7 @@ class Workspace:
                 (n_rows if objective.alpha else 0, n_hidden), dtype, like
             )
         n_stacked = n_rows * (2 if objective.alpha < 1 else 1) + len(self.chains)
-        self.gradient = parameters.with_vector(np.zeros_like(like))
+        self.gradient = parameters.with_vector(zeros(len(like), dtype, like))
         self.visible = zeros(
             (n_stacked if objective.alpha else 0, n_visible), dtype, like
         )
@@ -87,8 +94,8 @@ def loss_signal(
 ) -> tuple[float, Inputs, Array]:
     """As ``loss_gradient``, but the gradient for W is left as ``inputs.T @ signal``.
 
-    A row's *signal* is the gradient for its drive. The data, the chains and any copy
-    of the data for the first term alone are stacked, in that order, for one product.
+    A row's *signal* is the gradient for its drive. The data, any copy of them for
+    the first term alone, and the chains are stacked, in that order, for one product.
     """
     n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
     data, weights = slice(n_rows), batch.weights / n_rows
@@ -117,7 +124,7 @@ def loss_signal(
         # Both objectives pull up the true class's logit; only one normalises.
         loss = _posterior_phase(rbm, data, targets, weights, 1 - alpha, work)
     else:
-        copy = slice(chains.stop, len(inputs))
+        copy = slice(n_rows, chains.start)
         loss = _posterior_phase(rbm, copy, targets, (1 - alpha) * weights, 1, work)
         loss /= 1 - alpha
         _positive_phase(rbm, batch.labels, alpha * weights, work)
@@ -162,9 +169,9 @@ def _sample_model(
     """Run the chains and fill in each drive; give the stack, chain rows and labels."""
     n_rows = len(batch)
     hidden = work.chains if objective.persistent else work.chains[:n_rows]
-    chains = slice(n_rows, n_rows + len(hidden))
-    n_stacked = chains.stop if noisy is None else chains.stop + n_rows
-    visible, drive = work.visible[:n_stacked], work.drive[:n_stacked]
+    seen = [batch.inputs] if noisy is None else [batch.inputs, noisy]
+    chains = slice(len(seen) * n_rows, len(seen) * n_rows + len(hidden))
+    visible, drive = work.visible[: chains.stop], work.drive[: chains.stop]
     from_data = not work.chains_started
     if from_data:
         hidden_drive(rbm, batch.inputs, drive[:n_rows])
@@ -175,21 +182,17 @@ def _sample_model(
         hidden[len(young) :] = hidden[: -len(young)].copy()
         young_drive = hidden_drive(rbm, young.inputs)
         hidden_state(rbm, young_drive, young.labels, rng, hidden[: len(young)])
-    labels = run_chains(
-        rbm,
-        hidden,
-        objective.n_gibbs_steps,
-        rng,
-        visible[chains],
-        draw_visible=objective.persistent,
+    like = batch.inputs if objective.persistent else None
+    ends, labels = run_chains(
+        rbm, hidden, objective.n_gibbs_steps, rng, visible[chains], drawn_like=like
     )
-    if noisy is not None:
-        visible[chains.stop :] = to_dense(noisy)
-    inputs = stack(batch.inputs, visible)
-    if from_data:
-        hidden_drive(rbm, visible[n_rows:], drive[n_rows:])
-    else:
+    inputs = stack([*seen, ends], visible)
+    if not from_data:
         hidden_drive(rbm, inputs, drive)
+    elif isinstance(inputs, SparseRows):
+        hidden_drive(rbm, stack([*seen[1:], ends], visible[n_rows:]), drive[n_rows:])
+    else:
+        hidden_drive(rbm, visible[n_rows:], drive[n_rows:])
     return inputs, chains, labels
 
 
@@ -232,9 +235,10 @@ def _negative_phase(
         signed[chains] = -signed[data].sum() / len(signal)
     else:
         np.negative(signed[data], out=signed[chains])
-    signed[chains.stop :] = 0
+    if chains.start > data.stop:
+        signed[data.stop : chains.start] = 0
     _weigh(signal, labels, signed[chains], gradient)
-    back_project(inputs, signed[:, None], gradient.visible_bias[:, None])
+    weighted_sum(inputs, signed, gradient.visible_bias)
     if gradient.has_variances:
         variance = rbm.parameters.variance
         squares = signed @ np.square(to_dense(inputs) - rbm.parameters.visible_bias)

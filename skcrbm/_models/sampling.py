@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import empty
-from .._kernels.products import Inputs, matmul
+from .._kernels.products import Inputs, matmul, stored_like
 from .._kernels.random import Generator
 from .._typing import Array
 from .._units.one_of_k import draw_state
@@ -66,22 +66,26 @@ def run_chains(
     rng: Generator,
     visible: Array,
     *,
-    draw_visible: bool,
-) -> Array:
+    drawn_like: Inputs | None,
+) -> tuple[Inputs, Array]:
     """Go from ``hidden`` down to the visible layer ``n_steps`` times.
 
-    Both arrays are overwritten, and the labels that go with ``visible`` are returned.
+    Both arrays are overwritten. The result is the visible rows and their labels. They
+    are means, unless ``drawn_like`` has rows in whose form to give draws.
     """
     parameters, labels = rbm.parameters, NO_LABELS
+    rows: Inputs = visible
     for step in range(n_steps):
         if step:
-            hidden_state(rbm, hidden_drive(rbm, visible), labels, rng, hidden)
-        chain_visible(rbm, hidden, rng, visible, draw=draw_visible)
+            hidden_state(rbm, hidden_drive(rbm, rows), labels, rng, hidden)
+        chain_visible(rbm, hidden, rng, visible, draw=drawn_like is not None)
+        if drawn_like is not None:
+            rows = stored_like(visible, drawn_like)
         if parameters.has_labels:
             logits = np.dot(hidden, parameters.label_weights.T)
             kernels.add_bias(logits, parameters.label_bias)
             labels = draw_state(logits, rng)
-    return labels
+    return rows, labels
 
 
 def gibbs_step(rbm: RBM, inputs: Inputs, labels: Array | None, rng: Generator) -> Array:

@@ -5,15 +5,16 @@ that is being learned, and a discrete unit is worth ``low`` or ``low + gap``. Fi
 attributes are *unscaled*: they describe the same model in terms of x.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .. import _kernels as kernels
-from .._devices import empty, place
+from .._devices import empty, on_device, place
 from .._kernels.products import Inputs, SparseRows, to_dense
 from .._typing import Array, Matrix
 from .._units.layers import VisibleLayer, are_continuous
@@ -30,31 +31,49 @@ class Scaling:
 
     centre: Array
     scale: Array
+    #: What float32 loses of the centre, for a device that has nothing wider.
+    remainder: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if not on_device(self.centre):
+            with np.errstate(over="ignore"):
+                vars(self)["remainder"] = self.centre - self.centre.astype(np.float32)
 
     def transform(self, X: Matrix, dtype: DTypeLike) -> Inputs:
         """Rows in scaled units; they are centred before they lose any precision."""
         if sparse.issparse(X):
             return self._transform_sparse(X, dtype)
-        scaled = empty(X.shape, dtype, X)
-        kernels.standardise(X, self.centre, self.scale, scaled)
+        scaled, centre = empty(X.shape, dtype, X), self.centre
+        if on_device(X) and not X.device.has_float64:
+            X, centre = X - centre, self.remainder
+        kernels.standardise(X, centre, self.scale, scaled)
         return scaled
 
     def transform_row(self, row: Array, dtype: DTypeLike) -> Array:
         return to_dense(self.transform(place(row, self.centre)[None], dtype))[0]
 
-    def _transform_sparse(self, X: Matrix, dtype: DTypeLike) -> SparseRows:
-        values = sparse.csr_array(
-            (X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()),
-            shape=X.shape,
-        )
+    def compress(self, X: Array, dtype: DTypeLike) -> SparseRows:
+        """As ``transform``, for dense rows that are mostly zero."""
+        base, shift = self._base_and_shift
+        csr = kernels.compressed(X, base, (1 / self.scale).astype(dtype))
+        return SparseRows(csr, shift[None].astype(dtype))
+
+    @cached_property
+    def _base_and_shift(self) -> tuple[Array, Array]:
+        """What is taken off a sparse column before it is scaled, and what after."""
         far = np.abs(self.centre) > _LARGEST_IMPLICIT_SHIFT * self.scale
-        if far.any():
+        return self.centre * far, np.where(far, 0, self.centre * (1 / self.scale))
+
+    def _transform_sparse(self, X: Matrix, dtype: DTypeLike) -> SparseRows:
+        base, shift = self._base_and_shift
+        if base.any():
             ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-            values = values - ones @ sparse.csr_array([self.centre * far])
-        values.data *= 1 / self.scale[values.indices]
-        shift = np.where(far, 0, self.centre * (1 / self.scale))
-        values.data = values.data.astype(dtype, copy=False)
-        return SparseRows.from_matrix(values, shift[None].astype(dtype))
+            X = sparse.csr_array(
+                X, dtype=np.float64, copy=True
+            ) - ones @ sparse.csr_array([base])
+        data = (X.data * (1 / self.scale)[X.indices]).astype(dtype, copy=False)
+        places = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+        return SparseRows((data, *places), shift[None].astype(dtype))
 
     def unscale_layer(self, layer: Layer) -> Layer:
         """The layer that does to x what ``layer`` does to z."""

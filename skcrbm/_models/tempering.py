@@ -20,14 +20,14 @@ from .rbm import RBM, draw_hidden, log_hidden_sum
 
 @dataclass(frozen=True)
 class Chains:
-    """Visible states, and their ``coupling`` zW. Labels of -1 are free to change."""
+    """Visible states, and their ``coupling`` zW. Labels of -1 are free to change.
+
+    Those stay on the host, where no step waits to learn whether any is free.
+    """
 
     visible: Array
     coupling: Array
     labels: Array
-
-    def __getitem__(self, rows: Array) -> "Chains":
-        return Chains(self.visible[rows], self.coupling[rows], self.labels[rows])
 
 
 class Path:
@@ -47,7 +47,7 @@ class Path:
 
     def at(self, visible: Array, labels: Array) -> Chains:
         coupling = project(visible, self.rbm.parameters.weights)
-        return Chains(visible, coupling, place(labels, visible))
+        return Chains(visible, coupling, labels)
 
     def start(self, labels: Array, rng: Generator) -> Chains:
         """Exact draws from the base."""
@@ -127,8 +127,12 @@ def parallel_tempering(
         partner[lower], partner[upper] = upper, lower
         ratio = path.log_ratio(chains, beta, beta[partner])
         odds = np.exp(np.minimum(ratio[lower] + ratio[upper], 0))
-        refused = to_host(rng.uniform(odds) >= odds)
-        partner[lower[refused]] = lower[refused]
-        partner[upper[refused]] = upper[refused]
-        chains = chains[partner]
-    return chains[places[-1]]
+        swaps = rng.uniform(odds) < odds
+        if len(lower):
+            pair = np.zeros(len(beta), int)
+            pair[lower] = pair[upper] = np.arange(len(lower))
+            source = np.where(swaps[pair], partner, places.ravel())
+            chains = Chains(
+                chains.visible[source], chains.coupling[source], chains.labels
+            )
+    return path.at(chains.visible[places[-1]], labels)

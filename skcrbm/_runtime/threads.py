@@ -4,14 +4,17 @@ A threaded BLAS rounds differently for each number of threads, and sampling turn
 last digit into another model. joblib gives its workers fewer threads than the parent,
 so ``n_jobs`` would change the scores. Inside ``reproducible_threads`` BLAS therefore
 runs on one thread, and the threads that it had work on tiles fixed by shape alone.
+
+A limit is always lifted by the thread that set it, since no other may be able to.
 """
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -23,70 +26,133 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _BorrowedThreads:
-    """BLAS's thread count is global: the first user in takes it, the last restores."""
+def _blas_threads() -> int:
+    return max((lib.num_threads or 1 for lib in _blas().lib_controllers), default=1)
+
+
+class _Team:
+    """The helpers of one borrowing thread, which start with its first shared work."""
+
+    def __init__(self, n_threads: int) -> None:
+        self.n_threads = n_threads
+        self._helpers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
+
+    def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:
+        n_shares, errors = min(self.n_threads, len(tiles)), np.geterr()
+        while len(self._helpers) < n_shares - 1:
+            inbox: SimpleQueue[Any] = SimpleQueue()
+            self._helpers.append((threading.Thread(target=_help, args=[inbox]), inbox))
+            self._helpers[-1][0].start()
+        ends = [len(tiles) * share // n_shares for share in range(n_shares + 1)]
+        # A pool's futures would take longer than many a share.
+        failures: SimpleQueue[Exception | None] = SimpleQueue()
+        for (_, inbox), start, stop in zip(
+            self._helpers, ends[1:], ends[2:], strict=False
+        ):
+            inbox.put((task, tiles[start:stop], errors, failures))
+        for tile in tiles[: ends[1]]:
+            task(tile)
+        for _ in range(n_shares - 1):
+            if failure := failures.get():
+                raise failure
+
+    def dismiss(self) -> None:
+        for helper, inbox in self._helpers:
+            inbox.put(None)
+            helper.join()
+
+
+def _help(inbox: "SimpleQueue[Any]") -> None:
+    with ExitStack() as own:
+        _limit(own)
+        for task, tiles, errors, failures in iter(inbox.get, None):
+            try:
+                with np.errstate(**errors):
+                    for tile in tiles:
+                        task(tile)
+            except Exception as error:
+                failures.put(error)
+            else:
+                failures.put(None)
+
+
+class _Share(threading.local):
+    """What the running thread has borrowed: none outside ``reproducible_threads``."""
+
+    team: _Team | None = None
+
+
+class _Threads:
+    """Some libraries have one limit for the process, and others one for each thread.
+
+    A pool's workers come and go, so a *keeper* thread holds the first kind for them.
+    """
 
     def __init__(self) -> None:
-        self._undo = ExitStack()
         self.reset()
 
     def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._n_users = 0
-        self._helpers: ThreadPoolExecutor | None = None
-        self._n_threads = 1
+        self._share, self._lock, self._keeper = (
+            _Share(),
+            threading.Lock(),
+            ThreadPoolExecutor(1),
+        )
+        self._kept, self._keeps, self._n_users = ExitStack(), False, 0
+
+    def count(self) -> int:
+        return team.n_threads if (team := self._share.team) else 1
 
     @contextmanager
     def borrow(self) -> Iterator[None]:
-        with self._lock:
-            if not self._n_users:
-                self._take()
-            self._n_users += 1
+        if self._share.team:
+            yield
+            return
+        own = ExitStack()
         try:
+            with self._lock:
+                self._n_users += 1
+                self._share.team = team = _Team(self._take(own))
+                own.callback(team.dismiss)
             yield
         finally:
+            self._share.team = None
             with self._lock:
                 self._n_users -= 1
-                if not self._n_users:
-                    self._helpers, self._n_threads = None, 1
-                    self._undo.close()
+                own.close()
+                if self._keeps and not self._n_users:
+                    self._keeps = False
+                    self._keeper.submit(self._kept.close).result()
 
-    def _take(self) -> None:
-        self._undo = ExitStack()
-        counts = [library.num_threads or 1 for library in _blas().lib_controllers]
-        self._n_threads = max(counts, default=1)
-        if self._n_threads > 1:
-            self._undo.enter_context(_blas().limit(limits=1))
-            self._helpers = self._undo.enter_context(
-                ThreadPoolExecutor(self._n_threads - 1)
-            )
+    def _take(self, own: ExitStack) -> int:
+        """The threads that BLAS had, or 1 if it has to keep them."""
+        if (n_threads := _blas_threads()) == 1:
+            return 1
+        if not (self._keeps or threading.current_thread() is threading.main_thread()):
+            self._keeps = True
+            self._keeper.submit(_limit, self._kept).result()
+        return n_threads if _limit(own) else 1
 
     def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:
         """Call ``task`` on every tile, in any order and on any thread."""
-        helpers, n_threads = self._helpers, min(self._n_threads, len(tiles))
-        errors = np.geterr()
-
-        def run_share(first: int) -> None:
-            with np.errstate(**errors):
-                for tile in tiles[first::n_threads]:
-                    task(tile)
-
-        if helpers is None:
+        if (team := self._share.team) and team.n_threads > 1:
+            team.run(task, tiles)
+        else:
             for tile in tiles:
                 task(tile)
-            return
-        shares = [helpers.submit(run_share, first) for first in range(1, n_threads)]
-        try:
-            run_share(0)
-        finally:
-            wait(shares)
-        for share in shares:
-            share.result()
 
 
-_threads = _BorrowedThreads()
+def _limit(undo: ExitStack) -> bool:
+    """Whether BLAS now has one thread; another thread's limit may forbid that."""
+    if _blas_threads() == 1:
+        return True
+    undo.enter_context(_blas().limit(limits=1))
+    return _blas_threads() == 1
+
+
+_threads = _Threads()
 reproducible_threads = _threads.borrow
 run_tiles = _threads.run
+thread_count = _threads.count
 
 if hasattr(os, "register_at_fork"):
     # A forked child has neither the parent's helpers nor whoever held the lock.

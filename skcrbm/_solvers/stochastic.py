@@ -1,14 +1,26 @@
 """Update rules for noisy gradients."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import ClassVar, Protocol
 
 import numpy as np
 
 from .. import _kernels as kernels
-from .._kernels.products import Inputs, add_back_projection
-from .._typing import Array
+from .._devices import on_device
+from .._kernels.products import (
+    Inputs,
+    SparseRows,
+    add_back_projection,
+    back_project,
+    by_rows,
+    is_small,
+)
+from .._kernels.steps import Factors
+from .._runtime.threads import run_tiles
+from .._typing import CSR, Array
 
 ADAM_SECOND_MEMORY = 0.999
 ADAM_EPSILON = 1e-8
@@ -16,6 +28,8 @@ ADAM_EPSILON = 1e-8
 # slow, and never leaves them. It is set to zero on the way.
 _FLUSH_STEPS = 128
 _NEGLIGIBLE = 1e-30
+# An update costs as much as adding this many rows of weights, and is shared in tiles.
+_PASSES, _TILE = 8, 2**16
 
 
 class LinearMap(Protocol):
@@ -32,8 +46,9 @@ class LinearMap(Protocol):
 class Gradient:
     """What a batch asks of the solver.
 
-    With ``factors``, ``vector`` lacks a first block, ``inputs.T @ signal``, which plain
-    SGD never forms. A ``fixed_step`` is taken off its part just as it is.
+    With ``factors``, the first block of ``vector`` is yet to be written: it is
+    ``inputs.T @ signal``, which many steps never form. A ``fixed_step`` is taken off
+    its part just as it is.
     """
 
     loss: float
@@ -62,14 +77,37 @@ class StochasticSolver:
     _coordinates: Array | None = None
 
     n_moments = 0
+    _step: ClassVar[Callable[..., None]]
+    _factored_step: ClassVar[Callable[..., None]]
 
     def step(self, vector: Array, gradient: Gradient) -> None:
         """Move ``vector`` downhill in place; ``gradient`` is used up."""
-        if self.basis is None:
-            return self._step(vector, gradient)
-        self.basis.contract(gradient.vector)
-        self._step(self.coordinates(vector), gradient)
-        self.basis.expand(self.coordinates(vector), vector)
+        n_done = self._take_factors(vector, gradient) if gradient.factors else 0
+        self.n_steps += 1
+        if self.basis:
+            self.basis.contract(gradient.vector)
+        moved = self.coordinates(vector)
+        if gradient.fixed_step:
+            moved[gradient.fixed_step[0]] -= gradient.fixed_step[1]
+        self._update(moved, gradient.vector, n_done)
+        if self.n_steps % self.steps_to_a_pass(_FLUSH_STEPS) == 0:
+            self._flush(moved)
+        if self.bounds:
+            values, (low, high) = moved[self.bounds[0]], self.bounds[1:]
+            np.minimum(np.maximum(values, low, out=values), high, out=values)
+        if self.basis:
+            self.basis.expand(moved, vector)
+
+    def prepared(self, inputs: Inputs, weights: Array) -> Inputs:
+        """The next batch's rows, with what the solver knows of their product."""
+        return inputs
+
+    def settle(self, vector: Array) -> None:
+        """Make up for any steps that were put off."""
+
+    def steps_to_a_pass(self, usual: int) -> int:
+        """How often a chore is worth a pass over the whole vector."""
+        return usual
 
     def coordinates(self, vector: Array) -> Array:
         """What the solver moves, which without a basis is ``vector`` itself."""
@@ -87,23 +125,65 @@ class StochasticSolver:
         for values in moved, self.moments:
             values *= np.abs(values) > _NEGLIGIBLE
 
-    def _step(self, vector: Array, gradient: Gradient) -> None:
-        self.n_steps += 1
-        rest = vector
-        if gradient.factors:
-            (inputs, signal), start = gradient.factors, -len(gradient.vector)
-            block, rest = vector[:start].reshape(-1, signal.shape[1]), vector[start:]
-            add_back_projection(inputs, signal, -self.learning_rate, block)
-        if gradient.fixed_step:
-            vector[gradient.fixed_step[0]] -= gradient.fixed_step[1]
-        self._update(rest, gradient.vector)
-        if self.n_steps % _FLUSH_STEPS == 0:
-            self._flush(rest)
-        if self.bounds:
-            values, (low, high) = vector[self.bounds[0]], self.bounds[1:]
-            np.minimum(np.maximum(values, low, out=values), high, out=values)
+    def _take_factors(self, vector: Array, gradient: Gradient) -> int:
+        """Step on the first block and give its size, or else write its gradient."""
+        assert gradient.factors
+        inputs, signal = gradient.factors
+        dense = inputs.dense if isinstance(inputs, SparseRows) else inputs
+        shape = dense.shape[1], signal.shape[1]
+        block = slice(math.prod(shape))
+        if isinstance(inputs, SparseRows) and len(dense) == 1 and not self.basis:
+            parts = (a[block].reshape(shape) for a in (vector, *self._moment_rows))
+            self._update_block(inputs.factors(signal), *parts)
+        elif (
+            self._is_plain
+            and not on_device(vector)
+            and is_small(len(signal) * block.stop)
+        ):
+            weights = vector[block].reshape(shape)
+            add_back_projection(inputs, signal, -self.learning_rate, weights)
+        else:
+            back_project(inputs, signal, gradient.vector[block].reshape(shape))
+            return 0
+        return block.stop
 
-    def _update(self, vector: Array, gradient: Array) -> None:
+    def _update_block(self, factors: Factors, weights: Array, *moments: Array) -> None:
+        (columns, shift, *rest), rates = factors, self._rates(self.n_steps + 1)
+
+        def update(block: CSR, rows: slice) -> None:
+            own = block, shift[rows], *rest
+            self._factored_step(weights[rows], own, *(m[rows] for m in moments), rates)
+
+        n_touched = len(columns[0]) * weights.shape[1] + _PASSES * weights.size
+        by_rows(update, columns, n_touched)
+
+    def _update(self, vector: Array, gradient: Array, start: int) -> None:
+        rates, arrays = (
+            self._rates(self.n_steps),
+            (vector, gradient, *self._moment_rows),
+        )
+
+        def update(part: slice) -> None:
+            n_decayed = min(max(self.n_decayed - part.start, 0), part.stop - part.start)
+            self._step(*(array[part] for array in arrays), *rates, n_decayed)
+
+        if len(vector) - start < 2 * _TILE or on_device(vector):
+            update(slice(start, len(vector)))
+        else:
+            firsts = range(start, len(vector), _TILE)
+            run_tiles(update, [slice(i, min(i + _TILE, len(vector))) for i in firsts])
+
+    @cached_property
+    def _moment_rows(self) -> list[Array]:
+        return [self.moments[row] for row in range(self.n_moments)]
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether a step is the gradient times a number."""
+        return False
+
+    def _rates(self, n_steps: int) -> tuple[float, ...]:
+        """What the kernels take for the step of this number."""
         raise NotImplementedError
 
 
@@ -111,25 +191,33 @@ class SGD(StochasticSolver):
     """Gradient descent with classical momentum."""
 
     n_moments = 1
+    _step = staticmethod(kernels.sgd_step)
+    _factored_step = staticmethod(kernels.factored_sgd_step)
 
-    def _update(self, vector: Array, gradient: Array) -> None:
-        rates = self.learning_rate, self.momentum, self.weight_decay
-        kernels.sgd_step(vector, gradient, self.moments[0], *rates, self.n_decayed)
+    @property
+    def _is_plain(self) -> bool:
+        return not (self.momentum or self.weight_decay or self.basis)
+
+    def _rates(self, n_steps: int) -> tuple[float, ...]:
+        return self.learning_rate, self.momentum, self.weight_decay
 
 
 class Adam(StochasticSolver):
     """Adam (Kingma and Ba 2015), with ``momentum`` as its beta_1."""
 
     n_moments = 2
+    _step = staticmethod(kernels.adam_step)
+    _factored_step = staticmethod(kernels.factored_adam_step)
 
-    def _update(self, vector: Array, gradient: Array) -> None:
+    def _rates(self, n_steps: int) -> tuple[float, ...]:
         # The moments are decaying sums; these two turn them into unbiased means.
-        first = _total_weight(self.momentum, self.n_steps)
-        second = math.sqrt(_total_weight(ADAM_SECOND_MEMORY, self.n_steps))
-        arrays = vector, gradient, self.moments[0], self.moments[1]
-        rates = self.learning_rate * second / first, self.momentum, ADAM_SECOND_MEMORY
-        decay = self.weight_decay, self.n_decayed
-        kernels.adam_step(*arrays, *rates, ADAM_EPSILON * second, *decay)
+        first = _total_weight(self.momentum, n_steps)
+        second = math.sqrt(_total_weight(ADAM_SECOND_MEMORY, n_steps))
+        rate, memories = (
+            self.learning_rate * second / first,
+            (self.momentum, ADAM_SECOND_MEMORY),
+        )
+        return rate, *memories, ADAM_EPSILON * second, self.weight_decay
 
 
 def _total_weight(memory: float, n_steps: int) -> float:

@@ -79,10 +79,14 @@ def run_epochs(
             for run in rows.batches(n_at_once * size, shuffler):
                 total += take_steps(run)
                 n_rows += len(run)
-                if average and n_rows % (_STEPS_TO_AVERAGE * size) == 0:
+                if (
+                    average
+                    and n_rows % (solver.steps_to_a_pass(_STEPS_TO_AVERAGE) * size) == 0
+                ):
                     average.update(vector, solver.n_steps)
                 if cut_short := monitor.interrupted((epoch - 1) * len(rows) + n_rows):
                     break
+            solver.settle(vector)
             total = float(total)
             if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
                 raise ValueError(

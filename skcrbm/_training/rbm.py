@@ -5,22 +5,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from .._data.missing import has_missing
 from .._data.rows import Rows, ScaledRows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import choose_scaling
-from .._devices import on_device, place, to_host, zeros
-from .._kernels.products import is_small
+from .._devices import place, to_host, zeros
 from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
-from .._models.gradient import loss_signal
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM, MeanField
 from .._models.scaling import RBMScaling
 from .._solvers.averaging import RunningAverage
+from .._solvers.lazy import LazyAdam
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
 from .._typing import Array
 from . import losses
@@ -28,8 +26,9 @@ from .bases import centre, rbm_basis
 from .continuation import carry_over
 from .epochs import Epochs, run_epochs
 from .monitor import Monitor
+from .products import steps_lazily
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
-from .runs import DiscriminativeRuns
+from .runs import compiled_runs
 from .starts import first_activation, level_labels, random_rbm
 from .terms import Terms
 
@@ -65,9 +64,7 @@ def train_rbm(
     terms = Terms(settings, data, scaling, parameters, chains, shuffler)
     if basis and not previous and data.labelled and settings.n_classes:
         level_labels(rbm, terms.first.rows)
-    direct = not basis and _steps_directly(settings, scaling, data)
-    n_direct = parameters.weights.size if direct else 0
-    solver = _solver(settings, parameters, n_direct, before)
+    solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
     moving, average = _with_one_mean_field_step(rbm), None
     if settings.average:
@@ -97,11 +94,8 @@ def train_rbm(
         monitor.check(parameters.vector)
 
     def batch_gradient(batch: Batch) -> Gradient:
-        if direct:
-            loss, inputs, signal = loss_signal(moving, batch, objective, work, rng)
-            gradient = Gradient(loss, work.gradient.vector[n_direct:], (inputs, signal))
-        else:
-            gradient, batch = terms.gradient(moving, batch, rng)
+        batch.inputs = solver.prepared(batch.inputs, moving.parameters.weights)
+        gradient, batch = terms.gradient(moving, batch, rng)
         if settings.sparsity and not objective.unlabelled:
             drive, rate = work.drive[: len(batch)], solver.learning_rate
             step = settings.sparsity.bias_step(moving, batch, drive, rate)
@@ -123,9 +117,7 @@ def train_rbm(
     rows, size = terms.leader.rows, terms.leader.batch_size
     epochs = Epochs(rows, settings.n_epochs, size, shuffler, settings.schedule)
     vector = moving.parameters.vector
-    runs = None
-    if DiscriminativeRuns.suit(moving, terms, settings):
-        runs = DiscriminativeRuns(moving, terms.first, solver, basis, rng)
+    runs = compiled_runs(moving, terms, settings, solver, basis, rng)
     run_epochs(batch_gradient, vector, epochs, solver, monitor, average, runs)
     if monitor.best_vector is not None:
         parameters.vector[:] = monitor.best_vector
@@ -189,23 +181,6 @@ def _probe(
     return losses.reconstruction_probe(rbm, rows)
 
 
-def _steps_directly(
-    settings: RBMSettings, scaling: RBMScaling, data: TrainingSet
-) -> bool:
-    """Whether plain SGD adds each batch's product to W, and forms no gradient for it.
-
-    Small batches then spare two passes over W, and uncentred sparse ones all of them.
-    """
-    extras = settings.momentum or settings.weight_decay or settings.average
-    rows = data.labelled
-    if settings.solver != "sgd" or extras or data.n_unlabelled or on_device(rows.X):
-        return False
-    if sparse.issparse(rows.X):
-        return not (settings.objective.alpha or scaling.centre.any())
-    n_stacked = 2 * min(settings.batch_size, len(rows))
-    return is_small(n_stacked * len(scaling.centre) * settings.n_hidden)
-
-
 def _start(
     settings: RBMSettings,
     scaling: RBMScaling,
@@ -239,12 +214,11 @@ def _centred(like: RBMParameters, lead: Array, basis: Basis | None) -> Array:
 def _solver(
     settings: RBMSettings,
     parameters: RBMParameters,
-    n_direct: int,
     previous: TrainingState | None,
+    lazy: bool,
 ) -> StochasticSolver:
-    """A solver for all but the first ``n_direct`` parameters."""
-    kind = STOCHASTIC_SOLVERS[settings.solver]
-    shape = kind.n_moments, len(parameters.vector) - n_direct
+    kind = LazyAdam if lazy else STOCHASTIC_SOLVERS[settings.solver]
+    shape = kind.n_moments, len(parameters.vector)
     moments = zeros(shape, settings.dtype, parameters.vector)
     n_steps = 0
     if previous is not None and previous.moments.shape == moments.shape:
@@ -252,7 +226,7 @@ def _solver(
     # Given the hidden units, no column can vary more than it does in all.
     bounds = parameters.log_variance_part, math.log(_LEAST_VARIANCE), 0
     rates = settings.learning_rate, settings.momentum, settings.weight_decay
-    state = parameters.n_weights - n_direct, moments, n_steps
+    state = parameters.n_weights, moments, n_steps
     return kind(*rates, *state, bounds if parameters.has_variances else None)
 
 

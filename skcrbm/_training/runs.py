@@ -1,12 +1,15 @@
 """Runs of batches that one compiled call takes, with the result of single steps."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from .._devices import on_device
+from .._devices import on_device, zeros
 from .._kernels import selection
 from .._kernels.arrays import factoring_limit
-from .._kernels.products import Inputs, SparseRows
+from .._kernels.products import FEW_ROWS, Inputs, SparseRows
 from .._kernels.random import BULK, Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
@@ -20,6 +23,101 @@ from .terms import Term, Terms
 _MOST_DENSE_COLUMNS = 48
 # So fast a rate could take the label weights out of the kernel's range within a run.
 _FASTEST_RATE = 0.1
+
+
+def compiled_runs(
+    rbm: RBM,
+    terms: Terms,
+    settings: RBMSettings,
+    solver: StochasticSolver,
+    basis: Basis | None,
+    rng: Generator,
+) -> Callable[[Batch], float | None] | None:
+    """What gives some batches' summed loss, or None if it leaves them to the loop."""
+    rows = terms.first.rows
+    run: DiscriminativeRuns | PersistentRuns | None = None
+    if settings.unlabelled_weight or settings.sparsity or rbm.mean_field:
+        return None
+    if on_device(rows.rows.X) or not selection.compiled():
+        return None
+    if DiscriminativeRuns.suit(rbm, terms.first, settings):
+        run = DiscriminativeRuns(rbm, terms.first, solver, basis, rng)
+    elif not basis and PersistentRuns.suit(rbm, terms.first, settings):
+        run = PersistentRuns(rbm, terms.first, solver, rng)
+
+    def attempt(batches: Batch) -> float | None:
+        assert run
+        kernels, state = selection.compiled(), rng.state
+        try:
+            return run(kernels, batches) if kernels else None
+        except MemoryError:
+            raise
+        except Exception as error:  # Compiling fails before anything is written.
+            selection.give_up_compiling(error)
+            rng.state = state
+            return None
+
+    return attempt if run else None
+
+
+class PersistentRuns:
+    """SGD on a binary RBM with thin batches of sparse rows, as ``BernoulliRBM`` has."""
+
+    def __init__(
+        self, rbm: RBM, term: Term, solver: StochasticSolver, rng: Generator
+    ) -> None:
+        self._rbm, self._work, self._solver, self._rng = rbm, term.work, solver, rng
+        size, (n_visible, n_hidden, _) = term.batch_size, rbm.parameters.shape
+        dtype, n_entries = rbm.parameters.vector.dtype, 2 * size * n_visible
+        stacked, turned = (
+            (
+                np.empty(n_entries, dtype),
+                *(np.empty(n, np.int32) for n in (n_entries, n_ends)),
+            )
+            for n_ends in (2 * size + 1, n_visible + 2)
+        )
+        shapes = (size, n_visible), (2 * size, n_hidden), 2 * size, 2 * size, n_hidden
+        self._buffers = (
+            *(zeros(shape, dtype, None) for shape in shapes),
+            stacked,
+            turned,
+        )
+
+    @staticmethod
+    def suit(rbm: RBM, term: Term, settings: RBMSettings) -> bool:
+        objective, units = term.objective, settings.units
+        binary = units.binary_visible and units.binary_hidden and not settings.n_classes
+        simple = objective.persistent and objective.n_gibbs_steps == 1
+        thin = (
+            term.rows.is_sparse and len(term.work.chains) == term.batch_size <= FEW_ROWS
+        )
+        plain = settings.solver == "sgd" and not term.rows.scaling.centre.any()
+        return binary and simple and thin and plain
+
+    def __call__(self, kernels: Any, rows: Batch) -> float | None:
+        rbm, solver, chains = self._rbm, self._solver, self._work.chains
+        if len(rows) % len(chains) or not self._work.chains_started:
+            return None
+        assert isinstance(rows.inputs, SparseRows)
+        vector, weights, velocity = (
+            rbm.parameters.vector,
+            rbm.parameters.weights,
+            solver.moments[0],
+        )
+        biases, low = slice(weights.size, None), rbm.visible.low
+        by_weight = velocity[: weights.size].reshape(weights.shape)
+        gradient = self._work.gradient.vector[biases]
+        kernels.persistent_steps(
+            (rows.inputs.csr, rows.weights.copy(), np.ones_like(low)),
+            (low, rbm.visible.gap, rbm.hidden_centre),
+            (weights, vector[biases], by_weight, velocity[biases], gradient),
+            (solver.learning_rate, solver.momentum, solver.weight_decay),
+            chains,
+            self._rng.uniform(np.empty(len(rows) * sum(weights.shape), vector.dtype)),
+            self._buffers,
+        )
+        solver.count(len(rows) // len(chains), vector)
+        return 0.0
 
 
 class DiscriminativeRuns:
@@ -51,33 +149,21 @@ class DiscriminativeRuns:
         )
 
     @staticmethod
-    def suit(rbm: RBM, terms: Terms, settings: RBMSettings) -> bool:
-        X, n_visible = terms.first.rows.rows.X, rbm.parameters.shape[0]
-        plain = not (
-            settings.objective.alpha or settings.unlabelled_weight or settings.sparsity
-        )
+    def suit(rbm: RBM, term: Term, settings: RBMSettings) -> bool:
+        n_visible = rbm.parameters.shape[0]
         usual = settings.solver == "adam" and settings.learning_rate <= _FASTEST_RATE
-        small = n_visible + terms.first.batch_size < BULK and (
-            sparse.issparse(X) or n_visible <= _MOST_DENSE_COLUMNS
+        small = n_visible + term.batch_size < BULK and (
+            sparse.issparse(term.rows.rows.X) or n_visible <= _MOST_DENSE_COLUMNS
         )
-        return plain and usual and small and not (rbm.mean_field or on_device(X))
+        return usual and small and not settings.objective.alpha
 
-    def __call__(self, rows: Batch) -> float | None:
-        """The sum of the rows' losses, or None if they must be taken step by step."""
-        parameters, solver, kernels = (
-            self._parameters,
-            self._solver,
-            selection.compiled(),
-        )
+    def __call__(self, kernels: Any, rows: Batch) -> float | None:
+        parameters, solver = self._parameters, self._solver
         vector, (n_visible, _, n_classes) = parameters.vector, parameters.shape
-        if not (
-            kernels
-            and np.abs(parameters.label_weights).max()
-            < factoring_limit(vector.dtype) / 2
-        ):
+        if np.abs(parameters.label_weights).max() >= factoring_limit(vector.dtype) / 2:
             return None
         drive, signal = self._work.drive[: self._size], self._work.signal
-        n_steps, state = -(-len(rows) // len(drive)), self._rng.state
+        n_steps = -(-len(rows) // len(drive))
         rate, zero, columns, noise = 0.0, vector[:0], np.arange(n_visible), vector[:0]
         if dropout := self._dropout:
             rate, zero = dropout.rate, dropout.scaled_zero
@@ -88,27 +174,21 @@ class DiscriminativeRuns:
         buffers = (
             drive,
             signal,
-            np.empty_like(parameters.label_weights),
+            zeros(parameters.label_weights.shape, vector.dtype, None),
             self._work.signed_weights,
         )
-        try:
-            total = kernels.discriminative_steps(
-                (
-                    *_own_entries(rows.inputs),
-                    rows.labels.astype(float),
-                    rows.weights.copy(),
-                ),
-                (rate, zero, columns, noise),
-                (vector, coordinates, self._work.gradient.vector, *solver.moments),
-                self._basis,
-                (*rates, solver.weight_decay, int(parameters.sharpened)),
-                (*buffers, *kernels.posterior_scratch(drive, n_classes)),
-                solver.n_steps,
-            )
-        except Exception as error:  # Compiling fails before anything is written.
-            selection.give_up_compiling(error)
-            self._rng.state = state
-            return None
+        csr, shift = _own_entries(rows.inputs)
+        turned = *map(np.empty_like, csr[:2]), np.empty(n_visible + 2, np.int32)
+        total = kernels.discriminative_steps(
+            (csr, shift, rows.labels.astype(float), rows.weights.copy()),
+            (rate, zero, columns, noise, np.empty_like(shift)),
+            (vector, coordinates, self._work.gradient.vector, *solver.moments),
+            self._basis,
+            (*rates, solver.weight_decay, int(parameters.sharpened)),
+            (*buffers, *kernels.posterior_scratch(drive, n_classes)),
+            turned,
+            solver.n_steps,
+        )
         solver.count(n_steps, coordinates)
         return total
 
@@ -117,7 +197,10 @@ def _own_entries(inputs: Inputs) -> tuple[CSR, Array]:
     """Sparse rows that dropout may overwrite, and the shift to take off them."""
     if isinstance(inputs, SparseRows):
         (data, indices, indptr), shift = inputs.csr, inputs.dense[0]
-        return (data.copy(), indices.astype(np.intp), indptr.astype(np.intp)), shift
+        return (data.copy(), indices, indptr), shift
     n_rows, width = inputs.shape
-    places = np.tile(np.arange(width), n_rows), width * np.arange(n_rows + 1)
+    places = (
+        np.tile(np.arange(width, dtype=np.int32), n_rows),
+        width * np.arange(n_rows + 1, dtype=np.int32),
+    )
     return (inputs.flatten(), *places), np.zeros(width, inputs.dtype)

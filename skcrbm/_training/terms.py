@@ -8,12 +8,13 @@ from .._devices import place
 from .._kernels.random import Generator
 from .._models.batch import Batch
 from .._models.dropout import InputDropout
-from .._models.gradient import Objective, Workspace, loss_gradient
+from .._models.gradient import Objective, Workspace, loss_gradient, loss_signal
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM
 from .._models.scaling import RBMScaling
 from .._solvers.stochastic import Gradient
 from .._typing import Array
+from .products import compresses
 from .records import RBMSettings, TrainingSet
 
 
@@ -50,7 +51,13 @@ class Terms:
         ) -> Term:
             size = min(settings.batch_size, len(rows))
             work = Workspace(parameters, objective, size, chains.get(name))
-            scaled = ScaledRows(rows, scaling, settings.dtype, mean_weight)
+            scaled = ScaledRows(
+                rows,
+                scaling,
+                settings.dtype,
+                mean_weight,
+                compresses(settings, data, rows),
+            )
             return Term(name, objective, scaled, size, work)
 
         self._terms, self._shuffler = [], shuffler
@@ -85,8 +92,10 @@ class Terms:
         """The whole gradient with the first term's loss, and that term's batch."""
         first, last = self.first, self._terms[-1]
         if first is last:
-            loss = loss_gradient(rbm, batch, first.objective, first.work, rng)
-            return Gradient(loss, first.work.gradient.vector), batch
+            loss, inputs, signal = loss_signal(
+                rbm, batch, first.objective, first.work, rng
+            )
+            return Gradient(loss, first.work.gradient.vector, (inputs, signal)), batch
         if not self._n_left:  # An epoch begins.
             self._others = self._follower.endless_batches(self._shuffler)
             self._n_left = len(self.leader.rows)

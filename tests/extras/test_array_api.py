@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from cases import (
     network,
     outputs,
 )
+from kernel_cases import Draw, assert_equals_reference
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context
@@ -30,15 +32,21 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from skcrbm import ClassificationRBM, PretrainedMLPClassifier
-from skcrbm._devices import DeviceArray, to_host, wrap
+from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
+from skcrbm._devices import DeviceArray, place, to_host, wrap
 from skcrbm._devices.device import Device
+from skcrbm._kernels import arrays
 from skcrbm._kernels.random import Generator
 
 strict = pytest.importorskip("array_api_strict", reason="needs `make test-extras`")
 torch = pytest.importorskip("torch", reason="needs `make test-extras`")
 if os.environ.get("SCIPY_ARRAY_API") != "1":
     pytest.skip("needs `make test-extras`", allow_module_level=True)
+
+tensors = pytest.importorskip("skcrbm._kernels.tensors")
+TorchDispatchMode = pytest.importorskip(
+    "torch.utils._python_dispatch"
+).TorchDispatchMode
 
 TORCH_DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 ELSEWHERE = ["cupy", "dpnp", "xpu", "mps"] + ["cuda"] * (TORCH_DEVICE == "cpu")
@@ -63,6 +71,20 @@ def assert_same(found, expected, like):
 def dispatch():
     with config_context(array_api_dispatch=True):
         yield
+
+
+@pytest.fixture(autouse=True)
+def as_on_a_gpu(monkeypatch):
+    """Or tensors on the processor would be trained on by NumPy."""
+    monkeypatch.setattr(wrap(torch.zeros(1)).device, "is_host", False)
+
+
+@each_path
+def test_tensors_on_the_processor_train_as_arrays_do(template, table, monkeypatch):
+    monkeypatch.undo()
+    X, y = (torch.tensor(np.array(values)) for values in table)
+    expected = main_output(clone(template).fit(*table), table[0])
+    assert_same(main_output(clone(template).fit(X, y), X), expected, X)
 
 
 @each_path
@@ -195,18 +217,145 @@ def traffic(monkeypatch):
         "persistent",
         "unlabelled",
         "adam",
+        "binned",
     ],
 )
 def test_a_training_step_does_not_wait_for_the_host(name, table, traffic):
     X, y = map(tensor, table)
-    wrap(X)
     by_batch_size = []
     for batch_size in 40, 10:
+        clone(EVERY_PATH[name]).set_params(batch_size=batch_size).fit(X, y)
         traffic.clear()
         clone(EVERY_PATH[name]).set_params(batch_size=batch_size).fit(X, y)
         by_batch_size.append(dict(traffic))
     assert by_batch_size[0]["upload"] > 0
     assert by_batch_size[0] == by_batch_size[1]
+
+
+@pytest.mark.parametrize("name", ["bernoulli", "hybrid", "binned"])
+@pytest.mark.parametrize(
+    "run",
+    [
+        lambda m, n: m.sample(5, n_steps=n),
+        lambda m, n: m.sample(5, 1 if hasattr(m, "classes_") else None, n_steps=n),
+        lambda m, n: m.sample(5, n_steps=n, n_temperatures=3),
+        lambda m, n: m.anneal(5, n_steps=n),
+        lambda m, n: m.log_partition(method="ais", n_runs=5, n_steps=n),
+    ],
+)
+def test_a_chain_does_not_wait_for_the_host(name, run, mixed, traffic):
+    model, waits = clone(EVERY_PATH[name]).fit(*map(tensor, mixed)), []
+    for n_steps in 4, 4, 12:
+        traffic.clear()
+        run(model, n_steps)
+        waits.append(dict(traffic))
+    assert waits[1]["upload"] > 0
+    assert waits[1] == waits[2]
+
+
+class Launches(TorchDispatchMode):
+    """Counts the calls that compute, and so are launched on a GPU."""
+
+    count = 0
+
+    def __torch_dispatch__(self, function, _, arguments=(), options=None):
+        self.count += not (function.is_view or "empty" in function.__name__)
+        return function(*arguments, **options or {})
+
+
+@pytest.mark.parametrize(
+    ("model", "blanks", "most"),
+    [
+        (ClassificationRBM(alpha=0, input_dropout=0), False, 35),
+        (ClassificationRBM(alpha=0), False, 42),
+        (ClassificationRBM(alpha=0.1), False, 95),
+        (BernoulliRBMTransformer(), False, 40),
+        (ClassificationRBM(alpha=0.1), True, 250),
+    ],
+)
+def test_the_calls_of_a_step(model, blanks, most):
+    X = 1.0 * (np.random.default_rng(0).random((80, 6)) < 0.5)
+    X[0, 0] = np.nan if blanks else 0
+    X, y, counts = tensor(X), np.arange(80) % 3, []
+    for size in 40, 40, 8:
+        with Launches() as launches:
+            clone(model).set_params(batch_size=size, max_iter=1, average=False).fit(
+                X, y
+            )
+        counts.append(launches.count)
+    assert 10 < (counts[2] - counts[1]) / 8 <= most
+
+
+@pytest.mark.parametrize("name", sorted(set(arrays.__all__) & set(dir(tensors))))
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("size", [0.01, 1, 30, 1e4])
+def test_pytorchs_kernels_equal_their_references(name, dtype, size):
+    def on_tensors(*arguments):
+        placed = place(list(map(list, zip(arguments))), wrap(tensor([0])))
+        result = getattr(tensors, name)(*(item for (item,) in placed))
+        for argument, (item,) in zip(arguments, to_host(placed), strict=True):
+            if isinstance(argument, np.ndarray):
+                argument[...] = item
+        return float(result) if name == "posterior_gradient" else to_host(result)
+
+    for seed in range(4):
+        assert_equals_reference(on_tensors, name, Draw(seed, dtype, size, 7, 20, 3))
+
+
+def test_autocast_changes_nothing(mixed):
+    X, y = tensor(mixed[0]).float(), mixed[1]
+    model = hybrid(dtype="float32")
+    expected = (
+        model.fit(X, y).predict_proba(X),
+        model.sample(3, n_steps=2, random_state=0)[0],
+    )
+    with torch.autocast(TORCH_DEVICE):
+        found = (
+            model.fit(X, y).predict_proba(X),
+            model.sample(3, n_steps=2, random_state=0)[0],
+        )
+        assert torch.is_autocast_enabled(TORCH_DEVICE)
+    assert all(map(torch.equal, found, expected))
+
+
+def test_work_happens_with_the_arrays_device_selected(mixed, monkeypatch):
+    X, selected, seen = remote(mixed[0]), [], set()
+
+    @contextmanager
+    def selecting(device):
+        selected.append(device)
+        yield
+        selected.pop()
+
+    upload = Device.upload
+    monkeypatch.setattr(Device, "selected", selecting)
+    monkeypatch.setattr(
+        Device, "upload", lambda d, a: seen.add(d in selected) or upload(d, a)
+    )
+    model = hybrid().fit(X, mixed[1])
+    model.predict(X), model.sample(2, n_steps=2)
+    assert seen == {True}
+
+
+@pytest.mark.parametrize("name", ["hybrid", "adam", "bernoulli"])
+def test_a_device_without_float64_keeps_a_columns_offset(name, mixed):
+    X, y = mixed[0].astype(np.float32), mixed[1]
+    template = clone(EVERY_PATH[name])
+    template.set_params(**{n: "float32" for n in template.get_params() if "dtype" in n})
+    narrow, expected = remote(X, "no_float64"), clone(template).fit(X, y)
+    for model in expected, clone(template).fit(narrow, y):
+        found = to_host(main_output(model, narrow))
+        assert_allclose(found, main_output(model.to_numpy(), X), atol=1e-4)
+    assert_allclose(found, main_output(expected, X), atol=0.02)
+
+
+def test_a_tensor_of_labels_needs_no_further_library(mixed, monkeypatch):
+    monkeypatch.setitem(sys.modules, "array_api_compat", None)
+    monkeypatch.setattr("skcrbm._devices.device._devices", {})
+    X, y = mixed
+    with config_context(array_api_dispatch=False):
+        model = hybrid().fit(X, tensor(y), tensor(1.0 + y))
+        assert_array_equal(model.components_, hybrid().fit(X, y, 1.0 + y).components_)
 
 
 @pytest.mark.parametrize(("solver", "travels"), [("scg", False), ("lbfgs", True)])

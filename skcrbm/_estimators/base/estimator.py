@@ -17,14 +17,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import check_verbose
 from ..._data.encoding import ColumnChoice
-from ..._data.inputs import check_weights, on_device_of
+from ..._data.inputs import check_weights, dispatched, on_device_of
 from ..._data.matrices import LazyMatrix
 from ..._data.outliers import warn_of_squashed_columns
 from ..._data.reader import Purpose, Reader, learn_reader
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
 from ..._data.tables import Table, check_table
-from ..._devices import to_host, unwrap, wrap
+from ..._devices import computing_on, to_host, unwrap, wrap
 from ..._runtime.interruption import Interruption, listening
 from ..._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from ..._runtime.threads import reproducible_threads
@@ -32,7 +32,12 @@ from ..._training.auto import DataShape
 from ..._training.monitor import Monitor
 from ..._typing import Array, Matrix
 from .attributes import read_reader, write_reader
-from .devices import fitted_arrays, move_fitted_arrays, require_same_device
+from .devices import (
+    any_fitted_array,
+    fitted_arrays,
+    move_fitted_arrays,
+    require_same_device,
+)
 from .storage import current_state, stored_state
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -48,10 +53,15 @@ def fitted_method(method: Method) -> Method:
     @wraps(method)
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
         check_is_fitted(self)
-        if takes_rows and get_config()["array_api_dispatch"]:
-            X = arguments[0] if arguments else options.get("X")
-            require_same_device(self, wrap(X), method.__name__)
-        with reproducible_threads():
+        X = (arguments[0] if arguments else options.get("X")) if takes_rows else None
+        if get_config()["array_api_dispatch"]:
+            if takes_rows:
+                require_same_device(self, wrap(X), method.__name__)
+        elif type(X) is np.ndarray and X.shape[:1] == (1,):
+            # Borrowing the threads would take longer than the row.
+            return unwrap(method(self, *arguments, **options))
+        like = dispatched(X) if takes_rows else any_fitted_array(self)
+        with reproducible_threads(), computing_on(like):
             return unwrap(method(self, *arguments, **options))
 
     return cast(Method, call)
@@ -149,7 +159,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         try:
             with listening(interruption):
                 check_verbose(self.verbose)
-                with reproducible_threads():
+                with reproducible_threads(), computing_on(dispatched(X)):
                     yield task
                 move_fitted_arrays(self, X)
                 task.end(snapshot=dict)

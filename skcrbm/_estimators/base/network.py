@@ -12,7 +12,7 @@ from ..._checks import Parameters, draw_seeds
 from ..._data.missing import has_missing
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
-from ..._devices import to_host
+from ..._devices import host_view, to_host
 from ..._inference.network import completed, network_outputs
 from ..._kernels.elementary import log_softmax
 from ..._kernels.random import Generator
@@ -157,7 +157,7 @@ class BaseNetwork(BaseNestedModel, BaseValidatedModel):
         return labels
 
     def _for_fine_tuning(self, rows: Rows, X: Matrix) -> Rows:
-        return rows.with_inputs(X).with_labels(self._as_outputs(rows.labels))
+        return rows.with_inputs(host_view(X)).with_labels(self._as_outputs(rows.labels))
 
     def _unfolding(self) -> Unfolding:
         raise NotImplementedError

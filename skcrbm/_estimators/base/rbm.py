@@ -398,7 +398,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         watching: dict[str, Any] | None = None,
         may_try: bool = True,
     ) -> None:
-        given = Parameters(self)
+        given, rows = Parameters(self), rows.viewed_on_host()
+        validation = validation and validation.viewed_on_host()
         monitor, previous = replace(Monitor.of(given), **watching or {}), None
         if self._resumes(partial=partial):
             previous = attributes.read_checkpoint(self)

@@ -10,7 +10,6 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from ..._checks import Parameters, check_real, draw_seeds
 from ..._data.rows import Rows
-from ..._inference.rbm import committee_log_probabilities
 from ..._runtime.tasks import Task, with_callbacks
 from ..._training import auto
 from ..._training.auto import DataShape
@@ -18,9 +17,10 @@ from ..._training.search import Race, Run, recipes
 from ..._training.settings import rbm_settings
 from ..._training.splits import make_folds
 from ..._typing import Array, Matrix
-from .attributes import read_committee, share_columns
+from .attributes import share_columns
 from .estimator import ESTIMATOR
 from .nested import BaseNestedModel, as_list, known_target, train_as_task
+from .posterior import joint_log_posterior
 from .rbm import BaseSupervisedRBM
 
 # Epochs to spare, since each fold model stops by itself.
@@ -144,7 +144,7 @@ class BaseSearch(BaseNestedModel):
         return [check_real(alpha, "alphas", 0, 1, closed="both") for alpha in alphas]
 
     def _log_posterior(self, X: Matrix) -> Array:
-        return committee_log_probabilities(read_committee(self).members, X)
+        return joint_log_posterior(self.estimators_, X)
 
 
 def member_template(rbm: Any) -> Any:

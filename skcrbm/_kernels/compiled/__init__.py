@@ -4,17 +4,25 @@ They are serial, release the GIL, allocate nothing and have no random state.
 """
 
 # ruff: noqa: F401
+from .chains import persistent_steps
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
-from .rows import (
-    add_sparse_back_projection,
-    add_sparse_projection,
-    column_moments,
-    drop_values,
-    standardise,
-)
+from .rows import column_moments, drop_values, row_products, standardise
 from .runs import discriminative_steps
 from .signals import centre_signal, logistic_gradient, softmax_gradient, weigh_phase
-from .steps import adam_step, sgd_step
+from .sparse import (
+    add_sparse_projection,
+    add_weighted_rows,
+    compressed,
+    drop_entries,
+    transposed,
+)
+from .steps import (
+    adam_step,
+    factored_adam_step,
+    factored_sgd_step,
+    lazy_adam_step,
+    sgd_step,
+)
 from .units import add_bias, bernoulli_units, categorical, hidden_units, logistic_units

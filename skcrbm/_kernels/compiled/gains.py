@@ -5,15 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from ..._devices import zeros
+from ..._runtime.threads import run_tiles
 from ..._typing import Array
 from .. import arrays
+from ..elementary import slices
 from .jit import ONE, helper, jit, odds
 from .signals import softmax_terms
+from .vectors import prefer_wide_vectors
 
 # The logarithm of a product that float64 holds with room to spare.
 LOG_RANGE = 700.0
 # Rows that share one reading of the shifts.
 _ROW_BLOCK = 8
+_TILE_FACTORS, _MOST_TILES = 2**17, 8
 _PRECISION = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
 
 
@@ -31,14 +36,33 @@ def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
     return out
 
 
-def posterior_gradient(drive: Array, label_weights: Array, *rest: Any) -> float:
-    run = _run_length(label_weights)
-    if not run:
-        return arrays.posterior_gradient(drive, label_weights, *rest)
-    by_unit, scores, negligible = posterior_scratch(drive, len(label_weights))
-    return posterior_loops(
-        run, negligible, by_unit, scores, drive, np.exp(label_weights), *rest
-    )
+def posterior_gradient(*arguments: Any) -> float:
+    """Threads share large work, in tiles of rows whose sums are added in order."""
+    drive, label_weights, bias, labels, weights, share, signal, *rest = arguments
+    by_weight, by_bias, log_sharpness, by_sharpness = rest
+    if not (run := _run_length(label_weights)):
+        return arrays.posterior_gradient(*arguments)
+    n_tiles = min(len(drive) * label_weights.size // _TILE_FACTORS, _MOST_TILES) or 1
+    tiles = list(slices(len(drive), -(-len(drive) // n_tiles)))
+    growth, own = np.exp(label_weights), (by_weight, by_bias, by_sharpness)
+    sums = {rows.start: tuple(map(np.empty_like, own)) for rows in tiles[1:]} | {0: own}
+    losses = dict.fromkeys(sums, 0.0)
+
+    def differentiate(rows: slice) -> None:
+        (by_unit, scores, negligible), out = (
+            posterior_scratch(drive, len(bias)),
+            sums[rows.start],
+        )
+        losses[rows.start] = posterior_loops(
+            run, negligible, by_unit, scores, drive[rows], growth, bias, labels[rows],
+            weights[rows], share, signal[rows], out[0], out[1], log_sharpness, out[2],
+        )  # fmt: skip
+
+    run_tiles(differentiate, tiles)
+    for rows in tiles[1:]:
+        for total, part in zip(own, sums[rows.start], strict=True):
+            total += part
+    return sum(losses.values())
 
 
 def posterior_scratch(drive: Array, n_classes: int) -> tuple[Array, Array, float]:
@@ -56,11 +80,12 @@ def _run_length(shifts: Array, longest_step: float = 1.0) -> int:
 
 
 def _scratch(drive: Array) -> Array:
-    return np.empty((3, _ROW_BLOCK, drive.shape[1]), drive.dtype)
+    return zeros((3, _ROW_BLOCK, drive.shape[1]), drive.dtype, None)
 
 
 @helper
 def _off_and_on(drive: Array, off: Array, on: Array) -> None:
+    prefer_wide_vectors()
     values = drive.reshape(drive.size)
     low, high = off.reshape(off.size), on.reshape(on.size)
     for j in range(len(values)):
@@ -71,6 +96,16 @@ def _off_and_on(drive: Array, off: Array, on: Array) -> None:
 
 @helper
 def _log_product(off: Array, on: Array, growth: Array, run: int) -> float:
+    prefer_wide_vectors()
+    if len(off) <= run:
+        # Two factors multiply in their own precision, before they are widened.
+        half, product = np.uintp(len(off) // 2), 1.0
+        for j in range(half):
+            k = j + half
+            product *= (off[j] + on[j] * growth[j]) * (off[k] + on[k] * growth[k])
+        if len(off) % 2:
+            product *= off[-1] + on[-1] * growth[-1]
+        return math.log(product)
     total, start = 0.0, 0
     while start < len(off):
         stop = start + run if start + run < len(off) else len(off)
@@ -92,6 +127,7 @@ def _flip_gains(
     scratch: Array,
     out: Array,
 ) -> None:
+    prefer_wide_vectors()
     off, on, partial = scratch[0], scratch[1], scratch[2, 0]
     for first in range(0, len(drive), _ROW_BLOCK):
         block = drive[first : first + _ROW_BLOCK]
@@ -126,6 +162,7 @@ def posterior_loops(
     log_sharpness: Array,
     log_sharpness_gradient: Array,
 ) -> float:
+    prefer_wide_vectors()
     logits, scores = by_class[0], by_class[1]
     sharpness = math.exp(log_sharpness[0]) if len(log_sharpness) else 1.0
     real, (n_classes, n_units) = drive.dtype.type, growth.shape

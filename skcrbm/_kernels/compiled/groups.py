@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._typing import Array
 from .jit import ONE, jit, odds
+from .vectors import prefer_wide_vectors
 
 
 def group_units(
@@ -60,6 +61,7 @@ def expand_groups(
 def expand_loops(
     coordinates: Array, last: Array, recipe: Array, scratch: Array, out: Array
 ) -> None:
+    prefer_wide_vectors()
     mean, climbed, start = scratch[0], scratch[1], 0
     while start < len(out):
         stop, lead = last[start] + 1, coordinates[start]
@@ -86,6 +88,7 @@ def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -
 
 @jit
 def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) -> None:
+    prefer_wide_vectors()
     total, tail, line, start = scratch[0], scratch[1], scratch[2], 0
     while start < len(gradient):
         stop = last[start] + 1

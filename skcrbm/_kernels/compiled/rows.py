@@ -1,26 +1,30 @@
-"""Passes over the user's rows."""
+"""Passes over dense rows."""
+
+from typing import Any
 
 import numpy as np
 
-from ..._typing import CSR, Array
-from .jit import jit
+from ..._typing import Array
+from .jit import helper, jit
+from .vectors import prefer_wide_vectors
 
 # For half and extended precision.
 _STAND_INS = {"e": "f", "g": "d"}
 
 
-def _readable(X: Array) -> Array:
+def readable(X: Array) -> Array:
     """Numba lacks some types and byte orders, and compiles anew for every layout."""
     dtype = _STAND_INS.get(X.dtype.char, X.dtype.char)
     return np.require(X, dtype, ["C", "A", "W", "E"])
 
 
 def standardise(X: Array, centre: Array, scale: Array, out: Array) -> None:
-    _standardise(_readable(X), centre, 1 / scale, out)
+    _standardise(readable(X), centre, 1 / scale, out)
 
 
 @jit
 def _standardise(X: Array, centre: Array, factor: Array, out: Array) -> None:
+    prefer_wide_vectors()
     for i in range(X.shape[0]):
         for j in range(X.shape[1]):
             out[i, j] = (X[i, j] - centre[j]) * factor[j]
@@ -35,6 +39,7 @@ def drop_values(
     rate: float,
     out: Array,
 ) -> None:
+    prefer_wide_vectors()
     real = values.dtype.type
     boost = real(1 / (1 - rate))
     for i in range(values.shape[0]):
@@ -46,9 +51,9 @@ def drop_values(
 
 
 def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]:
-    minimum, maximum = X.min(axis=0).astype(float), X.max(axis=0).astype(float)
-    mean, variance = np.zeros((2, X.shape[1]))
-    _column_moments(_readable(X), shares, minimum, maximum, mean, variance)
+    X, (mean, variance) = readable(X), np.zeros((2, X.shape[1]))
+    minimum, maximum = X[0].astype(float), X[0].astype(float)
+    _column_moments(X, shares, minimum, maximum, mean, variance)
     return mean, variance, minimum, maximum
 
 
@@ -56,10 +61,15 @@ def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]
 def _column_moments(
     X: Array, shares: Array, low: Array, high: Array, mean: Array, variance: Array
 ) -> None:
+    prefer_wide_vectors()
     for i in range(X.shape[0]):
         share = shares[i]
         for j in range(X.shape[1]):
-            mean[j] += share * X[i, j]
+            value = np.float64(X[i, j])
+            mean[j] += share * value
+            # A NaN stays in the minimum, as it does in NumPy's.
+            low[j] = value if (value < low[j]) | (value != value) else low[j]
+            high[j] = value if value > high[j] else high[j]
     for j in range(X.shape[1]):
         mean[j] = low[j] if mean[j] < low[j] else mean[j]
         mean[j] = high[j] if mean[j] > high[j] else mean[j]
@@ -71,29 +81,26 @@ def _column_moments(
 
 
 @jit
-def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
-    data, indices, indptr = X
-    for i in range(len(indptr) - 1):
-        row, entry, stop = out[i], np.intp(indptr[i]), indptr[i + 1]
-        # Four at once, since reading and writing the sum would take most of the time.
-        while entry + 4 <= stop:
-            a, b, c, d = data[entry], data[entry + 1], data[entry + 2], data[entry + 3]
-            p, q = weights[indices[entry]], weights[indices[entry + 1]]
-            r, s = weights[indices[entry + 2]], weights[indices[entry + 3]]
-            for j in range(len(row)):
-                row[j] += a * p[j] + b * q[j] + c * r[j] + d * s[j]
-            entry += 4
-        for rest in range(entry, stop):
-            a, p = data[rest], weights[indices[rest]]
-            for j in range(len(row)):
-                row[j] += a * p[j]
+def row_products(left: Array, right: Array, out: Array) -> None:
+    """Four rows of each at once; at an end, the last one stands in for the rest."""
+    prefer_wide_vectors()
+    n, m, zero = len(left) - 1, len(right) - 1, out.dtype.type(0)
+    for i0 in range(0, len(right), 4):
+        i1, i2, i3 = min(i0 + 1, m), min(i0 + 2, m), min(i0 + 3, m)
+        for k0 in range(0, len(left), 4):
+            k1, k2, k3 = min(k0 + 1, n), min(k0 + 2, n), min(k0 + 3, n)
+            a = b = c = d = zero, zero, zero, zero
+            for j in range(left.shape[1]):
+                weights = right[i0, j], right[i1, j], right[i2, j], right[i3, j]
+                a, b = _added(a, left[k0, j], weights), _added(b, left[k1, j], weights)
+                c, d = _added(c, left[k2, j], weights), _added(d, left[k3, j], weights)
+            out[k0, i0], out[k0, i1], out[k0, i2], out[k0, i3] = a
+            out[k1, i0], out[k1, i1], out[k1, i2], out[k1, i3] = b
+            out[k2, i0], out[k2, i1], out[k2, i2], out[k2, i3] = c
+            out[k3, i0], out[k3, i1], out[k3, i2], out[k3, i3] = d
 
 
-@jit
-def add_sparse_back_projection(X: CSR, signal: Array, out: Array) -> None:
-    data, indices, indptr = X
-    for i in range(len(indptr) - 1):
-        for entry in range(indptr[i], indptr[i + 1]):
-            value, column = data[entry], np.uintp(indices[entry])
-            for j in range(out.shape[1]):
-                out[column, j] += value * signal[i, j]
+@helper
+def _added(sums: Any, factor: float, terms: Any) -> Any:
+    (a, b, c, d), (p, q, r, s) = sums, terms
+    return a + factor * p, b + factor * q, c + factor * r, d + factor * s

@@ -5,24 +5,24 @@ Its array twin is the epoch loop's own way, batch by batch.
 
 import math
 
-import numpy as np
-
 from ..._typing import CSR, Array
 from .gains import LOG_RANGE, posterior_loops
 from .groups import contract_loops, expand_loops
 from .jit import helper, jit, odds
-from .rows import add_sparse_back_projection, add_sparse_projection
+from .sparse import add_sparse_projection, drop_entries, transpose_loops
 from .steps import adam_step
+from .vectors import prefer_wide_vectors
 
 
 @jit
 def discriminative_steps(
     rows: tuple[CSR, Array, Array, Array],
-    dropout: tuple[float, Array, Array, Array],
+    dropout: tuple[float, Array, Array, Array, Array],
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],
+    turned: CSR,
     n_steps: int,
 ) -> float:
     """Gives the sum of the rows' losses. ``_training/runs.py`` names the arguments."""
@@ -30,7 +30,7 @@ def discriminative_steps(
     vector, coordinates, gradient, first, second = vectors
     drive, signal, growth, shares, by_unit, by_class, negligible = scratch
     learning_rate, momentum, memory, epsilon, decay, n_sharpness = adam
-    rate, zero, columns, noise = dropout
+    rate, zero, columns, noise, by_column = dropout
     (size, n_hidden), n_classes, n_visible = drive.shape, len(growth), len(shift)
     W, U, c, d, sharpness = _parts(vector, n_visible, n_hidden, n_classes, n_sharpness)
     dW, dU, dc, dd, by_sharpness = _parts(
@@ -41,9 +41,9 @@ def discriminative_steps(
         n_rows = min(size, len(labels) - start)
         batch = data, indices, indptr[start : start + n_rows + 1]
         if rate:
-            _drop(
-                batch, shift, real(rate), zero, columns, noise[:n_rows], noise[n_rows:]
-            )
+            for i in range(n_visible):
+                by_column[i] = noise[n_rows + columns[i]]
+            drop_entries(batch, shift, zero, noise[:n_rows], by_column, rate)
             noise = noise[n_rows + n_visible :]
         for j in range(n_hidden):
             dc[j] = c[j]
@@ -68,7 +68,8 @@ def discriminative_steps(
         for i in range(n_visible):
             for j in range(n_hidden):
                 dW[i, j] = -shift[i] * dc[j]
-        add_sparse_back_projection(batch, signal, dW)
+        transpose_loops(batch, turned)
+        add_sparse_projection((turned[0], turned[1], turned[2][:-1]), signal, dW)
         n_steps += 1
         mean = (1 - momentum**n_steps) / (1 - momentum)
         spread = math.sqrt((1 - memory**n_steps) / (1 - memory))
@@ -106,6 +107,7 @@ def _parts(
 
 @helper
 def _add(out: Array, factor: float, values: Array) -> None:
+    prefer_wide_vectors()
     for j in range(len(out)):
         out[j] += factor * values[j]
 
@@ -113,6 +115,7 @@ def _add(out: Array, factor: float, values: Array) -> None:
 @helper
 def _exponentiate(values: Array, out: Array) -> float:
     """Gives the largest size among ``values``, kept away from zero."""
+    prefer_wide_vectors()
     largest = 1e-3
     for k in range(len(values)):
         for j in range(values.shape[1]):
@@ -120,32 +123,6 @@ def _exponentiate(values: Array, out: Array) -> float:
         for j in range(values.shape[1]):
             largest = abs(values[k, j]) if abs(values[k, j]) > largest else largest
     return largest
-
-
-@helper
-def _drop(
-    X: CSR,
-    shift: Array,
-    rate: float,
-    zero: Array,
-    columns: Array,
-    by_row: Array,
-    by_column: Array,
-) -> None:
-    data, indices, indptr = X
-    real = data.dtype.type
-    boost = real(1 / (1 - rate))
-    for i in range(len(by_row)):
-        for entry in range(indptr[i], indptr[i + 1]):
-            unit = indices[entry]
-            value, draw = (
-                data[entry] - shift[unit],
-                by_row[i] + by_column[columns[unit]],
-            )
-            factor = boost if draw - np.floor(draw) >= rate else real(0)
-            data[entry] = shift[unit] + (
-                value if value == zero[unit] else value * factor
-            )
 
 
 @helper

@@ -2,8 +2,13 @@
 
 import numpy as np
 
+from ..._devices import zeros
 from ..._typing import Array
-from .jit import jit
+from ..steps import Factors
+from .jit import helper, jit, root
+from .vectors import add_rows, prefer_wide_vectors
+
+_AdamRates = tuple[float, float, float, float, float]
 
 
 @jit
@@ -16,15 +21,22 @@ def sgd_step(
     decay: float,
     n_decayed: int,
 ) -> None:
-    real = vector.dtype.type
     for start, stop, penalty in (0, n_decayed, decay), (n_decayed, len(vector), 0.0):
-        w, g, v = vector[start:stop], gradient[start:stop], velocity[start:stop]
-        for i in range(len(w)):
-            step = real(rate) * (g[i] + real(penalty) * w[i])
-            if momentum:
-                step += real(momentum) * v[i]
-                v[i] = step
-            w[i] -= step
+        part = slice(start, stop)
+        _sgd(vector[part], gradient[part], velocity[part], (rate, momentum, penalty))
+
+
+@helper
+def _sgd(w: Array, g: Array, v: Array, rates: tuple[float, ...]) -> None:
+    prefer_wide_vectors()
+    real = w.dtype.type
+    rate, momentum, decay = real(rates[0]), real(rates[1]), real(rates[2])
+    for i in range(len(w)):
+        step = rate * (g[i] + decay * w[i])
+        if momentum:
+            step += momentum * v[i]
+            v[i] = step
+        w[i] -= step
 
 
 @jit
@@ -40,13 +52,124 @@ def adam_step(
     decay: float,
     n_decayed: int,
 ) -> None:
-    real = vector.dtype.type
     for start, stop, penalty in (0, n_decayed, decay), (n_decayed, len(vector), 0.0):
-        w, g = vector[start:stop], gradient[start:stop]
-        m, v = first[start:stop], second[start:stop]
-        for i in range(len(w)):
-            slope = g[i] + real(penalty) * w[i]
-            mean = real(first_memory) * m[i] + slope
-            square = real(second_memory) * v[i] + slope * slope
-            m[i], v[i] = mean, square
-            w[i] -= real(rate) * mean / (np.sqrt(square) + real(epsilon))
+        part = slice(start, stop)
+        rates = rate, first_memory, second_memory, epsilon, penalty
+        _adam(vector[part], gradient[part], first[part], second[part], rates)
+
+
+@helper
+def _adam(w: Array, g: Array, m: Array, v: Array, rates: _AdamRates) -> None:
+    prefer_wide_vectors()
+    real = w.dtype.type
+    rate, first_memory, second_memory, epsilon, decay = rates
+    for i in range(len(w)):
+        slope = g[i] + real(decay) * w[i]
+        mean = real(first_memory) * m[i] + slope
+        square = real(second_memory) * v[i] + slope * slope
+        m[i], v[i] = mean, square
+        w[i] -= real(rate) * mean / (root(square) + real(epsilon))
+
+
+@helper
+def _gradient_row(factors: Factors, i: int, out: Array) -> None:
+    prefer_wide_vectors()
+    (data, rows, starts), shift, signal, total = factors
+    factor, entries = -shift[i], slice(starts[i], starts[i + 1])
+    for j in range(len(out)):
+        out[j] = factor * total[j]
+    add_rows(out, data[entries], rows[entries], signal)
+
+
+def _scratch(weights: Array) -> Array:
+    return zeros(weights.shape[1], weights.dtype, None)
+
+
+def factored_sgd_step(
+    weights: Array, factors: Factors, velocity: Array, rates: tuple[float, ...]
+) -> None:
+    factored_sgd_loops(weights, factors, velocity, rates, _scratch(weights))
+
+
+@jit
+def factored_sgd_loops(
+    weights: Array,
+    factors: Factors,
+    velocity: Array,
+    rates: tuple[float, ...],
+    row: Array,
+) -> None:
+    starts, shift = factors[0][2], factors[1]
+    for i in range(len(weights)):
+        if starts[i] < starts[i + 1] or shift[i] or rates[1] or rates[2]:
+            _gradient_row(factors, i, row)
+            _sgd(weights[i], row, velocity[i], rates)
+
+
+def factored_adam_step(
+    weights: Array, factors: Factors, first: Array, second: Array, rates: _AdamRates
+) -> None:
+    _factored_adam_step(weights, factors, first, second, rates, _scratch(weights))
+
+
+@jit
+def _factored_adam_step(
+    weights: Array,
+    factors: Factors,
+    first: Array,
+    second: Array,
+    rates: _AdamRates,
+    row: Array,
+) -> None:
+    for i in range(len(weights)):
+        _gradient_row(factors, i, row)
+        _adam(weights[i], row, first[i], second[i], rates)
+
+
+def lazy_adam_step(
+    weights: Array,
+    factors: Factors,
+    first: Array,
+    second: Array,
+    rates: _AdamRates,
+    rows: Array,
+    gaps: Array,
+    offset: Array,
+) -> None:
+    memories = np.exp(np.log(np.maximum(rates[1:3], 1e-30))[:, None] * gaps)
+    memories *= memories > 1e-9  # Or they would lead to the slow subnormal numbers.
+    by_row = rows, gaps, memories
+    _lazy_adam_step(
+        weights, factors, first, second, rates, by_row, offset, _scratch(weights)
+    )
+
+
+@jit
+def _lazy_adam_step(
+    weights: Array,
+    factors: Factors,
+    first: Array,
+    second: Array,
+    rates: _AdamRates,
+    by_row: tuple[Array, Array, Array],
+    offset: Array,
+    g: Array,
+) -> None:
+    prefer_wide_vectors()
+    real, (rows, gaps, memories) = weights.dtype.type, by_row
+    rate, first_memory, _, epsilon, decay = rates
+    for k, i in enumerate(rows):
+        _gradient_row(factors, i, g)
+        w, m, v, shift = weights[i], first[i], second[i], factors[1][i]
+        of_first, of_second = real(memories[0, k]), real(memories[1, k])
+        momenta = real(rate * (1 - memories[0, k]) / (1 - first_memory))
+        pull = real(rate * gaps[k] * decay / (1 - first_memory))
+        for j in range(len(w)):
+            m[j] = mean = of_first * m[j] + g[j]
+            v[j] = square = of_second * v[j] + g[j] * g[j]
+            g[j] = (momenta * mean + pull * w[j]) / (
+                root(square) + real(epsilon) + pull
+            )
+            w[j] -= g[j]
+        for j in range(len(w)):
+            offset[j] += shift * g[j]

@@ -5,6 +5,7 @@ import numpy as np
 from ..._typing import Array
 from .jit import ONE, jit, odds
 from .signals import softmax_terms
+from .vectors import prefer_wide_vectors
 
 # In place of None, for which Numba would compile a second version.
 _NO_NOISE = {np.dtype(kind): np.empty((0, 0), kind) for kind in ("f4", "f8")}
@@ -19,6 +20,7 @@ def add_bias(values: Array, bias: Array) -> None:
 
 @jit
 def logistic_units(values: Array, bias: Array) -> None:
+    prefer_wide_vectors()
     for i in range(len(values)):
         for j in range(len(bias)):
             values[i, j] = ONE / (ONE + odds(-values[i, j] - bias[j]))
@@ -35,6 +37,7 @@ def hidden_units(
 def _hidden_units(
     drive: Array, label_weights: Array, labels: Array, uniform: Array, out: Array
 ) -> None:
+    prefer_wide_vectors()
     for i in range(len(drive)):
         for j in range(drive.shape[1]):
             shift = label_weights[labels[i], j] if len(label_weights) else ONE - ONE
@@ -51,13 +54,14 @@ def bernoulli_units(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array | None
 ) -> None:
     draws = _NO_NOISE[field.dtype] if uniform is None else uniform
-    _bernoulli_units(field, bias, low, gap, draws)
+    bernoulli_loops(field, bias, low, gap, draws)
 
 
 @jit
-def _bernoulli_units(
+def bernoulli_loops(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array
 ) -> None:
+    prefer_wide_vectors()
     for i in range(len(field)):
         for j in range(len(bias)):
             state = ONE / (ONE + odds(-gap[j] * (field[i, j] + bias[j])))

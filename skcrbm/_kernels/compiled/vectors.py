@@ -1,0 +1,109 @@
+"""What Numba's loops cannot say: the width of vectors, and sums kept in registers.
+
+The code is for vectors of any length, which LLVM cuts to those of the processor.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from ..._typing import Array
+from .jit import helper
+
+# In bytes: eight and four of the widest registers.
+_LONG_STRIP, _SHORT_STRIP = 512, 256
+_LANE = ir.IntType(32)
+
+
+@intrinsic
+def prefer_wide_vectors(_: Any) -> Any:
+    """Where a processor has 512-bit vectors, LLVM would use half of each."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        # llvmlite's own ``add`` takes no attribute with a value.
+        set.add(builder.function.attributes, '"prefer-vector-width"="512"')
+
+    return types.void(), generate
+
+
+def _strip_adder(n_bytes: int) -> Any:
+    """``add_rows`` from column ``done`` on, for so many bytes or up to the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, values, rows, matrix = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args[:4], arguments, strict=False)
+        )
+        done, width = arguments[4], out.nitems
+        real = context.get_data_type(signature.args[0].dtype)
+        size = context.get_abi_sizeof(real)
+        vector, lanes = (ir.VectorType(kind, n_bytes // size) for kind in (real, _LANE))
+
+        def splat(value: Any) -> Any:
+            none = ir.VectorType(value.type, lanes.count)(None)
+            first = builder.insert_element(none, value, _LANE(0))
+            return builder.shuffle_vector(first, none, lanes(None))
+
+        def strip(array: Any, offset: Any) -> Any:
+            return builder.bitcast(
+                builder.gep(array.data, [offset]), vector.as_pointer()
+            )
+
+        # The last strip overlaps the one before it, and leaves those lanes alone.
+        last = builder.sub(width, width.type(lanes.count))
+        start = builder.select(builder.icmp_signed("<", done, last), done, last)
+        before = builder.load(strip(out, start), align=size)
+        total = cgutils.alloca_once_value(builder, before)
+        with cgutils.for_range(builder, values.nitems) as loop:
+            value, row = (
+                builder.load(builder.gep(a.data, [loop.index])) for a in (values, rows)
+            )
+            row = context.cast(builder, row, signature.args[2].dtype, types.intp)
+            offset = builder.add(
+                builder.mul(row, builder.extract_value(matrix.shape, 1)), start
+            )
+            weights = builder.load(strip(matrix, offset), align=size)
+            term = builder.fmul(splat(value), weights, flags=["contract"])
+            builder.store(
+                builder.fadd(builder.load(total), term, flags=["contract"]), total
+            )
+        n_old = splat(builder.trunc(builder.sub(done, start), _LANE))
+        is_old = builder.icmp_signed("<", lanes(list(range(lanes.count))), n_old)
+        after = builder.select(is_old, before, builder.load(total))
+        builder.store(after, strip(out, start), align=size)
+
+    @intrinsic
+    def add(_: Any, out: Any, values: Any, rows: Any, matrix: Any, done: Any) -> Any:
+        arrays = out, values, rows, matrix
+        if all(array.layout == "C" for array in arrays) and (
+            out.dtype == values.dtype == matrix.dtype
+        ):
+            return types.void(*arrays, types.intp), generate
+        return None
+
+    return add
+
+
+_add_long_strip, _add_short_strip = map(_strip_adder, (_LONG_STRIP, _SHORT_STRIP))
+
+
+@helper
+def add_rows(out: Array, values: Array, rows: Array, matrix: Array) -> None:
+    """Add ``values @ matrix[rows, : len(out)]`` to ``out``."""
+    long, short = _LONG_STRIP // out.itemsize, _SHORT_STRIP // out.itemsize
+    if len(out) < short:
+        for entry in range(len(values)):
+            value, row = values[entry], matrix[rows[entry]]
+            for j in range(len(out)):
+                out[j] += value * row[j]
+        return
+    done = 0
+    while len(out) >= long and len(out) - done > short:
+        _add_long_strip(out, values, rows, matrix, done)
+        done += long
+    while done < len(out):
+        _add_short_strip(out, values, rows, matrix, done)
+        done += short

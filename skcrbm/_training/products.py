@@ -1,0 +1,40 @@
+"""Which way a run takes its products and its steps: by shape and density alone.
+
+No choice is timed, so a seed always means the same model.
+"""
+
+from .._data.rows import Rows
+from .._devices import on_device
+from .._kernels.products import SPARSE_SHARE
+from .._kernels.selection import compiled
+from .records import RBMSettings, TrainingSet
+
+# Below these, finding the entries costs more than the zeros would.
+_FEWEST_COLUMNS, _FEWEST_UNITS = 128, 64
+_FEWEST_LAZY_COLUMNS = 2048
+
+
+def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
+    """Whether batches of dense rows are to be sparse."""
+    large = rows.X.shape[1] >= _FEWEST_COLUMNS and settings.n_hidden >= _FEWEST_UNITS
+    if large and compiled() and not (on_device(rows.X) or data.statistics.n_missing):
+        return rows.density <= SPARSE_SHARE
+    return steps_lazily(settings, data)
+
+
+def steps_lazily(settings: RBMSettings, data: TrainingSet) -> bool:
+    """Whether Adam moves only the weights of the columns that a batch has.
+
+    With more entries in a batch than columns, a pass over all costs no more than those.
+    A generative term, a mean field or a basis would need all the others too.
+    """
+    rows, statistics = data.labelled, data.statistics
+    needs_all = settings.objective.alpha or data.n_unlabelled or statistics.n_missing
+    if needs_all or statistics.layout or data.grid or on_device(rows.X):
+        return False
+    return (
+        settings.solver == "adam"
+        and rows.X.shape[1] >= _FEWEST_LAZY_COLUMNS
+        and settings.batch_size < len(rows)
+        and rows.density <= min(1 / settings.batch_size, SPARSE_SHARE)
+    )
