@@ -33,7 +33,7 @@ lint: $(VENV)/has-lint $(VENV)/has-fast
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-speed: $(VENV)/has-rivals $(VENV)/has-benchmark $(VENV)/has-fast
+speed: $(VENV)/has-rivals $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 tables: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast

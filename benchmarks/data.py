@@ -26,6 +26,7 @@ OPENML_TABLES = {
     "sonar": "sonar",
     "spambase": "spambase",
 }
+_WIDTHS = dict(zip(OPENML_TABLES, [180, 9, 16, 10, 117, 8, 36, 60, 57], strict=True))
 TABLES = [*BUNDLED_TABLES, *OPENML_TABLES]
 _OPENML_IMAGES = {"mnist": "mnist_784", "fashion_mnist": "Fashion-MNIST"}
 
@@ -123,7 +124,15 @@ def load_table(name: str, folder: Path | None) -> tuple[Any, Any]:
         table, y = datasets.fetch_openml(
             OPENML_TABLES[name], version=1, return_X_y=True, as_frame=True
         )
+        table = table.loc[:, ~table.columns.str.fullmatch("ID:?")]
+        for column in table.select_dtypes("category"):
+            levels = table[column].cat.add_categories("(blank)").fillna("(blank)")
+            table[column] = levels.cat.remove_unused_categories()
         table = pd.get_dummies(table, drop_first=name == "dna")
+        if table.shape[1] != _WIDTHS[name]:
+            raise ValueError(
+                f"The download of {name} has {table.shape[1]} columns, not {_WIDTHS[name]}."
+            )
         order = np.random.RandomState(0).permutation(len(y))
         table, y = table.iloc[order], y.iloc[order]
     else:

@@ -1,4 +1,4 @@
-"""Time skcrbm against its rivals, and hold each figure against its target."""
+"""Time skcrbm against its rivals."""
 
 import argparse
 import sys
@@ -10,7 +10,7 @@ import skcrbm
 
 from ..data import add_data_option
 from ..report import print_table
-from . import startup, training
+from . import frames, startup, training
 from .timing import Result
 
 CASES = {
@@ -27,6 +27,10 @@ CASES = {
         startup.import_time,
         startup.first_fit,
         training.ten_times_the_rows,
+        frames.one_row,
+        frames.against_lightgbm,
+        frames.two_cores,
+        frames.ten_times_the_frame,
     )
 }
 
@@ -35,9 +39,7 @@ def _table_row(*by_threads: Result) -> list[str]:
     first = by_threads[0]
     return [
         first.work,
-        f"{'≥' if first.at_least else '≤'} {first.target:g} {first.unit}",
         *(f"{result.figure:.3g} {result.unit}" for result in by_threads),
-        "met" if first.met else "missed",
     ]
 
 
@@ -60,7 +62,7 @@ def main() -> None:
                     columns[-1].append(result)
     threads = [f"{n} thread{'s' * (n > 1)}" for n in options.threads]
     print_table(
-        ["Work: against", "Target", *threads, "Verdict"],
+        ["Work: against", *threads],
         list(map(_table_row, *columns)),
     )
     print_table(

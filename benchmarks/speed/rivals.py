@@ -1,7 +1,6 @@
 """The rivals, each behind ``fit`` and scikit-learn's attributes."""
 
 import logging
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -88,27 +87,3 @@ def direct_pseudo_likelihood(rbm: Any, X: Any) -> Any:
         gains = np.concatenate(flipped) - softplus(drive).sum()
         scores[i] = -softplus(gains + flip * rbm.intercept_visible_).sum()
     return scores
-
-
-class BareProducts:
-    """Only a step's matrix products, each given as (rows, inner, columns, kind).
-
-    The kind says which operand is stored transposed: "left", "right" or "none".
-    """
-
-    def __init__(
-        self, n_steps: int, *shapes: Sequence[Any], dtype: Any = np.float32
-    ) -> None:
-        random = np.random.default_rng(0).random
-        self.n_steps, self.products = n_steps, []
-        for rows, inner, columns, kind in shapes:
-            left = random((rows, inner), dtype)
-            right = random((inner, columns), dtype)
-            left = np.asfortranarray(left) if kind == "left" else left
-            right = np.asfortranarray(right) if kind == "right" else right
-            self.products.append((left, right, left @ right))
-
-    def __call__(self) -> None:
-        for _ in range(self.n_steps):
-            for left, right, out in self.products:
-                np.matmul(left, right, out=out)

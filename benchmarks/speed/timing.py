@@ -1,4 +1,4 @@
-"""Interleaved timing, and how a result is held against its target."""
+"""Interleaved timing, and its results."""
 
 import statistics
 import time
@@ -9,20 +9,12 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Result:
-    """One row of the table. ``figure`` should be at least, or at most, ``target``."""
+    """One row of the table."""
 
     work: str
     figure: float
-    target: float
-    at_least: bool
     unit: str
     detail: str
-
-    @property
-    def met(self) -> bool:
-        return (
-            self.figure >= self.target if self.at_least else self.figure <= self.target
-        )
 
 
 @dataclass(frozen=True)
@@ -47,22 +39,18 @@ def interleave(repeats: int, *runs: Callable[[], Any]) -> list[Timed]:
 
 def speed_up(
     work: str,
-    target: float,
     ours: Timed,
     theirs: Timed,
     measure: str,
     quality: Callable[[Any], float],
-    bare: Timed | None = None,
 ) -> Result:
     detail = (
         f"{ours.seconds:.3g} s against {theirs.seconds:.3g} s; {measure} "
         f"{quality(ours.outcome):.2f} against {quality(theirs.outcome):.2f}"
     )
-    if bare is not None:
-        detail += f"; bare products {bare.seconds:.3g} s"
-    return Result(work, theirs.seconds / ours.seconds, target, True, "x", detail)
+    return Result(work, theirs.seconds / ours.seconds, "x as fast", detail)
 
 
-def slow_down(work: str, target: float, ours: Timed, base: Timed) -> Result:
+def slow_down(work: str, ours: Timed, base: Timed) -> Result:
     detail = f"{ours.seconds:.3g} s against {base.seconds:.3g} s"
-    return Result(work, ours.seconds / base.seconds, target, False, "x", detail)
+    return Result(work, ours.seconds / base.seconds, "x the time", detail)

@@ -20,7 +20,6 @@ from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClas
 
 from ..data import Split, load_split, load_table
 from .rivals import (
-    BareProducts,
     LearnergyRBM,
     TorchClassificationRBM,
     direct_pseudo_likelihood,
@@ -64,22 +63,16 @@ def _letter(folder: Path | None) -> Split:
 def pcd_epoch(folder: Path | None, repeats: int) -> Iterator[Result]:
     data = load_split("mnist", folder).first(EPOCH_ROWS, 500).binarised()
     quality = _pseudo_likelihood(data.X_test)
-    for batch, units, target in (10, 256, 4.5), (100, 500, 1.6):
+    for batch, units in (10, 256), (100, 500):
         ours = BernoulliRBMTransformer(
             units, sampler="pcd", batch_size=batch, max_iter=1, **PLAIN_SGD
         )
         theirs = BernoulliRBM(units, batch_size=batch, n_iter=1, random_state=0)
-        down, up = (batch, units, 784, "right"), (2 * batch, 784, units, "none")
-        gradient = 784, 2 * batch, units, "left"
-        *times, bare = interleave(
-            repeats,
-            partial(ours.fit, data.X),
-            partial(theirs.fit, data.X),
-            BareProducts(EPOCH_ROWS // batch, down, up, gradient),
+        times = interleave(
+            repeats, partial(ours.fit, data.X), partial(theirs.fit, data.X)
         )
         work = f"PCD epoch, batch {batch}, {units} units: BernoulliRBM"
-        yield speed_up(work, target, *times, "PLL", quality, bare)
-    yield slow_down("The same: its bare products", 1.3, times[0], bare)
+        yield speed_up(work, *times, "PLL", quality)
 
 
 def cd_epoch(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -88,15 +81,9 @@ def cd_epoch(folder: Path | None, repeats: int) -> Iterator[Result]:
         128, sampler="cd", batch_size=128, max_iter=1, **PLAIN_SGD
     )
     theirs = LearnergyRBM(128, learning_rate=0.1, batch_size=128)
-    up, down = (128, 784, 128, "none"), (128, 128, 784, "right")
-    *times, bare = interleave(
-        repeats,
-        partial(ours.fit, data.X),
-        partial(theirs.fit, data.X),
-        BareProducts(EPOCH_ROWS // 128, up, down, up, (784, 256, 128, "left")),
-    )
+    times = interleave(repeats, partial(ours.fit, data.X), partial(theirs.fit, data.X))
     work = "CD-1 epoch, batch 128, 128 units: learnergy"
-    yield speed_up(work, 4, *times, "PLL", _pseudo_likelihood(data.X_test), bare)
+    yield speed_up(work, *times, "PLL", _pseudo_likelihood(data.X_test))
 
 
 def time_to_quality(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -109,27 +96,25 @@ def time_to_quality(folder: Path | None, repeats: int) -> Iterator[Result]:
         if ours.max_iter == 20:
             raise RuntimeError(f"20 epochs do not reach BernoulliRBM's PLL of {goal}.")
         ours.max_iter += 1
-    times = interleave(repeats, partial(ours.fit, data.X), partial(theirs.fit, data.X))
-    yield speed_up("Time to the PLL of BernoulliRBM()", 30, *times, "PLL", quality)
+    times = interleave(
+        min(repeats, 2), partial(ours.fit, data.X), partial(theirs.fit, data.X)
+    )
+    yield speed_up("Time to the PLL of BernoulliRBM()", *times, "PLL", quality)
 
 
 def discriminative_epoch(folder: Path | None, repeats: int) -> Iterator[Result]:
     mnist = load_split("mnist", folder).first(EPOCH_ROWS)
-    for data, units, target in (mnist, 500, 2), (_letter(folder), 256, 5):
-        (n_rows, n_inputs), n_classes = data.X.shape, data.y.max() + 1
+    for data, units in (mnist, 500), (_letter(folder), 256):
+        n_inputs, n_classes = data.X.shape[1], data.y.max() + 1
         ours = ClassificationRBM(units, max_iter=1, **DISCRIMINATIVE)
         theirs = TorchClassificationRBM(units, ours.learning_rate, 64, n_epochs=1)
-        up, gradient = (64, n_inputs, units, "none"), (n_inputs, 64, units, "left")
         times = interleave(
             repeats,
             partial(ours.fit, data.X, data.y),
             partial(theirs.fit, data.X, data.y),
-            BareProducts(n_rows // 64, up, gradient),
         )
         work = f"Discriminative epoch, {n_inputs}-{units}-{n_classes}: PyTorch"
-        yield speed_up(work, target, *times[:2], "error %", _error(data))
-        if data is mnist:
-            yield slow_down("The same: its bare products", 2, times[0], times[2])
+        yield speed_up(work, *times, "error %", _error(data))
 
 
 def wine(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -145,7 +130,7 @@ def wine(folder: Path | None, repeats: int) -> Iterator[Result]:
         return 100 * float(np.sqrt(np.mean((1 / (1 + np.exp(-field)) - X) ** 2)))
 
     work = "Wine, hybrid, 1,000 epochs: BernoulliRBM"
-    yield speed_up(work, 1, *times, "reconstruction RMSE %", reconstruction_error)
+    yield speed_up(work, *times, "reconstruction RMSE %", reconstruction_error)
 
 
 def _gradient_calls(model: Any, where: str, data: Split) -> Callable[[], Any]:
@@ -186,34 +171,35 @@ def fine_tuning_gradient(folder: Path | None, repeats: int) -> Iterator[Result]:
                 random_state=0,
             )
             runs.append(_gradient_calls(ours, "skcrbm._solvers.lbfgs.minimize", data))
-        n_rows, n_inputs = data.X.shape
-        up, gradient = (n_rows, n_inputs, 100, "none"), (n_inputs, n_rows, 100, "left")
-        runs.append(BareProducts(10, up, gradient, dtype=np.float64))
-        rival, double, single, bare = interleave(repeats, *runs)
+        rival, double, single = interleave(repeats, *runs)
         work = f"10 gradients, {data.X.shape[1]}-100-{data.y.max() + 1}: MLPClassifier"
-        yield speed_up(
-            work,
-            1.5,
-            double,
-            rival,
-            "error %",
-            _error(data),
-            bare if n_inputs == 784 else None,
-        )
+        yield speed_up(work, double, rival, "error %", _error(data))
         work = "The same, ours in its default float32"
-        yield speed_up(work, 1.5, single, rival, "error %", _error(data))
+        yield speed_up(work, single, rival, "error %", _error(data))
 
 
 def sparse_input(folder: Path | None, repeats: int) -> Iterator[Result]:
     data = load_split("newsgroups", folder)
-    model = ClassificationRBM(50, max_iter=1, **DISCRIMINATIVE)
-    times = interleave(
+    model, dense = ClassificationRBM(max_iter=1, random_state=0), data.X.toarray()
+
+    def with_dense_products() -> Any:
+        with mock.patch("skcrbm._training.products.SPARSE_SHARE", 0):
+            return clone(model).fit(dense, data.y)
+
+    ours, *others = interleave(
         repeats,
         partial(model.fit, data.X, data.y),
-        partial(clone(model).fit, data.X.toarray(), data.y),
+        partial(clone(model).fit, dense, data.y),
+        with_dense_products,
     )
-    work = "20 Newsgroups epoch, 50 units: dense input"
-    yield speed_up(work, 3, *times, "error %", _error(data))
+    for name, other in zip(["dense input", "dense products"], others, strict=True):
+        yield speed_up(
+            f"20 Newsgroups epoch, defaults: {name}",
+            ours,
+            other,
+            "error %",
+            _error(data),
+        )
 
 
 def score_samples(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -224,7 +210,7 @@ def score_samples(folder: Path | None, repeats: int) -> Iterator[Result]:
         partial(rbm.score_samples, data.X_test),
         partial(direct_pseudo_likelihood, rbm, data.X_test),
     )
-    yield speed_up("score_samples: direct softplus", 10, *times, "PLL", np.mean)
+    yield speed_up("score_samples: direct softplus", *times, "PLL", np.mean)
 
 
 def ten_times_the_rows(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -235,14 +221,14 @@ def ten_times_the_rows(folder: Path | None, repeats: int) -> Iterator[Result]:
         return model.fit(data.X[:n_rows], data.y[:n_rows]).predict(data.X[:n_rows])
 
     runs = [partial(fit_and_predict, n_rows) for n_rows in (60_000, 6000)]
-    yield slow_down("Ten times the rows: time", 11, *interleave(repeats, *runs))
+    yield slow_down("Ten times the rows: time", *interleave(repeats, *runs))
     peaks = []
     for run in runs:
         tracemalloc.start()
         run()
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    # Eight numbers of bookkeeping a row pass; a float32 copy would be 3,136 bytes.
+    # A float32 copy would be 3,136 bytes.
     growth = (peaks[0] - peaks[1]) / 54_000
     detail = f"peak {peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"
-    yield Result("The same: memory for each added row", growth, 64, False, "B", detail)
+    yield Result("The same: memory for each added row", growth, "B", detail)

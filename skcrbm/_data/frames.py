@@ -63,9 +63,7 @@ def schema_of(native: Any) -> dict[str, Any] | None:
 def as_rows(schema: dict[str, Any] | None, columns: Sequence[Array]) -> Any:
     """A frame, or without a schema an array. A blank is NaN in ``columns``."""
     if schema is None:
-        return np.column_stack(
-            [c if _has_text(c) else c.astype(float) for c in columns]
-        )
+        return np.column_stack([c if has_text(c) else c.astype(float) for c in columns])
     library, names = import_module(schema["library"]), schema["names"]
     series = [
         as_series(schema, j, as_cells(schema, j, values))
@@ -112,7 +110,7 @@ def _arrow_types(schema: bytes) -> list[Any]:
     return arrow.ipc.read_schema(arrow.py_buffer(schema)).types
 
 
-def _has_text(values: Array) -> bool:
+def has_text(values: Array) -> bool:
     return values.dtype == object and any(isinstance(v, str | bytes) for v in values)
 
 
@@ -136,93 +134,3 @@ def _cell_type(cells: list[Any]) -> str:
             return "timedelta"
         return type(cell.item() if isinstance(cell, np.generic) else cell).__name__
     return ""
-
-
-def with_filled_blanks(
-    table: Any,
-    schema: dict[str, Any] | None,
-    blanks: Sequence[Array],
-    values: Sequence[Array],
-) -> Any:
-    """A copy of a frame or an array, with each column's ``values`` in its ``blanks``.
-
-    ``schema`` is that of ``fit``. Only a column that cannot hold its values changes
-    type.
-    """
-    own = schema_of(table) if nw.dependencies.is_into_dataframe(table) else None
-    if own is None:
-        array = (
-            np.asarray(table) if hasattr(table, "dtype") else np.array(table, object)
-        )
-        plain = array.dtype.kind in "biuf" and not any(map(_has_text, values))
-        array = array.astype(
-            (np.float32 if array.dtype == np.float32 else float) if plain else object
-        )
-        for j, (blank, new) in enumerate(zip(blanks, values, strict=True)):
-            array[blank, j] = (
-                new
-                if plain or schema is None
-                else np.array(as_cells(schema, j, new), object)
-            )
-        return array
-    frame = nw.from_native(table, eager_only=True)
-    for j, (series, blank, new) in enumerate(
-        zip(frame.iter_columns(), blanks, values, strict=True)
-    ):
-        if not blank.any():
-            continue
-        # A column that is all blank says nothing of its type.
-        typed = schema if blank.all() and schema else own
-        cells = np.fromiter(series.to_list(), object, len(blank))
-        cells[blank] = np.fromiter(as_cells(typed, j, new), object, len(new))
-        table = _with_column(
-            table,
-            own,
-            j,
-            typed if typed["library"] == own["library"] else None,
-            cells.tolist(),
-        )
-    return table.copy() if own["library"] == "pandas" else table
-
-
-def _with_column(
-    table: Any,
-    own: dict[str, Any],
-    column: int,
-    typed: dict[str, Any] | None,
-    cells: list[Any],
-) -> Any:
-    library, name = import_module(own["library"]), own["names"][column]
-    series = (
-        (library.array if own["library"] == "pyarrow" else library.Series)(cells)
-        if typed is None
-        else as_series(typed, column, cells)
-    )
-    if own["library"] == "pyarrow":
-        return table.set_column(column, name, series)
-    if own["library"] == "polars":
-        return table.with_columns(series.alias(name))
-    table = table.copy(deep=False)
-    table.isetitem(column, series.set_axis(table.index))
-    return table
-
-
-def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -> Any:
-    """A table's ``kept`` columns, some of them as ``zeros``, and then others."""
-    if isinstance(table, np.ndarray):
-        table = np.column_stack([table[:, kept], *added.values()])
-        table[:, kept.searchsorted(zeros)] = 0
-        return table
-    frame = nw.from_native(table, eager_only=True)
-    names, backend = frame.columns, frame.implementation
-    new = {names[j]: np.zeros(len(frame)) for j in zeros} | added
-    frame = (
-        frame.with_columns(
-            nw.new_series(n, values, backend=backend) for n, values in new.items()
-        )
-        if new
-        else frame
-    )
-    return frame[
-        :, [*kept.tolist(), *range(len(names), len(names) + len(added))]
-    ].to_native()

@@ -26,6 +26,8 @@ _SAMPLED_ROWS = 256
 # The bulk of a squashed column lies within this many deviations of its median.
 _BULK, _SQUASHED_REACH = 0.9, 0.05
 _MOST_NAMED = 10
+# Wild weights are so many times the next one, and so many times all the rest.
+_WEIGHT_GAP, _MOST_OUTWEIGHED, _FEWEST_WEIGHTS = 20, 2, 100
 
 
 def tame_range(values: Array, reach: float = REACH) -> tuple[float, float]:
@@ -148,3 +150,34 @@ def _quantiles(values: Array, share: float) -> Array:
     last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
     places = (share * last).astype(int)
     return np.sort(values, axis=0)[places, np.arange(values.shape[1])]
+
+
+def tame_weights(weights: Array) -> Array:
+    """With any few that drown all the others scaled down together.
+
+    Batches could not find the others' share of the gradient, nor the columns' scales.
+    """
+    if len(weights) < _FEWEST_WEIGHTS or weights.max() <= _WEIGHT_GAP * weights.min():
+        return weights
+    ranked = np.sort(weights[weights > 0])[::-1]
+    if len(ranked) < _FEWEST_WEIGHTS:
+        return weights
+    most = max(int(_WILD_SHARE * len(ranked)), _WILD_COUNT)
+    above, below = ranked[:most].cumsum(), ranked[::-1].cumsum()[::-1][1 : most + 1]
+    wild = (ranked[:most] > _WEIGHT_GAP * ranked[1 : most + 1]) & (
+        above > _MOST_OUTWEIGHED * below
+    )
+    if not wild.any():
+        return weights
+    last = np.flatnonzero(wild)[-1]
+    factor = _MOST_OUTWEIGHED * below[last] / above[last]
+    warnings.warn(
+        f"sample_weight gives {last + 1} row(s) {above[last] / below[last]:.3g} times "
+        f"the weight of all others together. They count {_MOST_OUTWEIGHED} times as "
+        "much, so that the others are learned too.",
+        UserWarning,
+        stacklevel=2,
+    )
+    return np.where(
+        weights >= ranked[last], np.maximum(factor * weights, ranked[last + 1]), weights
+    )

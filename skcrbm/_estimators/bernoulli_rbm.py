@@ -34,18 +34,27 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     ----------
     n_components : int or "auto", default="auto"
         The number of hidden units. "auto" is 256, or less for thousands of columns.
-    categorical_features : "auto", "from_dtype" or array-like, default="auto"
-        The columns that get a one-of-K group of levels. "auto" takes those of text, and
-        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
-        to those of text.
-    n_bins : int, "auto" or None, default=None
-        None gives each number one unit. Otherwise one with more than two values gets a
-        group of knots, about so many bins apart, which suits skew, thresholds and
-        blanks. "auto" is up to 32.
+    max_iter : int or "auto", default="auto"
+        Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates, but at
+        least 20 and at most 100. Where rows are few, it runs fewer if a trial on four
+        fifths of them overfits.
     sampler : {"cd", "pcd"}, default="cd"
         Contrastive divergence starts its chains at each batch and keeps visible
         units at their means. The persistent form keeps one chain for each row of a
         batch from update to update, and samples every unit.
+    n_bins : int, "auto" or None, default=None
+        None gives each number one unit. Otherwise one with more than two values gets a
+        group of knots, about so many bins apart, which suits skew, thresholds and
+        blanks. "auto" is up to 32.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the first weights, the validation split, shuffling and sampling.
+
+    Other Parameters
+    ----------------
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
+        The columns that get a one-of-K group of levels. "auto" takes those of text, and
+        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
+        to those of text.
     n_gibbs_steps : int, default=1
         Gibbs steps for each update: the k of CD-k.
     solver : {"adam", "sgd"}, default="adam"
@@ -75,10 +84,6 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     batch_size : int or "auto", default="auto"
         Rows for each update: 1 is online, the number of rows or more is full batch.
         "auto" is 64.
-    max_iter : int or "auto", default="auto"
-        Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates, but at
-        least 20 and at most 100. Where rows are few, it runs fewer if a trial on four
-        fifths of them overfits.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -105,8 +110,6 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         The precision of training.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the first weights, the validation split, shuffling and sampling.
 
     Attributes
     ----------

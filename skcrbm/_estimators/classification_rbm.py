@@ -32,14 +32,24 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         L2 penalty; that is ``weight_decay``. "auto" is 0.03 with missing values, 0.003
         for 256 to 2,048 columns with at most four rows to a column, and else 0. A model
         that is to draw, score or complete rows needs more than 0.
-    categorical_features : "auto", "from_dtype" or array-like, default="auto"
-        The columns that get a one-of-K group of levels. "auto" takes those of text, and
-        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
-        to those of text.
     n_bins : int, "auto" or None, default=None
         None gives each number one unit. Otherwise one with more than two values gets a
         group of knots, about so many bins apart, which suits skew, thresholds and
         blanks. "auto" is up to 32, with more knots where the class jumps.
+    max_iter : int or "auto", default="auto"
+        Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
+        256 columns on), but at least 20 and at most 100. With fewer columns and an
+        ``alpha`` below 0.5 it runs fewer if a trial on four fifths of the rows
+        overfits.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the first weights, the validation split, shuffling and sampling.
+
+    Other Parameters
+    ----------------
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
+        The columns that get a one-of-K group of levels. "auto" takes those of text, and
+        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
+        to those of text.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
@@ -96,11 +106,6 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     batch_size : int or "auto", default="auto"
         Rows for each update: 1 is online, the number of rows or more is full batch.
         "auto" is 64, or 128 from 256 columns on.
-    max_iter : int or "auto", default="auto"
-        Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
-        256 columns on), but at least 20 and at most 100. With fewer columns and an
-        ``alpha`` below 0.5 it runs fewer if a trial on four fifths of the rows
-        overfits.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -128,8 +133,6 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         The precision of training.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
-    random_state : int, RandomState instance or None, default=None
-        Seeds the first weights, the validation split, shuffling and sampling.
 
     Attributes
     ----------

@@ -3,7 +3,6 @@
 import warnings
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Real
 from typing import Any
 
 import narwhals as nw
@@ -15,14 +14,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, layer_seeds
 from .._data.encoding import ColumnChoice
-from .._data.frames import rearranged, with_filled_blanks
-from .._data.inputs import check_weights, mark_missing
+from .._data.imputed import (
+    array_with_blanks,
+    frame_with_blanks,
+    is_marker,
+    rearranged,
+    with_filled_blanks,
+)
+from .._data.inputs import check_weights, dispatched, mark_missing
 from .._data.matrices import LazyMatrix, output_dtype
-from .._data.outliers import warn_of_squashed_columns
+from .._data.outliers import tame_weights, warn_of_squashed_columns
 from .._data.reader import Purpose, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
-from .._devices import on_device, to_host
+from .._devices import on_device, place, to_host
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
 from .._runtime.tasks import with_callbacks
@@ -156,7 +161,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             table = check_table(self, X, reset=True)
             whole_table = self._is_whole_table(table)
             table = self._marked(table, whole_table)
-            weights = check_weights(sample_weight, table.shape[0], "sample_weight")
+            weights = tame_weights(
+                check_weights(sample_weight, table.shape[0], "sample_weight")
+            )
             rbm_seed, seed = layer_seeds(self.random_state, 2)
             self._draws = {"state": Generator(seed).state}
             rows = self._learned_rows(table, weights, whole_table)
@@ -249,6 +256,39 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             self._draws["state"] = rng.state
         return filled
 
+    @fitted_method
+    def inverse_transform(self, X: Any) -> Any:
+        """Put the blanks back that ``add_indicator`` has recorded.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features_out)
+            As from ``transform``.
+
+        Returns
+        -------
+        {ndarray, data frame} of shape (n_samples, n_features)
+            With ``missing_values`` where the indicator says so, and in any column that
+            was dropped. A frame is returned where ``transform`` returns one.
+        """
+        if self._indicated is None:
+            raise ValueError("inverse_transform needs a fit with add_indicator=True.")
+        kept, rows = to_host(self._kept).tolist(), to_host(X)
+        if (width := len(kept) + len(self._indicated),) != np.shape(rows)[1:]:
+            raise ValueError(
+                f"X has shape {np.shape(rows)}, but transform gives {width} columns."
+            )
+        marker = self.missing_values if is_marker(self.missing_values) else None
+        schema = read_reader(self).schema
+        if schema and nw.dependencies.is_into_dataframe(rows):
+            return frame_with_blanks(
+                rows, schema["names"], kept, self._indicated, marker
+            )
+        restored = array_with_blanks(
+            rows, self.n_features_in_, kept, self._indicated, marker
+        )
+        return place(restored, dispatched(X))
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns that ``transform`` returns.
 
@@ -330,10 +370,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
                 matrix=mark_missing(table.numbers(), self.missing_values),
                 cells=None,
             )
-        if (
-            not isinstance(self.missing_values, str | Real)
-            or self.missing_values != self.missing_values
-        ):
+        if not is_marker(self.missing_values):
             return table
         return replace(
             table, cells=[c.without(self.missing_values) for c in table.columns]

@@ -30,6 +30,8 @@ from .base.rbm import BaseRBM
 from .base.stacks import fitted_rbms, stack_settings
 from .base.templates import single_rbm
 
+_UNTRAINED = {"max_iter": 0, "early_stopping": False}
+
 
 @dataclass(**ESTIMATOR)
 class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
@@ -113,8 +115,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         y : array-like of shape (n_samples,)
             Their labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether, and every
-            class needs one that is not.
+            Relative weights. Rows of zero weight are left out altogether. A class
+            that has no other gets an untrained RBM, and next to no probability.
 
         Returns
         -------
@@ -127,7 +129,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
             decay = auto.weight_decay(DataShape.of(rows.statistics, self._n_classes))
             self.weight_decay_ = Parameters(self).real("weight_decay", 0, auto=decay)
             self.rbms_ = self._fit_rbms(task, rows)
-            totals = np.bincount(rows.labels, rows.weights)
+            totals = np.bincount(rows.labels, rows.weights, self._n_classes)
             self.class_prior_ = totals / totals.sum()
             energies = class_free_energies(list(map(read_model, self.rbms_)), rows.X)
             layer = train_softmax(weighted.with_features(energies), self.weight_decay_)
@@ -141,13 +143,18 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
             (n_samples, self.rbms_[0].components_.shape[1]), np.float64, like
         )
         label_seed, *seeds = draw_seeds(random_state, len(self.rbms_) + 1)
+        prior = to_host(self.class_prior_).astype(float)
         if y is None:
-            prior = to_host(self.class_prior_).astype(float)
             generator = np.random.default_rng(label_seed)
             labels = generator.choice(len(seeds), n_samples, p=prior / prior.sum())
         else:
             labels = self._labels(repeat_scalar(y, n_samples), n_samples, "y")
         for label, count in zip(*np.unique(labels, return_counts=True), strict=True):
+            if not prior[label]:
+                raise ValueError(
+                    f"The class {self.classes_.tolist()[label]!r} had no row of "
+                    "positive sample_weight, so none can be drawn."
+                )
             drawn = without_columns(self.rbms_[label]).sample(
                 count, random_state=seeds[label], **chain
             )
@@ -165,11 +172,6 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         if isinstance(self.rbm, FrozenEstimator):
             raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
         counts = np.bincount(rows.labels, minlength=len(self.classes_))
-        if not counts.all():
-            raise ValueError(
-                f"The class {self.classes_.tolist()[counts.argmin()]!r} has no row of "
-                "positive sample_weight to fit its RBM on."
-            )
         template = single_rbm(self, rows.statistics, 0, "To model one class")
         shape = DataShape.of(rows.statistics, 0)
         n_weights = stack_settings([template], shape)[0].n_hidden * shape.n_features
@@ -183,8 +185,10 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         rbms = Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs")(
             delayed(train_as_task)(
                 task.subtask("class").for_worker(),
-                clone(template).set_params(random_state=seed),
-                rows[rows.labels == label].portable(),
+                clone(template).set_params(
+                    random_state=seed, **{} if counts[label] else _UNTRAINED
+                ),
+                (rows[rows.labels == label] if counts[label] else rows[:1]).portable(),
                 None,
                 population=rows.statistics,
                 may_try=False,

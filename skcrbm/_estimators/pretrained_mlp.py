@@ -39,6 +39,16 @@ class PretrainedMLPClassifier(BasePretrainedMLP, BaseNetworkClassifier):
         ``FrozenEstimator`` is unfolded as it is: it leaks in cross-validation and early
         stopping if it has seen the held-out rows. A ``ClassificationRBMCV`` unfolds
         into one layer with the hidden units of all its fold models.
+    solver : {"scg", "lbfgs", "adam"}, default="scg"
+        Scaled conjugate gradient or SciPy's L-BFGS, which use all rows for each step,
+        or Adam on batches, at a rate that falls over the second half of its epochs.
+    max_iter : int or "auto", default="auto"
+        The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
+        network. "auto" is 200, or 1 or 2 for a converged start (see the notes) without
+        validation rows; for Adam it is as in ``ClassificationRBM``.
+
+    Other Parameters
+    ----------------
     pretraining : {"labels_on_top", "labels_throughout", "unsupervised"} or None, \
 default="labels_on_top"
         "labels_on_top" stacks a ``ClassificationRBM`` on plain RBMs, and
@@ -53,13 +63,6 @@ default="labels_on_top"
         network's logits match those of the top RBM on the training rows.
     freeze_hidden : bool, default=False
         Whether fine-tuning leaves the hidden layers as they are.
-    solver : {"scg", "lbfgs", "adam"}, default="scg"
-        Scaled conjugate gradient or SciPy's L-BFGS, which use all rows for each step,
-        or Adam on batches, at a rate that falls over the second half of its epochs.
-    max_iter : int or "auto", default="auto"
-        The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
-        network. "auto" is 200, or 1 or 2 for a converged start (see the notes) without
-        validation rows; for Adam it is as in ``ClassificationRBM``.
     weight_decay : float or "auto", default="auto"
         Adds ``weight_decay / 2`` times the squared weights to the mean loss of
         fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
@@ -121,6 +124,8 @@ default="labels_on_top"
     loss_curve_ : list of float
         The training loss, weight decay included, after each iteration. For Adam, the
         mean log loss of each epoch's batches.
+    initial_loss_, initial_validation_loss_ : float or None
+        The two losses of the unfolded network, before the first iteration.
     validation_loss_curve_ : list of float or None
         The validation loss after each iteration; None without early stopping.
     best_validation_loss_ : float or None
@@ -154,14 +159,20 @@ default="labels_on_top"
     [(13, 10), (10, 3)]
     """
 
-    def to_sklearn(self) -> Any:
+    def to_sklearn(self, *, impute: bool = False) -> Any:
         """Copy the network into scikit-learn's own, for export or use without skcrbm.
+
+        Parameters
+        ----------
+        impute : bool, default=False
+            Whether to put a ``SimpleImputer`` in front, which fills blanks as this
+            network does, in ONNX too. A network that infers them is then refused.
 
         Returns
         -------
         sklearn.neural_network.MLPClassifier or Pipeline
-            A fitted model with the same probabilities. It takes no missing values, and
-            does not centre its input: give it float64 if a column has a huge offset.
+            A fitted model with the same probabilities. It neither tames wild values nor
+            centres its input: give it float64 if a column has a huge offset.
             If columns are encoded, it is a pipeline whose first step is ``encode``:
             that takes the same frames, needs skcrbm, and cannot be converted to ONNX.
 
@@ -183,4 +194,6 @@ default="labels_on_top"
         )
         if len(classes) == 2:
             layers[-1] = Layer(np.diff(layers[-1].weights), np.diff(layers[-1].bias))
-        return self._exported(MLPClassifier, layers, classes[:1], classes=classes)
+        return self._exported(
+            MLPClassifier, layers, classes[:1], impute, classes=classes
+        )

@@ -111,8 +111,14 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
         dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
         return (found.astype(np.float64) * scale + centre).astype(dtype)
 
-    def to_sklearn(self) -> Any:
+    def to_sklearn(self, *, impute: bool = False) -> Any:
         """Copy the network into scikit-learn's own.
+
+        Parameters
+        ----------
+        impute : bool, default=False
+            Whether to put a ``SimpleImputer`` in front, which fills blanks as this
+            network does, in ONNX too. A network that infers them is then refused.
 
         Returns
         -------
@@ -124,7 +130,7 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
 
         check_is_fitted(self)
         layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
-        return self._exported(MLPRegressor, layers, np.zeros(1))
+        return self._exported(MLPRegressor, layers, np.zeros(1), impute)
 
     def _learn_target(self, rows: Rows, *, reset: bool) -> None:
         target = column_statistics([(rows.labels[:, None], rows.weights)])

@@ -6,12 +6,12 @@ from typing import Any
 from .._data.labels import repeat_scalar
 from .._data.rows import Rows
 from .._data.target import check_target, continued_grid
-from .._inference.rbm import log_probabilities
 from .._kernels.random import Generator
 from .._training.continuation import with_new_grid
 from .._typing import Array, Matrix
 from .base import attributes
 from .base.estimator import ESTIMATOR
+from .base.posterior import log_posterior
 from .base.rbm import BaseSupervisedRBM
 from .base.regressor import BaseDistributionRegressor, first_grid, target_cells
 from .base.storage import stored_grid
@@ -42,15 +42,15 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         Likewise, but "auto" is 1 / n_samples.
     input_dropout : float in [0, 1) or "auto", default="auto"
         Likewise, but "auto" is 0 below 256 columns.
-    max_iter, batch_size, solver, learning_rate, learning_rate_schedule, average,
-    momentum
+    max_iter, batch_size, solver, learning_rate, learning_rate_schedule, average
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
         Likewise: early stopping watches the log loss over the target's cells.
     visible_units, learn_variance, sampler, n_gibbs_steps, sparsity_target
         Likewise.
-    sparsity_strength, shuffle, centering, init, warm_start, dtype, verbose,
-    random_state
+    momentum, sparsity_strength, shuffle, centering, init, warm_start, dtype
+        Likewise.
+    verbose, random_state
         Likewise.
 
     Attributes
@@ -99,7 +99,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         self._grid = stored_grid(new)
 
     def _log_posterior(self, X: Matrix) -> Array:
-        return log_probabilities(attributes.read_model(self), X)
+        return log_posterior(self, X)
 
     def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
         return self._fitted_grid.cells_of(check_target(y, n_rows, "y"))

@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 from .._checks import check_integer, check_steps
 from .._data.columns.intervals import Intervals
 from .._data.encoding import ColumnChoice
-from .._data.frames import as_rows, with_filled_blanks
+from .._data.frames import as_rows
+from .._data.imputed import with_filled_blanks
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.tables import check_table

@@ -75,7 +75,9 @@ def factored_adam_step(
 ) -> None:
     rate, first_memory, second_memory, epsilon, decay = rates
     gradient, memories = _product(factors), (first_memory, second_memory)
-    adam_step(weights, gradient, first, second, rate, *memories, epsilon, decay, len(weights))
+    adam_step(
+        weights, gradient, first, second, rate, *memories, epsilon, decay, len(weights)
+    )
 
 
 def lazy_adam_step(

@@ -20,7 +20,10 @@ def require_memory(n_bytes: int, work: str, remedy: str) -> None:
 
 @cache
 def memory_limit() -> float:
-    """Windows has no ``sysconf``, but refuses at once what it cannot provide."""
+    """The machine's memory, or the limit at the root of cgroup v2; no other is seen.
+
+    Windows has no ``sysconf``, but refuses at once what it cannot provide.
+    """
     limit = math.inf
     with suppress(AttributeError, OSError, ValueError):
         limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

@@ -9,11 +9,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import sklearn
+
 from .interruption import Interruption
 
-try:
+# Each has changed the interface, so a later one gets no callbacks until it is tried.
+_KNOWN_VERSIONS = ["1", "9"], ["1", "10"]
+_IS_KNOWN = sklearn.__version__.split(".")[:2] in _KNOWN_VERSIONS
+
+if _IS_KNOWN:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
-except ImportError:
+else:
 
     class CallbackSupportMixin:  # type: ignore[no-redef]
         """Nothing can set a callback, so every task stays without a context."""
@@ -31,7 +37,8 @@ Snapshot: TypeAlias = Callable[[], dict[str, Any]]
 
 
 def has_callbacks(estimator: Any) -> bool:
-    return bool(vars(estimator).keys() & {"_skl_callbacks", "_parent_callback_ctx"})
+    held = vars(estimator).keys() & {"_skl_callbacks", "_parent_callback_ctx"}
+    return _IS_KNOWN and bool(held)
 
 
 @dataclass

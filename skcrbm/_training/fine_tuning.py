@@ -99,8 +99,11 @@ class NetworkObjective:
         if self.basis:
             self.basis.contract(gradient)
         gradient[: len(weights)] += self._weight_decay * weights
-        penalty = self._weight_decay / 2 * float(weights @ weights)
-        return float(loss) / len(rows) + penalty, gradient
+        return float(loss) / len(rows) + self.penalty(vector), gradient
+
+    def penalty(self, vector: Array) -> float:
+        weights = vector[: self.free.n_weights]
+        return self._weight_decay / 2 * float(weights @ weights)
 
     def summed_loss_gradient(
         self, batch: Batch, dropout: HiddenDropout | None = None
@@ -152,12 +155,18 @@ def fine_tune(
 
     monitor.start(unscaled)
     monitor.check(objective.start)
+    first = basis.coordinates(objective.start) if basis else objective.start
+    loss = objective.mean_loss(objective.start, scaled)
+    monitor.initial_losses = (
+        loss + full_batch * objective.penalty(first),
+        monitor.latest_loss,
+    )
     if settings.max_iter == 0:
         last = objective.start
     elif full_batch:
         found = FULL_BATCH_SOLVERS[settings.solver](
             lambda vector: objective.loss_gradient(vector, scaled),
-            basis.coordinates(objective.start) if basis else objective.start,
+            first,
             settings.max_iter,
             end_iteration,
             precision=float(np.finfo(settings.dtype).eps),

@@ -51,6 +51,7 @@ class Monitor:
     losses: list[float] = field(default_factory=list)
     validation_losses: list[float] = field(default_factory=list)
     curves: dict[str, list[float]] = field(default_factory=dict)
+    initial_losses: tuple[float | None, float | None] = (None, None)
     latest_loss: float | None = None
     best_loss: float = math.inf
     best_iteration: int = 0

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._checks import draw_seeds
+from .._data.rows import Rows
 from .._runtime.interruption import Interruption
 from .monitor import Monitor, exceeds
 from .rbm import train_rbm
@@ -54,6 +55,7 @@ def _held_out_losses(
     interruption: Interruption | None,
 ) -> list[float]:
     labelled, held_out = hold_out(data.labelled, _HELD_OUT, seed)
+    held_out = _evenly_weighted(held_out)
     monitor = Monitor(interruption=interruption, tracks=False)
     losses = monitor.validation_losses
     monitor.report = lambda _: exceeds(losses[-1], min(losses), _OVERFITTED)
@@ -65,3 +67,10 @@ def _held_out_losses(
         seed,
     )
     return losses
+
+
+def _evenly_weighted(rows: Rows) -> Rows:
+    """Within each class, or a few heavy rows would decide when to stop."""
+    groups = strata(rows)
+    totals, counts = np.bincount(groups, rows.weights), np.bincount(groups)
+    return replace(rows, weights=totals[groups] / counts[groups])

@@ -3,12 +3,14 @@
 import datetime
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Number
 from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
@@ -36,10 +38,12 @@ class Display:
 
 
 def fitted_model(estimator: Any) -> Any:
-    """The estimator, a search's best one or a pipeline's last; in NumPy."""
+    """The estimator, a search's best one or a pipeline's last of ours; in NumPy."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
-        return fitted_model(estimator[-1])
+        for _, step in reversed(estimator.steps):
+            with suppress(TypeError, NotFittedError):
+                return fitted_model(step)
     if isinstance(estimator, FrozenEstimator):
         return fitted_model(estimator.estimator)
     if hasattr(estimator, "best_estimator_"):

@@ -70,7 +70,7 @@ class FilterDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A model, or a pipeline or search that ends in one.
+            A model, or a pipeline or search that has one.
         image_shape : (int, int) or None, default=None
             The height and width of an image. None draws a heat map.
         n_filters : int, default=36

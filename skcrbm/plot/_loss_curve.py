@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import GaussianRBMTransformer
-from ._common import Display, as_text, fitted_model
+from ._common import Array, Display, as_text, fitted_model
 
 
 @dataclass(eq=False, repr=False)
@@ -21,6 +21,8 @@ class LossCurveDisplay(Display):
         The training loss after each iteration.
     validation_loss_curve : array-like or None, default=None
         The validation loss after each of the last iterations.
+    initial_loss, initial_validation_loss : float or None, default=None
+        The losses at iteration 0, which for a network show what pretraining gave.
     best_iteration : int or None, default=None
         The iteration whose weights were kept, counted from 1.
     same_measure : bool, default=True
@@ -51,6 +53,8 @@ class LossCurveDisplay(Display):
     loss_curve: Any
     _: KW_ONLY
     validation_loss_curve: Any = None
+    initial_loss: float | None = None
+    initial_validation_loss: float | None = None
     best_iteration: int | None = None
     same_measure: bool = True
     name: str | None = None
@@ -64,7 +68,7 @@ class LossCurveDisplay(Display):
         Parameters
         ----------
         estimator : estimator
-            A model, or a pipeline or search that ends in one. A network's curves are
+            A model, or a pipeline or search that has one. A network's curves are
             those of fine-tuning; for pretraining, pass one of its ``rbms_``.
         name : str or None, default=None
             For the legend.
@@ -90,6 +94,8 @@ class LossCurveDisplay(Display):
         return cls(
             model.loss_curve_,
             validation_loss_curve=getattr(model, "validation_loss_curve_", None),
+            initial_loss=getattr(model, "initial_loss_", None),
+            initial_validation_loss=getattr(model, "initial_validation_loss_", None),
             best_iteration=getattr(model, "best_iteration_", None),
             same_measure=not isinstance(model, GaussianRBMTransformer),
             name=name,
@@ -113,10 +119,10 @@ class LossCurveDisplay(Display):
         ax, prefix = self._take_axes(ax), f"{as_text(self.name)}, " if self.name else ""
         from matplotlib.cbook import normalize_kwargs
 
-        iterations = np.arange(len(self.loss_curve)) + 1
+        iterations, losses = self._points(self.loss_curve, self.initial_loss)
         dots = {"marker": "."} if len(iterations) < 10 else {}
         training = dots | {"label": f"{prefix}training"} | style
-        self.lines_ = ax.plot(iterations, self.loss_curve, **training)
+        self.lines_ = ax.plot(iterations, losses, **training)
         ax.set(xlabel="Iteration", ylabel="Loss")
         ax.locator_params(axis="x", integer=True)
         top = ax
@@ -125,11 +131,13 @@ class LossCurveDisplay(Display):
                 top = ax.twinx()
                 ax.set_ylabel("Training loss")
                 top.set_ylabel("Validation loss")
-            watched = iterations[-len(self.validation_loss_curve) :]
+            watched = self._points(
+                self.validation_loss_curve, self.initial_validation_loss
+            )
             color = self.lines_[0].get_color()
             dashed = {"label": f"{prefix}validation", "linestyle": "--", "color": color}
             shared = normalize_kwargs(training, self.lines_[0]) | dashed
-            self.lines_ += top.plot(watched, self.validation_loss_curve, **shared)
+            self.lines_ += top.plot(*watched, **shared)
             if self.best_iteration is not None:
                 label = f"{prefix}weights kept"
                 top.axvline(
@@ -138,3 +146,8 @@ class LossCurveDisplay(Display):
         lines = ax.get_lines() if top is ax else ax.get_lines() + top.get_lines()
         top.legend(handles=[line for line in lines if line.get_label()[0] != "_"])
         return self
+
+    def _points(self, curve: Any, initial: float | None) -> tuple[Array, Array]:
+        """A curve that is shorter than the training one ends with it."""
+        losses = np.array([*([] if initial is None else [initial]), *curve])
+        return np.arange(-len(losses), 0) + len(self.loss_curve) + 1, losses

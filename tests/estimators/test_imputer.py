@@ -2,7 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
+from cases import plain, tabular
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -102,3 +105,25 @@ def test_fine_tuning_learns_one_hot_groups_and_leaves_the_rbm():
         np.abs(m.transform(holed) - X)[alone].mean() for m in (plain, tuned)
     )
     assert after < min(0.1, before / 2)
+
+
+@pytest.mark.parametrize("marker", [np.nan, -1])
+def test_inverse_transform_puts_the_blanks_back(wine, marker):
+    X = np.where(np.eye(*wine[0].shape, -5) * (np.arange(13) % 2), marker, wine[0])
+    X[:, 4] = marker
+    imputer = RBMImputer(plain(), max_iter=1, missing_values=marker, add_indicator=True)
+    with pytest.warns(UserWarning, match=r"without any observed values: \[4\]"):
+        filled = imputer.fit_transform(X)
+    np.testing.assert_array_equal(imputer.inverse_transform(filled), X)
+    with pytest.raises(ValueError, match="transform gives 19 columns"):
+        imputer.inverse_transform(X)
+    with pytest.raises(ValueError, match="add_indicator=True"):
+        RBMImputer(plain(), max_iter=0).fit(wine[0]).inverse_transform(wine[0])
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+@pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, pa.table])
+def test_inverse_transform_gives_the_frame_back(loans, convert):
+    X = convert(loans[0][:200].assign(empty=np.nan))
+    imputer = RBMImputer(tabular(), max_iter=0, add_indicator=True)
+    assert imputer.inverse_transform(imputer.fit_transform(X)).equals(X)

@@ -3,9 +3,11 @@
 import joblib
 import numpy as np
 import pytest
+from cases import plain
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 
 from skcrbm import (
@@ -66,3 +68,29 @@ def test_n_jobs_changes_no_bit(wine):
 def test_a_class_without_weight_is_named(wine):
     with pytest.raises(ValueError, match="class 2 has no row"):
         clone(MODEL).fit(*wine, sample_weight=wine[1] < 2)
+
+
+def test_a_class_without_weight_gets_no_probability(wine):
+    X, y = wine
+    model = PerClassRBMClassifier(plain(max_iter=20), random_state=0).fit(X, y, y != 2)
+    assert model.predict_proba(X)[:, 2].max() < 0.01
+    assert model.score(X[y != 2], y[y != 2]) > 0.9
+    assert 2 not in model.sample(50, n_steps=1, random_state=0)[1]
+    with pytest.raises(ValueError, match="class 2 had no row"):
+        model.sample(1, y=2)
+
+
+def test_bagging_copes_with_a_rare_class(wine):
+    X, y = wine[0][:131], wine[1][:131]
+    bag = BaggingClassifier(
+        PerClassRBMClassifier(plain(max_iter=20)), 6, random_state=0
+    ).fit(X, y)
+    assert any(member.class_prior_[2] == 0 for member in bag.estimators_)
+    assert bag.score(X, y) > 0.9
+
+
+def test_a_column_that_was_constant_says_nothing_later(wine):
+    X, y = np.column_stack([wine[0], np.zeros(len(wine[0]))]), wine[1]
+    model = PerClassRBMClassifier(plain(max_iter=20), random_state=0).fit(X, y)
+    before, X[:, -1] = model.score(X, y), 100
+    assert model.score(X, y) == before > 0.9

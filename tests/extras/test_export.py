@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import EVERYONE, each_path, main_output, network, outputs
+from cases import EVERYONE, each_path, hybrid, main_output, network, outputs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
@@ -69,3 +69,25 @@ def test_onnx_refuses_an_encoder_and_takes_a_plain_regressor(wine):
     graph = skl2onnx.to_onnx(ours.to_sklearn(), X[:1]).SerializeToString()
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     assert_allclose(session.run(None, {"X": X})[0][:, 0], ours.predict(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("telling", [False, True])
+def test_onnx_fills_blanks_as_the_network_does(wine, telling):
+    X, y = wine[0].copy(), wine[1]
+    X[(y == 0) if telling else slice(None, None, 9), 3] = np.nan
+    rbm = hybrid(alpha="auto" if telling else 0)
+    ours = network(rbm=rbm).fit(X, y)
+    with pytest.warns(UserWarning, match="impute=True"):
+        ours.to_sklearn()
+    X[::7, 5] = np.nan
+    graph = skl2onnx.to_onnx(
+        ours.to_sklearn(impute=True), X[:1].astype("f4"), options={"zipmap": False}
+    )
+    session = onnxruntime.InferenceSession(
+        graph.SerializeToString(), providers=["CPUExecutionProvider"]
+    )
+    assert_allclose(
+        session.run(None, {"X": X.astype("f4")})[1], ours.predict_proba(X), atol=1e-4
+    )
+    with pytest.raises(ValueError, match="infers a blank"):
+        network().fit(X, y).to_sklearn(impute=True)

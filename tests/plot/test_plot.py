@@ -18,6 +18,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -180,3 +182,25 @@ def test_a_frames_names_and_levels_stay_text(loans):
         SampleDisplay.from_estimator(rbm, n_steps=2),
     ):
         display.figure_.canvas.draw()
+
+
+def test_a_pipeline_shows_its_rbm_wherever_that_stands(wine):
+    pipeline = make_pipeline(
+        StandardScaler(), plain(), "passthrough", LogisticRegression()
+    ).fit(*wine)
+    expected = FilterDisplay.from_estimator(pipeline[1]).filters
+    np.testing.assert_array_equal(
+        FilterDisplay.from_estimator(pipeline).filters, expected
+    )
+
+
+@pytest.mark.parametrize("solver", ["scg", "adam"])
+def test_a_networks_curves_start_from_what_pretraining_gave(wine, solver):
+    (X, y), model = wine, network(solver=solver, weight_decay=0)
+    start = clone(model).set_params(max_iter=0)
+    model.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
+    start.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
+    for first, line in enumerate(LossCurveDisplay.from_estimator(model).lines_):
+        loss = log_loss(y[first::2], start.predict_proba(X[first::2]))
+        assert tuple(line.get_xydata()[0]) == pytest.approx((0, loss))
+        assert line.get_xdata()[-1] == model.n_iter_

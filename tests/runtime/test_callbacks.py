@@ -1,6 +1,9 @@
 """scikit-learn's callbacks."""
 
+import os
 import pickle
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -16,7 +19,11 @@ from sklearn.preprocessing import StandardScaler
 callback = pytest.importorskip("sklearn.callback", reason="needs scikit-learn 1.9")
 
 
-class Recorder:
+# They are protocols in scikit-learn 1.9, and base classes from 1.10 on.
+BASES = [getattr(callback, "AutoPropagatedCallbackMixin", None), callback.FitCallback]
+
+
+class Recorder(*BASES if BASES[0] else []):
     """Keeps every snapshot, and asks to stop each run after ``limit`` iterations."""
 
     max_propagation_depth = None
@@ -134,3 +141,21 @@ def test_a_search_passes_callbacks_on(mixed):
     search = GridSearchCV(hybrid(), {"alpha": [0, 1]}, cv=2, error_score="raise")
     search.set_callbacks(recorder).fit(*mixed)
     assert len(recorder.snapshots) == (2 * 2 + 1) * 2
+
+
+def test_an_unknown_scikit_learn_fits_without_callbacks():
+    program = """
+import sklearn, sklearn.callback, sklearn.pipeline
+sklearn.__version__ = "1.99.0"
+sklearn.callback.CallbackSupportMixin._init_callback_context = None
+from skcrbm import ClassificationRBM
+model = ClassificationRBM(2, max_iter=0)
+model._skl_callbacks = ["a default callback"]
+model.fit([[0], [1]], [0, 1])
+assert not hasattr(model, "set_callbacks")
+"""
+    subprocess.run(
+        [sys.executable, "-c", program],
+        check=True,
+        env=os.environ | {"SKCRBM_KERNELS": "numpy"},
+    )

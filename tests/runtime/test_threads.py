@@ -1,10 +1,14 @@
 """Threads change no result."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from cases import each_path, outputs
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -12,6 +16,7 @@ from skcrbm import (
     ClassificationRBM,
     PretrainedMLPClassifier,
 )
+from skcrbm._runtime.threads import reproducible_threads, run_tiles
 
 
 def test_thread_count_changes_no_bit_of_a_large_model_and_is_restored():
@@ -40,3 +45,83 @@ def test_many_threads_predict_as_one_does_and_change_no_input(template, table):
     np.testing.assert_equal(found, expected)
     for given, original in zip((X, y, weights), (*table, 1.0 + table[1]), strict=True):
         assert_array_equal(given, original)
+
+
+def test_sparse_steps_are_shared_without_changing_a_bit():
+    rng = np.random.default_rng(0)
+    X, y = 1.0 * (rng.random((256, 800)) < 0.2), rng.integers(9, size=256)
+    found = []
+    for n_threads in (1, 2, 3):
+        with threadpool_limits(n_threads):
+            model = ClassificationRBM(500, alpha=0, max_iter=2, random_state=0)
+            found.append(model.fit(X, y).components_)
+    assert_array_equal(found[0], found[1])
+    assert_array_equal(found[0], found[2])
+
+
+IN_A_NEW_PROCESS = """
+import threading
+from threadpoolctl import threadpool_info, threadpool_limits
+from skcrbm._runtime.threads import reproducible_threads
+
+def counts():
+    return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+
+def borrow(entered, may_leave, seen):
+    with reproducible_threads():
+        entered.set()
+        may_leave.wait()
+        seen.append(counts())
+
+def overlap():
+    runs = [(threading.Event(), threading.Event(), []) for _ in range(2)]
+    threads = [threading.Thread(target=borrow, args=run) for run in runs]
+    for thread, run in zip(threads, runs):
+        thread.start()
+        run[0].wait()
+    for thread, run in zip(threads, runs):
+        run[1].set()
+        thread.join()
+    return runs[1][2]
+
+before = counts()
+assert overlap() == [{1}]
+assert counts() == before
+with threadpool_limits(3):
+    overlap()
+    assert counts() == {3}
+assert counts() == before
+"""
+
+
+def test_the_first_of_two_threads_may_leave_first():
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    subprocess.run(
+        [sys.executable, "-c", IN_A_NEW_PROCESS], check=True, env=environment
+    )
+
+
+def test_a_helpers_failure_reaches_the_caller():
+    def task(tile):
+        if tile:
+            raise MemoryError("of a helper")
+
+    with (
+        threadpool_limits(2),
+        reproducible_threads(),
+        pytest.raises(MemoryError, match="helper"),
+    ):
+        run_tiles(task, [0, 1])
+
+
+@each_path
+def test_one_row_gets_the_answer_that_it_gets_among_many(template, table):
+    X, model = table[0], clone(template).fit(*table)
+    for name, expected in outputs(model, X).items():
+        for row in range(3):
+            assert_allclose(
+                getattr(model, name)(X[row : row + 1]),
+                expected[row : row + 1],
+                rtol=1e-6,
+                atol=1e-8,
+            )

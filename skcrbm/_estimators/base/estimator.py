@@ -19,7 +19,7 @@ from ..._checks import check_verbose
 from ..._data.encoding import ColumnChoice
 from ..._data.inputs import check_weights, dispatched, on_device_of
 from ..._data.matrices import LazyMatrix
-from ..._data.outliers import warn_of_squashed_columns
+from ..._data.outliers import tame_weights, warn_of_squashed_columns
 from ..._data.reader import Purpose, Reader, learn_reader
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
@@ -210,7 +210,9 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     ) -> Rows:
         """With ``reset`` the columns and the target are learned anew."""
         table = check_table(self, X, reset=reset)
-        weights = check_weights(sample_weight, table.shape[0], "sample_weight")
+        weights = tame_weights(
+            check_weights(sample_weight, table.shape[0], "sample_weight")
+        )
         labels = self._training_labels(y, weights, reset=reset and not streaming)
         purpose = Purpose(
             get_tags(self).target_tags.required,

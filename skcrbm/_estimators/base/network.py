@@ -116,6 +116,7 @@ class BaseNetwork(BaseNestedModel, BaseValidatedModel):
         self.rbms_ = fitted_rbms(self, rbms) if unfolding.pretrained else []
         self._scalings = [(scaling.centre, scaling.scale) for scaling in start.scalings]
         self._column_means = start.mean
+        self._had_blanks = everything.statistics.n_missing > 0
         if validation is not None:
             own = validation.X is rows.X
             filled = X if own else completed(validation.X, start.first_rbm, start.mean)
@@ -206,6 +207,7 @@ class BaseNetwork(BaseNestedModel, BaseValidatedModel):
 
     def _store(self, result: Sequence[Layer], monitor: Monitor) -> None:
         write_curves(self, monitor)
+        self.initial_loss_, self.initial_validation_loss_ = monitor.initial_losses
         self.coefs_ = [layer.weights.copy() for layer in result]
         self.intercepts_ = [layer.bias.copy() for layer in result]
 

@@ -1,5 +1,6 @@
 """What the two networks share that are unfolded from RBMs."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 from ..._checks import check_bool, check_option, layer_seeds
 from ..._data.statistics import ColumnStatistics
+from ..._devices import to_host
 from ..._models.parameters import Layer
 from ..._training import auto
 from ..._training.records import RBMSettings
@@ -17,7 +19,7 @@ from ..._training.stacking import Unfolding
 from ..._typing import Array
 from ..classification_rbm import ClassificationRBM
 from ..regression_rbm import RegressionRBM
-from .attributes import copy_columns, read_reader
+from .attributes import copy_columns, read_committee, read_reader
 from .estimator import ESTIMATOR
 from .nested import layer_sizes
 from .network import BaseNetwork
@@ -87,7 +89,7 @@ class BasePretrainedMLP(BaseNetwork):
         return auto.POLISHING_ITERATIONS if converged else None
 
     def _exported(
-        self, kind: Any, layers: list[Layer], y: Array, **options: Any
+        self, kind: Any, layers: list[Layer], y: Array, impute: bool, **options: Any
     ) -> Any:
         """A network of scikit-learn's; y and ``options`` are for ``partial_fit``."""
         from sklearn.pipeline import Pipeline  # They are slow to import.
@@ -105,9 +107,39 @@ class BasePretrainedMLP(BaseNetwork):
         mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
         mlp.best_loss_, mlp.t_ = min(mlp.loss_curve_, default=np.inf), 0
         if not read_reader(self).encoding:
+            if check_bool(impute, "impute"):
+                return Pipeline([("impute", self._fixed_imputer()), ("mlp", mlp)])
+            self._warn_of_blanks()
             copy_columns(self, mlp)
             return mlp
         encoder = FunctionTransformer(self.to_numpy().encode).set_output(
             transform="default"
         )
         return Pipeline([("encode", encoder), ("mlp", mlp)])
+
+    def _fixed_imputer(self) -> Any:
+        from sklearn.impute import SimpleImputer  # It is slow to import.
+
+        values, stand_ins = to_host(self._column_means), read_reader(self).stand_ins
+        if self.rbms_:
+            if (first := read_committee(self.rbms_[0]).members[0]).mean_field_steps:
+                raise ValueError(
+                    "This network infers a blank from the rest of its row, which "
+                    "scikit-learn's cannot. Fit it with alpha=0 and one hidden layer, "
+                    "or behind an imputer that can be exported."
+                )
+            values = first.mean
+        if stand_ins is not None:
+            values = np.where(np.isnan(stand_ins), values, stand_ins)
+        imputer = SimpleImputer().set_output(transform="default").fit(values[None])
+        copy_columns(self, imputer)
+        return imputer
+
+    def _warn_of_blanks(self) -> None:
+        if self._had_blanks or read_reader(self).stand_ins is not None:
+            warnings.warn(
+                "This network was fitted on rows with blanks. The export refuses such "
+                "a row, and in ONNX it gives NaN. Pass impute=True.",
+                UserWarning,
+                stacklevel=4,
+            )

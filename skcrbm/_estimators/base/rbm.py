@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -404,6 +405,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         if self._resumes(partial=partial):
             previous = attributes.read_checkpoint(self)
             attributes.continue_curves(self, monitor)
+            previous = self._reseeded(previous)
         else:
             # Kept, so that a warm start on the same rows holds out the same ones.
             self._seeds = draw_seeds(self.random_state, 2)
@@ -431,6 +433,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         n_epochs = settings.n_epochs
         with self._reporting(task.begin_fit(n_epochs), monitor, n_epochs):
             self._store(train_rbm(settings, data, monitor, previous, seed), monitor)
+
+    def _reseeded(self, previous: Checkpoint) -> Checkpoint:
+        """Another integer seed gives other draws, but holds out the same rows."""
+        if not isinstance(self.random_state, Integral):
+            return previous
+        if (seed := draw_seeds(self.random_state, 2)[1]) == self._seeds[1]:
+            return previous
+        self._seeds = [self._seeds[0], seed]
+        return replace(
+            previous, state=replace(previous.state, rng_state=Generator(seed).state)
+        )
 
     def _learn_reader(
         self,

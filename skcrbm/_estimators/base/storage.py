@@ -135,6 +135,9 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
             "_observed": training["statistics"]["observed"] > 0,
             "mean_field_steps_": n_steps if training.pop("generative") else 0,
         }
+    if "coefs_" in state:
+        state |= dict.fromkeys(["initial_loss_", "initial_validation_loss_"])
+        state["_had_blanks"] = False
     if "keep_empty_features" in state:
         state["sample_posterior"] = False
     if "_unfolded" in state:
