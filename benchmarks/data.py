@@ -131,7 +131,8 @@ def load_table(name: str, folder: Path | None) -> tuple[Any, Any]:
         table = pd.get_dummies(table, drop_first=name == "dna")
         if table.shape[1] != _WIDTHS[name]:
             raise ValueError(
-                f"The download of {name} has {table.shape[1]} columns, not {_WIDTHS[name]}."
+                f"The download of {name} has {table.shape[1]} columns, and the "
+                f"figures are for {_WIDTHS[name]}."
             )
         order = np.random.RandomState(0).permutation(len(y))
         table, y = table.iloc[order], y.iloc[order]

@@ -28,7 +28,7 @@ from .report import print_table
 from .scoring import Score, add_jobs_option, fit_and_score, run_all, table_folds
 
 OURS = {
-    "cRBM": ClassificationRBM(random_state=0),
+    "RBM": ClassificationRBM(random_state=0),
     "Network": PretrainedMLPClassifier(random_state=0),
 }
 BY_TABLE = {

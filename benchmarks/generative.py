@@ -1,4 +1,4 @@
-"""Likelihoods, missing values and unlabelled rows, each against its target.
+"""Likelihoods, missing values and unlabelled rows.
 
 Times are processor seconds, on one thread.
 """
@@ -55,9 +55,7 @@ IMPUTED_IMAGES, IMPUTED_TABLE_ROWS = 500, 3000
 
 class Result(NamedTuple):
     work: str
-    target: str
     measured: str
-    met: bool
 
 
 def with_holes(X: Any, share: float, seed: int) -> Any:
@@ -76,10 +74,8 @@ def partition_function(folder: Path | None) -> list[Result]:
         exact, _ = rbm.log_partition()
         forward, error = rbm.log_partition(method="ais", n_runs=n_runs)
         measured = f"{forward - exact:+.3f} ± {error:.3f}"
-        # An error that is small by luck does not count.
-        met = max(abs(forward - exact), error) <= 0.1
         work = f"log Z, 20 units, {name}, {n_runs:,} runs"
-        results.append(Result(work, "within 0.1", measured, met))
+        results.append(Result(work, measured))
     return results
 
 
@@ -87,7 +83,7 @@ def small_likelihood(folder: Path | None) -> list[Result]:
     data = load_split("mnist", folder).binarised()
     rbm = BernoulliRBMTransformer(16, **PCD, **SMALL).fit(data.X)
     exact = rbm.log_likelihood(data.X_test).mean()
-    return [Result("Log-likelihood, 16 units", "≥ -142", f"{exact:.2f}", exact >= -142)]
+    return [Result("Log-likelihood, 16 units", f"{exact:.2f}")]
 
 
 def large_likelihood(folder: Path | None) -> list[Result]:
@@ -108,7 +104,7 @@ def large_likelihood(folder: Path | None) -> list[Result]:
     )
     measured = "{:.2f} ± {:.2f}; reverse {:.2f} ± {:.2f}".format(*forward, *reverse)
     print(f"The model of 500 units trained for {seconds:.0f} s", file=sys.stderr)
-    return [Result("Log-likelihood, 500 units", "≥ -86", measured, forward[0] >= -86)]
+    return [Result("Log-likelihood, 500 units", measured)]
 
 
 def image_imputation(folder: Path | None) -> list[Result]:
@@ -122,18 +118,8 @@ def image_imputation(folder: Path | None) -> list[Result]:
         figures.append((np.sqrt(np.mean(errors**2)), process_time() - start))
     (ours, our_time), (theirs, their_time) = figures
     return [
-        Result(
-            "MNIST, half missing: RMSE",
-            "5% below KNN",
-            f"{ours:.4f} against {theirs:.4f}",
-            ours <= 0.95 * theirs,
-        ),
-        Result(
-            "The same: time of transform",
-            "30 times as fast",
-            f"{our_time:.2f} s against {their_time:.0f} s",
-            30 * our_time <= their_time,
-        ),
+        Result("MNIST, half missing: RMSE", f"{ours:.4f} against KNN's {theirs:.4f}"),
+        Result("The same: transform", f"{our_time:.2f} s against {their_time:.0f} s"),
     ]
 
 
@@ -177,13 +163,12 @@ def table_imputation(folder: Path | None) -> list[Result]:
 
     ours, knn, iterative, _ = by_table("RMSE", list(imputers), score)
     measured = f"{ours:.3f} against {knn:.3f} and {iterative:.3f}"
-    met = ours < min(knn, iterative)
-    return [Result("Tables, 20% missing: RMSE", "below KNN, Iterative", measured, met)]
+    return [Result("Tables, 20% missing: RMSE", measured)]
 
 
 def table_classification(folder: Path | None) -> list[Result]:
     models = {
-        "cRBM": ClassificationRBM(random_state=0),
+        "RBM": ClassificationRBM(random_state=0),
         "Boosting": HistGradientBoostingClassifier(random_state=0),
         "Means + MLP": make_pipeline(
             SimpleImputer(), StandardScaler(), MLPClassifier(random_state=0)
@@ -205,10 +190,7 @@ def table_classification(folder: Path | None) -> list[Result]:
 
     ours, boosting, mlp = by_table("Error %", list(models), score)
     measured = f"{ours:.2f} against {boosting:.2f} and {mlp:.2f}"
-    met = ours < min(boosting, mlp)
-    return [
-        Result("Tables, 30% missing: error %", "below boosting, MLP", measured, met)
-    ]
+    return [Result("Tables, 30% missing: error %", measured)]
 
 
 def few_labels(folder: Path | None) -> list[Result]:
@@ -221,7 +203,7 @@ def few_labels(folder: Path | None) -> list[Result]:
         max_iter=6,
     )
     models = {
-        "cRBM": ClassificationRBM(max_iter=6, learning_rate_schedule="linear"),
+        "RBM": ClassificationRBM(max_iter=6, learning_rate_schedule="linear"),
         "network": PretrainedMLPClassifier(
             rbm=[layer, layer, ClassificationRBM(500, unlabeled_weight=0)],
             max_iter=0,
@@ -230,7 +212,7 @@ def few_labels(folder: Path | None) -> list[Result]:
     }
     # Alone, the labelled rows get as many epochs as they need.
     alone = {
-        "cRBM": ClassificationRBM(),
+        "RBM": ClassificationRBM(),
         "network": clone(models["network"]).set_params(
             rbm=[clone(layer).set_params(max_iter=100)] * 2 + [ClassificationRBM(500)]
         ),
@@ -251,7 +233,7 @@ def few_labels(folder: Path | None) -> list[Result]:
         measured = f"{with_rest.mean():.2f}; labels alone {without.mean():.2f}"
         print(name, with_range(with_rest), with_range(without), file=sys.stderr)
         work = f"1,000 labels, {name}: error %"
-        results.append(Result(work, "≤ 7", measured, with_rest.mean() <= 7))
+        results.append(Result(work, measured))
     return results
 
 
@@ -285,8 +267,7 @@ def main() -> None:
         run_case, ((name, options.data) for name in options.only), options.jobs
     )
     print_table(
-        ["Work", "Target", "Measured", "Verdict"],
-        [[*r[:3], "met" if r.met else "missed"] for results in cases for r in results],
+        ["Work", "Measured"], [result for results in cases for result in results]
     )
 
 

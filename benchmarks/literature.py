@@ -114,7 +114,7 @@ def main() -> None:
         errors, seconds = task_scores[..., 0].T, task_scores[..., 2].mean(axis=0)
         cells = map(with_range, errors)
         rows.append([name, *cells, "{:.0f}, +{:.0f}, {:.0f}".format(*seconds)])
-    print_table(["Error %", "cRBM", "Fine-tuned", "Random start", "Fits, s"], rows)
+    print_table(["Error %", "RBM", "Fine-tuned", "Random start", "Fits, s"], rows)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from .report import print_table
 RBM = ClassificationRBM(64, max_iter=1, random_state=0)
 NETWORK = {"rbm": RBM, "solver": "adam", "max_iter": 1, "random_state": 0}
 CASES = {
-    "cRBM": (np.uint8, RBM),
+    "RBM": (np.uint8, RBM),
     "Network": (np.uint8, PretrainedMLPClassifier(early_stopping=False, **NETWORK)),
     "Two layers, early stopping": (
         np.float32,

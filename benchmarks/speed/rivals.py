@@ -9,7 +9,7 @@ from torch.nn import functional
 
 
 class TorchClassificationRBM:
-    """The discriminative cRBM in plain autograd, with PyTorch's fused Adam.
+    """The discriminative RBM in plain autograd, with PyTorch's fused Adam.
 
     It trains where X is, and predicts NumPy labels.
     """

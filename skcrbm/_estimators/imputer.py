@@ -208,7 +208,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
                         encoding.absences if encoding else None,
                     )
                     tuned = fine_tune_completion(
-                        start, rows, n_epochs, monitor, rng, absences
+                        start, rows.viewed_on_host(), n_epochs, monitor, rng, absences
                     )
             self._store(tuned, monitor)
         return self

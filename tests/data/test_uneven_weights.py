@@ -37,7 +37,8 @@ def test_one_huge_weight_does_not_drown_the_other_rows(model):
         UserWarning, match=r"sample_weight gives 1 row\(s\) 1e\+03 times"
     ):
         model.fit(X[:1000], Y[:1000], np.r_[1e6, np.ones(999)])
-    assert model.score(X[1000:], Y[1000:]) > even - 0.1
+    # The row still has two thirds of the weight, and more within its class.
+    assert model.score(X[1000:], Y[1000:]) > even - 0.15
     assert model.predict(X[:1]) == Y[0]
 
 

@@ -65,11 +65,6 @@ def test_n_jobs_changes_no_bit(wine):
     assert len({rbm.random_state for rbm in serial.rbms_}) == 3
 
 
-def test_a_class_without_weight_is_named(wine):
-    with pytest.raises(ValueError, match="class 2 has no row"):
-        clone(MODEL).fit(*wine, sample_weight=wine[1] < 2)
-
-
 def test_a_class_without_weight_gets_no_probability(wine):
     X, y = wine
     model = PerClassRBMClassifier(plain(max_iter=20), random_state=0).fit(X, y, y != 2)

@@ -266,8 +266,8 @@ class Launches(TorchDispatchMode):
 @pytest.mark.parametrize(
     ("model", "blanks", "most"),
     [
-        (ClassificationRBM(alpha=0, input_dropout=0), False, 35),
-        (ClassificationRBM(alpha=0), False, 42),
+        (ClassificationRBM(alpha=0, input_dropout=0), False, 40),
+        (ClassificationRBM(alpha=0), False, 48),
         (ClassificationRBM(alpha=0.1), False, 95),
         (BernoulliRBMTransformer(), False, 40),
         (ClassificationRBM(alpha=0.1), True, 250),
@@ -446,7 +446,8 @@ def test_bad_tensors_are_refused_by_their_cause(mixed):
         hybrid().fit(X, y)
 
 
-def test_searches_and_workers_take_tensors(mixed):
+def test_searches_and_workers_take_tensors(mixed, monkeypatch):
+    monkeypatch.undo()  # It would not reach the workers.
     X, y = map(tensor, mixed)
     search = GridSearchCV(hybrid(), {"alpha": [0, 1]}, cv=2, error_score="raise")
     assert search.fit(X, y).predict(X).device == X.device

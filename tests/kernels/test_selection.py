@@ -77,6 +77,21 @@ def test_from_an_install_where_no_cache_can_be_written(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_the_process_that_compiles_gives_the_model_of_later_ones(tmp_path):
+    pytest.importorskip("numba")
+    program = """
+from sklearn.datasets import load_digits
+from skcrbm import PretrainedMLPClassifier
+model = PretrainedMLPClassifier(8, pretraining=None, max_iter=3, random_state=0)
+print(model.fit(*load_digits(return_X_y=True)).coefs_[1].tolist())
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-c", program]
+    first = subprocess.check_output(command, env=environment)
+    assert list(tmp_path.rglob("*.nbi"))
+    assert subprocess.check_output(command, env=environment) == first
+
+
 def test_the_switch(monkeypatch):
     monkeypatch.setattr(selection, "_selection", None)
     monkeypatch.setenv("SKCRBM_KERNELS", "fast")

@@ -40,7 +40,13 @@ CHANGES = {
 # They say where a model starts, what is shown, or how another parameter acts.
 OTHERS = {"init", "warm_start", "verbose", "sparsity_strength", "unlabeled_weight"}
 OTHERS |= {"validation_fraction", "n_iter_no_change", "tol"}
-MODELS = [hybrid(), plain(), ONE_OF_EACH["bernoulli"], regressor(), tabular()]
+MODELS = [
+    hybrid(),
+    plain(),
+    ONE_OF_EACH["bernoulli"],
+    regressor(n_bins=None),
+    tabular(),
+]
 
 
 @pytest.mark.parametrize("template", MODELS, ids=lambda model: type(model).__name__)

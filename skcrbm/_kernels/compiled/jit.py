@@ -37,8 +37,11 @@ def jit(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """Let compiled code call ``function``, which costs less than ``jit`` would."""
-    return cast(_Function, register_jitable(**_OPTIONS)(function))
+    """Let compiled code call ``function``, which costs less than ``jit`` would.
+
+    Unless inlined, it rounds otherwise in the process that compiles than in later ones.
+    """
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def odds(log_odds: Any) -> Any:
