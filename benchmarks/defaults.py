@@ -1,4 +1,4 @@
-"""Everybody's defaults, on twelve tables, two image sets and one of text."""
+"""The other models' defaults on twelve tables, and everybody's on images and text."""
 
 import argparse
 from itertools import product
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import rel_entr
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import BernoulliRBM, MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -31,20 +30,12 @@ OURS = {
     "RBM": ClassificationRBM(random_state=0),
     "Network": PretrainedMLPClassifier(random_state=0),
 }
-BY_TABLE = {
-    "Boosting": HistGradientBoostingClassifier(random_state=0),
-    "MLP": make_pipeline(StandardScaler(), MLPClassifier(random_state=0)),
-    **OURS,
-}
-ON_TABLES = {
-    **BY_TABLE,
-    **{
-        f"{type(scaler).__name__} + {name}": make_pipeline(scaler, model)
-        for name, model in OURS.items()
-        for scaler in (StandardScaler(), MinMaxScaler())
-    },
-}
 FAMILY = {
+    "StandardScaler + MLPClassifier": make_pipeline(
+        StandardScaler(), MLPClassifier(random_state=0)
+    ),
+    "ClassificationRBM": OURS["RBM"],
+    "StandardScaler + ClassificationRBM": make_pipeline(StandardScaler(), OURS["RBM"]),
     "DeepBeliefClassifier": DeepBeliefClassifier(random_state=0),
     "PerClassRBMClassifier": PerClassRBMClassifier(random_state=0),
     **{
@@ -81,38 +72,9 @@ def score_on_large_set(name: str, model: Any, folder: Path | None) -> Score:
     return fit_and_score(clone(model), load_split(name, folder))
 
 
-def tables(folder: Path | None, n_jobs: int) -> None:
-    calls = ((model, name, folder) for name in TABLES for model in ON_TABLES.values())
-    scores = np.reshape(
-        run_all(score_on_table, calls, n_jobs), (len(TABLES), len(ON_TABLES), -1, 3)
-    )
-    errors, losses, seconds = np.moveaxis(scores, -1, 0)
-    errors, losses = errors.mean(axis=2), losses.mean(axis=2)
-    behind = errors - errors[:, [list(ON_TABLES).index("MLP")]]
-    print_table(
-        ["Model", "Error %", "Log loss", "Fits, s", "Most behind MLP"],
-        [
-            [
-                name,
-                f"{errors[:, i].mean():.2f}",
-                f"{losses[:, i].mean():.3f}",
-                f"{seconds[:, i].sum():.0f}",
-                f"{behind[:, i].max():.1f}",
-            ]
-            for i, name in enumerate(ON_TABLES)
-        ],
-    )
-    divergences = run_all(unfolding_divergence, product(TABLES, [folder]), n_jobs)
-    by_table = np.column_stack([errors[:, : len(BY_TABLE)], divergences])
-    print_table(
-        ["Error %", *BY_TABLE, "KL of unfolding"],
-        [
-            [name, *(f"{error:.2f}" for error in row[:-1]), f"{row[-1]:.4f}"]
-            for name, row in zip(
-                [*TABLES, "Mean"], [*by_table, by_table.mean(axis=0)], strict=True
-            )
-        ],
-    )
+def unfolding(folder: Path | None, n_jobs: int) -> None:
+    found = np.array(run_all(unfolding_divergence, product(TABLES, [folder]), n_jobs))
+    print(f"KL of unfolding: {found.mean():.4f} on average, {found.max():.4f} at most")
 
 
 def family(folder: Path | None, n_jobs: int) -> None:
@@ -138,7 +100,7 @@ def large_sets(folder: Path | None, n_jobs: int) -> None:
 
 
 def main() -> None:
-    parts = {"tables": tables, "family": family, "large": large_sets}
+    parts = {"family": family, "unfolding": unfolding, "large": large_sets}
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
     add_jobs_option(parser)

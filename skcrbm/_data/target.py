@@ -102,7 +102,8 @@ def continued_grid(grid: Grid, y: Array, n_cells: int | None) -> Grid:
     counts = np.bincount(cells, minlength=len(grid.counts))
     has_atom = ~np.isnan(grid.atoms)
     fits = (
-        grid.low <= y.min()
+        n_cells == grid.n_asked
+        and grid.low <= y.min()
         and y.max() <= grid.high
         and not (has_atom[cells] & (grid.atoms[cells] != y)).any()
         and (counts * ~has_atom).max() < max(_OVERFULL * len(y), _FEWEST_TO_SPLIT)
@@ -119,4 +120,4 @@ def continued_grid(grid: Grid, y: Array, n_cells: int | None) -> Grid:
     ends = [min(grid.low, y.min()), max(grid.high, y.max())]
     summary = np.concatenate([earlier, later, np.setdiff1d(ends, [*earlier, *later])])
     new = learn_grid(summary, n_cells or auto_cells(n_rows))
-    return replace(new, counts=new.counts * n_rows / len(summary))
+    return replace(new, counts=new.counts * n_rows / len(summary), n_asked=n_cells)

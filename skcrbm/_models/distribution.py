@@ -29,7 +29,7 @@ class Grid:
 
     The targets ran from ``low`` to ``high``, in multiples of any ``step``. The first
     row of ``levels`` has cumulative probabilities under the posterior, and the second
-    what they are taken to be.
+    what they are taken to be. ``n_asked`` is the count of cells that the user set.
     """
 
     edges: Array
@@ -39,6 +39,7 @@ class Grid:
     high: float
     step: float
     levels: Array = field(default_factory=lambda: np.array([[0.0, 1.0]] * 2))
+    n_asked: int | None = None
 
     @property
     def knots(self) -> Array:

@@ -1,4 +1,4 @@
-"""The rules behind "auto". The manual's page on defaults gives their evidence."""
+"""The rules behind "auto". The manual has a page that lists them."""
 
 import math
 from dataclasses import dataclass

@@ -34,13 +34,13 @@ _FEW_ROWS = 128
 _HIDDEN_SHARE, _COMPLETING_STEPS = 0.2, 3
 
 
-def mean_loss(rbm: RBM, rows: ScaledRows) -> float:
+def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
     """The log loss, or for a plain RBM the negative pseudo-log-likelihood."""
 
     def summed_loss(chunk: Batch) -> float:
         if rbm.parameters.has_labels:
             return log_loss(log_posterior(rbm, fill(rbm, chunk.inputs)), chunk)
-        scores = pseudo_log_likelihood(rbm, chunk.inputs, rows.scaling.log_scale)
+        scores = pseudo_log_likelihood(rbm, chunk.inputs, log_scale)
         return -float(scores @ chunk.weights)
 
     # Only the pseudo-likelihood and mean field form whole rows from sparse ones.
@@ -106,7 +106,7 @@ def reconstruction_probe(
 
 
 def free_energy_gap_probe(
-    rbm: RBM, rows: ScaledRows, validation: ScaledRows
+    rbm: RBM, log_scale: Array, rows: ScaledRows, validation: ScaledRows
 ) -> Callable[[], float]:
     """The mean free energy of some validation rows, less that of some training rows."""
     seen, unseen = (
@@ -114,9 +114,7 @@ def free_energy_gap_probe(
     )
 
     def energy(probe: Batch) -> float:
-        return _mean(
-            observed_free_energy(rbm, probe.inputs, None, rows.scaling.log_scale), probe
-        )
+        return _mean(observed_free_energy(rbm, probe.inputs, None, log_scale), probe)
 
     return lambda: energy(unseen) - energy(seen)
 

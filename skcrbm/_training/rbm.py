@@ -152,7 +152,8 @@ def _watch(
     mean: Array,
 ) -> None:
     held_out = ScaledRows(validation, scaling, rows.dtype)
-    monitor.watch(lambda _: losses.mean_loss(rbm, held_out))
+    log_scale = place(scaling.log_scale, validation.X)
+    monitor.watch(lambda _: losses.mean_loss(rbm, log_scale, held_out))
     if not monitor.tracks:
         if not rbm.parameters.has_labels:
             probe = losses.completion_probe(rbm, scaling, held_out, mean)
@@ -161,7 +162,9 @@ def _watch(
     monitor.track(
         {
             "reconstruction": losses.reconstruction_probe(rbm, held_out, scaling.scale),
-            "free_energy_gap": losses.free_energy_gap_probe(rbm, rows, held_out),
+            "free_energy_gap": losses.free_energy_gap_probe(
+                rbm, log_scale, rows, held_out
+            ),
         }
     )
 

@@ -220,6 +220,6 @@ def target_cells(rbm: Any) -> int | None:
 
 
 def first_grid(rbm: Any, rows: Rows) -> dict[str, Any]:
-    return stored_grid(
-        learn_grid(rows.labels, target_cells(rbm) or auto_cells(len(rows)))
-    )
+    n_asked = target_cells(rbm)
+    grid = learn_grid(rows.labels, n_asked or auto_cells(len(rows)))
+    return stored_grid(replace(grid, n_asked=n_asked))

@@ -42,7 +42,7 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "binned": (Binned, "content n_blank knots sides jumps step"),
     "intervals": (Intervals, "content n_blank cuts counts sketch step"),
 }
-_GRID = "edges atoms counts low high step levels"
+_GRID = "edges atoms counts low high step levels n_asked"
 
 
 def stored_state(state: dict[str, Any]) -> dict[str, Any]:
