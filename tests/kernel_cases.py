@@ -134,7 +134,7 @@ ARGUMENTS = {
         *(values[0], d.unit(d.n), d.unit(d.m), 0.3, d.big(d.n, d.m)),
     ),
     "column_moments": lambda d: (d.big(d.n, d.m), d.rng.dirichlet(np.ones(d.n))),
-    "add_sparse_projection": lambda d: (d.csr(), d.unit(d.c, d.m), d.big(d.n, d.m)),
+    "add_sparse_projection": lambda d: (d.csr(), d.unit(d.c, d.m + 3), d.big(d.n, d.m)),
     "add_weighted_rows": lambda d: (d.csr(), d.unit(d.n), d.big(d.c)),
     "transposed": lambda d: (d.csr(), d.c),
     "compressed": lambda d: (

@@ -71,8 +71,10 @@ def report(part: str, options: argparse.Namespace) -> None:
     figures = pd.DataFrame(run_all(measured, calls, options.jobs), index)
     for measure in figures:
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")
+        table = table.dropna(how="all")
         table.loc["Mean"] = table.mean(skipna=False)
-        cells = table.map(lambda value: "" if value != value else f"{value:.2f}")
+        form = "{:.3f}" if table.abs().max(axis=None) < 2 else "{:.2f}"
+        cells = table.map(form.format).replace("nan", "")
         print_table([f"{part}: {measure}", *table], list(cells.itertuples()))
 
 

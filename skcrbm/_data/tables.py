@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
@@ -21,6 +22,7 @@ _KEPT_DTYPES = [
     np.dtype(code)
     for code in ["f8", "f4", "f2", "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 ]
+_READS_ANY_NAMES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,8 @@ def check_table(
     cells = _array_cells(X, name) if frame is None else _frame_cells(X, name)
     try:
         if cells:
-            validate_data(estimator, X, reset=reset, skip_check_array=True)
+            named = X if frame is None or _READS_ANY_NAMES else _Named(X)
+            validate_data(estimator, named, reset=reset, skip_check_array=True)
         matrix = None if cells else _checked_matrix(estimator, X, reset, name)
     except (TypeError, ValueError) as error:
         if name == "X":
@@ -105,6 +108,23 @@ def check_table(
     table = Table(name, names, frame, matrix, cells)
     _refuse_infinity(table)
     return table
+
+
+class _Named:
+    """Older scikit-learns find a frame's names by a protocol that polars has dropped.
+
+    They would not notice columns in another order.
+    """
+
+    def __init__(self, native: Any) -> None:
+        self._frame = nw.from_native(native, eager_only=True)
+        self.shape = self._frame.shape
+
+    def __dataframe__(self) -> "_Named":
+        return self
+
+    def column_names(self) -> list[str]:
+        return self._frame.columns
 
 
 def _is_as_in_fit(estimator: BaseEstimator, X: Any) -> bool:

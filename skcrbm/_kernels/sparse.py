@@ -31,7 +31,8 @@ def transposed(X: CSR, n_columns: int) -> CSR:
 
 
 def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
-    matrix = as_matrix(X, len(weights))
+    """``weights`` may be padded with further columns."""
+    matrix, weights = as_matrix(X, len(weights)), weights[:, : out.shape[1]]
     if len(out) <= len(weights):
         out += matrix @ weights
     else:  # The transpose of a batch, most of whose rows may be empty.

@@ -7,6 +7,7 @@ that it trains, and one for fine-tuning, whose own tasks are the iterations.
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from typing import Any, TypeAlias
 
 import sklearn
@@ -25,7 +26,8 @@ else:
         """Nothing can set a callback, so every task stays without a context."""
 
     def with_callbacks(method: Any) -> Any:
-        return method
+        """A frame in the place of scikit-learn's, so that warnings name the caller."""
+        return wraps(method)(lambda *given, **options: method(*given, **options))
 
 
 __all__ = ["DURING_FIT", "CallbackSupportMixin", "Iterations", "Task", "with_callbacks"]

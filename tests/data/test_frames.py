@@ -172,6 +172,14 @@ def test_a_column_that_is_all_blank_may_have_any_type(small, name):
     assert_allclose(found, [found[0]] * 4)
 
 
+@pytest.mark.parametrize("name", ["pandas", "polars", "pyarrow"])
+def test_columns_in_another_order_are_refused(small, name):
+    X, convert = small[0][["age", "debt", "job"]], LIBRARIES[name]
+    model = hybrid().fit(convert(X), small[1])
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(convert(X[["debt", "age", "job"]]))
+
+
 @pytest.mark.parametrize("n_bins", [None, 4])
 def test_a_column_that_was_all_blank_is_ignored(small, n_bins):
     X = small[0].assign(notes=np.nan)

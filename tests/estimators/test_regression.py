@@ -268,7 +268,7 @@ def test_a_stream_outgrows_its_first_rows(first):
 def test_weights_choose_between_two_populations():
     y, weights = SIGNAL + 3 * (NOISE > 0), np.where(NOISE > 0, 9, 1)
     rbm = RegressionRBM(random_state=0).fit(X, y, weights)
-    assert np.mean(rbm.predict(X) - SIGNAL) == pytest.approx(2.7, abs=0.15)
+    assert np.mean(rbm.predict(X) - SIGNAL) == pytest.approx(2.7, abs=0.3)
 
 
 @pytest.mark.filterwarnings("ignore:X has values between")

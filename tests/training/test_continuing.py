@@ -6,7 +6,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 from cases import ONE_OF_EACH, hybrid, plain, regressor, tabular
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 
 CHANGES = {
     "n_components": 7,
@@ -51,6 +51,8 @@ MODELS = [
 
 @pytest.mark.parametrize("template", MODELS, ids=lambda model: type(model).__name__)
 def test_a_change_takes_effect_or_is_refused_by_name(template, mixed):
+    if is_regressor(template):
+        mixed = mixed[0], mixed[0][:, -1]
     fitted = clone(template).set_params(warm_start=True).fit(*mixed)
     unchanged = deepcopy(fitted).fit(*mixed).components_
     for name in sorted(template.get_params().keys() - OTHERS):
