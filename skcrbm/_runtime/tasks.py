@@ -11,12 +11,14 @@ from functools import wraps
 from typing import Any, TypeAlias
 
 import sklearn
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .interruption import Interruption
 
 # Each has changed the interface, so a later one gets no callbacks until it is tried.
 _KNOWN_VERSIONS = ["1", "9"], ["1", "10"]
-_IS_KNOWN = sklearn.__version__.split(".")[:2] in _KNOWN_VERSIONS
+_VERSION = sklearn.__version__.split(".")[:2]
+_IS_KNOWN, _ROUTES_TO_CALLBACKS = _VERSION in _KNOWN_VERSIONS, _VERSION != ["1", "9"]
 
 if _IS_KNOWN:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -71,14 +73,26 @@ class Task:
 
     def begin(self) -> "Task":
         if self.context:
-            self.context.call_on_fit_task_begin(estimator=self.estimator, **self.data)
+            self.context.call_on_fit_task_begin(**self._given("on_fit_task_begin"))
         return self
 
     def end(self, snapshot: Snapshot | None = None) -> bool:
         """Whether a callback asks to stop."""
         return bool(self.context) and self.context.call_on_fit_task_end(
-            estimator=self.estimator, reconstruction_attributes=snapshot, **self.data
+            reconstruction_attributes=snapshot, **self._given("on_fit_task_end")
         )
+
+    def _given(self, hook: str) -> dict[str, Any]:
+        """Metadata routing refuses weights that no callback has asked for."""
+        given = {"estimator": self.estimator, **self.data}
+        routes = (
+            _ROUTES_TO_CALLBACKS and sklearn.get_config()["enable_metadata_routing"]
+        )
+        if routes and given.get("metadata"):
+            router = get_routing_for_object(vars(self.estimator).get("_skl_callbacks"))
+            if not router.consumes(hook, given["metadata"]):
+                del given["metadata"]
+        return given
 
     @contextmanager
     def running(self, name: str, n_subtasks: int) -> Iterator["Task"]:

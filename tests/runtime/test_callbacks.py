@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from cases import ONE_OF_EACH, each_estimator, each_path, hybrid, main_output, network
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -107,19 +108,36 @@ def test_streams_and_frozen_layers_report_too(mixed):
     assert kinds == {"ClassificationRBM": 1, "PretrainedMLPClassifier": 3}
 
 
+def scoring_monitor(scoring):
+    name = "scoring_train" if BASES[0] else "scoring"
+    return callback.ScoringMonitor(**{name: scoring})
+
+
+def iterations(monitor):
+    log = monitor.get_logs()
+    rows = log.train_scores if BASES[0] else log.data
+    return [row for row in rows if row["task_name"] == "iteration"]
+
+
 def test_the_scoring_monitor_gets_the_users_rows_and_weights(mixed):
-    (X, y), monitor = mixed, callback.ScoringMonitor(scoring="neg_log_loss")
+    (X, y), monitor = mixed, scoring_monitor("neg_log_loss")
     rbm = hybrid(max_iter=3).set_callbacks(monitor).fit(X, y, sample_weight=y == 0)
-    *_, last = (row for row in monitor.get_logs().data if row["task_name"] != "fit")
+    last = iterations(monitor)[-1]
     assert last["task_id"] == 2
     assert_allclose(last["neg_log_loss"], rbm.predict_log_proba(X[y == 0])[:, 0].mean())
 
 
 def test_a_monitor_on_the_template_scores_pretraining(mixed):
-    monitor = callback.ScoringMonitor(scoring="accuracy")
+    monitor = scoring_monitor("accuracy")
     network(rbm=hybrid(max_iter=4).set_callbacks(monitor)).fit(*mixed)
-    log = monitor.get_logs().data_as_pandas
-    assert log["accuracy"][log["task_name"] == "iteration"].count() == 4
+    assert [0 <= row["accuracy"] <= 1 for row in iterations(monitor)] == [True] * 4
+
+
+def test_routing_does_not_refuse_weights_that_no_callback_wants(mixed):
+    recorder = Recorder()
+    with config_context(enable_metadata_routing=True):
+        network().set_callbacks(recorder).fit(*mixed, sample_weight=1 + mixed[1])
+    assert len(recorder.snapshots) == 2 + 3
 
 
 @each_estimator
