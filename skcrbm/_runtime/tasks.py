@@ -85,10 +85,8 @@ class Task:
     def _given(self, hook: str) -> dict[str, Any]:
         """Metadata routing refuses weights that no callback has asked for."""
         given = {"estimator": self.estimator, **self.data}
-        routes = (
-            _ROUTES_TO_CALLBACKS and sklearn.get_config()["enable_metadata_routing"]
-        )
-        if routes and given.get("metadata"):
+        routes = sklearn.get_config()["enable_metadata_routing"]
+        if routes and _ROUTES_TO_CALLBACKS and given.get("metadata"):
             router = get_routing_for_object(vars(self.estimator).get("_skl_callbacks"))
             if not router.consumes(hook, given["metadata"]):
                 del given["metadata"]
