@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..data import existing_folder
-from ..report import print_table
+from ..report import plot_table, print_table
 from ..scoring import add_jobs_option, run_all
 from .density import model_density
 from .frames import names_in
@@ -73,6 +73,8 @@ def report(part: str, options: argparse.Namespace) -> None:
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")
         table = table.dropna(how="all")
         table.loc["Mean"] = table.mean(skipna=False)
+        if options.plots and measure == figures.columns[0]:
+            plot_table(table, measure, options.plots / f"{part}.png")
         form = "{:.3f}" if table.abs().max(axis=None) < 2 else "{:.2f}"
         cells = table.map(form.format).replace("nan", "")
         print_table([f"{part}: {measure}", *table], list(cells.itertuples()))
@@ -88,6 +90,9 @@ def main() -> None:
     )
     parser.add_argument(
         "--results", type=Path, help="a folder to keep and reuse figures in"
+    )
+    parser.add_argument(
+        "--plots", type=existing_folder, help="a folder for each part's first measure"
     )
     add_jobs_option(parser)
     options = parser.parse_args()
