@@ -2,9 +2,9 @@
 Odd cells
 =========
 
-Three flowers are given the wrong species. No cell of theirs is unusual by itself, but
-the detector sees that they do not fit together. The picture shows its eight oddest
-rows.
+The flowers in rows 10 and 110 are given the wrong species. No cell of theirs is unusual
+by itself, but they do not fit together. The picture shows the eight oddest rows, among
+which are flowers that really are unusual.
 """
 
 import matplotlib.pyplot as plt
@@ -14,7 +14,7 @@ from skcrbm import RBMOutlierDetector
 
 iris = load_iris(as_frame=True)
 X = iris.data.assign(species=iris.target_names[iris.target])
-X.loc[[10, 60, 110], "species"] = ["virginica", "setosa", "setosa"]
+X.loc[[10, 110], "species"] = ["virginica", "setosa"]
 
 scores = RBMOutlierDetector(random_state=0).fit(X).score_cells(X)
 oddest = scores.sum(axis=1).argsort()[:8]

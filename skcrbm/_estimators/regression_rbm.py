@@ -42,7 +42,9 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         Likewise, but "auto" is 1 / n_samples.
     input_dropout : float in [0, 1) or "auto", default="auto"
         Likewise, but "auto" is 0 below 256 columns.
-    max_iter, batch_size, solver, learning_rate, learning_rate_schedule, average
+    learning_rate : float or "auto", default="auto"
+        Likewise, but "auto" is at most 0.01.
+    max_iter, batch_size, solver, learning_rate_schedule, average
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
         Likewise: early stopping watches the log loss over the target's cells.

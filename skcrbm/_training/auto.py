@@ -100,7 +100,9 @@ def learning_rate(shape: DataShape, solver: str) -> float:
     """Adam moves all weights alike, so a drive by its inputs' total deviation."""
     if solver == "sgd" or not shape.n_classes:
         return 0.01
-    return min(0.06 / math.sqrt(shape.total_variance), 0.03)
+    # A regression's sharpness multiplies the noise of each step.
+    fastest = 0.01 if shape.regression else 0.03
+    return min(0.06 / math.sqrt(shape.total_variance), fastest)
 
 
 def alpha(shape: DataShape) -> float:

@@ -293,3 +293,13 @@ def test_the_network_starts_at_the_rbms_mean_and_improves_on_it(solver):
     )
     assert start.score(X[TEST], start.rbms_[0].predict(X[TEST])) > 0.97
     assert tuned.score(X[TEST], y[TEST]) > start.score(X[TEST], y[TEST])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_branches_keep_their_shares_to_the_end_of_the_range(seed):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 4, (2000, 1))
+    y = rng.choice([-1, 1], 2000) * np.sqrt(X[:, 0]) + rng.normal(0, 0.12, 2000)
+    rbm = RegressionRBM(random_state=seed).fit(X, y)
+    draws = rbm.sample_y([[1], [2], [3], [3.9]], 2000, random_state=0)
+    assert_allclose((draws > 0).mean(axis=1), 0.5, atol=0.2)
