@@ -123,6 +123,15 @@ class _Threads:
                     self._keeps = False
                     self._keeper.submit(self._kept.close).result()
 
+    @contextmanager
+    def unshared(self) -> Iterator[None]:
+        """All tiles run on this thread, which changes nothing but the time."""
+        team, self._share.team = self._share.team, self._share.team and _Team(1)
+        try:
+            yield
+        finally:
+            self._share.team = team
+
     def _take(self, own: ExitStack) -> int:
         """The threads that BLAS had, or 1 if it has to keep them."""
         if (n_threads := _blas_threads()) == 1:
@@ -152,6 +161,7 @@ def _limit(undo: ExitStack) -> bool:
 _threads = _Threads()
 reproducible_threads = _threads.borrow
 run_tiles = _threads.run
+unshared = _threads.unshared
 thread_count = _threads.count
 
 if hasattr(os, "register_at_fork"):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
+from .._runtime.threads import thread_count, unshared
 from .._solvers.averaging import RunningAverage
 from .._solvers.stochastic import Adam, Gradient, StochasticSolver
 from .._typing import Array
@@ -22,6 +24,9 @@ from .monitor import Monitor
 _DIVERGED_WEIGHT = 1e6
 _STEPS_TO_AVERAGE = 8
 _FINE_TUNING_MOMENTUM = 0.9
+# Fewer weights fit one core's cache, and fetching them from another's costs more than
+# its help saves, unless a batch has so many rows.
+_SHARED_WEIGHTS, _SHARED_ROWS = 2**20, 512
 
 #: The share of the learning rate in an epoch, given the share of epochs still to run.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -57,6 +62,8 @@ def run_epochs(
     learning_rate, rows, size = solver.learning_rate, epochs.rows, epochs.batch_size
     shuffler = epochs.shuffler if size < len(rows) else None
     n_at_once = _STEPS_TO_AVERAGE if shortcut else 1
+    large = len(vector) >= _SHARED_WEIGHTS or min(size, len(rows)) >= _SHARED_ROWS
+    threads = nullcontext if large or thread_count() == 1 else unshared
 
     def take_steps(run: Batch) -> float:
         if shortcut and (total := shortcut(run)) is not None:
@@ -77,7 +84,8 @@ def run_epochs(
             solver.learning_rate = share * learning_rate
             total, n_rows, cut_short = 0.0, 0, False
             for run in rows.batches(n_at_once * size, shuffler):
-                total += take_steps(run)
+                with threads():
+                    total += take_steps(run)
                 n_rows += len(run)
                 if (
                     average

@@ -16,9 +16,31 @@ from skcrbm import (
     ClassificationRBM,
     PretrainedMLPClassifier,
 )
-from skcrbm._runtime.threads import reproducible_threads, run_tiles
+from skcrbm._runtime.threads import reproducible_threads, run_tiles, thread_count
+from skcrbm._solvers.stochastic import StochasticSolver
 
 
+@pytest.fixture
+def sharing_small_models(monkeypatch):
+    monkeypatch.setattr("skcrbm._training.epochs._SHARED_WEIGHTS", 0)
+
+
+@pytest.mark.parametrize(("n_hidden", "shared"), [(500, False), (1400, True)])
+def test_only_large_models_share_their_steps(monkeypatch, n_hidden, shared):
+    counts, step = set(), StochasticSolver.step
+
+    def counted(*arguments):
+        counts.add(thread_count())
+        step(*arguments)
+
+    monkeypatch.setattr(StochasticSolver, "step", counted)
+    X = np.random.default_rng(0).random((64, 800))
+    with threadpool_limits(2):
+        ClassificationRBM(n_hidden, max_iter=1).fit(X, X[:, 0] > 0.5)
+    assert counts == {1 + shared}
+
+
+@pytest.mark.usefixtures("sharing_small_models")
 def test_thread_count_changes_no_bit_of_a_large_model_and_is_restored():
     rng = np.random.default_rng(0)
     X, y = rng.random((300, 800), np.float32), rng.integers(3, size=300)
@@ -47,6 +69,7 @@ def test_many_threads_predict_as_one_does_and_change_no_input(template, table):
         assert_array_equal(given, original)
 
 
+@pytest.mark.usefixtures("sharing_small_models")
 def test_sparse_steps_are_shared_without_changing_a_bit():
     rng = np.random.default_rng(0)
     X, y = 1.0 * (rng.random((256, 800)) < 0.2), rng.integers(9, size=256)
