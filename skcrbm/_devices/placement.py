@@ -56,7 +56,7 @@ def zeros(shape: Any, dtype: DTypeLike, like: Any) -> Array:
 def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """They start on a cache line: a vector that lies across two takes twice as long."""
     size, step = math.prod(shape), np.dtype(dtype).itemsize
-    if size * step < 4 * CACHE_LINE:
+    if size * step < 32 * CACHE_LINE:
         return np.zeros(shape, dtype)
     room = np.zeros(size + CACHE_LINE // step, dtype)
     start = -room.ctypes.data % CACHE_LINE // step

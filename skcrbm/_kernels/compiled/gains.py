@@ -37,25 +37,34 @@ def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
 
 
 def posterior_gradient(*arguments: Any) -> float:
-    """Threads share large work, in tiles of rows whose sums are added in order."""
-    drive, label_weights, bias, labels, weights, share, signal, *rest = arguments
-    by_weight, by_bias, log_sharpness, by_sharpness = rest
+    drive, label_weights, *others = arguments
     if not (run := _run_length(label_weights)):
         return arrays.posterior_gradient(*arguments)
-    n_tiles = min(len(drive) * label_weights.size // _TILE_FACTORS, _MOST_TILES) or 1
+    n_tiles = min(len(drive) * label_weights.size // _TILE_FACTORS, _MOST_TILES)
+    if n_tiles > 1:
+        return _tiled_gradient(n_tiles, run, drive, np.exp(label_weights), *others)
+    return _gradient(run, drive, np.exp(label_weights), *others)
+
+
+def _gradient(run: int, drive: Array, growth: Array, *others: Any) -> float:
+    by_unit, scores, negligible = posterior_scratch(drive, len(growth))
+    return posterior_loops(run, negligible, by_unit, scores, drive, growth, *others)
+
+
+def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
+    """Threads share the rows, in tiles whose sums are added in order."""
+    drive, growth, bias, labels, weights, share, signal, *rest = arguments
+    by_weight, by_bias, log_sharpness, by_sharpness = rest
     tiles = list(slices(len(drive), -(-len(drive) // n_tiles)))
-    growth, own = np.exp(label_weights), (by_weight, by_bias, by_sharpness)
+    own = by_weight, by_bias, by_sharpness
     sums = {rows.start: tuple(map(np.empty_like, own)) for rows in tiles[1:]} | {0: own}
     losses = dict.fromkeys(sums, 0.0)
 
     def differentiate(rows: slice) -> None:
-        (by_unit, scores, negligible), out = (
-            posterior_scratch(drive, len(bias)),
-            sums[rows.start],
-        )
-        losses[rows.start] = posterior_loops(
-            run, negligible, by_unit, scores, drive[rows], growth, bias, labels[rows],
-            weights[rows], share, signal[rows], out[0], out[1], log_sharpness, out[2],
+        out = sums[rows.start]
+        losses[rows.start] = _gradient(
+            run, drive[rows], growth, bias, labels[rows], weights[rows], share,
+            signal[rows], out[0], out[1], log_sharpness, out[2],
         )  # fmt: skip
 
     run_tiles(differentiate, tiles)
