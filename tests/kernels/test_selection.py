@@ -81,9 +81,11 @@ def test_the_process_that_compiles_gives_the_model_of_later_ones(tmp_path):
     pytest.importorskip("numba")
     program = """
 from sklearn.datasets import load_digits
-from skcrbm import PretrainedMLPClassifier
-model = PretrainedMLPClassifier(8, pretraining=None, max_iter=3, random_state=0)
-print(model.fit(*load_digits(return_X_y=True)).coefs_[1].tolist())
+from skcrbm import ClassificationRBM, PretrainedMLPClassifier
+X, y = load_digits(return_X_y=True)
+rbm = ClassificationRBM(alpha=0, max_iter=2)
+model = PretrainedMLPClassifier(rbm=rbm, max_iter=5, random_state=0)
+print(model.fit(X[:899].astype("float32"), y[:899]).coefs_[0].tolist())
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", program]
