@@ -1,6 +1,5 @@
 """Small tables: one row, whole fits, and a search on two cores."""
 
-import tracemalloc
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -14,7 +13,7 @@ from skcrbm import ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifi
 
 from ..tables import rivals
 from ..tables.frames import load, loans, names_in
-from .timing import Result, Timed, interleave, slow_down, speed_up
+from .timing import Result, Timed, interleave, peak_bytes, slow_down, speed_up
 
 
 def one_row(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -75,11 +74,6 @@ def ten_times_the_frame(folder: Path | None, repeats: int) -> Iterator[Result]:
     yield slow_down(
         "Ten times a frame's rows: time", *interleave(min(repeats, 3), *runs)
     )
-    peaks = []
-    for run in runs:
-        tracemalloc.start()
-        run()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+    peaks = list(map(peak_bytes, runs))
     detail = f"peak {peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"
     yield Result("The same: memory", peaks[0] / peaks[1], "x as much", detail)

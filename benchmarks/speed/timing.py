@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +36,14 @@ def interleave(repeats: int, *runs: Callable[[], Any]) -> list[Timed]:
             outcomes[index] = run()
             times[index].append(time.perf_counter() - start)
     return list(map(Timed, map(statistics.median, times), outcomes))
+
+
+def peak_bytes(run: Callable[[], Any]) -> int:
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def speed_up(

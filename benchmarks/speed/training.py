@@ -1,7 +1,6 @@
 """Races in one process. Every time is that of a whole public call, checks included."""
 
 import copy
-import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -24,7 +23,7 @@ from .rivals import (
     TorchClassificationRBM,
     direct_pseudo_likelihood,
 )
-from .timing import Result, interleave, slow_down, speed_up
+from .timing import Result, interleave, peak_bytes, slow_down, speed_up
 
 EPOCH_ROWS = 19_200
 PLAIN_SGD = {
@@ -222,12 +221,7 @@ def ten_times_the_rows(folder: Path | None, repeats: int) -> Iterator[Result]:
 
     runs = [partial(fit_and_predict, n_rows) for n_rows in (60_000, 6000)]
     yield slow_down("Ten times the rows: time", *interleave(repeats, *runs))
-    peaks = []
-    for run in runs:
-        tracemalloc.start()
-        run()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
+    peaks = list(map(peak_bytes, runs))
     # A float32 copy would be 3,136 bytes.
     growth = (peaks[0] - peaks[1]) / 54_000
     detail = f"peak {peaks[0] / 1e6:.1f} MB against {peaks[1] / 1e6:.1f} MB"

@@ -71,10 +71,10 @@ def auto_cells(n_rows: int) -> int:
     return min(max(round(math.sqrt(n_rows)), _FEWEST_CELLS), _MOST_CELLS)
 
 
-def learn_grid(y: Array, n_cells: int) -> Grid:
+def learn_grid(y: Array, n_asked: int | None, n_rows: int) -> Grid:
     """Cells at quantiles, thinner in the tails. A value that fills one has it alone."""
     distinct, counts = np.unique(y, return_counts=True)
-    starts = cell_starts(distinct, counts, n_cells, _EVEN_REACH)
+    starts = cell_starts(distinct, counts, n_asked or auto_cells(n_rows), _EVEN_REACH)
     edges, atoms = cell_edges(distinct, counts, starts)
     step = lattice_step(distinct)
     edges[[0, -1]] = (
@@ -82,7 +82,8 @@ def learn_grid(y: Array, n_cells: int) -> Grid:
         max(edges[-1], distinct[-1] + step / 2),
     )
     totals = np.add.reduceat(counts, starts).astype(float)
-    return Grid(edges, atoms, totals, float(distinct[0]), float(distinct[-1]), step)
+    low, high = float(distinct[0]), float(distinct[-1])
+    return Grid(edges, atoms, totals, low, high, step, n_asked=n_asked)
 
 
 def lattice_step(distinct: Array) -> float:
@@ -119,5 +120,5 @@ def continued_grid(grid: Grid, y: Array, n_cells: int | None) -> Grid:
     ]
     ends = [min(grid.low, y.min()), max(grid.high, y.max())]
     summary = np.concatenate([earlier, later, np.setdiff1d(ends, [*earlier, *later])])
-    new = learn_grid(summary, n_cells or auto_cells(n_rows))
-    return replace(new, counts=new.counts * n_rows / len(summary), n_asked=n_cells)
+    new = learn_grid(summary, n_cells, n_rows)
+    return replace(new, counts=new.counts * n_rows / len(summary))

@@ -47,8 +47,9 @@ def _can_hold_model(X: Any) -> bool:
     if X.device.has_float64:
         return True
     X = X.astype(np.float32, copy=False)
-    ends = (np.where(np.isnan(X), end, X) for end in (np.inf, -np.inf))
-    low, high = to_host([next(ends).min(axis=0), next(ends).max(axis=0)])
+    blank = np.isnan(X)
+    low = to_host(np.where(blank, np.inf, X).min(axis=0))
+    high = to_host(np.where(blank, -np.inf, X).max(axis=0))
     return not (
         (low <= high) & (np.abs(low) > _FAR * np.where(low < high, high - low, 1))
     ).any()

@@ -13,7 +13,7 @@ from ..._data.labels import repeat_scalar
 from ..._data.matrices import output_dtype
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
-from ..._data.target import auto_cells, check_target, learn_grid, without_wild_values
+from ..._data.target import check_target, learn_grid, without_wild_values
 from ..._devices import place, to_host
 from ..._kernels.elementary import slices
 from ..._kernels.random import Generator, seeded
@@ -220,6 +220,4 @@ def target_cells(rbm: Any) -> int | None:
 
 
 def first_grid(rbm: Any, rows: Rows) -> dict[str, Any]:
-    n_asked = target_cells(rbm)
-    grid = learn_grid(rows.labels, n_asked or auto_cells(len(rows)))
-    return stored_grid(replace(grid, n_asked=n_asked))
+    return stored_grid(learn_grid(rows.labels, target_cells(rbm), len(rows)))
