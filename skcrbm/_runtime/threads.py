@@ -11,7 +11,6 @@ A limit is always lifted by the thread that set it, since no other may be able t
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from queue import SimpleQueue
@@ -41,8 +40,9 @@ class _Team:
         n_shares, errors = min(self.n_threads, len(tiles)), np.geterr()
         while len(self._helpers) < n_shares - 1:
             inbox: SimpleQueue[Any] = SimpleQueue()
-            self._helpers.append((threading.Thread(target=_help, args=[inbox]), inbox))
-            self._helpers[-1][0].start()
+            helper = threading.Thread(target=_help, args=[inbox], daemon=True)
+            helper.start()
+            self._helpers.append((helper, inbox))
         ends = [len(tiles) * share // n_shares for share in range(n_shares + 1)]
         # A pool's futures would take longer than many a share.
         failures: SimpleQueue[Exception | None] = SimpleQueue()
@@ -92,12 +92,10 @@ class _Threads:
         self.reset()
 
     def reset(self) -> None:
-        self._share, self._lock, self._keeper = (
-            _Share(),
-            threading.Lock(),
-            ThreadPoolExecutor(1),
-        )
-        self._kept, self._keeps, self._n_users = ExitStack(), False, 0
+        self._share = _Share()
+        self._lock = threading.Lock()
+        self._keeper: _Team | None = None
+        self._n_users = 0
 
     def count(self) -> int:
         return team.n_threads if (team := self._share.team) else 1
@@ -119,9 +117,9 @@ class _Threads:
             with self._lock:
                 self._n_users -= 1
                 own.close()
-                if self._keeps and not self._n_users:
-                    self._keeps = False
-                    self._keeper.submit(self._kept.close).result()
+                if self._keeper and not self._n_users:
+                    self._keeper.dismiss()
+                    self._keeper = None
 
     @contextmanager
     def unshared(self) -> Iterator[None]:
@@ -136,9 +134,11 @@ class _Threads:
         """The threads that BLAS had, or 1 if it has to keep them."""
         if (n_threads := _blas_threads()) == 1:
             return 1
-        if not (self._keeps or threading.current_thread() is threading.main_thread()):
-            self._keeps = True
-            self._keeper.submit(_limit, self._kept).result()
+        if not (self._keeper or threading.current_thread() is threading.main_thread()):
+            # An empty task starts one helper, which holds the limit until dismissed.
+            # An executor would refuse work once the main thread has returned.
+            self._keeper = _Team(2)
+            self._keeper.run(lambda _: None, [slice(0), slice(0)])
         return n_threads if _limit(own) else 1
 
     def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:

@@ -124,6 +124,28 @@ def test_the_first_of_two_threads_may_leave_first():
     )
 
 
+SERVE = """
+import threading, numpy as np, skcrbm
+from threadpoolctl import threadpool_limits
+threadpool_limits(2)
+X = np.random.default_rng(0).normal(size=(60, 5))
+model = skcrbm.ClassificationRBM(max_iter=0).fit(X, X[:, 0] > 0)
+
+def serve():
+    threading.main_thread().join()
+    print(len(model.predict(X[:50])))
+
+threading.Thread(target=serve).start()
+"""
+
+
+def test_a_thread_predicts_after_the_main_one_has_returned():
+    run = subprocess.run(
+        [sys.executable, "-c", SERVE], capture_output=True, text=True, check=True
+    )
+    assert run.stdout.strip() == "50", run.stderr
+
+
 def test_a_helpers_failure_reaches_the_caller():
     def task(tile):
         if tile:
