@@ -66,9 +66,7 @@ def test_with_a_numba_that_fails_to_import(tmp_path):
 def test_from_an_install_where_no_cache_can_be_written(tmp_path):
     pytest.importorskip("numba")
     # Permissions do not stop root, but a file in a folder's place stops anyone.
-    package = tmp_path / "skcrbm"
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(skcrbm.__file__).parent, package, ignore=ignore)
+    package = copy_of_the_package(tmp_path)
     blocked = package / "_kernels" / "compiled" / "__pycache__"
     blocked.touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
@@ -92,6 +90,56 @@ print(model.fit(X[:899].astype("float32"), y[:899]).coefs_[0].tolist())
     first = subprocess.check_output(command, env=environment)
     assert list(tmp_path.rglob("*.nbi"))
     assert subprocess.check_output(command, env=environment) == first
+
+
+def copy_of_the_package(folder):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(
+        Path(skcrbm.__file__).parent, folder / "skcrbm", ignore=ignore
+    )
+
+
+def printed_by_a_kernel(folder, call, **environment):
+    program = f"""
+import numpy as np
+from skcrbm._kernels import compiled
+values = np.full((2, 2), -1000.0)
+try:
+    compiled.{call}
+    print(values[0, 0])
+except IndexError:
+    print("out of bounds")
+"""
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+    return subprocess.check_output(
+        [sys.executable, "-c", program],
+        cwd=folder,
+        env=inherited | environment,
+        text=True,
+    ).strip()
+
+
+def test_an_upgrade_of_another_file_compiles_a_cached_kernel_anew(tmp_path):
+    pytest.importorskip("numba")
+    source = copy_of_the_package(tmp_path) / "_kernels" / "arrays.py"
+    call = "logistic_units(values, np.zeros(2))"
+    before = float(printed_by_a_kernel(tmp_path, call))
+    assert list(tmp_path.rglob("*.nbi"))
+    # The kernel clips its argument at a limit that this other file defines.
+    with source.open("a") as file:
+        file.write("factoring_limit = lambda dtype: 1.0\n")
+    after = float(printed_by_a_kernel(tmp_path, call))
+    assert before < 1e-100
+    assert after == pytest.approx(1 / (1 + np.exp(2)))
+
+
+def test_a_cached_kernel_does_not_escape_bounds_checking(tmp_path):
+    pytest.importorskip("numba")
+    copy_of_the_package(tmp_path)
+    # The third bias goes beyond the first row, into the second row of the same array.
+    call = "add_bias(values[:1], np.ones(3))"
+    assert printed_by_a_kernel(tmp_path, call) == "-999.0"
+    assert printed_by_a_kernel(tmp_path, call, NUMBA_BOUNDSCHECK="1") == "out of bounds"
 
 
 def test_the_switch(monkeypatch):

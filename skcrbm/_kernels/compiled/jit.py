@@ -1,7 +1,9 @@
 """How loops are compiled, and the scalar functions that they share."""
 
+import hashlib
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -27,8 +29,25 @@ _OPTIONS = {
 ONE = np.float32(1)
 
 
+CHECKS_BOUNDS = bool(numba.config.BOUNDSCHECK)
+
+
+def _cache_key() -> str:
+    """Hash the source of all kernels, and whether they are to check bounds."""
+    digest = hashlib.sha256(bytes([CHECKS_BOUNDS]))
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+_CACHE_KEY = _cache_key()
+
+
 def jit(function: _Function) -> _Function:
     """Compile at the first call, and keep the result on disk where that is possible."""
+    # Numba checks its cache against the kernel's own file alone, and would miss a
+    # change to a helper in another. It names the cache files after ``__qualname__``.
+    function.__qualname__ += f"_{_CACHE_KEY}"
     try:
         compiled = numba.njit(nogil=True, cache=True, **_OPTIONS)(function)
     except RuntimeError:  # No cache folder is writable.

@@ -11,7 +11,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..._typing import Array
-from .jit import helper
+from .jit import CHECKS_BOUNDS, helper
 
 # In bytes: eight and four of the widest registers.
 _LONG_STRIP, _SHORT_STRIP = 512, 256
@@ -94,7 +94,8 @@ _add_long_strip, _add_short_strip = map(_strip_adder, (_LONG_STRIP, _SHORT_STRIP
 def add_rows(out: Array, values: Array, rows: Array, matrix: Array) -> None:
     """Add ``values @ matrix[rows, : len(out)]`` to ``out``."""
     long, short = _LONG_STRIP // out.itemsize, _SHORT_STRIP // out.itemsize
-    if len(out) < short:
+    # Numba cannot check the bounds of the strips, so it is given the plain loop.
+    if len(out) < short or CHECKS_BOUNDS:
         for entry in range(len(values)):
             value, row = values[entry], matrix[rows[entry]]
             for j in range(len(out)):
