@@ -9,7 +9,7 @@ from scipy import sparse
 from .._devices import on_device, zeros
 from .._kernels import selection
 from .._kernels.arrays import factoring_limit
-from .._kernels.products import FEW_ROWS, Inputs, SparseRows
+from .._kernels.products import Inputs, SparseRows
 from .._kernels.random import BULK, Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
@@ -35,18 +35,15 @@ def compiled_runs(
 ) -> Callable[[Batch], float | None] | None:
     """What gives some batches' summed loss, or None if it leaves them to the loop."""
     rows = terms.first.rows
-    run: DiscriminativeRuns | PersistentRuns | None = None
     if settings.unlabelled_weight or settings.sparsity or rbm.mean_field:
         return None
     if on_device(rows.rows.X) or not selection.compiled():
         return None
-    if DiscriminativeRuns.suit(rbm, terms.first, settings):
-        run = DiscriminativeRuns(rbm, terms.first, solver, basis, rng)
-    elif not basis and PersistentRuns.suit(rbm, terms.first, settings):
-        run = PersistentRuns(rbm, terms.first, solver, rng)
+    if not DiscriminativeRuns.suit(rbm, terms.first, settings):
+        return None
+    run = DiscriminativeRuns(rbm, terms.first, solver, basis, rng)
 
     def attempt(batches: Batch) -> float | None:
-        assert run
         kernels, state = selection.compiled(), rng.state
         try:
             return run(kernels, batches) if kernels else None
@@ -57,67 +54,7 @@ def compiled_runs(
             rng.state = state
             return None
 
-    return attempt if run else None
-
-
-class PersistentRuns:
-    """SGD on a binary RBM with thin batches of sparse rows, as ``BernoulliRBM`` has."""
-
-    def __init__(
-        self, rbm: RBM, term: Term, solver: StochasticSolver, rng: Generator
-    ) -> None:
-        self._rbm, self._work, self._solver, self._rng = rbm, term.work, solver, rng
-        size, (n_visible, n_hidden, _) = term.batch_size, rbm.parameters.shape
-        dtype, n_entries = rbm.parameters.vector.dtype, 2 * size * n_visible
-        stacked, turned = (
-            (
-                np.empty(n_entries, dtype),
-                *(np.empty(n, np.int32) for n in (n_entries, n_ends)),
-            )
-            for n_ends in (2 * size + 1, n_visible + 2)
-        )
-        shapes = (size, n_visible), (2 * size, n_hidden), 2 * size, 2 * size, n_hidden
-        self._buffers = (
-            *(zeros(shape, dtype, None) for shape in shapes),
-            stacked,
-            turned,
-        )
-
-    @staticmethod
-    def suit(rbm: RBM, term: Term, settings: RBMSettings) -> bool:
-        objective, units = term.objective, settings.units
-        binary = units.binary_visible and units.binary_hidden and not settings.n_classes
-        simple = objective.persistent and objective.n_gibbs_steps == 1
-        thin = (
-            term.rows.is_sparse and len(term.work.chains) == term.batch_size <= FEW_ROWS
-        )
-        plain = settings.solver == "sgd" and not term.rows.scaling.centre.any()
-        return binary and simple and thin and plain
-
-    def __call__(self, kernels: Any, rows: Batch) -> float | None:
-        rbm, solver, chains = self._rbm, self._solver, self._work.chains
-        if len(rows) % len(chains) or not self._work.chains_started:
-            return None
-        assert isinstance(rows.inputs, SparseRows)
-        vector, weights, velocity = (
-            rbm.parameters.vector,
-            rbm.parameters.weights,
-            solver.moments[0],
-        )
-        biases, low = slice(weights.size, None), rbm.visible.low
-        by_weight = velocity[: weights.size].reshape(weights.shape)
-        gradient = self._work.gradient.vector[biases]
-        kernels.persistent_steps(
-            (rows.inputs.csr, rows.weights.copy(), np.ones_like(low)),
-            (low, rbm.visible.gap, rbm.hidden_centre),
-            (weights, vector[biases], by_weight, velocity[biases], gradient),
-            (solver.learning_rate, solver.momentum, solver.weight_decay),
-            chains,
-            self._rng.uniform(np.empty(len(rows) * sum(weights.shape), vector.dtype)),
-            self._buffers,
-        )
-        solver.count(len(rows) // len(chains), vector)
-        return 0.0
+    return attempt
 
 
 class DiscriminativeRuns:

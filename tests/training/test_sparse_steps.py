@@ -9,10 +9,9 @@ from sklearn.base import clone
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM
 from skcrbm import _kernels as kernels
 from skcrbm._kernels import selection
-from skcrbm._training import products, rbm, runs
+from skcrbm._training import products
 
 SHORT = {"max_iter": 2, "batch_size": 10, "dtype": "float64", "random_state": 0}
-SGD = {"solver": "sgd", "centering": False}
 needs_numba = pytest.mark.skipif(not selection.compiled(), reason="needs Numba")
 
 
@@ -55,22 +54,6 @@ def test_mostly_zero_rows_train_as_their_dense_products_would(
     monkeypatch.setattr(products, "SPARSE_SHARE", 0)
     assert_allclose(found, clone(model).fit(*pixels).components_, atol=1e-8)
     assert not calls
-
-
-@needs_numba
-@pytest.mark.parametrize(
-    "settings", [{"momentum": 0}, {"weight_decay": 0.01, "average": True}]
-)
-def test_a_run_of_persistent_steps_equals_the_loop(settings, pixels, monkeypatch):
-    model = BernoulliRBMTransformer(64, sampler="pcd", **SGD, **SHORT, **settings)
-    X, weights = pixels[0], 1.0 + pixels[1]
-    calls = spy(monkeypatch, runs.PersistentRuns, "__call__")
-    found = clone(model).fit(X, None, weights)
-    assert len(calls) == 6
-    monkeypatch.setattr(rbm, "compiled_runs", lambda *_: None)
-    expected = model.fit(X, None, weights)
-    for name in "components_", "intercept_hidden_", "intercept_visible_":
-        assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-10)
 
 
 @pytest.fixture(scope="module")

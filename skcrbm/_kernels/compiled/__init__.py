@@ -4,7 +4,6 @@ They are serial, release the GIL, allocate nothing and have no random state.
 """
 
 # ruff: noqa: F401
-from .chains import persistent_steps
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
