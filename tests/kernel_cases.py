@@ -150,11 +150,6 @@ ARGUMENTS = {
         0.3,
     ),
     "row_products": lambda d: (d.unit(d.n, d.m), d.big(d.c, d.m), d.big(d.n, d.c)),
-    "factored_sgd_step": lambda d: (
-        *(d.big(d.n, d.m), d.factors(), d.big(d.n, d.m)),
-        (0.1, *d.choice([0, 0.5], 2)),
-    ),
-    "factored_adam_step": lambda d: d.adam(),
     "lazy_adam_step": lambda d: (
         *d.adam(),
         rows := np.flatnonzero(d.choice(2, d.n)),

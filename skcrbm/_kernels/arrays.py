@@ -31,13 +31,7 @@ from .sparse import (
     dropped,
     transposed,
 )
-from .steps import (
-    adam_step,
-    factored_adam_step,
-    factored_sgd_step,
-    lazy_adam_step,
-    sgd_step,
-)
+from .steps import adam_step, lazy_adam_step, sgd_step
 
 __all__ = [
     "adam_step",
@@ -53,8 +47,6 @@ __all__ = [
     "drop_entries",
     "drop_values",
     "expand_groups",
-    "factored_adam_step",
-    "factored_sgd_step",
     "flip_gains",
     "group_units",
     "hidden_units",

@@ -1,6 +1,7 @@
 """Matrix products, for dense rows and for centred sparse ones."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -156,28 +157,20 @@ def _joined(parts: Sequence[CSR]) -> CSR:
     return data, indices, indptr
 
 
-def by_rows(task: Callable[[CSR, slice], object], X: CSR, n_weights: int) -> None:
-    """Have each thread take a block of the rows, if they touch so many weights."""
-    (data, indices, indptr), n_threads = X, thread_count()
-    if n_threads == 1 or n_weights < _SHARED_WEIGHTS:
-        task(X, slice(None))
-        return
-    n_rows = len(indptr) - 1
-    blocks = list(
-        slices(n_rows, -(-n_rows // min(n_threads, 2 * n_weights // _SHARED_WEIGHTS)))
-    )
-    run_tiles(
-        lambda rows: task((data, indices, indptr[rows.start : rows.stop + 1]), rows),
-        blocks,
-    )
-
-
 def _add_projection(X: CSR, weights: Array, out: Array) -> None:
-    by_rows(
-        lambda block, rows: kernels.add_sparse_projection(block, weights, out[rows]),
-        X,
-        len(X[0]) * out.shape[1],
-    )
+    """Add ``X @ weights`` to ``out``; threads share the rows of a large product."""
+    data, indices, indptr = X
+    n_touched = len(data) * out.shape[1]
+    if thread_count() == 1 or n_touched < _SHARED_WEIGHTS:
+        kernels.add_sparse_projection(X, weights, out)
+        return
+
+    def add_block(rows: slice) -> None:
+        block = data, indices, indptr[rows.start : rows.stop + 1]
+        kernels.add_sparse_projection(block, weights, out[rows])
+
+    n_blocks = min(thread_count(), 2 * n_touched // _SHARED_WEIGHTS)
+    run_tiles(add_block, list(slices(len(out), math.ceil(len(out) / n_blocks))))
 
 
 def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:

@@ -1,16 +1,12 @@
-"""The solvers' kernels, in plain array operations.
-
-A *factored* step is for a matrix whose gradient is ``(X - shift).T @ signal``, given as
-``columns``, which is the transpose of the sparse X, and with ``total`` as the sum of
-the signal's rows. Its compiled twin never forms that gradient.
-"""
+"""The solvers' update rules, in plain array operations."""
 
 import numpy as np
 
 from .._typing import CSR, Array
 from .sparse import as_matrix
 
-#: ``columns``, ``shift``, ``signal`` and ``total``.
+#: The gradient ``(X - shift).T @ delta`` for a sparse X, before it is multiplied out:
+#: the transpose of X, ``shift``, ``delta``, and the sum of the rows of ``delta``.
 Factors = tuple[CSR, Array, Array, Array]
 
 
@@ -59,27 +55,6 @@ def adam_step(
     vector -= step
 
 
-def factored_sgd_step(
-    weights: Array, factors: Factors, velocity: Array, rates: tuple[float, ...]
-) -> None:
-    rate, momentum, decay = rates
-    sgd_step(weights, _product(factors), velocity, rate, momentum, decay, len(weights))
-
-
-def factored_adam_step(
-    weights: Array,
-    factors: Factors,
-    first: Array,
-    second: Array,
-    rates: tuple[float, ...],
-) -> None:
-    rate, first_memory, second_memory, epsilon, decay = rates
-    gradient, memories = _product(factors), (first_memory, second_memory)
-    adam_step(
-        weights, gradient, first, second, rate, *memories, epsilon, decay, len(weights)
-    )
-
-
 def lazy_adam_step(
     weights: Array,
     factors: Factors,
@@ -108,10 +83,3 @@ def lazy_adam_step(
     step /= np.sqrt(second[rows]) + epsilon + rate * pull
     weights[rows] -= step
     offset += shift[rows] @ step
-
-
-def _product(factors: Factors) -> Array:
-    columns, shift, signal, total = factors
-    gradient = as_matrix(columns, len(signal)) @ signal[:, : len(total)]
-    gradient -= np.outer(shift, total)
-    return gradient

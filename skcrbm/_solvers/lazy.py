@@ -9,7 +9,7 @@ from .. import _kernels as kernels
 from .._kernels.products import Inputs, SparseRows
 from .._kernels.steps import Factors
 from .._typing import Array
-from .stochastic import Adam
+from .stochastic import Adam, Gradient
 
 
 @dataclass
@@ -35,32 +35,39 @@ class LazyAdam(Adam):
     def settle(self, vector: Array) -> None:
         if (shift := self._shift) is None:
             return
-        shape, none = (len(shift), len(self._offset)), np.zeros_like(self._offset)
-        parts = [a[: math.prod(shape)].reshape(shape) for a in (vector, *self.moments)]
+        no_delta = np.zeros_like(self._offset)
         starts = np.zeros(len(shift) + 1, np.int32)
-        factors = (none[:0], starts[:0], starts), shift, none[None], none
+        no_entries = no_delta[:0], starts[:0], starts
         behind = np.flatnonzero(self._stepped_at < self.n_steps)
-        self._update_rows(behind, self.n_steps, factors, *parts)
+        factors = no_entries, shift, no_delta[None], no_delta
+        self._update_rows(vector, behind, self.n_steps, factors)
         self._shift = None
 
     def steps_to_a_pass(self, usual: int) -> int:
         return usual * self._sparseness
 
-    def _update_block(self, factors: Factors, weights: Array, *moments: Array) -> None:
-        starts = factors[0][2]
+    def _take_factors(self, vector: Array, gradient: Gradient) -> int:
+        assert gradient.factors
+        inputs, signal = gradient.factors
+        assert isinstance(inputs, SparseRows)
+        factors = inputs.factors(signal)
+        _, _, starts = factors[0]
         rows = np.flatnonzero(starts[1:] > starts[:-1])
-        self._update_rows(rows, self.n_steps + 1, factors, weights, *moments)
+        self._update_rows(vector, rows, self.n_steps + 1, factors)
+        return len(self._stepped_at) * len(self._offset)
 
     def _update_rows(
-        self,
-        rows: Array,
-        n_steps: int,
-        factors: Factors,
-        weights: Array,
-        *moments: Array,
+        self, vector: Array, rows: Array, n_steps: int, factors: Factors
     ) -> None:
-        gaps, self._stepped_at[rows] = n_steps - self._stepped_at[rows], n_steps
-        (first, second), rates = moments, self._rates(n_steps)
+        """Bring some rows of the first block up to step number ``n_steps``."""
+        shape = len(self._stepped_at), len(self._offset)
+        weights, first, second = (
+            array[: math.prod(shape)].reshape(shape)
+            for array in (vector, *self.moments)
+        )
+        gaps = n_steps - self._stepped_at[rows]
+        self._stepped_at[rows] = n_steps
+        rates = self._rates(n_steps)
         kernels.lazy_adam_step(
             weights, factors, first, second, rates, rows, gaps, self._offset
         )

@@ -15,12 +15,10 @@ from .._kernels.products import (
     SparseRows,
     add_back_projection,
     back_project,
-    by_rows,
     is_small,
 )
-from .._kernels.steps import Factors
 from .._runtime.threads import run_tiles
-from .._typing import CSR, Array
+from .._typing import Array
 
 ADAM_SECOND_MEMORY = 0.999
 ADAM_EPSILON = 1e-8
@@ -28,8 +26,7 @@ ADAM_EPSILON = 1e-8
 # slow, and never leaves them. It is set to zero on the way.
 _FLUSH_STEPS = 128
 _NEGLIGIBLE = 1e-30
-# An update costs as much as adding this many rows of weights, and is shared in tiles.
-_PASSES, _TILE = 8, 2**16
+_TILE = 2**16
 
 
 class LinearMap(Protocol):
@@ -78,7 +75,6 @@ class StochasticSolver:
 
     n_moments = 0
     _step: ClassVar[Callable[..., None]]
-    _factored_step: ClassVar[Callable[..., None]]
 
     def step(self, vector: Array, gradient: Gradient) -> None:
         """Move ``vector`` downhill in place; ``gradient`` is used up."""
@@ -126,36 +122,22 @@ class StochasticSolver:
             values *= np.abs(values) > _NEGLIGIBLE
 
     def _take_factors(self, vector: Array, gradient: Gradient) -> int:
-        """Step on the first block and give its size, or else write its gradient."""
+        """Deal with the first block of weights, whose gradient is still in factors.
+
+        Either step on that block and return its size, or write its gradient into
+        ``gradient.vector`` and return 0.
+        """
         assert gradient.factors
         inputs, signal = gradient.factors
         dense = inputs.dense if isinstance(inputs, SparseRows) else inputs
         shape = dense.shape[1], signal.shape[1]
-        block = slice(math.prod(shape))
-        if isinstance(inputs, SparseRows) and len(dense) == 1 and not self.basis:
-            parts = (a[block].reshape(shape) for a in (vector, *self._moment_rows))
-            self._update_block(inputs.factors(signal), *parts)
-        elif (
-            self._is_plain
-            and not on_device(vector)
-            and is_small(len(signal) * block.stop)
-        ):
-            weights = vector[block].reshape(shape)
+        size = math.prod(shape)
+        if self._is_plain and not on_device(vector) and is_small(len(signal) * size):
+            weights = vector[:size].reshape(shape)
             add_back_projection(inputs, signal, -self.learning_rate, weights)
-        else:
-            back_project(inputs, signal, gradient.vector[block].reshape(shape))
-            return 0
-        return block.stop
-
-    def _update_block(self, factors: Factors, weights: Array, *moments: Array) -> None:
-        (columns, shift, *rest), rates = factors, self._rates(self.n_steps + 1)
-
-        def update(block: CSR, rows: slice) -> None:
-            own = block, shift[rows], *rest
-            self._factored_step(weights[rows], own, *(m[rows] for m in moments), rates)
-
-        n_touched = len(columns[0]) * weights.shape[1] + _PASSES * weights.size
-        by_rows(update, columns, n_touched)
+            return size
+        back_project(inputs, signal, gradient.vector[:size].reshape(shape))
+        return 0
 
     def _update(self, vector: Array, gradient: Array, start: int) -> None:
         rates, arrays = (
@@ -192,7 +174,6 @@ class SGD(StochasticSolver):
 
     n_moments = 1
     _step = staticmethod(kernels.sgd_step)
-    _factored_step = staticmethod(kernels.factored_sgd_step)
 
     @property
     def _is_plain(self) -> bool:
@@ -207,7 +188,6 @@ class Adam(StochasticSolver):
 
     n_moments = 2
     _step = staticmethod(kernels.adam_step)
-    _factored_step = staticmethod(kernels.factored_adam_step)
 
     def _rates(self, n_steps: int) -> tuple[float, ...]:
         # The moments are decaying sums; these two turn them into unbiased means.

@@ -81,51 +81,6 @@ def _gradient_row(factors: Factors, i: int, out: Array) -> None:
     add_rows(out, data[entries], rows[entries], signal)
 
 
-def _scratch(weights: Array) -> Array:
-    return zeros(weights.shape[1], weights.dtype, None)
-
-
-def factored_sgd_step(
-    weights: Array, factors: Factors, velocity: Array, rates: tuple[float, ...]
-) -> None:
-    factored_sgd_loops(weights, factors, velocity, rates, _scratch(weights))
-
-
-@jit
-def factored_sgd_loops(
-    weights: Array,
-    factors: Factors,
-    velocity: Array,
-    rates: tuple[float, ...],
-    row: Array,
-) -> None:
-    starts, shift = factors[0][2], factors[1]
-    for i in range(len(weights)):
-        if starts[i] < starts[i + 1] or shift[i] or rates[1] or rates[2]:
-            _gradient_row(factors, i, row)
-            _sgd(weights[i], row, velocity[i], rates)
-
-
-def factored_adam_step(
-    weights: Array, factors: Factors, first: Array, second: Array, rates: _AdamRates
-) -> None:
-    _factored_adam_step(weights, factors, first, second, rates, _scratch(weights))
-
-
-@jit
-def _factored_adam_step(
-    weights: Array,
-    factors: Factors,
-    first: Array,
-    second: Array,
-    rates: _AdamRates,
-    row: Array,
-) -> None:
-    for i in range(len(weights)):
-        _gradient_row(factors, i, row)
-        _adam(weights[i], row, first[i], second[i], rates)
-
-
 def lazy_adam_step(
     weights: Array,
     factors: Factors,
@@ -139,9 +94,8 @@ def lazy_adam_step(
     memories = np.exp(np.log(np.maximum(rates[1:3], 1e-30))[:, None] * gaps)
     memories *= memories > 1e-9  # Or they would lead to the slow subnormal numbers.
     by_row = rows, gaps, memories
-    _lazy_adam_step(
-        weights, factors, first, second, rates, by_row, offset, _scratch(weights)
-    )
+    scratch = zeros(weights.shape[1], weights.dtype, None)
+    _lazy_adam_step(weights, factors, first, second, rates, by_row, offset, scratch)
 
 
 @jit
