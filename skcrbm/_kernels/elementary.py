@@ -39,17 +39,16 @@ def entropy_terms(chance: Array) -> Array:
 
 
 def label_shares(labels: Array, n_classes: int) -> Array:
-    """One row for each label. A fractional one is shared between its two neighbours."""
+    """One-hot encode labels, of which a fraction is shared between its two neighbours.
+
+    The label 2 becomes (0, 0, 1, 0), and the label 2.25 becomes (0, 0, 0.75, 0.25).
+    """
     classes = np.arange(n_classes, like=labels)
-    if labels.dtype.kind != "f":
-        return labels[:, None] == classes
     return np.maximum(1 - np.abs(labels[:, None] - classes), 0)
 
 
 def of_labels(values: Array, labels: Array) -> Array:
-    """Each row's entry for its label."""
-    if labels.dtype.kind != "f":
-        return pick(values, labels)
+    """Each row's entry at its label, interpolated linearly for a fractional label."""
     return (values * label_shares(labels, values.shape[1])).sum(axis=1)
 
 

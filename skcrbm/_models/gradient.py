@@ -31,6 +31,7 @@ class Objective:
     A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone.
     ``unlabelled`` rows take their labels from the posterior, which makes it -log p(z).
     A persistent chain with a ``lifetime`` starts anew at a row after so many updates.
+    ``fractional_labels`` are a regression's: positions between two classes.
     """
 
     alpha: float
@@ -39,6 +40,7 @@ class Objective:
     dropout: InputDropout | None = None
     unlabelled: bool = False
     lifetime: int | None = None
+    fractional_labels: bool = False
 
 
 class Workspace:
@@ -100,7 +102,8 @@ def loss_signal(
     n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
     data, weights = slice(n_rows), batch.weights / n_rows
     targets = batch.labels
-    if alpha and targets.dtype.kind == "f":
+    if alpha and objective.fractional_labels:
+        # The generative term needs one class a row, so round up or down at random.
         rounded = (targets + rng.uniform(targets)).astype(np.intp)
         batch = Batch(
             batch.inputs, np.minimum(rounded, gradient.shape[2] - 1), batch.weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -22,11 +23,14 @@ class Network:
 
     The caller applies the first scaling. The top two layers of an ``associative``
     network are a classification RBM, and its output is their exact posterior.
+    Training minimises ``loss``: "squared_error" on a regression's one output, or
+    "log_loss" on the softmax of a classifier's outputs.
     """
 
     layers: Sequence[Layer]
     scalings: Sequence[Scaling]
     associative: bool = False
+    loss: Literal["squared_error", "log_loss"] = "squared_error"
 
     @classmethod
     def from_unscaled(
@@ -101,9 +105,9 @@ def outputs(network: Network, inputs: Inputs) -> Array:
     return logits
 
 
-def output_loss(outputs: Array, batch: Batch) -> float:
-    """The weighted sum of the log losses, or for real targets of half the squares."""
-    if batch.labels.dtype.kind != "f":
+def output_loss(network: Network, outputs: Array, batch: Batch) -> float:
+    """The weighted sum of the log losses, or of half the squared errors."""
+    if network.loss == "log_loss":
         return log_loss(log_softmax(outputs), batch)
     return scalar(np.square(outputs[:, 0] - batch.labels) @ batch.weights) / 2
 
@@ -127,8 +131,8 @@ def loss_gradient(
     if network.associative:
         loss, signal = _posterior_gradient(layers[-1], signal, batch, gradient[-1])
         signal.sum(axis=0, out=gradient[-2].bias)
-    elif batch.labels.dtype.kind == "f":
-        loss = output_loss(signal, batch)
+    elif network.loss == "squared_error":
+        loss = output_loss(network, signal, batch)
         signal -= batch.labels[:, None]
         signal *= batch.weights[:, None]
         signal.sum(axis=0, out=gradient[-1].bias)

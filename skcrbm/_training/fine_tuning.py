@@ -81,7 +81,7 @@ class NetworkObjective:
     def mean_loss(self, vector: Array, rows: ScaledRows) -> float:
         self.free.vector[:] = vector
         total = sum(
-            output_loss(outputs(self._network, chunk.inputs), chunk)
+            output_loss(self._network, outputs(self._network, chunk.inputs), chunk)
             for chunk in rows.chunks(self._network.width)
         )
         return float(total) / len(rows)
@@ -125,6 +125,8 @@ def fine_tune(
     layers, scalings, associative = start.layers, start.scalings, start.associative
     n_free = 1 if settings.freeze_hidden else len(layers)
     network, scaling = Network.from_unscaled(layers, scalings, associative), scalings[0]
+    if not rows.has_real_labels:
+        network = replace(network, loss="log_loss")
     full_batch, basis = settings.solver in FULL_BATCH_SOLVERS, None
     by_row = input_basis(rows, start.mean, np.float64 if full_batch else settings.dtype)
     if by_row and n_free == len(layers):

@@ -68,7 +68,11 @@ class Terms:
                 settings.dtype,
                 rows.layout,
             )
-            objective = replace(settings.objective, dropout=dropout)
+            objective = replace(
+                settings.objective,
+                dropout=dropout,
+                fractional_labels=data.grid is not None,
+            )
             # The mean over the whole stream, so that weights count between calls too.
             mean = data.statistics.total_weight / data.statistics.n_rows
             mean = rows.weights.mean() if data.n_unlabelled else mean

@@ -126,7 +126,7 @@ def test_network_gradient(head, hidden_sizes, seed):
     X, y, weights = rng.normal(size=(7, 3)), rng.integers(3, size=7), rng.random(7)
     scalings = [Scaling(rng.normal(size=n), 1 + rng.random(n)) for n in widths[:-2]]
     n_free = 1 if head == "frozen" else len(layers)
-    network = Network(layers, scalings, associative=head == "associative")
+    network = Network(layers, scalings, head == "associative", "log_loss")
     objective = NetworkObjective(network, n_free, 0.1, np.float64)
     vector = objective.start.copy()
 
@@ -158,7 +158,7 @@ def test_network_gradient_under_hidden_dropout(associative):
     rng = np.random.default_rng(0)
     layers = [Layer(rng.normal(size=(4, 4)), rng.normal(size=4)) for _ in range(4)]
     scalings = [Scaling(rng.random(4), 1 + rng.random(4))] * 3
-    network = Network(layers, scalings, associative)
+    network = Network(layers, scalings, associative, "log_loss")
     objective = NetworkObjective(network, 4, 0, np.float64)
     batch = Batch(rng.normal(size=(6, 4)), rng.integers(4, size=6), rng.random(6))
 
