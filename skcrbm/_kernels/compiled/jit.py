@@ -92,25 +92,3 @@ def _odds(log_odds):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         return power * bits.view(real)
 
     return implementation
-
-
-def root(square: Any) -> Any:
-    """The square root, to the last digits from 1e-30 on. For compiled code."""
-    raise NotImplementedError
-
-
-@overload(root, jit_options=_OPTIONS)
-def _root(square):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    if as_dtype(square) != np.float32:
-        return lambda square: np.sqrt(square)
-    real = np.float32
-
-    # Newton's method keeps the processor's one slow divider free for Adam's quotient.
-    def implementation(square):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        safe = real(square + real(1e-37))
-        inverse = np.int32(0x5F375A86 - (safe.view(np.int32) >> 1)).view(real)
-        for _ in range(3):
-            inverse *= real(1.5) - real(0.5) * (safe * inverse) * inverse
-        return square * inverse
-
-    return implementation

@@ -5,7 +5,7 @@ import numpy as np
 from ..._devices import zeros
 from ..._typing import Array
 from ..steps import Factors
-from .jit import helper, jit, root
+from .jit import helper, jit
 from .vectors import add_rows, prefer_wide_vectors
 
 _AdamRates = tuple[float, float, float, float, float]
@@ -68,7 +68,7 @@ def _adam(w: Array, g: Array, m: Array, v: Array, rates: _AdamRates) -> None:
         mean = real(first_memory) * m[i] + slope
         square = real(second_memory) * v[i] + slope * slope
         m[i], v[i] = mean, square
-        w[i] -= real(rate) * mean / (root(square) + real(epsilon))
+        w[i] -= real(rate) * mean / (np.sqrt(square) + real(epsilon))
 
 
 @helper
@@ -122,7 +122,7 @@ def _lazy_adam_step(
             m[j] = mean = of_first * m[j] + g[j]
             v[j] = square = of_second * v[j] + g[j] * g[j]
             g[j] = (momenta * mean + pull * w[j]) / (
-                root(square) + real(epsilon) + pull
+                np.sqrt(square) + real(epsilon) + pull
             )
             w[j] -= g[j]
         for j in range(len(w)):
