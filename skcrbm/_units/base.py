@@ -31,7 +31,6 @@ class VisibleUnits(ABC):
     low: Array
     gap: Array
     groups: Array
-    layer_width: int
 
     continuous: ClassVar[bool] = False
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import logit
 
 from .. import _kernels as kernels
-from .._devices import empty
 from .._kernels.elementary import entropy_terms, softplus
 from .._kernels.random import Generator
 from .._typing import Array
@@ -24,7 +23,7 @@ class BernoulliUnits(VisibleUnits):
     def state(
         self, top_down: Array, bias: Array, variance: Any, rng: Generator | None
     ) -> Array:
-        uniform = None if rng is None else self._uniform(top_down, rng)
+        uniform = None if rng is None else rng.uniform(top_down)
         kernels.bernoulli_units(top_down, bias, self.low, self.gap, uniform)
         return top_down
 
@@ -85,13 +84,6 @@ class BernoulliUnits(VisibleUnits):
 
     def _share(self, values: Array) -> Array:
         return (values - self.low) / self.gap
-
-    def _uniform(self, like: Array, rng: Generator) -> Array:
-        if len(self.columns) == self.layer_width:
-            return rng.uniform(like)
-        # A seed means one draw for each unit of the layer, whatever its kind.
-        whole = empty((len(like), self.layer_width), like.dtype, like)
-        return rng.uniform(whole).take(self.columns, axis=1)
 
 
 class BernoulliHiddenUnits(HiddenUnits):

@@ -39,10 +39,7 @@ class GaussianUnits(VisibleUnits):
         self, field: Array, bias: Array, precision: Array, *, beta: Any, rng: Generator
     ) -> Array:
         precision = beta + (1 - beta) * precision
-        drawn = (field + bias) / precision + rng.normal(field) / np.sqrt(precision)
-        if len(self.columns) == self.layer_width:
-            rng.uniform(field)  # A seed means these draws too, as in a mixed layer.
-        return drawn
+        return (field + bias) / precision + rng.normal(field) / np.sqrt(precision)
 
     def energy(self, values: Array, bias: Array, variance: Array) -> Array:
         return np.square(values - bias) / (2 * variance)

@@ -61,7 +61,7 @@ class VisibleLayer:
         continuous = are_continuous(kinds)
         low, gap = np.where(continuous, 0, low), np.where(continuous, 1, gap)
         parts = tuple(
-            kind(columns, low[columns], gap[columns], groups[columns], len(kinds))
+            kind(columns, low[columns], gap[columns], groups[columns])
             for name, kind in VISIBLE_KINDS.items()
             if len(columns := np.flatnonzero(kinds == name))
         )
