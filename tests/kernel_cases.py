@@ -52,8 +52,8 @@ class Draw:
         return X.data, X.indices, X.indptr
 
     def factors(self):
-        signal = self.unit(self.c, self.m + 3)
-        return self.csr(), self.big(self.n), signal, signal[:, : self.m].sum(axis=0)
+        delta = self.unit(self.c, self.m + 3)
+        return self.csr(), self.big(self.n), delta, delta[:, : self.m].sum(axis=0)
 
     def adam(self):
         weights, first = self.big(2, self.n, self.m)
@@ -114,7 +114,7 @@ ARGUMENTS = {
         d.big(d.n),
         *(d.big(c := d.choice([0, d.c]), d.m), d.big(c)),
     ),
-    "centre_signal": lambda d: (d.big(d.n, d.m), d.big(d.n), d.big(d.m)),
+    "centre_delta": lambda d: (d.big(d.n, d.m), d.big(d.n), d.big(d.m)),
     "sgd_step": lambda d: (
         *d.big(3, d.m),
         *(0.1, float(d.choice([0, 0.9])), 0.2, d.m // 2),

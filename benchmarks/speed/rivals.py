@@ -44,8 +44,8 @@ class TorchClassificationRBM:
         return labels.cpu().numpy()
 
     def _logits(self, X: torch.Tensor) -> torch.Tensor:
-        drives = self.hidden(X)[:, None] + self.labels.weight
-        return functional.softplus(drives).sum(dim=2) + self.labels.bias
+        pre_activations = self.hidden(X)[:, None] + self.labels.weight
+        return functional.softplus(pre_activations).sum(dim=2) + self.labels.bias
 
 
 class LearnergyRBM:
@@ -76,14 +76,18 @@ def direct_pseudo_likelihood(rbm: Any, X: Any) -> Any:
         return np.maximum(values, 0) + np.log(1 + np.exp(-np.abs(values)))
 
     weights = np.ascontiguousarray(rbm.components_.T, X.dtype)
-    drives = X @ weights + rbm.intercept_hidden_.astype(X.dtype)
+    pre_activations = X @ weights + rbm.intercept_hidden_.astype(X.dtype)
     scores = np.empty(len(X), X.dtype)
-    for i, (flip, drive) in enumerate(zip(1 - 2 * X, drives, strict=True)):
+    for i, (flip, pre_activation) in enumerate(
+        zip(1 - 2 * X, pre_activations, strict=True)
+    ):
         # A row's pixels in blocks that stay in the cache.
         flipped = [
-            softplus(drive + flip[j : j + 128, None] * weights[j : j + 128]).sum(axis=1)
+            softplus(
+                pre_activation + flip[j : j + 128, None] * weights[j : j + 128]
+            ).sum(axis=1)
             for j in range(0, len(flip), 128)
         ]
-        gains = np.concatenate(flipped) - softplus(drive).sum()
+        gains = np.concatenate(flipped) - softplus(pre_activation).sum()
         scores[i] = -softplus(gains + flip * rbm.intercept_visible_).sum()
     return scores

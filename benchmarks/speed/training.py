@@ -1,4 +1,4 @@
-"""Races in one process. Every time is that of a whole public call, checks included."""
+"""Timings in one process. Each is that of a whole public call, checks included."""
 
 import copy
 import warnings

@@ -1,8 +1,8 @@
 """Arrays of other libraries, such as PyTorch and CuPy, on their own devices.
 
-Everything above is written once, for NumPy. A ``DeviceArray`` answers NumPy's calls by
-those of the Array API standard, so that the same lines run on a GPU, and NumPy's own
-arrays pay nothing for it. "The host" is wherever those are.
+The rest of the package is written once, for NumPy. A ``DeviceArray`` translates NumPy's
+calls into those of the Array API standard, so the same code runs on a GPU, at no cost
+to NumPy's own arrays. "On the host" means in a NumPy array.
 """
 
 from .array import DeviceArray as DeviceArray

@@ -22,16 +22,18 @@ def _reduction(name: str) -> Callable[..., Any]:
 
 
 class DeviceArray(NDArrayOperatorsMixin):
-    """Slices are views, as in NumPy, and operands on the host are sent over.
+    """Wraps another library's array, so that NumPy's functions accept it.
 
-    Nothing comes back unasked: only ``to_host``, ``float``, ``int``, ``bool`` and a
-    mask as an index wait for the device.
+    Slices are views, as in NumPy, and NumPy operands are copied to the device. Only
+    ``to_host``, ``float``, ``int``, ``bool`` and indexing by a mask wait for the
+    device.
     """
 
     __slots__ = "device", "dtype", "native"
 
     def __init__(self, native: Any, device: Device | None = None) -> None:
-        self.native, self.device = native, device or device_of(native)
+        self.native = native
+        self.device = device or device_of(native)
         self.dtype = self.device.numpy_dtypes[native.dtype]
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,4 +1,4 @@
-"""One device of one library: its types, and the ways there and back."""
+"""One device of one library: its dtypes, and copying arrays to and from it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -11,14 +11,16 @@ from numpy.typing import DTypeLike
 
 from .._typing import Array
 
-_MOST_CONSTANTS, _LARGEST_CONSTANT = 64, 2**19
+_MOST_CONSTANTS = 64
+_LARGEST_CONSTANT = 2**19
 
 
 class Device:
-    """Types go by NumPy's names. One that the device lacks stands for its half."""
+    """A device, with dtypes by NumPy's names. If it lacks 64 bits, it uses 32."""
 
     def __init__(self, xp: Any, name: Any) -> None:
-        self.xp, self.name = xp, name
+        self.xp = xp
+        self.name = name
         offered = xp.__array_namespace_info__().dtypes(device=name)
         self.numpy_dtypes = {theirs: np.dtype(ours) for ours, theirs in offered.items()}
         self.dtypes = {np.dtype(ours): theirs for ours, theirs in offered.items()}
@@ -47,9 +49,10 @@ class Device:
         return native.get() if self.library == "cupy" else np.from_dlpack(native)
 
     def native(self, value: Any, dtype: Any = None) -> Any:
-        """The library's own array, from a number or an array here or on the host.
+        """Return the library's own array, for a number or any array.
 
-        It is not to be written to: what a loop sends at every step travels only once.
+        Do not write to it. Small host values are cached, so that a loop uploads them
+        once.
         """
         if not hasattr(value, "native"):
             value = np.asarray(value, dtype)
@@ -62,12 +65,13 @@ class Device:
 
     @contextmanager
     def selected(self) -> Iterator[None]:
-        """CuPy works on its current device, and PyTorch may be set to autocast."""
+        """Make this CuPy's current device, or switch off PyTorch's autocast."""
         if self.library == "cupy":
             with self.name:
                 yield
         elif self.library == "torch":
-            torch, kind = import_module("torch"), self.name.type
+            torch = import_module("torch")
+            kind = self.name.type
             rounds = torch.amp.is_autocast_available(
                 kind
             ) and torch.is_autocast_enabled(kind)
@@ -97,7 +101,7 @@ class Device:
 
 
 def number(value: Any, dtype: DTypeLike) -> Any:
-    """As the Python type that the standard lets an array of ``dtype`` meet."""
+    """Convert to the Python type that the standard lets combine with ``dtype``."""
     kind = np.dtype(dtype).kind
     return float(value) if kind == "f" else bool(value) if kind == "b" else int(value)
 

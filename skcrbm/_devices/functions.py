@@ -41,7 +41,8 @@ _IN_PLACE: dict[np.ufunc, Callable[..., Any]] = {
     np.divide: operator.itruediv,
 }
 # Beyond the standard, these libraries write these results where they are told to.
-_TAKE_OUT, _WITH_OUT = ("torch", "cupy"), (np.matmul, np.multiply)
+_TAKE_OUT = "torch", "cupy"
+_WITH_OUT = np.matmul, np.multiply
 
 
 def _is_number(value: Any) -> bool:
@@ -55,7 +56,7 @@ def _common_dtype(values: Sequence[Any]) -> np.dtype[Any]:
 
 @cache
 def _promote(*kinds: Any) -> np.dtype[Any]:
-    """A number never widens an array of its own kind."""
+    """The result's dtype. A Python number never widens an array of its own kind."""
     return np.result_type(
         *[np.array(0, k).item() if isinstance(k, type) else k for k in kinds]
     )
@@ -91,7 +92,7 @@ def apply_ufunc(
 
 
 def _fits(out: Any, dtype: np.dtype[Any], first: Any) -> bool:
-    """Whether a result has the type and shape of ``out``, which it would resize."""
+    """Whether ``out`` has the result's dtype and shape; PyTorch would resize it."""
     alike = out is not None and out.dtype == dtype and not _is_number(first)
     return alike and first.ndim == out.ndim and len(first) == len(out)
 

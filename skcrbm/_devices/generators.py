@@ -12,7 +12,8 @@ from .device import Device
 
 class DeviceGenerator:
     def __init__(self, device: Device, seed: int) -> None:
-        self._device, self._library = device, import_module(device.library)
+        self._device = device
+        self._library = import_module(device.library)
         self._start(seed)
 
     def draw(self, kind: str, like: Array) -> Any:

@@ -15,7 +15,8 @@ def read(device: Device, native: Any, key: Any) -> Any:
         return native[_basic(key, native.shape)]
     if len(key) > 1 and _is_array(key[0]):
         return native[tuple(_positions(device, index) for index in key)]
-    positions, axis = _positions(device, key[-1]), _axis(key)
+    positions = _positions(device, key[-1])
+    axis = _axis(key)
     if device.library == "torch":  # Its ``take`` spends four calls on negative indices.
         return native[(*key[:axis], positions)]
     return device.xp.take(native, positions, axis=axis)
@@ -27,7 +28,9 @@ def write(device: Device, native: Any, key: Any, values: Any) -> None:
         native[_basic(key, native.shape)] = values
         return
     # The standard cannot scatter, so each place looks up whether a value is for it.
-    xp, axis, positions = device.xp, _axis(key), _positions(device, key[-1])
+    xp = device.xp
+    axis = _axis(key)
+    positions = _positions(device, key[-1])
     if not positions.shape[0]:
         return
     places = xp.arange(native.shape[axis], **device.options(np.int64))
@@ -54,7 +57,7 @@ def _positions(device: Device, index: Any) -> Any:
 
 
 def _basic(key: tuple[Any, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
-    """Slices cut to size, and every axis accounted for."""
+    """Clip slices to the shape and end with an ellipsis, as the standard requires."""
     if key[0] is Ellipsis:
         return key
     lengths = iter(shape)

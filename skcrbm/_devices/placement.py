@@ -1,6 +1,6 @@
-"""Making arrays where others are, and moving records of them.
+"""Making arrays on the same device as others, and moving records between devices.
 
-``like`` is any array or matrix. Unless it is on a device, all stays on the host.
+``like`` is any array or matrix. Unless it is a ``DeviceArray``, NumPy is used.
 """
 
 import math
@@ -32,12 +32,12 @@ def computing_on(like: Any) -> AbstractContextManager[None]:
 
 
 def host_view(X: Any) -> Any:
-    """A tensor on the processor as NumPy's array, whose kernels are faster there."""
+    """View a CPU tensor as a NumPy array, for which the kernels are faster."""
     return X.device.download(X.native) if on_device(X) and X.device.is_host else X
 
 
 def block_factor(like: Any) -> int:
-    """By how much to multiply a size of block that suits the host."""
+    """The factor by which blocks on the device of ``like`` exceed those on a CPU."""
     return _DEVICE_BLOCK_FACTOR if on_device(like) else 1
 
 
@@ -54,8 +54,9 @@ def zeros(shape: Any, dtype: DTypeLike, like: Any) -> Array:
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """They start on a cache line: a vector that lies across two takes twice as long."""
-    size, step = math.prod(shape), np.dtype(dtype).itemsize
+    """Zeros that start on a cache line, since unaligned vector loads are slower."""
+    size = math.prod(shape)
+    step = np.dtype(dtype).itemsize
     if size * step < 32 * CACHE_LINE:
         return np.zeros(shape, dtype)
     room = np.zeros(size + CACHE_LINE // step, dtype)
@@ -64,7 +65,7 @@ def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
 
 
 def scalar(value: Any) -> float:
-    """A number to add up. It stays on its device, since reading it would wait."""
+    """Return a float, or on a device a float64 array, since reading it would wait."""
     return value.astype(np.float64) if on_device(value) else float(value)
 
 
@@ -96,7 +97,7 @@ def unwrap(record: Any) -> Any:
 
 
 def place(record: _Record, like: Any) -> _Record:
-    """With every array of numbers where ``like`` is."""
+    """Return the record with all its numeric arrays on the device of ``like``."""
     if not on_device(like):
         return record
 
@@ -108,7 +109,7 @@ def place(record: _Record, like: Any) -> _Record:
 
 
 def to_host(record: _Record) -> _Record:
-    """With every array, foreign ones too, in NumPy."""
+    """Return the record with all its arrays converted to NumPy."""
 
     def download(array: Any) -> Any:
         if hasattr(array, "detach"):  # A tensor of labels needs no further library.
@@ -121,7 +122,7 @@ def to_host(record: _Record) -> _Record:
 
 
 def _convert(record: Any, convert: Callable[[Any], Any]) -> Any:
-    """A record is an array, parameters, or a dataclass or container of records."""
+    """Apply ``convert`` to each array in containers, dataclasses or parameters."""
     if isinstance(record, np.ndarray | DeviceArray) or is_foreign(record):
         return convert(record)
     if type(record) in (list, tuple):

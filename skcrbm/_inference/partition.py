@@ -31,7 +31,10 @@ def estimate_log_partition(
     dtype: DTypeLike,
     rng: Generator,
 ) -> tuple[float, float]:
-    """With its standard error. The reverse estimate starts from any rows X."""
+    """Return log Z and its standard error.
+
+    The "reverse" method starts its chains at the rows X, if there are any.
+    """
     require_memory_for_chains(model, n_runs, "n_runs")
     rbm, _ = model.scaled(np.float64, model.like)
     path, scaling = tempering_path(model, dtype)
@@ -42,7 +45,8 @@ def estimate_log_partition(
             f"binary layer, and the limit is 2^{_MOST_TO_ENUMERATE}. Use method='ais'."
         )
     if method == "exact" or (method == "auto" and n_units <= _QUICK_TO_ENUMERATE):
-        value, error = partition.exact_log_partition(rbm), 0.0
+        value = partition.exact_log_partition(rbm)
+        error = 0.0
     elif method == "reverse":
         chains = _typical_chains(path, scaling, X, n_runs, max(n_steps // 10, 1), rng)
         value, error = partition.reverse_estimate(path, chains, n_steps, rng)
@@ -59,7 +63,7 @@ def _typical_chains(
     n_steps: int,
     rng: Generator,
 ) -> Chains:
-    """As near to draws from the model as so many steps get them."""
+    """Approximate draws from the model, by Gibbs steps from X or from the base."""
     free = np.full(n_runs, -1)
     if X is None:
         return anneal_and_run(path, free, 2 * n_steps, rng)

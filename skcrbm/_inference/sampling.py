@@ -16,7 +16,7 @@ from .._kernels.random import Generator
 from .._models.annealing import at_temperature, cool
 from .._models.fitted import FittedRBM
 from .._models.missing import fill
-from .._models.rbm import RBM, complete_labels, draw_hidden, hidden_drive
+from .._models.rbm import RBM, complete_labels, draw_hidden, hidden_pre_activation
 from .._models.sampling import gibbs_step, visible_state
 from .._models.scaling import RBMScaling
 from .._models.tempering import Path, anneal_and_run, parallel_tempering
@@ -49,7 +49,7 @@ def require_memory_for_chains(model: FittedRBM, count: int, name: str) -> None:
 
 @dataclass(frozen=True)
 class Sampler:
-    """Chains of ``n_replicas`` each, which end at ``temperature``."""
+    """A way to draw rows, by chains of ``n_replicas`` that end at ``temperature``."""
 
     run: RunChains
     n_replicas: int = 1
@@ -91,25 +91,29 @@ class Sampler:
         *,
         means: bool,
     ) -> None:
-        """Write a row to X for each of ``labels``, and a label where that is -1."""
+        """Write a drawn row to X for each label; draw the labels that are -1."""
         require_memory_for_chains(model, self.n_replicas, "n_temperatures")
         path, scaling = tempering_path(model, dtype)
         rbm = at_temperature(path.rbm, self.temperature)
         width = self.n_replicas * max(rbm.parameters.shape)
         for part in slices(len(labels), chunk_length(width, X)):
             visible = self.run(path, labels[part], rng)
-            drive = hidden_drive(rbm, visible)
+            pre_activation = hidden_pre_activation(rbm, visible)
             if rbm.parameters.has_labels:
-                labels[part] = to_host(complete_labels(rbm, drive, labels[part], rng))
+                labels[part] = to_host(
+                    complete_labels(rbm, pre_activation, labels[part], rng)
+                )
             if means:
-                visible = visible_state(rbm, draw_hidden(rbm, drive, labels[part], rng))
+                visible = visible_state(
+                    rbm, draw_hidden(rbm, pre_activation, labels[part], rng)
+                )
             X[part] = scaling.inverse_transform(visible.astype(float), drawn=not means)
 
 
 def draw_downwards(
     models: Sequence[FittedRBM], top: Array, rng: Generator, *, means: bool
 ) -> Array:
-    """From states of a stack's ``top``, each layer below given the one above it."""
+    """Draw each layer of a stack given the one above, starting from ``top``."""
     for model in reversed(models):
         top = visible_given(model, top, None if means and model is models[0] else rng)
     return top

@@ -1,8 +1,8 @@
-"""The hot array operations. Nothing here knows what a model is.
+"""The array operations that take most of the time. Nothing here knows what a model is.
 
-``kernels.name(...)`` runs the compiled version of a kernel where there can be one, and
-else its reference in ``arrays``. The choice is made at the first call. Arrays on a
-device get the reference, or PyTorch's version in ``tensors``.
+``kernels.name(...)`` runs the Numba version of a kernel if Numba works, and else the
+reference version in ``arrays``. The choice is made at the first call. Arrays on a
+device get the reference version, or PyTorch's in ``tensors``.
 """
 
 from typing import TYPE_CHECKING

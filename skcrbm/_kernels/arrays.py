@@ -40,7 +40,7 @@ __all__ = [
     "add_weighted_rows",
     "bernoulli_units",
     "categorical",
-    "centre_signal",
+    "centre_delta",
     "column_moments",
     "compressed",
     "contract_groups",
@@ -70,12 +70,15 @@ _CACHE_ELEMENTS = 2**16
 
 @cache
 def factoring_limit(dtype: np.dtype[Any]) -> float:
-    """Largest |u| for which the factored gain is exact, with |a| cut at twice that."""
+    """The largest |u| for which log(s(-a) + s(a) * exp(u)) is exact in this dtype.
+
+    The pre-activation |a| is clipped at twice this limit.
+    """
     return math.log(np.finfo(dtype).max) / 4
 
 
 def _sigmoid(values: Array) -> None:
-    """The logistic function in place, kept off the slow subnormal numbers."""
+    """Apply the logistic function in place, avoiding the slow subnormal numbers."""
     np.negative(values, out=values)
     np.minimum(values, 2 * factoring_limit(values.dtype), out=values)
     np.exp(values, out=values)
@@ -93,17 +96,17 @@ def logistic_units(values: Array, bias: Array) -> None:
     _sigmoid(values)
 
 
-def logistic_gradient(signal: Array, activations: Array, bias_gradient: Array) -> None:
-    """Take ``signal`` back through logistic units; uses up their ``activations``."""
-    signal *= activations
-    signal *= np.subtract(1, activations, out=activations)
-    signal.sum(axis=0, out=bias_gradient)
+def logistic_gradient(delta: Array, activations: Array, bias_gradient: Array) -> None:
+    """Back-propagate ``delta`` through logistic units; overwrites ``activations``."""
+    delta *= activations
+    delta *= np.subtract(1, activations, out=activations)
+    delta.sum(axis=0, out=bias_gradient)
 
 
 def softmax_gradient(
     logits: Array, labels: Array, row_weights: Array, bias_gradient: Array
 ) -> float:
-    """The weighted sum of the log losses; its gradient replaces ``logits``."""
+    """Return the weighted sum of log losses, and write its gradient to ``logits``."""
     log_probabilities = log_softmax(logits)
     np.exp(log_probabilities, out=logits)
     logits -= label_shares(labels, len(bias_gradient))
@@ -119,7 +122,12 @@ def weigh_phase(
     label_weights_gradient: Array,
     label_bias_gradient: Array,
 ) -> None:
-    """Weigh each row, and add it and its weight to its class, if there are classes."""
+    """Multiply the hidden activations by their rows' weights, in place.
+
+    If there are classes, add each weighted row to its class's
+    ``label_weights_gradient``, and the row's weight to its class's
+    ``label_bias_gradient``.
+    """
     activations *= row_weights[:, None]
     if len(label_bias_gradient):
         members = labels == np.arange(len(label_bias_gradient), like=labels)[:, None]
@@ -127,23 +135,28 @@ def weigh_phase(
         label_bias_gradient += members @ row_weights
 
 
-def centre_signal(signal: Array, centres: Array, bias_gradient: Array) -> None:
-    """Write the sum of the rows, and then take one of ``centres`` from each."""
-    signal.sum(axis=0, out=bias_gradient)
-    signal -= centres[:, None]
+def centre_delta(delta: Array, centres: Array, bias_gradient: Array) -> None:
+    """Write the sum of the rows to ``bias_gradient``, then subtract their centres."""
+    delta.sum(axis=0, out=bias_gradient)
+    delta -= centres[:, None]
 
 
 def hidden_units(
-    drive: Array, label_weights: Array, labels: Array, uniform: Array | None, out: Array
+    pre_activation: Array,
+    label_weights: Array,
+    labels: Array,
+    uniform: Array | None,
+    out: Array,
 ) -> None:
-    """Draw 0 or 1 from s(drive + the label's weights, if there are classes).
+    """Draw each unit as 0 or 1, from s(pre_activation + its row's label weights).
 
-    Without ``uniform`` noise, write that probability itself.
+    A plain RBM has no label weights. Without ``uniform`` noise, write the
+    probabilities.
     """
     if len(label_weights):
-        np.add(drive, label_weights[labels], out=out)
+        np.add(pre_activation, label_weights[labels], out=out)
     else:
-        out[:] = drive
+        out[:] = pre_activation
     _sigmoid(out)
     if uniform is not None:
         np.less(uniform, out, out=out)
@@ -152,9 +165,9 @@ def hidden_units(
 def bernoulli_units(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array | None
 ) -> None:
-    """Replace the field on units worth ``low`` or ``low + gap`` by their state.
+    """Replace the input ``field`` of two-valued units by a draw of their states.
 
-    That is a draw, or without ``uniform`` noise the mean.
+    A state is ``low`` or ``low + gap``. Without ``uniform`` noise, write the means.
     """
     field += bias
     field *= gap
@@ -189,41 +202,52 @@ def categorical(logits: Array, uniform: Array) -> Array:
     return (cumulative[:, :-1] <= uniform[:, None] * cumulative[:, -1:]).sum(axis=1)
 
 
-def _off_and_on(drive: Array) -> tuple[Array, Array]:
-    """s(-drive) and s(drive), each to full relative precision."""
-    limit = 2 * factoring_limit(drive.dtype)
-    on = np.exp(np.clip(drive, -limit, limit))
+def _off_and_on(pre_activation: Array) -> tuple[Array, Array]:
+    """Return s(-a) and s(a) for the pre-activation a, to full relative precision."""
+    limit = 2 * factoring_limit(pre_activation.dtype)
+    on = np.exp(np.clip(pre_activation, -limit, limit))
     off = 1 / (1 + on)
     on *= off
     return off, on
 
 
-def direct_gains(drive: Array, shifts: Array) -> Array:
-    """softplus(drive + shifts) - softplus(drive), exact for any size of either."""
-    below, above = np.minimum(drive, 0), np.maximum(drive, 0)
+def direct_gains(pre_activation: Array, shifts: Array) -> Array:
+    """Return softplus(a + shifts) - softplus(a), exact for values of any size."""
+    below, above = np.minimum(pre_activation, 0), np.maximum(pre_activation, 0)
     gains = np.maximum(below + shifts, -above)
-    gains += np.log((1 + np.exp(-np.abs(drive + shifts))) / (1 + np.exp(below - above)))
+    gains += np.log(
+        (1 + np.exp(-np.abs(pre_activation + shifts))) / (1 + np.exp(below - above))
+    )
     return gains
 
 
 def _gain_chunks(
-    drive: Array, shifts: Array, *, with_activations: bool
+    pre_activation: Array, shifts: Array, *, with_activations: bool
 ) -> Iterator[tuple[slice, Array, Array]]:
-    """Yield some rows, their summed gains and s(a + u) as (row, shift, unit)."""
-    chunks = slices(len(drive), block_factor(drive) * _CACHE_ELEMENTS // shifts.size)
+    """Yield a slice of rows, their summed gains, and s(a + u) by (row, shift, unit)."""
+    chunks = slices(
+        len(pre_activation),
+        block_factor(pre_activation) * _CACHE_ELEMENTS // shifts.size,
+    )
     # In logarithms it is exact for any shift, so a device need not be asked for theirs.
-    if on_device(drive) or np.abs(shifts).max() > factoring_limit(drive.dtype):
-        log_off, log_on = (-np.logaddexp(a[:, None], 0) for a in (drive, -drive))
+    if on_device(pre_activation) or np.abs(shifts).max() > factoring_limit(
+        pre_activation.dtype
+    ):
+        log_off, log_on = (
+            -np.logaddexp(a[:, None], 0) for a in (pre_activation, -pre_activation)
+        )
         for rows in chunks:
             lifted = log_on[rows] + shifts
             gains = np.logaddexp(log_off[rows], lifted)
             if with_activations:
                 lifted -= gains
-                lifted = np.exp(np.maximum(lifted, -2 * factoring_limit(drive.dtype)))
+                lifted = np.exp(
+                    np.maximum(lifted, -2 * factoring_limit(pre_activation.dtype))
+                )
             yield rows, gains.sum(axis=2), lifted
         return
     growth = np.exp(shifts)
-    off, on = _off_and_on(drive[:, None])
+    off, on = _off_and_on(pre_activation[:, None])
     for rows in chunks:
         activations = on[rows] * growth
         factors = activations + off[rows]
@@ -232,43 +256,53 @@ def _gain_chunks(
         yield rows, np.log(factors, out=factors).sum(axis=2), activations
 
 
-def softplus_gains(drive: Array, shifts: Array) -> Array:
-    """Sum over j of softplus(drive[i, j] + shifts[k, j]) - softplus(drive[i, j])."""
-    out = empty((len(drive), len(shifts)), drive.dtype, drive)
-    for rows, gains, _ in _gain_chunks(drive, shifts, with_activations=False):
+def softplus_gains(pre_activation: Array, shifts: Array) -> Array:
+    """For row i and shift k, sum softplus(a + u) - softplus(a) over the units.
+
+    Here a is ``pre_activation[i]`` and u is ``shifts[k]``.
+    """
+    out = empty(
+        (len(pre_activation), len(shifts)), pre_activation.dtype, pre_activation
+    )
+    for rows, gains, _ in _gain_chunks(pre_activation, shifts, with_activations=False):
         out[rows] = gains
     return out
 
 
-def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
+def flip_gains(pre_activation: Array, shifts: Array, steps: Array) -> Array:
     """As ``softplus_gains``, with ``shifts[k]`` times ``steps[i, k]`` for row i.
 
     Steps of 0 and 1 are the cheap ones.
     """
     whole = steps == 1
-    out = softplus_gains(drive, shifts) if whole.any() else np.zeros_like(steps)
+    out = (
+        softplus_gains(pre_activation, shifts) if whole.any() else np.zeros_like(steps)
+    )
     out *= whole
-    cells, n_shifts = np.flatnonzero((steps != 0) & ~whole), len(shifts)
-    gains = empty(len(cells), out.dtype, out)
+    entries = np.flatnonzero((steps != 0) & ~whole)
+    n_shifts = len(shifts)
+    gains = empty(len(entries), out.dtype, out)
     for part in slices(
-        len(cells), block_factor(drive) * _CACHE_ELEMENTS // drive.shape[1]
+        len(entries),
+        block_factor(pre_activation) * _CACHE_ELEMENTS // pre_activation.shape[1],
     ):
-        row, column = cells[part] // n_shifts, cells[part] % n_shifts
+        row = entries[part] // n_shifts
+        column = entries[part] % n_shifts
         moved = steps[row, column][:, None] * shifts[column]
-        gains[part] = direct_gains(drive[row], moved).sum(axis=1)
+        gains[part] = direct_gains(pre_activation[row], moved).sum(axis=1)
     flat = out.ravel()
-    flat[cells] = gains
+    flat[entries] = gains
     return flat.reshape(out.shape)
 
 
 def posterior_gradient(
-    drive: Array,
+    pre_activation: Array,
     label_weights: Array,
     label_bias: Array,
     labels: Array,
     row_weights: Array,
     share: float,
-    drive_gradient: Array,
+    pre_activation_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
     log_sharpness: Array,
@@ -276,15 +310,16 @@ def posterior_gradient(
 ) -> float:
     """Differentiate the weighted sum of share * logsumexp(logits) - logits[label].
 
-    Here logits[i, k] = label_bias[k] + sum_j softplus(drive[i, j] + label_weights[k,
-    j]), times the sharpness unless its array is empty. The result is the weighted sum
-    of the log losses, which is the function itself when ``share`` is 1.
+    Here logits[i, k] is label_bias[k] plus the sum over j of softplus(a[i, j] +
+    label_weights[k, j]), for the pre-activation a. Unless ``log_sharpness`` is empty,
+    the logits are multiplied by its exponential, an inverse temperature. Return the
+    weighted sum of the log losses, which is the function itself when ``share`` is 1.
     """
     log_sharpness_gradient[:] = 0
     label_weights_gradient[:] = 0
     label_bias_gradient[:] = 0
     loss = 0.0
-    chunks = _gain_chunks(drive, label_weights, with_activations=True)
+    chunks = _gain_chunks(pre_activation, label_weights, with_activations=True)
     for rows, gains, activations in chunks:
         gains += label_bias
         if len(log_sharpness):
@@ -298,7 +333,9 @@ def posterior_gradient(
             log_sharpness_gradient += (residual * log_posterior).sum()
             residual *= np.exp(log_sharpness)
         label_bias_gradient += residual.sum(axis=0)
-        np.matmul(residual[:, None], activations, out=drive_gradient[rows, None])
+        np.matmul(
+            residual[:, None], activations, out=pre_activation_gradient[rows, None]
+        )
         by_class = np.matmul(residual.T[:, None], activations.transpose(1, 0, 2))
         label_weights_gradient += by_class[:, 0]
     return loss
@@ -307,11 +344,12 @@ def posterior_gradient(
 def expand_groups(
     coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
 ) -> None:
-    """Weight rows from their coordinates; row k's group is ``first[k]`` to ``last[k]``.
+    """Turn coordinates in a smooth basis into the weights of one-of-K groups.
 
-    ``recipe`` has the rows follows, share, ramp and slope. Row k is ramp[k] times its
-    own coordinates plus slope[k] times the group's first, added to the row before where
-    it follows that. The group's mean under the shares is then taken off.
+    Row k belongs to the group of rows ``first[k]`` to ``last[k]``. ``recipe`` has four
+    rows: follows, share, ramp and slope. Row k of ``out`` is ramp[k] times its own
+    coordinates plus slope[k] times those of the group's first row, plus the previous
+    row where follows[k] is 1. The group's mean, weighted by share, is then subtracted.
     """
     follows, share, ramp, slope = (recipe[i][:, None] for i in range(4))
     steps = ramp * coordinates + slope * coordinates[first]
@@ -336,7 +374,7 @@ def _tails(rows: Array, last: Array) -> Array:
 
 
 def standardise(X: Array, centre: Array, scale: Array, out: Array) -> None:
-    """(X - centre) / scale, centred before it loses any precision."""
+    """Write (X - centre) / scale, subtracting in float64 to keep the precision."""
     centred = X.astype(np.float64)
     centred -= centre
     np.multiply(centred, 1 / scale, out=out)
@@ -350,6 +388,7 @@ def drop_values(
     rate: float,
     out: Array,
 ) -> None:
+    """Write ``values`` after dropout, with one uniform draw for each row and column."""
     out[:] = dropped(values, spared, by_row[:, None] + by_column, rate)
 
 
@@ -368,13 +407,13 @@ def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]
 
 
 def row_products(left: Array, right: Array, out: Array) -> None:
-    """``left @ right.T`` for a thin ``left``."""
+    """Write ``left @ right.T``, for a ``left`` of few rows."""
     # BLAS repacks the large operand faster when it comes first, untransposed.
     out[:] = np.matmul(right, left.T).T
 
 
 def uniform_draws(bits: np.random.SFC64, out: Array) -> None:
-    """Fill a float32 vector of even length from [0, 1), two draws to a raw word."""
+    """Fill a float32 vector of even length from [0, 1), two draws from 64 bits."""
     halves = bits.random_raw(len(out) // 2).view(np.uint32)
     halves >>= 8
     np.multiply(halves.view(np.int32), 2.0**-24, out=out, dtype=np.float32)

@@ -1,4 +1,4 @@
-"""Small array functions that need no compiled twin."""
+"""Small array functions that need no compiled version."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from .._typing import Array
 
 
 def slices(length: int, step: int) -> Iterator[slice]:
-    """Cover ``range(length)`` in steps of at least one."""
+    """Cover ``range(length)`` with slices of ``step`` items, or of at least one."""
     step = max(step, 1)
     return (slice(start, start + step) for start in range(0, length, step))
 
@@ -24,18 +24,18 @@ def log_softmax(logits: Array) -> Array:
 
 
 def log_sum_exp(values: Array) -> Array:
-    """Along the last axis."""
+    """Return log(sum(exp(values))) along the last axis, without overflow."""
     largest = values.max(axis=-1, keepdims=True)
     return np.log(np.exp(values - largest).sum(axis=-1)) + largest.max(axis=-1)
 
 
 def pick(values: Array, columns: Array) -> Array:
-    """One entry of each row."""
+    """Return ``values[i, columns[i]]`` for each row i."""
     return values[np.arange(len(columns), like=columns), columns]
 
 
-def entropy_terms(chance: Array) -> Array:
-    return -chance * np.log(np.where(chance > 0, chance, 1))
+def entropy_terms(probability: Array) -> Array:
+    return -probability * np.log(np.where(probability > 0, probability, 1))
 
 
 def label_shares(labels: Array, n_classes: int) -> Array:
@@ -53,16 +53,17 @@ def of_labels(values: Array, labels: Array) -> Array:
 
 
 def spread(by_group: Array, bounds: Array) -> Array:
-    """From one entry for each group, along the last axis, to one for each member.
+    """Repeat each group's entry for all its members, along the last axis.
 
-    Group g runs from ``bounds[g]`` up to ``bounds[g + 1]``, which are on the host.
+    Group g runs from ``bounds[g]`` up to ``bounds[g + 1]``. ``bounds`` is a NumPy
+    array.
     """
     groups = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
     return by_group.take(groups, axis=by_group.ndim - 1)
 
 
 def group_totals(values: Array, bounds: Array, ufunc: np.ufunc = np.add) -> Array:
-    """For each entry, its whole group reduced by ``ufunc``."""
+    """Replace each entry by the reduction of its whole group, by default the sum."""
     return spread(ufunc.reduceat(values, bounds[:-1], axis=-1), bounds)
 
 

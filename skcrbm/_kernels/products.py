@@ -22,7 +22,7 @@ _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
 _MOST_TILES = 32
 _FEW_MULTIPLICATIONS = 10**5
-FEW_ROWS = 16
+_THIN_ROWS = 16
 #: Up to this share of entries, adding their weights' rows beats BLAS on all of them.
 SPARSE_SHARE = 0.3
 # Less of such work than this is done before another thread has woken up.
@@ -39,7 +39,7 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     length = max(out.shape)
     most = min(length // _TILE_WIDTH, out.size * len(right) // _TILE_MULTIPLICATIONS)
     if most < 2:
-        if len(left) <= FEW_ROWS and _are_rows(left, right.T, out):
+        if len(left) <= _THIN_ROWS and _are_rows(left, right.T, out):
             kernels.row_products(left, right.T, out)
             return out
         return np.matmul(left, right, out=out)
@@ -59,10 +59,12 @@ def _are_rows(*arrays: Array) -> bool:
 
 @dataclass(slots=True)
 class SparseRows:
-    """The rows ``values - dense[0]``, never formed, and below them ``dense[1:]``.
+    """Centred sparse rows, optionally stacked on top of some dense rows.
 
-    The values are kept as bare arrays: SciPy's slicing costs more than a batch's step.
-    An ``offset`` is ``-dense[0] @ weights``, from a solver that keeps track of that.
+    It stands for the rows ``values - dense[0]``, which are never formed, followed by
+    ``dense[1:]``. ``csr`` holds the bare arrays of ``values``, since SciPy's slicing
+    costs more than a training step. A solver that keeps track of ``-dense[0] @
+    weights`` can supply it as ``offset``.
     """
 
     csr: CSR
@@ -88,7 +90,7 @@ class SparseRows:
         return self.n_sparse + len(self.dense) - 1
 
     def __getitem__(self, rows: slice | Array) -> "SparseRows":
-        """Some of the sparse rows."""
+        """Select among the sparse rows; any dense rows are left out."""
         if not isinstance(rows, slice):
             return self.from_matrix(self.values[rows], self.dense[:1])
         data, indices, indptr = self.csr
@@ -97,16 +99,18 @@ class SparseRows:
         csr = data[entries], indices[entries], indptr[start : stop + 1] - entries.start
         return SparseRows(csr, self.dense[:1])
 
-    def factors(self, signal: Array) -> Factors:
-        """Of the sparse rows' ``back_project``."""
+    def factors(self, delta: Array) -> Factors:
+        """Return the factors of ``rows.T @ delta``, for the sparse rows alone."""
         columns = kernels.transposed(self.csr, self.dense.shape[1])
-        signal, width = signal[: self.n_sparse], signal.shape[1]
-        total, lanes = signal.sum(axis=0), CACHE_LINE // signal.itemsize
+        delta = delta[: self.n_sparse]
+        width = delta.shape[1]
+        total = delta.sum(axis=0)
+        lanes = CACHE_LINE // delta.itemsize
         if width % lanes and width > lanes:  # Have every row start on a cache line.
-            padded = zeros((len(signal), width - width % -lanes), signal.dtype, None)
-            padded[:, :width] = signal
-            signal = padded
-        return columns, self.dense[0], np.ascontiguousarray(signal), total
+            padded = zeros((len(delta), width - width % -lanes), delta.dtype, None)
+            padded[:, :width] = delta
+            delta = padded
+        return columns, self.dense[0], np.ascontiguousarray(delta), total
 
 
 Inputs: TypeAlias = Array | SparseRows
@@ -114,16 +118,18 @@ Inputs: TypeAlias = Array | SparseRows
 
 def to_dense(inputs: Inputs) -> Array:
     if isinstance(inputs, SparseRows):
-        (data, indices, indptr), n_sparse = inputs.csr, inputs.n_sparse
+        data, indices, indptr = inputs.csr
+        n_sparse = inputs.n_sparse
         out = np.empty((len(inputs), inputs.dense.shape[1]), inputs.dense.dtype)
-        out[:n_sparse], out[n_sparse:] = -inputs.dense[0], inputs.dense[1:]
+        out[:n_sparse] = -inputs.dense[0]
+        out[n_sparse:] = inputs.dense[1:]
         out[np.repeat(np.arange(n_sparse), indptr[1:] - indptr[:-1]), indices] += data
         return out
     return inputs
 
 
 def stored_like(rows: Array, others: Inputs) -> Inputs:
-    """Drawn ``rows`` as sparse ones, if the ``others`` are and few units are on."""
+    """Make drawn ``rows`` sparse, if ``others`` is sparse and few units are on."""
     if not (isinstance(others, SparseRows) and compiled()):
         return rows
     shift = others.dense[:1]
@@ -132,7 +138,11 @@ def stored_like(rows: Array, others: Inputs) -> Inputs:
 
 
 def stack(parts: Sequence[Inputs], buffer: Array) -> Inputs:
-    """One operand. The last part is also at the end of ``buffer``, which has room."""
+    """Stack ``parts`` vertically, for one matrix product.
+
+    ``buffer`` has a row for every row of the parts, and already ends with the last
+    part.
+    """
     *upper, last = parts
     if not upper:
         return last
@@ -190,12 +200,12 @@ def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:
     return out
 
 
-def back_project(inputs: Inputs, signal: Array, out: Array) -> Array:
-    """``inputs.T @ signal``."""
+def back_project(inputs: Inputs, delta: Array, out: Array) -> Array:
+    """``inputs.T @ delta``."""
     if not isinstance(inputs, SparseRows):
-        return matmul(inputs.T, signal, out)
-    columns, _, padded, total = inputs.factors(signal)
-    matmul(inputs.dense.T, np.vstack([-total, signal[inputs.n_sparse :]]), out)
+        return matmul(inputs.T, delta, out)
+    columns, _, padded, total = inputs.factors(delta)
+    matmul(inputs.dense.T, np.vstack([-total, delta[inputs.n_sparse :]]), out)
     _add_projection(columns, padded, out)
     return out
 
@@ -218,13 +228,13 @@ def is_small(n_multiplications: int) -> bool:
 
 
 def add_back_projection(
-    inputs: Inputs, signal: Array, factor: float, out: Array
+    inputs: Inputs, delta: Array, factor: float, out: Array
 ) -> None:
-    """Add ``factor * inputs.T @ signal``, with its dense part on one thread."""
+    """Add ``factor * inputs.T @ delta`` to ``out``, without a temporary."""
     if isinstance(inputs, SparseRows):
-        (data, rows, starts), _, padded, total = inputs.factors(signal)
+        (data, rows, starts), _, padded, total = inputs.factors(delta)
         _add_projection((data * factor, rows, starts), padded, out)
-        signal = np.vstack([-total, signal[inputs.n_sparse :]])
+        delta = np.vstack([-total, delta[inputs.n_sparse :]])
         inputs = inputs.dense
     gemm = blas.sgemm if out.dtype == np.float32 else blas.dgemm
-    gemm(factor, signal.T, inputs.T, 1.0, out.T, trans_b=True, overwrite_c=True)
+    gemm(factor, delta.T, inputs.T, 1.0, out.T, trans_b=True, overwrite_c=True)

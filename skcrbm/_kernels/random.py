@@ -11,14 +11,15 @@ from .._typing import Array
 from . import uniform_draws
 
 # From this many draws on, raw bits are cheaper than the generator's own floats.
-BULK = 2048
+MANY_DRAWS = 2048
 
 
 class Generator:
-    """A fast generator whose state is made of arrays and built-in types.
+    """A fast random generator whose state is made of arrays and built-in types.
 
-    Draws come where ``like`` is. A device's generator is seeded from this one at its
-    first draw, and a library that has none gets the host's draws.
+    Draws are made on the device of ``like``. A device's generator is seeded from this
+    one at its first draw. For a library without a generator, NumPy draws and the result
+    is copied over.
     """
 
     def __init__(self, seed: int) -> None:
@@ -38,14 +39,17 @@ class Generator:
         """Draws from [0, 1), with the shape and type of ``like``."""
         if on_device(like):
             return self._draw_remotely("uniform", like)
-        if like.size < BULK or like.dtype != np.float32:
+        if like.size < MANY_DRAWS or like.dtype != np.float32:
             return self._generator.random(like.shape, dtype=like.dtype)
         draws = np.empty(like.size + like.size % 2, np.float32)
         uniform_draws(self._bits, draws)
         return draws[: like.size].reshape(like.shape)
 
     def small_draws(self, count: int, dtype: Any) -> Array:
-        """What many calls of ``uniform`` give, if each is for fewer than ``BULK``."""
+        """Draw at once what several calls of ``uniform`` would give in turn.
+
+        That holds if each of those calls is for fewer than ``MANY_DRAWS`` numbers.
+        """
         return self._generator.random(count, dtype=dtype)
 
     def normal(self, like: Array) -> Array:

@@ -1,6 +1,7 @@
 """The kernels on sparse rows, in plain array operations.
 
-A block of the rows of a ``CSR`` shares its entries, so its pointers may start above 0.
+A ``CSR`` is the tuple (data, indices, indptr). A block of its rows shares the first two
+arrays, so ``indptr`` may start above 0.
 """
 
 import numpy as np
@@ -17,7 +18,7 @@ def as_matrix(X: CSR, n_columns: int) -> sparse.csr_array:
 
 
 def compressed(X: Array, base: Array, factor: Array) -> CSR:
-    """The entries of ``(X - base) * factor``, in the type of ``factor``."""
+    """Return ``(X - base) * factor`` as sparse rows, in the dtype of ``factor``."""
     rows, columns = np.nonzero(base != X)
     data = ((X[rows, columns] - base[columns]) * factor[columns]).astype(factor.dtype)
     ends = np.searchsorted(rows, np.arange(len(X) + 1))
@@ -31,8 +32,9 @@ def transposed(X: CSR, n_columns: int) -> CSR:
 
 
 def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
-    """``weights`` may be padded with further columns."""
-    matrix, weights = as_matrix(X, len(weights)), weights[:, : out.shape[1]]
+    """Add ``X @ weights`` to ``out``, ignoring extra columns of ``weights``."""
+    matrix = as_matrix(X, len(weights))
+    weights = weights[:, : out.shape[1]]
     if len(out) <= len(weights):
         out += matrix @ weights
     else:  # The transpose of a batch, most of whose rows may be empty.
@@ -47,7 +49,7 @@ def add_weighted_rows(X: CSR, weights: Array, out: Array) -> None:
 def drop_entries(
     X: CSR, shift: Array, spared: Array, by_row: Array, by_column: Array, rate: float
 ) -> None:
-    """``drop_values`` in place, for the rows ``X - shift``."""
+    """Apply ``drop_values`` in place to the stored entries of ``X - shift``."""
     data, columns, indptr = X
     draws = np.repeat(by_row, np.diff(indptr)) + by_column[columns]
     data[:] = (
@@ -56,6 +58,9 @@ def drop_entries(
 
 
 def dropped(values: Array, spared: Array, draws: Array, rate: float) -> Array:
-    """Dropout of all but ``spared``, where ``draws`` modulo 1 fall below ``rate``."""
+    """Return ``values`` after dropout, which leaves those equal to ``spared`` alone.
+
+    A value becomes 0 where its draw modulo 1 is below ``rate``, and else is scaled up.
+    """
     kept = draws - (draws >= 1) >= rate
     return np.where(values == spared, values, values * kept * (1 / (1 - rate)))

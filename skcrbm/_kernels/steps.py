@@ -19,7 +19,7 @@ def sgd_step(
     decay: float,
     n_decayed: int,
 ) -> None:
-    """One step of gradient descent with classical momentum; uses up ``gradient``."""
+    """Take one step of gradient descent with momentum; overwrites ``gradient``."""
     if decay:
         gradient[:n_decayed] += decay * vector[:n_decayed]
     gradient *= rate
@@ -35,18 +35,18 @@ def adam_step(
     first: Array,
     second: Array,
     rate: float,
-    first_memory: float,
-    second_memory: float,
+    beta_1: float,
+    beta_2: float,
     epsilon: float,
     decay: float,
     n_decayed: int,
 ) -> None:
-    """One Adam step on moments kept as decaying sums; uses up ``gradient``."""
+    """Take one Adam step, with decaying sums as moments; overwrites ``gradient``."""
     if decay:
         gradient[:n_decayed] += decay * vector[:n_decayed]
-    first *= first_memory
+    first *= beta_1
     first += gradient
-    second *= second_memory
+    second *= beta_2
     second += np.square(gradient, out=gradient)
     step = np.sqrt(second, out=gradient)
     step += epsilon
@@ -65,20 +65,21 @@ def lazy_adam_step(
     gaps: Array,
     offset: Array,
 ) -> None:
-    """Adam on some ``rows`` alone, each for the ``gaps`` steps since its last.
+    """Take an Adam step on some ``rows`` of the weights, which skipped earlier steps.
 
-    A row takes at once what its momentum would move it by in as many steps, and decays
-    at the pace that Adam gives it. ``offset`` is kept at ``-shift @ weights``.
+    ``gaps`` counts the steps since each row last moved. The row moves at once by as
+    much as its momentum and its weight decay would move it in that many steps.
+    ``offset`` is kept equal to ``-shift @ weights``.
     """
-    columns, shift, signal, total = factors
-    rate, first_memory, second_memory, epsilon, decay = rates
-    gradient = as_matrix(columns, len(signal))[rows] @ signal[:, : len(total)]
+    columns, shift, delta, total = factors
+    rate, beta_1, beta_2, epsilon, decay = rates
+    gradient = as_matrix(columns, len(delta))[rows] @ delta[:, : len(total)]
     gradient -= np.outer(shift[rows], total)
     gaps = gaps[:, None].astype(weights.dtype)
-    first[rows] = first_memory**gaps * first[rows] + gradient
-    second[rows] = second_memory**gaps * second[rows] + np.square(gradient)
-    momenta = (1 - first_memory**gaps) / (1 - first_memory)
-    pull = gaps * (decay / (1 - first_memory))
+    first[rows] = beta_1**gaps * first[rows] + gradient
+    second[rows] = beta_2**gaps * second[rows] + np.square(gradient)
+    momenta = (1 - beta_1**gaps) / (1 - beta_1)
+    pull = gaps * (decay / (1 - beta_1))
     step = rate * (momenta * first[rows] + pull * weights[rows])
     step /= np.sqrt(second[rows]) + epsilon + rate * pull
     weights[rows] -= step

@@ -1,6 +1,6 @@
 """The commonest kernels in PyTorch's fused calls; ``arrays`` defines each.
 
-A GPU takes longer to be told of an operation than to do it, so their count is the cost.
+Launching an operation on a GPU takes longer than running it, so these use few.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _MOST_PAIRS = 2**24
 
 
 def _on_tensors(kernel: Callable[..., Any]) -> Callable[..., Any]:
-    """Have it take PyTorch's own arrays, and leave what it declines to ``arrays``."""
+    """Call ``kernel`` with tensors; if it returns NotImplemented, use ``arrays``."""
 
     @wraps(kernel)
     def call(*arguments: Any) -> Any:
@@ -39,11 +39,11 @@ def logistic_units(values: Any, bias: Any) -> None:
 
 @_on_tensors
 def hidden_units(
-    drive: Any, label_weights: Any, labels: Any, uniform: Any, out: Any
+    pre_activation: Any, label_weights: Any, labels: Any, uniform: Any, out: Any
 ) -> None:
     if len(label_weights):
-        drive = torch.add(drive, label_weights[labels], out=out)
-    torch.sigmoid(drive, out=out)
+        pre_activation = torch.add(pre_activation, label_weights[labels], out=out)
+    torch.sigmoid(pre_activation, out=out)
     if uniform is not None:
         out.gt_(uniform)
 
@@ -62,9 +62,9 @@ def categorical(logits: Any, uniform: Any) -> Any:
 
 
 @_on_tensors
-def centre_signal(signal: Any, centres: Any, bias_gradient: Any) -> None:
-    torch.sum(signal, 0, out=bias_gradient)
-    signal.sub_(centres[:, None])
+def centre_delta(delta: Any, centres: Any, bias_gradient: Any) -> None:
+    torch.sum(delta, 0, out=bias_gradient)
+    delta.sub_(centres[:, None])
 
 
 @_on_tensors
@@ -90,23 +90,28 @@ def drop_values(
     out.masked_fill_(values == spared, 1).mul_(values)
 
 
-def _are_few(drive: Any, shifts: Any) -> bool:
-    return len(drive) * shifts.numel() <= _MOST_PAIRS
+def _are_few(pre_activation: Any, shifts: Any) -> bool:
+    return len(pre_activation) * shifts.numel() <= _MOST_PAIRS
 
 
-def _gains(drive: Any, shifts: Any) -> Any:
-    column, log_sigmoid = drive[:, None], torch.nn.functional.logsigmoid
+def _gains(pre_activation: Any, shifts: Any) -> Any:
+    column = pre_activation[:, None]
+    log_sigmoid = torch.nn.functional.logsigmoid
     return torch.logaddexp(log_sigmoid(-column), log_sigmoid(column) + shifts).sum(2)
 
 
 @_on_tensors
-def softplus_gains(drive: Any, shifts: Any) -> Any:
-    return _gains(drive, shifts) if _are_few(drive, shifts) else NotImplemented
+def softplus_gains(pre_activation: Any, shifts: Any) -> Any:
+    return (
+        _gains(pre_activation, shifts)
+        if _are_few(pre_activation, shifts)
+        else NotImplemented
+    )
 
 
 @_on_tensors
 def posterior_gradient(
-    drive: Any,
+    pre_activation: Any,
     label_weights: Any,
     label_bias: Any,
     labels: Any,
@@ -114,22 +119,26 @@ def posterior_gradient(
     share: float,
     *gradients: Any,
 ) -> Any:
-    by_drive, by_weight, by_bias, log_sharpness, _ = gradients
+    by_pre_activation, by_weight, by_bias, log_sharpness, _ = gradients
     if (
         len(log_sharpness)
         or labels.is_floating_point()
-        or not _are_few(drive, label_weights)
+        or not _are_few(pre_activation, label_weights)
     ):
         return NotImplemented
-    log_posterior = _gains(drive, label_weights).add_(label_bias).log_softmax(1)
+    log_posterior = (
+        _gains(pre_activation, label_weights).add_(label_bias).log_softmax(1)
+    )
     truth = torch.zeros_like(log_posterior).scatter_(
         1, labels[:, None], -row_weights[:, None]
     )
     residual = torch.addcmul(
         truth, log_posterior.exp(), row_weights[:, None], value=share
     )
-    pulls = (drive[:, None] + label_weights).sigmoid_().mul_(residual[:, :, None])
-    torch.sum(pulls, 1, out=by_drive)
+    pulls = (
+        (pre_activation[:, None] + label_weights).sigmoid_().mul_(residual[:, :, None])
+    )
+    torch.sum(pulls, 1, out=by_pre_activation)
     torch.sum(pulls, 0, out=by_weight)
     torch.sum(residual, 0, out=by_bias)
     return torch.dot(truth.view(-1), log_posterior.view(-1))
@@ -155,9 +164,9 @@ def sgd_step(
 
 @_on_tensors
 def adam_step(vector: Any, gradient: Any, first: Any, second: Any, *rates: Any) -> None:
-    rate, first_memory, second_memory, epsilon, decay, n_decayed = rates
+    rate, beta_1, beta_2, epsilon, decay, n_decayed = rates
     if decay:
         gradient[:n_decayed].add_(vector[:n_decayed], alpha=decay)
-    torch.add(gradient, first, alpha=first_memory, out=first)
-    second.mul_(second_memory).addcmul_(gradient, gradient)
+    torch.add(gradient, first, alpha=beta_1, out=first)
+    second.mul_(beta_2).addcmul_(gradient, gradient)
     vector.addcdiv_(first, torch.sqrt(second, out=gradient).add_(epsilon), value=-rate)

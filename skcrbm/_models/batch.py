@@ -8,7 +8,7 @@ from .._typing import Array
 
 @dataclass(slots=True)
 class Batch:
-    """``labels`` are class indices or real targets, which a plain RBM ignores."""
+    """Some rows. ``labels`` are classes or real targets; a plain RBM ignores them."""
 
     inputs: Inputs
     labels: Array

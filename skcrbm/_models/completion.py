@@ -1,4 +1,4 @@
-"""Mean field in a plain RBM, unfolded into a network that completes rows."""
+"""Mean-field inference in a plain RBM, unrolled into a network that imputes values."""
 
 import numpy as np
 
@@ -11,18 +11,21 @@ from .sampling import visible_state
 
 
 def loss_gradient(
-    rbm: RBM, rows: Array, hidden_cells: Array, weights: Array, gradient: RBMParameters
+    rbm: RBM, rows: Array, masked: Array, weights: Array, gradient: RBMParameters
 ) -> float:
-    """The weighted loss of inferring the observed ``hidden_cells`` from the others.
+    """Return the weighted loss of inferring the ``masked`` values from the others.
 
-    Its gradient, through all steps of mean field, is written to ``gradient``.
+    Values that are missing in ``rows`` add no loss. The gradient, back-propagated
+    through all mean-field steps, is written to ``gradient``.
     """
     assert rbm.mean_field is not None
-    parameters, units = rbm.parameters, rbm.visible
+    parameters = rbm.parameters
+    units = rbm.visible
     missing = np.isnan(rows)
-    free = (missing | hidden_cells).astype(rows.dtype)
+    free = (missing | masked).astype(rows.dtype)
     rows = np.where(missing, 0, rows)
-    fixed, steps = rows * (1 - free), []
+    fixed = rows * (1 - free)
+    steps = []
     means = rbm.mean_field.start
     for _ in range(rbm.mean_field.n_steps):
         visible = fixed + free * means
@@ -30,24 +33,25 @@ def loss_gradient(
         means = visible_state(rbm, hidden)
         steps.append((visible, hidden, means))
 
-    counts = (hidden_cells & ~missing) * weights[:, None]
+    counts = (masked & ~missing) * weights[:, None]
     loss = scalar((counts * units.loss(means, rows)).sum())
     gradient.vector[:] = 0
-    product, variance = np.empty_like(gradient.weights), parameters.variance
-    signal = counts * (means - rows)
+    product = np.empty_like(gradient.weights)
+    variance = parameters.variance
+    delta = counts * (means - rows)
     for step, (visible, hidden, means) in enumerate(reversed(steps)):
         if step:
-            signal = units.back_propagate(signal * free, means)
-        gradient.visible_bias += signal.sum(axis=0)
+            delta = units.back_propagate(delta * free, means)
+        gradient.visible_bias += delta.sum(axis=0)
         if gradient.has_variances:
             from_hidden = means - parameters.visible_bias
-            gradient.log_variance += units.continuous * (signal * from_hidden).sum(
+            gradient.log_variance += units.continuous * (delta * from_hidden).sum(
                 axis=0
             )
-        signal *= variance
-        gradient.weights += back_project(signal, hidden - rbm.hidden_centre, product)
-        signal = rbm.hidden.back_propagate(project(signal, parameters.weights), hidden)
-        gradient.hidden_bias += signal.sum(axis=0)
-        gradient.weights += back_project(visible, signal, product)
-        signal = project(signal, parameters.weights.T)
+        delta *= variance
+        gradient.weights += back_project(delta, hidden - rbm.hidden_centre, product)
+        delta = rbm.hidden.back_propagate(project(delta, parameters.weights), hidden)
+        gradient.hidden_bias += delta.sum(axis=0)
+        gradient.weights += back_project(visible, delta, product)
+        delta = project(delta, parameters.weights.T)
     return loss

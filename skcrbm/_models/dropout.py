@@ -16,11 +16,12 @@ from .scaling import Scaling
 
 @dataclass(frozen=True)
 class InputDropout:
-    """Each value goes to its column's centre with probability ``rate``.
+    """Sets each scaled input to zero, its column's centre, with probability ``rate``.
 
-    The others move away from it, so that the expectation stays. What is zero in the
-    user's units, and so ``scaled_zero`` here, is left alone. Units that share one of
-    ``columns`` go together; a group goes to zero, where its centred weights' mean is.
+    The others are scaled up, which keeps the expectation. Values that are zero in the
+    user's units (``scaled_zero`` here) are left alone, so that sparse rows stay sparse.
+    Units with the same number in ``columns`` are dropped together. A dropped one-of-K
+    group is all zeros, which acts as its mean since its weights are centred.
     """
 
     rate: float
@@ -38,7 +39,8 @@ class InputDropout:
     def __call__(self, inputs: Inputs, rng: Generator) -> Inputs:
         # One draw for each row and column is enough for independence within a row,
         # and gives sparse and dense rows the same mask.
-        n_rows, zero = len(inputs), self.scaled_zero
+        n_rows = len(inputs)
+        zero = self.scaled_zero
         draws = rng.uniform(empty(n_rows + len(zero), zero.dtype, zero))
         by_row, by_column = draws[:n_rows], draws[n_rows:]
         if self.columns is not None:

@@ -16,10 +16,12 @@ from .scaling import RBMScaling, Scaling
 
 @dataclass(frozen=True)
 class FittedRBM:
-    """``mean`` and ``variance`` are of the training columns that were ``observed``.
+    """A fitted RBM, with its parameters in the user's units.
 
-    A model that has never had a generative term takes no ``mean_field_steps``. New rows
-    are drawn on the device of the array ``like``.
+    ``mean`` and ``variance`` describe the training columns, and ``observed`` says which
+    of them had any value. ``mean_field_steps`` infer missing values; it is 0 for a
+    model that never had a generative term. New rows are drawn on the device of the
+    array ``like``.
     """
 
     parameters: RBMParameters
@@ -36,7 +38,7 @@ class FittedRBM:
     like: Any = None
 
     def scaled(self, dtype: DTypeLike, like: Any) -> tuple[RBM, RBMScaling]:
-        """With columns of mean zero and units of variance one, where ``like`` is."""
+        """Return the model on standardised columns, on the device of ``like``."""
         scale = self.span * np.sqrt(self.visible_variance)
         units = self.visible_units, self.offset, self.span, self.columns
         scaling = RBMScaling(self.mean, scale, *units, hidden_units=self.hidden_units)
@@ -45,7 +47,7 @@ class FittedRBM:
         return place((replace(rbm, mean_field=mean_field), scaling), like)
 
     def with_variances(self) -> RBMParameters:
-        """The parameters, for training to go on from."""
+        """Return the parameters with their variances, to continue training."""
         parameters = self.parameters.astype(np.float64, variances=True)
         parameters.log_variance[:] = np.log(self.visible_variance)
         return parameters
@@ -53,7 +55,7 @@ class FittedRBM:
 
 @dataclass(frozen=True)
 class Committee:
-    """RBMs whose logits are averaged. A regression's classes stand for ``knots``."""
+    """RBMs whose logits are averaged. In regression, class k means ``knots[k]``."""
 
     members: Sequence[FittedRBM]
     knots: Array | None = None
@@ -61,7 +63,11 @@ class Committee:
 
 @dataclass(frozen=True)
 class FittedNetwork:
-    """Its ``first_rbm`` infers missing values; without one they get their ``mean``."""
+    """A fitted network, with its layers in the user's units.
+
+    ``first_rbm`` infers missing inputs. Without it, they are filled with their
+    ``mean``.
+    """
 
     layers: Sequence[Layer]
     scalings: Sequence[Scaling]

@@ -20,7 +20,7 @@ from .batch import Batch
 from .dropout import InputDropout
 from .missing import draw_missing, fill, missing_mask
 from .parameters import RBMParameters
-from .rbm import RBM, complete_labels, hidden_drive, hidden_state
+from .rbm import RBM, complete_labels, hidden_pre_activation, hidden_state
 from .sampling import run_chains
 
 
@@ -28,10 +28,10 @@ from .sampling import run_chains
 class Objective:
     """The loss -(1 - alpha) log p(y | z) - alpha log p(z, y), and how to sample it.
 
-    A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone.
-    ``unlabelled`` rows take their labels from the posterior, which makes it -log p(z).
-    A persistent chain with a ``lifetime`` starts anew at a row after so many updates.
-    ``fractional_labels`` are a regression's: positions between two classes.
+    A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone. For
+    ``unlabelled`` rows the labels are drawn from the posterior, which makes the loss
+    -log p(z). A persistent chain restarts at a training row after ``lifetime`` updates.
+    ``fractional_labels`` are those of a regression: positions between two classes.
     """
 
     alpha: float
@@ -58,7 +58,8 @@ class Workspace:
         previous_chains: Array | None = None,
     ) -> None:
         n_visible, n_hidden, _ = parameters.shape
-        like, dtype = parameters.vector, parameters.vector.dtype
+        like = parameters.vector
+        dtype = parameters.vector.dtype
         self.chains_started = objective.persistent and previous_chains is not None
         if self.chains_started and previous_chains is not None:
             shape = max(n_rows, len(previous_chains)), n_hidden
@@ -72,8 +73,8 @@ class Workspace:
         self.visible = zeros(
             (n_stacked if objective.alpha else 0, n_visible), dtype, like
         )
-        self.drive = zeros((n_stacked, n_hidden), dtype, like)
-        self.signal = zeros((n_stacked, n_hidden), dtype, like)
+        self.pre_activation = zeros((n_stacked, n_hidden), dtype, like)
+        self.delta = zeros((n_stacked, n_hidden), dtype, like)
         self.signed_weights = zeros(n_stacked, dtype, like)
 
 
@@ -86,21 +87,25 @@ def loss_gradient(
     which Gibbs chains estimate. The result is the mean weighted -log p(y | z), and 0
     for a plain RBM.
     """
-    loss, inputs, signal = loss_signal(rbm, batch, objective, work, rng)
-    back_project(inputs, signal, work.gradient.weights)
+    loss, inputs, delta = loss_delta(rbm, batch, objective, work, rng)
+    back_project(inputs, delta, work.gradient.weights)
     return loss
 
 
-def loss_signal(
+def loss_delta(
     rbm: RBM, batch: Batch, objective: Objective, work: Workspace, rng: Generator
 ) -> tuple[float, Inputs, Array]:
-    """As ``loss_gradient``, but the gradient for W is left as ``inputs.T @ signal``.
+    """As ``loss_gradient``, but return (loss, inputs, delta) and leave W's gradient.
 
-    A row's *signal* is the gradient for its drive. The data, any copy of them for
-    the first term alone, and the chains are stacked, in that order, for one product.
+    That gradient is ``inputs.T @ delta``, where a row's *delta* is the gradient for its
+    hidden pre-activations. So that one product serves, ``inputs`` stacks the data, any
+    second copy for the discriminative term, and the chains, in that order.
     """
-    n_rows, alpha, gradient = len(batch), objective.alpha, work.gradient
-    data, weights = slice(n_rows), batch.weights / n_rows
+    n_rows = len(batch)
+    alpha = objective.alpha
+    gradient = work.gradient
+    data = slice(n_rows)
+    weights = batch.weights / n_rows
     targets = batch.labels
     if alpha and objective.fractional_labels:
         # The generative term needs one class a row, so round up or down at random.
@@ -111,14 +116,14 @@ def loss_signal(
     batch, noisy = _complete(rbm, batch, objective, rng)
     targets = batch.labels if objective.unlabelled else targets
     if noisy is None and gradient.sharpened:
-        noisy = batch.inputs  # The terms then differ in their logits.
+        noisy = batch.inputs  # The inverse temperature is in the first term alone.
     if objective.dropout and alpha < 1:
         noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
     if alpha:
         inputs, chains, labels = _sample_model(rbm, batch, noisy, objective, work, rng)
     else:
         inputs = batch.inputs if noisy is None else noisy
-        hidden_drive(rbm, inputs, work.drive[data])
+        hidden_pre_activation(rbm, inputs, work.pre_activation[data])
 
     if not gradient.has_labels:
         loss = 0.0
@@ -134,18 +139,20 @@ def loss_signal(
     if alpha:
         _negative_phase(rbm, inputs, chains, labels, weights, objective, work, rng)
 
-    signal, signed = work.signal[: len(inputs)], work.signed_weights[: len(inputs)]
+    delta = work.delta[: len(inputs)]
+    signed = work.signed_weights[: len(inputs)]
     # The signed weights sum to zero, so the hidden biases' gradient needs no centring.
-    kernels.centre_signal(signal, rbm.hidden_centre * signed, gradient.hidden_bias)
-    return loss, inputs, signal
+    kernels.centre_delta(delta, rbm.hidden_centre * signed, gradient.hidden_bias)
+    return loss, inputs, delta
 
 
 def _complete(
     rbm: RBM, batch: Batch, objective: Objective, rng: Generator
 ) -> tuple[Batch, Inputs | None]:
-    """The batch with what it lacks drawn in, and any other rows for the first term.
+    """Draw the batch's missing values and labels, for the generative term.
 
-    That term must see missing values as prediction will: at their means, given no y.
+    Also return any other rows for the discriminative term. It must see missing values
+    as prediction does: at their inferred means, without knowing y.
     """
     missing = missing_mask(rbm, batch.inputs)
     if missing is None and not objective.unlabelled:
@@ -157,7 +164,7 @@ def _complete(
         chain = objective.n_gibbs_steps, rng, objective.persistent
         inputs = draw_missing(rbm, to_dense(filled), missing, known, *chain)
     if objective.unlabelled:
-        labels = complete_labels(rbm, hidden_drive(rbm, inputs), None, rng)
+        labels = complete_labels(rbm, hidden_pre_activation(rbm, inputs), None, rng)
     return Batch(inputs, labels, batch.weights), filled if objective.alpha < 1 else None
 
 
@@ -169,42 +176,56 @@ def _sample_model(
     work: Workspace,
     rng: Generator,
 ) -> tuple[Inputs, slice, Array]:
-    """Run the chains and fill in each drive; give the stack, chain rows and labels."""
+    """Run the chains, and write the pre-activations of the data and the chains.
+
+    Return the stacked visible rows, the slice of the chains among them, and the chains'
+    labels.
+    """
     n_rows = len(batch)
     hidden = work.chains if objective.persistent else work.chains[:n_rows]
     seen = [batch.inputs] if noisy is None else [batch.inputs, noisy]
     chains = slice(len(seen) * n_rows, len(seen) * n_rows + len(hidden))
-    visible, drive = work.visible[: chains.stop], work.drive[: chains.stop]
+    visible = work.visible[: chains.stop]
+    pre_activation = work.pre_activation[: chains.stop]
     from_data = not work.chains_started
     if from_data:
-        hidden_drive(rbm, batch.inputs, drive[:n_rows])
-        hidden_state(rbm, drive[:n_rows], batch.labels, rng, hidden)
+        hidden_pre_activation(rbm, batch.inputs, pre_activation[:n_rows])
+        hidden_state(rbm, pre_activation[:n_rows], batch.labels, rng, hidden)
         work.chains_started = objective.persistent
     elif objective.lifetime:
         young = batch[: -(-n_rows // objective.lifetime)]
         hidden[len(young) :] = hidden[: -len(young)].copy()
-        young_drive = hidden_drive(rbm, young.inputs)
-        hidden_state(rbm, young_drive, young.labels, rng, hidden[: len(young)])
+        young_pre_activation = hidden_pre_activation(rbm, young.inputs)
+        hidden_state(rbm, young_pre_activation, young.labels, rng, hidden[: len(young)])
     like = batch.inputs if objective.persistent else None
     ends, labels = run_chains(
         rbm, hidden, objective.n_gibbs_steps, rng, visible[chains], drawn_like=like
     )
     inputs = stack([*seen, ends], visible)
     if not from_data:
-        hidden_drive(rbm, inputs, drive)
+        hidden_pre_activation(rbm, inputs, pre_activation)
     elif isinstance(inputs, SparseRows):
-        hidden_drive(rbm, stack([*seen[1:], ends], visible[n_rows:]), drive[n_rows:])
+        hidden_pre_activation(
+            rbm, stack([*seen[1:], ends], visible[n_rows:]), pre_activation[n_rows:]
+        )
     else:
-        hidden_drive(rbm, visible[n_rows:], drive[n_rows:])
+        hidden_pre_activation(rbm, visible[n_rows:], pre_activation[n_rows:])
     return inputs, chains, labels
 
 
 def _posterior_phase(
     rbm: RBM, rows: slice, labels: Array, weights: Array, share: float, work: Workspace
 ) -> float:
-    """It comes first: the labels' gradients are written here, and added to later."""
-    model = work.drive[rows], rbm.parameters.label_weights, rbm.parameters.label_bias
-    out = work.signal[rows], work.gradient.label_weights, work.gradient.label_bias
+    """Differentiate the class posterior at ``rows``, and return the log loss.
+
+    It overwrites the labels' gradients, so it must run before the other phases.
+    """
+    model = (
+        work.pre_activation[rows],
+        rbm.parameters.label_weights,
+        rbm.parameters.label_bias,
+    )
+    out = work.delta[rows], work.gradient.label_weights, work.gradient.label_bias
     sharpness = rbm.parameters.log_sharpness, work.gradient.log_sharpness
     return kernels.posterior_gradient(
         *model, labels, weights, float(share), *out, *sharpness
@@ -212,9 +233,10 @@ def _posterior_phase(
 
 
 def _positive_phase(rbm: RBM, labels: Array, weights: Array, work: Workspace) -> None:
-    signal = work.signal[: len(weights)]
-    hidden_state(rbm, work.drive[: len(weights)], labels, None, signal)
-    _weigh(signal, labels, -weights, work.gradient)
+    """Write the deltas of the data, with the hidden units at their means."""
+    delta = work.delta[: len(weights)]
+    hidden_state(rbm, work.pre_activation[: len(weights)], labels, None, delta)
+    _weigh(delta, labels, -weights, work.gradient)
 
 
 def _negative_phase(
@@ -227,20 +249,22 @@ def _negative_phase(
     work: Workspace,
     rng: Generator,
 ) -> None:
+    """Write the chains' deltas, and the gradients of visible biases and variances."""
     gradient = work.gradient
     data = slice(len(weights))
-    signal, signed = work.signal[chains], work.signed_weights[: len(inputs)]
-    hidden_state(rbm, work.drive[chains], labels, None, signal)
+    delta = work.delta[chains]
+    signed = work.signed_weights[: len(inputs)]
+    hidden_state(rbm, work.pre_activation[chains], labels, None, delta)
     np.multiply(weights, -objective.alpha, out=signed[data])
     if objective.persistent:
-        rbm.hidden.draw(signal, rng, work.chains)
+        rbm.hidden.draw(delta, rng, work.chains)
         # The phases weigh the same in total, however their counts differ.
-        signed[chains] = -signed[data].sum() / len(signal)
+        signed[chains] = -signed[data].sum() / len(delta)
     else:
         np.negative(signed[data], out=signed[chains])
     if chains.start > data.stop:
         signed[data.stop : chains.start] = 0
-    _weigh(signal, labels, signed[chains], gradient)
+    _weigh(delta, labels, signed[chains], gradient)
     weighted_sum(inputs, signed, gradient.visible_bias)
     if gradient.has_variances:
         variance = rbm.parameters.variance
@@ -249,5 +273,5 @@ def _negative_phase(
         gradient.visible_bias /= variance
 
 
-def _weigh(signal: Array, labels: Array, weights: Array, out: RBMParameters) -> None:
-    kernels.weigh_phase(signal, labels, weights, out.label_weights, out.label_bias)
+def _weigh(delta: Array, labels: Array, weights: Array, out: RBMParameters) -> None:
+    kernels.weigh_phase(delta, labels, weights, out.label_weights, out.label_bias)

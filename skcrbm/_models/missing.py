@@ -1,7 +1,8 @@
-"""Rows with missing values, marked by NaN.
+"""Rows with missing values, which are marked by NaN.
 
-Mean field fits independent distributions to them, and a joint one to the hidden units
-and the label. Updating the two sides in turn can only improve the fit.
+Mean-field inference fits an independent distribution to each missing value, and a joint
+one to the hidden units and the label. It updates the two sides in turn, and each update
+can only improve the fit.
 """
 
 import math
@@ -17,7 +18,7 @@ from .rbm import (
     complete_labels,
     expected_hidden,
     free_energy,
-    hidden_drive,
+    hidden_pre_activation,
     hidden_state,
 )
 from .sampling import chain_visible, reconstruction, visible_state
@@ -26,7 +27,7 @@ from .sampling import chain_visible, reconstruction, visible_state
 def missing_mask(rbm: RBM, inputs: Inputs) -> Array | None:
     """Where values are missing; None if none is, or if the RBM expects none.
 
-    A device is not asked whether there are any, since the answer would be waited for.
+    On a device it is always a mask, since checking for NaN would wait for the device.
     """
     if rbm.mean_field is None:
         return None
@@ -37,18 +38,23 @@ def missing_mask(rbm: RBM, inputs: Inputs) -> Array | None:
 
 
 def fill(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Inputs:
-    """A dense copy with each missing value at its inferred mean, or else ``inputs``."""
+    """Return a dense copy with missing values at their inferred means.
+
+    If nothing is missing, return ``inputs`` itself.
+    """
     missing = missing_mask(rbm, inputs)
     if missing is None or rbm.mean_field is None:
         return inputs
     filled = np.where(missing, rbm.mean_field.start, to_dense(inputs))
     rows = slice(None) if on_device(missing) else np.flatnonzero(missing.any(axis=1))
-    visible, missing = filled[rows], missing[rows]
+    visible = filled[rows]
+    missing = missing[rows]
     labels = None if labels is None else labels[rows]
     # Blending is several times as fast as a copy under a mask.
-    free, fixed = missing.astype(visible.dtype), np.where(missing, 0, visible)
+    free = missing.astype(visible.dtype)
+    fixed = np.where(missing, 0, visible)
     for _ in range(rbm.mean_field.n_steps):
-        hidden = expected_hidden(rbm, hidden_drive(rbm, visible), labels)
+        hidden = expected_hidden(rbm, hidden_pre_activation(rbm, visible), labels)
         visible_state(rbm, hidden, None, visible)
         visible *= free
         visible += fixed
@@ -65,14 +71,19 @@ def draw_missing(
     rng: Generator,
     draw_visible: bool,
 ) -> Array:
-    """Gibbs steps on the missing values, which draw what the model's chains draw.
+    """Take Gibbs steps on the missing values, with the observed ones clamped.
 
-    Either every row has a label, or ``labels`` is None.
+    As in the training chains, visible units stay at their means unless
+    ``draw_visible``. Either every row has a label, or ``labels`` is None.
     """
     for _ in range(n_steps):
-        drive = hidden_drive(rbm, filled)
-        known = complete_labels(rbm, drive, None, rng) if labels is None else labels
-        hidden = hidden_state(rbm, drive, known, rng, drive)
+        pre_activation = hidden_pre_activation(rbm, filled)
+        known = (
+            complete_labels(rbm, pre_activation, None, rng)
+            if labels is None
+            else labels
+        )
+        hidden = hidden_state(rbm, pre_activation, known, rng, pre_activation)
         drawn = chain_visible(rbm, hidden, rng, draw=draw_visible)
         filled = np.where(missing, drawn, filled)
     return filled
@@ -81,11 +92,12 @@ def draw_missing(
 def observed_free_energy(
     rbm: RBM, inputs: Inputs, labels: Array | None, log_scale: Array
 ) -> Array:
-    """With any missing values summed out too, as an upper bound.
+    """An upper bound on the free energy with missing values summed out.
 
-    Continuous ones are integrated in the user's units, which ``log_scale`` gives.
+    Continuous values are integrated in the user's units, which ``log_scale`` gives.
     """
-    missing, filled = missing_mask(rbm, inputs), fill(rbm, inputs, labels)
+    missing = missing_mask(rbm, inputs)
+    filled = fill(rbm, inputs, labels)
     energy = free_energy(rbm, filled, labels)
     if missing is None:
         return energy

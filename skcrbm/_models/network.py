@@ -19,12 +19,12 @@ from .scaling import Scaling
 
 @dataclass(frozen=True)
 class Network:
-    """Each hidden layer works on scaled inputs, and has one of ``scalings`` for them.
+    """A network whose hidden layers each work on standardised inputs.
 
-    The caller applies the first scaling. The top two layers of an ``associative``
-    network are a classification RBM, and its output is their exact posterior.
-    Training minimises ``loss``: "squared_error" on a regression's one output, or
-    "log_loss" on the softmax of a classifier's outputs.
+    ``scalings`` has one entry for each hidden layer, and the caller applies the first.
+    The top two layers of an ``associative`` network are a classification RBM, whose
+    exact posterior is the output. Training minimises ``loss``: "squared_error" on a
+    regression's one output, or "log_loss" on the softmax of a classifier's outputs.
     """
 
     layers: Sequence[Layer]
@@ -77,11 +77,17 @@ def affine(layer: Layer, inputs: Inputs) -> Array:
 def _forward(
     network: Network, inputs: Inputs, dropout: HiddenDropout | None = None
 ) -> tuple[list[Inputs], list[Array], list[Array | None]]:
-    """Each layer's inputs up to the head's, the activations, and the slopes between."""
-    fed, activations = [inputs], []
+    """Run the layers below the output head.
+
+    Return each layer's inputs, the activations, and the factors by which scaling and
+    dropout multiplied those.
+    """
+    fed = [inputs]
+    activations = []
     slopes: list[Array | None] = []
     for depth, layer in enumerate(network.layers[: network.n_below_head], start=1):
-        output, slope = activation(layer, fed[-1]), None
+        output = activation(layer, fed[-1])
+        slope = None
         activations.append(output)
         if depth < len(network.scalings):
             scaling = network.scalings[depth]
@@ -124,43 +130,55 @@ def loss_gradient(
     gradient: Sequence[Layer],
     dropout: HiddenDropout | None = None,
 ) -> float:
-    """The ``output_loss``; its gradient is written for the top ``len(gradient)``."""
-    layers, top = network.layers, network.n_below_head
+    """Return the ``output_loss``; write its gradient for the top layers.
+
+    ``gradient`` has one entry for each of them. Any layers below are frozen.
+    """
+    layers = network.layers
+    top = network.n_below_head
     fed, activations, slopes = _forward(network, batch.inputs, dropout)
-    signal = affine(layers[top], fed[top])
+    delta = affine(layers[top], fed[top])
     if network.associative:
-        loss, signal = _posterior_gradient(layers[-1], signal, batch, gradient[-1])
-        signal.sum(axis=0, out=gradient[-2].bias)
+        loss, delta = _posterior_gradient(layers[-1], delta, batch, gradient[-1])
+        delta.sum(axis=0, out=gradient[-2].bias)
     elif network.loss == "squared_error":
-        loss = output_loss(network, signal, batch)
-        signal -= batch.labels[:, None]
-        signal *= batch.weights[:, None]
-        signal.sum(axis=0, out=gradient[-1].bias)
+        loss = output_loss(network, delta, batch)
+        delta -= batch.labels[:, None]
+        delta *= batch.weights[:, None]
+        delta.sum(axis=0, out=gradient[-1].bias)
     else:
         loss = kernels.softmax_gradient(
-            signal, batch.labels, batch.weights, gradient[-1].bias
+            delta, batch.labels, batch.weights, gradient[-1].bias
         )
     n_fixed = len(layers) - len(gradient)
     for depth in range(top, n_fixed - 1, -1):
-        back_project(fed[depth], signal, gradient[depth - n_fixed].weights)
+        back_project(fed[depth], delta, gradient[depth - n_fixed].weights)
         if depth > n_fixed:
-            signal = project(signal, layers[depth].weights.T)
+            delta = project(delta, layers[depth].weights.T)
             if (slope := slopes[depth - 1]) is not None:
-                signal *= slope
+                delta *= slope
             bias_gradient = gradient[depth - 1 - n_fixed].bias
-            kernels.logistic_gradient(signal, activations[depth - 1], bias_gradient)
+            kernels.logistic_gradient(delta, activations[depth - 1], bias_gradient)
     return loss
 
 
 def _posterior_gradient(
-    labels: Layer, drive: Array, batch: Batch, gradient: Layer
+    labels: Layer, pre_activation: Array, batch: Batch, gradient: Layer
 ) -> tuple[float, Array]:
-    """The loss of a classification RBM, and the gradient for its ``drive``."""
+    """The loss of a classification RBM, and the gradient for its ``pre_activation``."""
     label_weights = labels.weights.T.copy()
-    signal, by_class = np.empty_like(drive), np.empty_like(label_weights)
-    head, out = (label_weights, labels.bias), (signal, by_class, gradient.bias)
+    delta = np.empty_like(pre_activation)
+    by_class = np.empty_like(label_weights)
+    head = label_weights, labels.bias
+    out = delta, by_class, gradient.bias
     loss = kernels.posterior_gradient(
-        drive, *head, batch.labels, batch.weights, 1.0, *out, *[labels.bias[:0]] * 2
+        pre_activation,
+        *head,
+        batch.labels,
+        batch.weights,
+        1.0,
+        *out,
+        *[labels.bias[:0]] * 2,
     )
     gradient.weights[:] = by_class.T
-    return loss, signal
+    return loss, delta

@@ -13,7 +13,8 @@ from .._typing import Array
 
 
 def _views(vector: Array, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
-    views, start = [], 0
+    views = []
+    start = 0
     for shape in shapes:
         stop = start + math.prod(shape)
         views.append(vector[start:stop].reshape(shape))
@@ -24,9 +25,10 @@ def _views(vector: Array, shapes: Sequence[tuple[int, ...]]) -> list[Array]:
 class RBMParameters:
     """The parameters of an RBM, zero at first. A plain RBM has no classes.
 
-    The weights, which decay, are the first ``n_weights`` entries of ``vector``.
-    Without ``variances``, ``log_variance`` is empty and every variance is 1. So is
-    ``log_sharpness``, the factor of the posterior's logits, unless it is ``sharpened``.
+    The weights, to which weight decay applies, are the first ``n_weights`` entries of
+    ``vector``. Without ``variances``, ``log_variance`` is empty and every variance is
+    1. ``log_sharpness`` is the log of an inverse temperature that multiplies the
+    posterior's logits. It is empty unless ``sharpened``.
     """
 
     def __init__(
@@ -93,7 +95,7 @@ class RBMParameters:
         variances: bool | None = None,
         sharpened: bool | None = None,
     ) -> "RBMParameters":
-        """A copy, which may gain or lose its ``variances`` and its sharpness."""
+        """Return a copy, which may gain or lose variances and inverse temperature."""
         variances = self.has_variances if variances is None else variances
         sharpened = self.sharpened if sharpened is None else sharpened
         other = RBMParameters(*self.shape, dtype, variances, self.vector, sharpened)
@@ -106,7 +108,7 @@ class RBMParameters:
         return other
 
     def with_vector(self, vector: Array) -> "RBMParameters":
-        """The same views, into another vector."""
+        """Return parameters of the same shape that are views into ``vector``."""
         other = copy.copy(self)
         other._view(vector)
         return other
@@ -121,7 +123,7 @@ class Layer:
 
 
 class NetworkParameters:
-    """A copy of some layers. As in an RBM, the ``n_weights`` weights come first."""
+    """A copy of some layers in one flat vector, the ``n_weights`` weights first."""
 
     def __init__(self, layers: Sequence[Layer], dtype: DTypeLike) -> None:
         parts = [layer.weights for layer in layers] + [layer.bias for layer in layers]

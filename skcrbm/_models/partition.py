@@ -18,7 +18,7 @@ _CHUNK_VALUES = 2**16
 
 
 def states_to_enumerate(rbm: RBM) -> float:
-    """The states of the layer that has fewer; infinite if neither is discrete."""
+    """Count the states of the layer that has fewer; inf if neither is discrete."""
     return min(rbm.visible.n_states, _hidden_states(rbm))
 
 
@@ -70,16 +70,17 @@ def forward_estimate(
 def reverse_estimate(
     path: Path, chains: Chains, n_steps: int, rng: Generator
 ) -> tuple[float, float]:
-    """The same, from the model down to the base.
+    """Annealed importance sampling in reverse, from the model to the base.
 
-    If ``chains`` are draws from the model it is unbiased for 1 / Z, and so too high.
+    If ``chains`` are draws from the model it is unbiased for 1 / Z, so the estimate of
+    log Z is too high on average.
     """
     log_ratio, error = _log_mean_weight(path, chains, _betas(n_steps)[::-1], rng)
     return path.base_log_partition() - log_ratio, error
 
 
 def _betas(n_steps: int) -> list[float]:
-    """Closer together towards the model, where its modes form."""
+    """Inverse temperatures from 0 to 1, closer together near 1, where modes form."""
     return (1 - np.linspace(1, 0, n_steps + 1) ** 2).tolist()
 
 

@@ -6,7 +6,7 @@ biases, the energy in scaled units is
     E(z, h, y) = sum_i e_i(z_i) - c.h - z'W(h - hidden_centre) - d[y] - U[y].h
 
 where e_i is the term of the unit's kind, and hidden units that are not binary add one
-too. The *drive* of the hidden units is c + zW.
+too. The *pre-activation* of the hidden units is c + zW.
 
 Where labels are optional, a row's label of -1 is as good as none. A regression's labels
 are fractions, shared between two neighbouring classes.
@@ -34,7 +34,7 @@ NO_LABELS = np.empty(0, np.intp)
 
 @dataclass(frozen=True)
 class MeanField:
-    """How to infer missing values: so many steps, from the scaled column means."""
+    """How to infer missing values: ``n_steps`` mean-field updates from ``start``."""
 
     start: Array
     n_steps: int
@@ -42,7 +42,7 @@ class MeanField:
 
 @dataclass(frozen=True)
 class RBM:
-    """Without ``mean_field``, its rows are known to be complete."""
+    """An RBM in scaled units. Without ``mean_field``, it expects no missing values."""
 
     parameters: RBMParameters
     visible: VisibleLayer
@@ -52,7 +52,8 @@ class RBM:
 
     @classmethod
     def from_scaled(cls, parameters: RBMParameters, scaling: RBMScaling) -> "RBM":
-        visible, hidden = scaling.layer(parameters.vector.dtype), scaling.hidden_units
+        visible = scaling.layer(parameters.vector.dtype)
+        hidden = scaling.hidden_units
         return cls(parameters, visible, scaling.hidden_centre, HIDDEN_KINDS[hidden])
 
     @classmethod
@@ -63,35 +64,37 @@ class RBM:
 
 
 def resting_field(rbm: RBM) -> Array:
-    """The factor of z in -E while every hidden unit is off."""
+    """The coefficient of z in -E when every hidden unit is off."""
     parameters = rbm.parameters
     rest = rbm.hidden_centre * parameters.weights.sum(axis=1)
     return parameters.visible_bias / parameters.variance - rest
 
 
-def hidden_drive(rbm: RBM, inputs: Inputs, out: Array | None = None) -> Array:
-    drive = project(inputs, rbm.parameters.weights, out)
-    kernels.add_bias(drive, rbm.parameters.hidden_bias)
-    return drive
+def hidden_pre_activation(rbm: RBM, inputs: Inputs, out: Array | None = None) -> Array:
+    pre_activation = project(inputs, rbm.parameters.weights, out)
+    kernels.add_bias(pre_activation, rbm.parameters.hidden_bias)
+    return pre_activation
 
 
 def hidden_state(
-    rbm: RBM, drive: Array, labels: Array, rng: Generator | None, out: Array
+    rbm: RBM, pre_activation: Array, labels: Array, rng: Generator | None, out: Array
 ) -> Array:
     """A draw from p(h | z, y), or without ``rng`` its mean. Plain RBMs ignore y."""
-    return rbm.hidden.state(drive, (rbm.parameters.label_weights, labels), rng, out)
+    return rbm.hidden.state(
+        pre_activation, (rbm.parameters.label_weights, labels), rng, out
+    )
 
 
-def class_logits(rbm: RBM, drive: Array) -> Array:
+def class_logits(rbm: RBM, pre_activation: Array) -> Array:
     """log p(y | z), up to a constant for each row."""
-    logits = kernels.softplus_gains(drive, rbm.parameters.label_weights)
+    logits = kernels.softplus_gains(pre_activation, rbm.parameters.label_weights)
     logits += rbm.parameters.label_bias
     return logits
 
 
 def posterior_logits(rbm: RBM, inputs: Inputs) -> Array:
-    """The class logits, times any sharpness."""
-    logits = class_logits(rbm, hidden_drive(rbm, inputs))
+    """The class logits, times the inverse temperature if there is one."""
+    logits = class_logits(rbm, hidden_pre_activation(rbm, inputs))
     if rbm.parameters.sharpened:
         logits *= np.exp(rbm.parameters.log_sharpness)
     return logits
@@ -103,58 +106,68 @@ def log_posterior(rbm: RBM, inputs: Inputs) -> Array:
 
 
 def complete_labels(
-    rbm: RBM, drive: Array, labels: Array | None, rng: Generator
+    rbm: RBM, pre_activation: Array, labels: Array | None, rng: Generator
 ) -> Array:
-    """The labels given, and draws from the posterior for the other rows."""
+    """Keep the labels given, and draw those that are -1 or None from the posterior."""
     if not rbm.parameters.has_labels:
         return NO_LABELS
     if labels is not None and labels.min() >= 0:
         return labels
-    drawn = draw_state(class_logits(rbm, drive), rng)
+    drawn = draw_state(class_logits(rbm, pre_activation), rng)
     return drawn if labels is None else np.where(labels < 0, drawn, labels)
 
 
-def draw_hidden(rbm: RBM, drive: Array, labels: Array | None, rng: Generator) -> Array:
-    """A draw from p(h | z, any label), in place of ``drive``."""
-    labels = complete_labels(rbm, drive, labels, rng)
-    return hidden_state(rbm, drive, labels, rng, drive)
+def draw_hidden(
+    rbm: RBM, pre_activation: Array, labels: Array | None, rng: Generator
+) -> Array:
+    """Draw from p(h | z), or p(h | z, y) given a label; overwrites the input."""
+    labels = complete_labels(rbm, pre_activation, labels, rng)
+    return hidden_state(rbm, pre_activation, labels, rng, pre_activation)
 
 
-def expected_hidden(rbm: RBM, drive: Array, labels: Array | None = None) -> Array:
-    """The mean of p(h | z, any label); uses up ``drive``."""
+def expected_hidden(
+    rbm: RBM, pre_activation: Array, labels: Array | None = None
+) -> Array:
+    """The mean of p(h | z), or p(h | z, y) given a label; overwrites the input."""
     parameters = rbm.parameters
     if not parameters.has_labels:
-        return hidden_state(rbm, drive, NO_LABELS, None, drive)
-    labels = zeros(len(drive), np.intp, drive) - 1 if labels is None else labels
-    known, rest = np.maximum(labels, 0), np.empty_like(drive)
+        return hidden_state(rbm, pre_activation, NO_LABELS, None, pre_activation)
+    labels = (
+        zeros(len(pre_activation), np.intp, pre_activation) - 1
+        if labels is None
+        else labels
+    )
+    known = np.maximum(labels, 0)
+    rest = np.empty_like(pre_activation)
     # A label's log loss has as its gradient the mean over all labels, less its own.
     head = parameters.label_weights, parameters.label_bias
-    unknown, out = (labels < 0).astype(drive.dtype), (rest, *map(np.empty_like, head))
+    unknown = (labels < 0).astype(pre_activation.dtype)
+    out = rest, *map(np.empty_like, head)
     no_sharpness = parameters.label_bias[:0]
     kernels.posterior_gradient(
-        drive, *head, known, unknown, 1.0, *out, *[no_sharpness] * 2
+        pre_activation, *head, known, unknown, 1.0, *out, *[no_sharpness] * 2
     )
-    rest += hidden_state(rbm, drive, known, None, drive)
+    rest += hidden_state(rbm, pre_activation, known, None, pre_activation)
     return np.clip(rest, 0, 1, out=rest)
 
 
 def hidden_activation(rbm: RBM, inputs: Inputs) -> Array:
     """The mean of p(h | z), with the label summed out."""
-    return expected_hidden(rbm, hidden_drive(rbm, inputs))
+    return expected_hidden(rbm, hidden_pre_activation(rbm, inputs))
 
 
 def free_energy(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Array:
     """-log of the sum of exp(-E) over h, and over y where no label is given."""
-    drive = hidden_drive(rbm, inputs)
-    return _visible_energy(rbm, inputs) - log_hidden_sum(rbm, drive, labels)
+    pre_activation = hidden_pre_activation(rbm, inputs)
+    return _visible_energy(rbm, inputs) - log_hidden_sum(rbm, pre_activation, labels)
 
 
-def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
-    """The part of the negative free energy that depends on ``drive``."""
-    total = rbm.hidden.log_normaliser(drive)
+def log_hidden_sum(rbm: RBM, pre_activation: Array, labels: Array | None) -> Array:
+    """The part of the negative free energy that depends on ``pre_activation``."""
+    total = rbm.hidden.log_normaliser(pre_activation)
     if not rbm.parameters.has_labels:
         return total
-    logits = class_logits(rbm, drive)
+    logits = class_logits(rbm, pre_activation)
     of_all = logits[:, 0] - log_softmax(logits)[:, 0]
     if labels is None:
         return total + of_all
@@ -162,11 +175,13 @@ def log_hidden_sum(rbm: RBM, drive: Array, labels: Array | None) -> Array:
 
 
 def _visible_energy(rbm: RBM, visible: Inputs) -> Array:
-    bias, units = rbm.parameters.visible_bias, rbm.visible
+    bias = rbm.parameters.visible_bias
+    units = rbm.visible
     variance = rbm.parameters.variance
     if isinstance(visible, SparseRows):
         # A parabola in each column, expanded about the row of zeros.
-        origin, values = -visible.dense[:1], visible.values
+        origin = -visible.dense[:1]
+        values = visible.values
         curvature = units.continuous / variance
         slope = curvature * origin[0] - resting_field(rbm)
         squares = values.multiply(values) @ curvature

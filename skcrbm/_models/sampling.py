@@ -13,7 +13,7 @@ from .rbm import (
     RBM,
     draw_hidden,
     hidden_activation,
-    hidden_drive,
+    hidden_pre_activation,
     hidden_state,
 )
 
@@ -51,9 +51,9 @@ def reconstruction(rbm: RBM, inputs: Inputs) -> Array:
 def chain_visible(
     rbm: RBM, hidden: Array, rng: Generator, out: Array | None = None, *, draw: bool
 ) -> Array:
-    """A training chain's visible units: drawn if ``draw`` says so, or else their means.
+    """Return a training chain's visible units: a draw if ``draw``, else the means.
 
-    Units whose variance is learned are always drawn: their means say nothing of it.
+    Units whose variance is learned are always drawn, since means carry no variance.
     """
     drawing = rng if draw or rbm.parameters.has_variances else None
     return visible_state(rbm, hidden, drawing, out, discrete_means=not draw)
@@ -68,16 +68,18 @@ def run_chains(
     *,
     drawn_like: Inputs | None,
 ) -> tuple[Inputs, Array]:
-    """Go from ``hidden`` down to the visible layer ``n_steps`` times.
+    """Take ``n_steps`` Gibbs steps that start at ``hidden`` and end at ``visible``.
 
-    Both arrays are overwritten. The result is the visible rows and their labels. They
-    are means, unless ``drawn_like`` has rows in whose form to give draws.
+    Both arrays are overwritten. Return the visible rows and their labels. The rows are
+    means if ``drawn_like`` is None. Otherwise they are draws, which may be sparse if
+    ``drawn_like`` is.
     """
-    parameters, labels = rbm.parameters, NO_LABELS
+    parameters = rbm.parameters
+    labels = NO_LABELS
     rows: Inputs = visible
     for step in range(n_steps):
         if step:
-            hidden_state(rbm, hidden_drive(rbm, rows), labels, rng, hidden)
+            hidden_state(rbm, hidden_pre_activation(rbm, rows), labels, rng, hidden)
         chain_visible(rbm, hidden, rng, visible, draw=drawn_like is not None)
         if drawn_like is not None:
             rows = stored_like(visible, drawn_like)
@@ -90,5 +92,5 @@ def run_chains(
 
 def gibbs_step(rbm: RBM, inputs: Inputs, labels: Array | None, rng: Generator) -> Array:
     """Draw h given z and any labels, then z given h."""
-    hidden = draw_hidden(rbm, hidden_drive(rbm, inputs), labels, rng)
+    hidden = draw_hidden(rbm, hidden_pre_activation(rbm, inputs), labels, rng)
     return visible_state(rbm, hidden, rng)

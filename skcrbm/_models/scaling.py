@@ -43,9 +43,11 @@ class Scaling:
         """Rows in scaled units; they are centred before they lose any precision."""
         if sparse.issparse(X):
             return self._transform_sparse(X, dtype)
-        scaled, centre = empty(X.shape, dtype, X), self.centre
+        scaled = empty(X.shape, dtype, X)
+        centre = self.centre
         if on_device(X) and not X.device.has_float64:
-            X, centre = X - centre, self.remainder
+            X = X - centre
+            centre = self.remainder
         kernels.standardise(X, centre, self.scale, scaled)
         return scaled
 
@@ -60,7 +62,7 @@ class Scaling:
 
     @cached_property
     def _base_and_shift(self) -> tuple[Array, Array]:
-        """What is taken off a sparse column before it is scaled, and what after."""
+        """What to subtract from a sparse column before scaling it, and after."""
         far = np.abs(self.centre) > _LARGEST_IMPLICIT_SHIFT * self.scale
         return self.centre * far, np.where(far, 0, self.centre * (1 / self.scale))
 
@@ -88,12 +90,12 @@ class Scaling:
 
 @dataclass(frozen=True)
 class RBMScaling(Scaling):
-    """A scaling, and the names of the kinds of unit that model the columns.
+    """A scaling, and the kind of unit that models each column.
 
-    In the user's units, a discrete unit is worth ``offset`` or ``offset + span``,
-    and a continuous one of unit variance has the standard deviation ``scale``. The
-    visible units are fed the hidden states less ``hidden_centre``. ``columns`` says for
-    which of the user's each unit stands.
+    In the user's units, a discrete unit takes the values ``offset`` and ``offset +
+    span``, and a continuous one of unit variance has the standard deviation ``scale``.
+    The visible units receive the hidden states minus ``hidden_centre``. ``columns``
+    gives the user's column that each unit encodes.
     """
 
     visible_units: Array
@@ -104,7 +106,8 @@ class RBMScaling(Scaling):
     hidden_units: str = "bernoulli"
 
     def layer(self, dtype: DTypeLike) -> VisibleLayer:
-        low, gap = (self.offset - self.centre) / self.scale, self.span / self.scale
+        low = (self.offset - self.centre) / self.scale
+        gap = self.span / self.scale
         low, gap = low.astype(dtype), gap.astype(dtype)
         return VisibleLayer.of(self.visible_units, low, gap, self.columns)
 
@@ -115,6 +118,7 @@ class RBMScaling(Scaling):
         return X.astype(scaled.dtype, copy=False)
 
     def unscale_rbm(self, scaled: RBMParameters) -> RBMParameters:
+        """Return the parameters that describe the same model in the user's units."""
         unscaled = scaled.astype(np.float64)
         rest = self.hidden_centre * unscaled.weights.sum(axis=1)
         unscaled.visible_bias -= unscaled.variance * rest

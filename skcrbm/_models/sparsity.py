@@ -15,15 +15,17 @@ class Sparsity:
     strength: float
 
     def bias_step(
-        self, rbm: RBM, batch: Batch, drive: Array, learning_rate: float
+        self, rbm: RBM, batch: Batch, pre_activation: Array, learning_rate: float
     ) -> Array:
-        """What to take off each hidden bias, for its unit's excess activation.
+        """The amount to subtract from each hidden bias, for activation above target.
 
-        It is no part of the gradient: Adam would hold a bias to the pace of one weight,
-        and the many weights would outrun it.
+        It is kept out of the gradient. Adam would move a bias no faster than one
+        weight, and the unit's many weights would undo its effect.
         """
         labels = batch.labels.astype(np.intp, copy=False)
-        activation = hidden_state(rbm, drive, labels, None, np.empty_like(drive))
+        activation = hidden_state(
+            rbm, pre_activation, labels, None, np.empty_like(pre_activation)
+        )
         excess = batch.weights @ (activation - self.target) / len(batch)
         gain = self.strength * learning_rate / (self.target * (1 - self.target))
         return np.clip(gain * excess, -1, 1)

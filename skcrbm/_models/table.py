@@ -15,7 +15,7 @@ from .._kernels.random import Generator
 from .._typing import Array
 from .._units.one_of_k import OneOfKUnits
 from .missing import fill
-from .rbm import NO_LABELS, RBM, hidden_drive, hidden_state, resting_field
+from .rbm import NO_LABELS, RBM, hidden_pre_activation, hidden_state, resting_field
 from .sampling import visible_state
 
 # Taken off the bias of a state that is ruled out.
@@ -29,12 +29,10 @@ def groups_of(rbm: RBM) -> OneOfKUnits:
 
 
 def without_states(rbm: RBM, ruled_out: Array) -> RBM:
-    """In which no missing cell takes these states."""
+    """Return a copy in which no missing cell can take the states ``ruled_out``."""
     assert rbm.mean_field
-    parameters, units = (
-        rbm.parameters.astype(rbm.parameters.vector.dtype),
-        groups_of(rbm),
-    )
+    parameters = rbm.parameters.astype(rbm.parameters.vector.dtype)
+    units = groups_of(rbm)
     parameters.visible_bias -= _RULED_OUT * ruled_out
     shares = (rbm.mean_field.start - units.low + 1e-12) * ~ruled_out
     start = (units.low + shares / group_totals(shares, units.bounds)).astype(
@@ -46,12 +44,14 @@ def without_states(rbm: RBM, ruled_out: Array) -> RBM:
 
 
 def log_conditionals(rbm: RBM, rows: Inputs) -> Array:
-    """For each state of each column, given the row's other cells.
+    """log p(state | the row's other cells), for each state of each column.
 
-    It is exact but for missing ones among those, which stand at their inferred means.
+    It is exact if those cells are observed. Missing ones are set to their inferred
+    means.
     """
-    units, filled = groups_of(rbm), fill(rbm, rows)
-    rest = rbm.hidden, hidden_drive(rbm, filled)
+    units = groups_of(rbm)
+    filled = fill(rbm, rows)
+    rest = rbm.hidden, hidden_pre_activation(rbm, filled)
     shares = to_dense(filled) - units.low
     return units.log_posteriors(
         shares, resting_field(rbm), rbm.parameters.weights.T, rest
@@ -67,7 +67,7 @@ def log_emissions(rbm: RBM, codes: Array) -> Array:
 def draw_starts(
     rbm: RBM, rows: Array, codes: Array, emissions: Array, count: int, rng: Generator
 ) -> Array:
-    """So many codes for each row in turn, given its known cells."""
+    """Draw ``count`` codes for each row, by how well they explain its known cells."""
     known = np.where(np.isnan(rows), 0, rows - groups_of(rbm).low)
     logits = project(known, emissions).astype(np.float64)
     ends = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
@@ -78,16 +78,18 @@ def draw_starts(
 def run_clamped(
     rbm: RBM, rows: Array, hidden: Array, n_steps: int, rng: Generator
 ) -> Array:
-    """Gibbs steps from ``hidden`` on the missing cells of ``rows``, or of one row."""
-    free, fixed = np.isnan(rows).astype(rows.dtype), np.nan_to_num(rows)
-    visible, clamped = (
-        np.empty((len(hidden), rows.shape[1]), rows.dtype),
-        not free.all(),
-    )
+    """Take Gibbs steps from ``hidden``, with the observed cells of ``rows`` clamped.
+
+    A single row is shared by all the chains.
+    """
+    free = np.isnan(rows).astype(rows.dtype)
+    fixed = np.nan_to_num(rows)
+    visible = np.empty((len(hidden), rows.shape[1]), rows.dtype)
+    clamped = not free.all()
     for step in range(n_steps):
         if step:
             hidden_state(
-                rbm, hidden_drive(rbm, visible, hidden), NO_LABELS, rng, hidden
+                rbm, hidden_pre_activation(rbm, visible, hidden), NO_LABELS, rng, hidden
             )
         visible_state(rbm, hidden, rng, visible)
         if clamped:

@@ -20,9 +20,10 @@ from .rbm import RBM, draw_hidden, log_hidden_sum
 
 @dataclass(frozen=True)
 class Chains:
-    """Visible states, and their ``coupling`` zW. Labels of -1 are free to change.
+    """The visible states z of some chains, and their ``coupling`` zW.
 
-    Those stay on the host, where no step waits to learn whether any is free.
+    A label of -1 is free to change. Labels are always a NumPy array, so that checking
+    for free ones does not wait for a device.
     """
 
     visible: Array
@@ -31,13 +32,15 @@ class Chains:
 
 
 class Path:
-    """For scaled columns of mean zero and the given ``variance``.
+    """The distributions between the base and ``rbm``, by inverse temperature beta.
 
-    A beta is one number, or a column with one for each chain.
+    The scaled columns have mean zero and the given ``variance``. In every method, beta
+    is one number or a column with one for each chain.
     """
 
     def __init__(self, rbm: RBM, variance: Array) -> None:
-        self.rbm, units = rbm, to_host(rbm.visible)
+        self.rbm = rbm
+        units = to_host(rbm.visible)
         self.dtype = dtype = rbm.parameters.vector.dtype
         bias = units.log_odds(-units.low / units.gap) / units.gap
         # A base narrower than the model's conditionals could not cover them.
@@ -55,7 +58,9 @@ class Path:
         return self.at(self._draw_visible(field, 0.0, rng), labels)
 
     def hidden(self, chains: Chains, beta: float | Array, rng: Generator) -> Array:
-        return draw_hidden(self.rbm, self._drive(chains, beta), chains.labels, rng)
+        return draw_hidden(
+            self.rbm, self._pre_activation(chains, beta), chains.labels, rng
+        )
 
     def step(self, chains: Chains, beta: float | Array, rng: Generator) -> Chains:
         """One Gibbs step."""
@@ -68,40 +73,44 @@ class Path:
     def log_ratio(
         self, chains: Chains, beta: float | Array, to: float | Array
     ) -> Array:
-        """Each chain's unnormalised log probability at ``to``, less at ``beta``."""
-        rbm, visible = self.rbm, chains.visible
-        bias, units = rbm.parameters.visible_bias, rbm.visible
+        """Each chain's unnormalised log probability at ``to`` minus at ``beta``."""
+        rbm = self.rbm
+        visible = chains.visible
+        bias = rbm.parameters.visible_bias
+        units = rbm.visible
         gain = visible @ (bias - self._bias) - units.low @ (bias - self._bias)
         if any(part.continuous for part in units.parts):
             gain -= np.square(visible) @ (units.continuous - self._precision) / 2
             gain -= np.square(bias) @ units.continuous / 2
         after, before = (
-            log_hidden_sum(rbm, self._drive(chains, b), chains.labels)
+            log_hidden_sum(rbm, self._pre_activation(chains, b), chains.labels)
             for b in (to, beta)
         )
         return ((to - beta) * gain[:, None])[:, 0] + (after - before)
 
     def base_log_partition(self) -> float:
-        bias, drive = self._bias.astype(np.float64), self.rbm.parameters.hidden_bias
+        bias = self._bias.astype(np.float64)
+        pre_activation = self.rbm.parameters.hidden_bias
         visible = self.rbm.visible.log_normaliser(bias, bias, self._variance)
         return float(
-            visible.sum() + log_hidden_sum(self.rbm, drive[None].copy(), None)[0]
+            visible.sum()
+            + log_hidden_sum(self.rbm, pre_activation[None].copy(), None)[0]
         )
 
-    def _drive(self, chains: Chains, beta: float | Array) -> Array:
-        drive = chains.coupling * beta
-        kernels.add_bias(drive, self.rbm.parameters.hidden_bias)
-        return drive
+    def _pre_activation(self, chains: Chains, beta: float | Array) -> Array:
+        pre_activation = chains.coupling * beta
+        kernels.add_bias(pre_activation, self.rbm.parameters.hidden_bias)
+        return pre_activation
 
     def _draw_visible(self, field: Array, beta: float | Array, rng: Generator) -> Array:
-        """``field`` is what the model adds to the base's; it is used up."""
+        """Draw visible units, given the ``field`` that the model adds to the base."""
         return self.rbm.visible.tempered_draw(
             field, self._bias, self._precision, beta=beta, rng=rng
         )
 
 
 def anneal_and_run(path: Path, labels: Array, n_steps: int, rng: Generator) -> Chains:
-    """Independent chains, which go up the path for half of the steps and then stay."""
+    """Run independent chains: raise beta to 1 in half of the steps, then keep it."""
     chains = path.start(labels, rng)
     for step in range(1, n_steps + 1):
         chains = path.step(chains, min(2 * step / n_steps, 1.0), rng)
@@ -111,9 +120,9 @@ def anneal_and_run(path: Path, labels: Array, n_steps: int, rng: Generator) -> C
 def parallel_tempering(
     path: Path, labels: Array, n_steps: int, n_temperatures: int, rng: Generator
 ) -> Chains:
-    """Give each chain replicas down to the base, and swap neighbours after each step.
+    """Run each chain at several temperatures, and swap neighbours at each step.
 
-    Even and odd pairs take turns, so a state that is on its way keeps its direction.
+    Even and odd pairs take turns, so a state tends to keep moving in one direction.
     """
     ladder = np.linspace(0, 1, n_temperatures, dtype=path.dtype)
     beta = np.repeat(ladder, len(labels))[:, None]
@@ -124,7 +133,8 @@ def parallel_tempering(
         lower = places[step % 2 : -1 : 2].ravel()
         upper = places[step % 2 + 1 :: 2].ravel()
         partner = places.ravel().copy()
-        partner[lower], partner[upper] = upper, lower
+        partner[lower] = upper
+        partner[upper] = lower
         ratio = path.log_ratio(chains, beta, beta[partner])
         odds = np.exp(np.minimum(ratio[lower] + ratio[upper], 0))
         swaps = rng.uniform(odds) < odds

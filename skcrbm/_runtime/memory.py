@@ -10,7 +10,10 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def require_memory(n_bytes: int, work: str, remedy: str) -> None:
-    """``n_bytes`` is a lower bound, so that nothing which would fit is refused."""
+    """Raise a MemoryError if ``n_bytes`` exceeds the machine's memory.
+
+    Pass a lower bound, so that nothing which would fit is refused.
+    """
     if n_bytes > (limit := memory_limit()):
         raise MemoryError(
             f"{work} needs at least {n_bytes / 1e9:,.1f} GB of memory, and the limit "

@@ -1,4 +1,4 @@
-"""What ``verbose`` shows: a bar where someone is watching, and else plain lines."""
+"""What ``verbose`` shows: a bar in a terminal or notebook, and else plain lines."""
 
 import math
 import multiprocessing
@@ -15,13 +15,17 @@ _BAR_WIDTHS = 6, 30
 
 
 class Progress:
-    """For a run of at most ``n_iterations``, after ``n_done`` earlier ones."""
+    """Reports on at most ``n_iterations``, counted on from ``n_done`` earlier ones."""
 
     def __init__(self, title: str, n_iterations: int, n_done: int) -> None:
-        self._title, self._n_iterations, self._n_done = title, n_iterations, n_done
-        self._count, self._losses = 0, ""
+        self._title = title
+        self._n_iterations = n_iterations
+        self._n_done = n_done
+        self._count = 0
+        self._losses = ""
         self._start = self._drawn_at = monotonic()
-        self._columns, self._drawn_length = _columns_to_redraw(), 0
+        self._columns = _columns_to_redraw()
+        self._drawn_length = 0
         if self._columns:
             self._draw("starting")
 
@@ -31,8 +35,9 @@ class Progress:
         if validation_loss is not None:
             self._losses += f"val {validation_loss:#.4g}, "
         now = monotonic()
-        pace = (now - self._start) / self._count
-        left = f"{_clock(math.ceil(pace * (self._n_iterations - self._count)))} left"
+        seconds_each = (now - self._start) / self._count
+        seconds_left = seconds_each * (self._n_iterations - self._count)
+        left = f"{_clock(math.ceil(seconds_left))} left"
         if not self._columns:
             print(f"{self._title} {self._status(left)}", flush=True)
         elif self._count == 1 or now - self._drawn_at >= _SECONDS_BETWEEN_DRAWS:
@@ -53,7 +58,8 @@ class Progress:
         line = f"{self._title} [{bar}] {self._status(time)}".ljust(self._drawn_length)
         # A line that wraps cannot be drawn over.
         print("\r" + line[: self._columns - 1], end="", flush=True)
-        self._drawn_at, self._drawn_length = monotonic(), len(line)
+        self._drawn_at = monotonic()
+        self._drawn_length = len(line)
 
 
 def _columns_to_redraw() -> int:

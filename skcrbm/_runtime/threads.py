@@ -30,14 +30,15 @@ def _blas_threads() -> int:
 
 
 class _Team:
-    """The helpers of one borrowing thread, which start with its first shared work."""
+    """The helper threads of one caller. They start when it first has work to share."""
 
     def __init__(self, n_threads: int) -> None:
         self.n_threads = n_threads
         self._helpers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
 
     def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:
-        n_shares, errors = min(self.n_threads, len(tiles)), np.geterr()
+        n_shares = min(self.n_threads, len(tiles))
+        errors = np.geterr()
         while len(self._helpers) < n_shares - 1:
             inbox: SimpleQueue[Any] = SimpleQueue()
             helper = threading.Thread(target=_help, args=[inbox], daemon=True)
@@ -63,6 +64,7 @@ class _Team:
 
 
 def _help(inbox: "SimpleQueue[Any]") -> None:
+    """Run the tasks that arrive in ``inbox``, with BLAS on one thread, until None."""
     with ExitStack() as own:
         _limit(own)
         for task, tiles, errors, failures in iter(inbox.get, None):
@@ -77,15 +79,17 @@ def _help(inbox: "SimpleQueue[Any]") -> None:
 
 
 class _Share(threading.local):
-    """What the running thread has borrowed: none outside ``reproducible_threads``."""
+    """The running thread's team, which is None outside ``reproducible_threads``."""
 
     team: _Team | None = None
 
 
 class _Threads:
-    """Some libraries have one limit for the process, and others one for each thread.
+    """Limits BLAS to one thread while any thread is inside ``reproducible_threads``.
 
-    A pool's workers come and go, so a *keeper* thread holds the first kind for them.
+    Some BLAS libraries have one limit for the process, and others one for each thread.
+    A worker of a pool may end before the others, so a separate *keeper* thread holds
+    the process-wide limit for as long as any of them needs it.
     """
 
     def __init__(self) -> None:
@@ -123,15 +127,16 @@ class _Threads:
 
     @contextmanager
     def unshared(self) -> Iterator[None]:
-        """All tiles run on this thread, which changes nothing but the time."""
-        team, self._share.team = self._share.team, self._share.team and _Team(1)
+        """Run all tiles on the calling thread, which changes no result."""
+        team = self._share.team
+        self._share.team = self._share.team and _Team(1)
         try:
             yield
         finally:
             self._share.team = team
 
     def _take(self, own: ExitStack) -> int:
-        """The threads that BLAS had, or 1 if it has to keep them."""
+        """Limit BLAS to one thread; return how many it had, or 1 if that fails."""
         if (n_threads := _blas_threads()) == 1:
             return 1
         if not (self._keeper or threading.current_thread() is threading.main_thread()):
@@ -151,7 +156,7 @@ class _Threads:
 
 
 def _limit(undo: ExitStack) -> bool:
-    """Whether BLAS now has one thread; another thread's limit may forbid that."""
+    """Try to limit BLAS to one thread, and return whether that took effect."""
     if _blas_threads() == 1:
         return True
     undo.enter_context(_blas().limit(limits=1))

@@ -7,7 +7,7 @@ from .._typing import Array
 
 #: Gives the loss at a vector and a new array with its gradient.
 LossGradient: TypeAlias = Callable[[Array], tuple[float, Array]]
-#: Hears each iteration's vector and loss, and whether it moved; true means stop.
+#: Gets each iteration's vector and loss, and whether it moved. Returns True to stop.
 Callback: TypeAlias = Callable[[Array, float, bool], bool]
 
 GRADIENT_TOLERANCE = 1e-6

@@ -16,7 +16,7 @@ class RunningAverage:
     n_steps: int
 
     def update(self, latest: Array, n_steps: int) -> None:
-        """Let ``latest`` stand for all the steps up to ``n_steps`` not yet counted."""
+        """Add ``latest`` to the average, for all the steps since the last update."""
         if n_steps > self.n_steps:
             self.vector -= latest
             self.vector *= (self.n_steps / n_steps) ** _POWER

@@ -1,4 +1,4 @@
-"""Adam for wide sparse rows, whose steps cost no more than a batch's entries."""
+"""Adam for wide sparse rows, where a step touches only the columns in the batch."""
 
 import math
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from .stochastic import Adam, Gradient
 
 @dataclass
 class LazyAdam(Adam):
-    """A row of the first block moves when its column has an entry, or at ``settle``.
+    """Adam that updates a column's weights only if the batch has an entry in it.
 
-    In between it misses the centring's share of the gradient, which sums to about zero.
+    ``settle`` brings all the others up to date. A skipped column misses the part of the
+    gradient that comes from centring, which sums to about zero.
     """
 
     _shift: Array | None = None
@@ -25,7 +26,8 @@ class LazyAdam(Adam):
     def prepared(self, inputs: Inputs, weights: Array) -> Inputs:
         assert isinstance(inputs, SparseRows)
         if self._shift is None:
-            self._shift, self._offset = inputs.dense[0], -inputs.dense[0] @ weights
+            self._shift = inputs.dense[0]
+            self._offset = -inputs.dense[0] @ weights
             self._stepped_at = np.full(len(weights), self.n_steps)
             self._sparseness = math.ceil(
                 len(weights) / (len(inputs.csr[0]) + len(inputs))
@@ -48,9 +50,9 @@ class LazyAdam(Adam):
 
     def _take_factors(self, vector: Array, gradient: Gradient) -> int:
         assert gradient.factors
-        inputs, signal = gradient.factors
+        inputs, delta = gradient.factors
         assert isinstance(inputs, SparseRows)
-        factors = inputs.factors(signal)
+        factors = inputs.factors(delta)
         _, _, starts = factors[0]
         rows = np.flatnonzero(starts[1:] > starts[:-1])
         self._update_rows(vector, rows, self.n_steps + 1, factors)

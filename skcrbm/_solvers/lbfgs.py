@@ -1,4 +1,4 @@
-"""SciPy's L-BFGS, called as SCG is."""
+"""SciPy's L-BFGS, with the same signature as ``minimize_scg``."""
 
 import sys
 from typing import Any

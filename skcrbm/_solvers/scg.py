@@ -30,8 +30,10 @@ def minimize_scg(
     vector = start
     loss, gradient = loss_gradient(vector)
     direction = -gradient
-    damping, curvature = _FIRST_DAMPING, 0.0
-    moved, n_moves = True, 0
+    damping = _FIRST_DAMPING
+    curvature = 0.0
+    moved = True
+    n_moves = 0
     for _ in range(max_iter):
         if np.linalg.norm(gradient) < GRADIENT_TOLERANCE:
             break
@@ -44,17 +46,19 @@ def minimize_scg(
         descent = -float(direction @ gradient)
         step = descent / ((curvature + damping) * float(direction @ direction))
         promised_fall = step * descent / 2
-        trial = vector + step * direction
-        trial_loss, trial_gradient = loss_gradient(trial)
-        moved = trial_loss <= loss
-        fit = (loss - trial_loss) / promised_fall
-        damping = _next_damping(damping, curvature, fit)
+        candidate = vector + step * direction
+        new_loss, new_gradient = loss_gradient(candidate)
+        moved = new_loss <= loss
+        agreement = (loss - new_loss) / promised_fall
+        damping = _next_damping(damping, curvature, agreement)
         if moved:
             n_moves += 1
             restart = n_moves % len(vector) == 0
-            conjugacy = 0 if restart else trial_gradient @ (trial_gradient - gradient)
-            direction = conjugacy / descent * direction - trial_gradient
-            vector, loss, gradient = trial, trial_loss, trial_gradient
+            conjugacy = 0 if restart else new_gradient @ (new_gradient - gradient)
+            direction = conjugacy / descent * direction - new_gradient
+            vector = candidate
+            loss = new_loss
+            gradient = new_gradient
             if direction @ gradient >= 0:
                 direction = -gradient
         if callback(vector, loss, moved):
@@ -80,12 +84,15 @@ def _curvature(
     return float(unit @ (probed - gradient)) / length
 
 
-def _next_damping(damping: float, curvature: float, fit: float) -> float:
-    """Damp less where the quadratic model predicted the fall well, else more."""
-    if not math.isfinite(fit):
+def _next_damping(damping: float, curvature: float, agreement: float) -> float:
+    """Damp less if the loss fell as the quadratic model predicted, and else more.
+
+    ``agreement`` is the actual fall of the loss divided by the predicted one.
+    """
+    if not math.isfinite(agreement):
         damping += 4 * (curvature + damping)
-    elif fit >= 0.75:
+    elif agreement >= 0.75:
         damping /= 4
-    elif fit < 0.25:
-        damping += (curvature + damping) * (1 - fit)
+    elif agreement < 0.25:
+        damping += (curvature + damping) * (1 - agreement)
     return min(max(damping, _DAMPING_RANGE[0]), _DAMPING_RANGE[1])

@@ -20,7 +20,7 @@ from .._kernels.products import (
 from .._runtime.threads import run_tiles
 from .._typing import Array
 
-ADAM_SECOND_MEMORY = 0.999
+ADAM_BETA_2 = 0.999
 ADAM_EPSILON = 1e-8
 # What gets no gradient decays into the subnormal numbers, on which many processors are
 # slow, and never leaves them. It is set to zero on the way.
@@ -30,7 +30,7 @@ _TILE = 2**16
 
 
 class LinearMap(Protocol):
-    """From coordinates to a vector of the same length."""
+    """A change of basis, from coordinates to a vector of the same length."""
 
     def expand(self, coordinates: Array, out: Array | None = None) -> Array: ...
 
@@ -41,11 +41,12 @@ class LinearMap(Protocol):
 
 @dataclass(slots=True)
 class Gradient:
-    """What a batch asks of the solver.
+    """A batch's loss and gradient, as handed to a solver.
 
-    With ``factors``, the first block of ``vector`` is yet to be written: it is
-    ``inputs.T @ signal``, which many steps never form. A ``fixed_step`` is taken off
-    its part just as it is.
+    If ``factors`` holds (inputs, delta), the first block of ``vector`` is not written
+    yet. It is ``inputs.T @ delta``, which some solvers never need to form.
+    ``fixed_step`` holds a slice of the parameters and an amount to subtract from it,
+    whatever the solver.
     """
 
     loss: float
@@ -56,11 +57,12 @@ class Gradient:
 
 @dataclass
 class StochasticSolver:
-    """The first ``n_decayed`` entries bear the penalty weight_decay * w^2 / 2.
+    """The base of the solvers that update a flat vector after each batch.
 
-    ``moments`` has ``n_moments`` rows as long as the gradient, zero at the start.
-    ``bounds`` keep a part of the vector between two numbers. With a ``basis``, all this
-    happens to the vector's coordinates in that.
+    The first ``n_decayed`` entries have the penalty weight_decay * w^2 / 2. ``moments``
+    has ``n_moments`` rows as long as the gradient, zero at the start. ``bounds`` clips
+    a slice of the vector to a range. With a ``basis``, all of this applies to the
+    vector's coordinates in that basis.
     """
 
     learning_rate: float
@@ -77,7 +79,7 @@ class StochasticSolver:
     _step: ClassVar[Callable[..., None]]
 
     def step(self, vector: Array, gradient: Gradient) -> None:
-        """Move ``vector`` downhill in place; ``gradient`` is used up."""
+        """Move ``vector`` downhill in place; ``gradient`` is overwritten."""
         n_done = self._take_factors(vector, gradient) if gradient.factors else 0
         self.n_steps += 1
         if self.basis:
@@ -89,20 +91,24 @@ class StochasticSolver:
         if self.n_steps % self.steps_to_a_pass(_FLUSH_STEPS) == 0:
             self._flush(moved)
         if self.bounds:
-            values, (low, high) = moved[self.bounds[0]], self.bounds[1:]
+            values = moved[self.bounds[0]]
+            low, high = self.bounds[1:]
             np.minimum(np.maximum(values, low, out=values), high, out=values)
         if self.basis:
             self.basis.expand(moved, vector)
 
     def prepared(self, inputs: Inputs, weights: Array) -> Inputs:
-        """The next batch's rows, with what the solver knows of their product."""
+        """Return a batch's rows, with any part of their product known here."""
         return inputs
 
     def settle(self, vector: Array) -> None:
-        """Make up for any steps that were put off."""
+        """Apply any updates that were postponed."""
 
     def steps_to_a_pass(self, usual: int) -> int:
-        """How often a chore is worth a pass over the whole vector."""
+        """The steps between passes over the whole vector, such as for averaging.
+
+        It is ``usual``, unless the solver's steps cost much less than such a pass.
+        """
         return usual
 
     def coordinates(self, vector: Array) -> Array:
@@ -112,7 +118,7 @@ class StochasticSolver:
         return vector if self._coordinates is None else self._coordinates
 
     def count(self, n_steps: int, moved: Array) -> None:
-        """Of steps that were taken for it."""
+        """Record that a compiled kernel took ``n_steps`` steps for this solver."""
         self.n_steps += n_steps
         if self.n_steps % _FLUSH_STEPS < n_steps:
             self._flush(moved)
@@ -128,22 +134,20 @@ class StochasticSolver:
         ``gradient.vector`` and return 0.
         """
         assert gradient.factors
-        inputs, signal = gradient.factors
+        inputs, delta = gradient.factors
         dense = inputs.dense if isinstance(inputs, SparseRows) else inputs
-        shape = dense.shape[1], signal.shape[1]
+        shape = dense.shape[1], delta.shape[1]
         size = math.prod(shape)
-        if self._is_plain and not on_device(vector) and is_small(len(signal) * size):
+        if self._is_plain and not on_device(vector) and is_small(len(delta) * size):
             weights = vector[:size].reshape(shape)
-            add_back_projection(inputs, signal, -self.learning_rate, weights)
+            add_back_projection(inputs, delta, -self.learning_rate, weights)
             return size
-        back_project(inputs, signal, gradient.vector[:size].reshape(shape))
+        back_project(inputs, delta, gradient.vector[:size].reshape(shape))
         return 0
 
     def _update(self, vector: Array, gradient: Array, start: int) -> None:
-        rates, arrays = (
-            self._rates(self.n_steps),
-            (vector, gradient, *self._moment_rows),
-        )
+        rates = self._rates(self.n_steps)
+        arrays = vector, gradient, *self._moment_rows
 
         def update(part: slice) -> None:
             n_decayed = min(max(self.n_decayed - part.start, 0), part.stop - part.start)
@@ -165,7 +169,7 @@ class StochasticSolver:
         return False
 
     def _rates(self, n_steps: int) -> tuple[float, ...]:
-        """What the kernels take for the step of this number."""
+        """The kernel's numeric arguments for step number ``n_steps``."""
         raise NotImplementedError
 
 
@@ -192,16 +196,14 @@ class Adam(StochasticSolver):
     def _rates(self, n_steps: int) -> tuple[float, ...]:
         # The moments are decaying sums; these two turn them into unbiased means.
         first = _total_weight(self.momentum, n_steps)
-        second = math.sqrt(_total_weight(ADAM_SECOND_MEMORY, n_steps))
-        rate, memories = (
-            self.learning_rate * second / first,
-            (self.momentum, ADAM_SECOND_MEMORY),
-        )
-        return rate, *memories, ADAM_EPSILON * second, self.weight_decay
+        second = math.sqrt(_total_weight(ADAM_BETA_2, n_steps))
+        rate = self.learning_rate * second / first
+        betas = self.momentum, ADAM_BETA_2
+        return rate, *betas, ADAM_EPSILON * second, self.weight_decay
 
 
-def _total_weight(memory: float, n_steps: int) -> float:
-    return (1 - memory**n_steps) / (1 - memory)
+def _total_weight(beta: float, n_steps: int) -> float:
+    return (1 - beta**n_steps) / (1 - beta)
 
 
 STOCHASTIC_SOLVERS = {"adam": Adam, "sgd": SGD}

@@ -23,10 +23,11 @@ from .monitor import Monitor
 # Scaled inputs are near 1 in size, and a logistic unit saturates at about 20.
 _DIVERGED_WEIGHT = 1e6
 _STEPS_TO_AVERAGE = 8
-_FINE_TUNING_MOMENTUM = 0.9
+_FINE_TUNING_BETA_1 = 0.9
 # Fewer weights fit one core's cache, and fetching them from another's costs more than
 # its help saves, unless a batch has so many rows.
-_SHARED_WEIGHTS, _SHARED_ROWS = 2**20, 512
+_SHARED_WEIGHTS = 2**20
+_SHARED_ROWS = 512
 
 #: The share of the learning rate in an epoch, given the share of epochs still to run.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -37,7 +38,7 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 
 @dataclass(frozen=True)
 class Epochs:
-    """So many passes over ``rows``, in the order that any ``shuffler`` gives."""
+    """``count`` passes over ``rows``, shuffled if there is a ``shuffler``."""
 
     rows: ScaledRows
     count: int
@@ -55,11 +56,14 @@ def run_epochs(
     average: RunningAverage | None = None,
     shortcut: Callable[[Batch], float | None] | None = None,
 ) -> None:
-    """Update ``vector`` in place until ``monitor``, which sees any average, ends it.
+    """Update ``vector`` in place, until the epochs end or ``monitor`` stops them.
 
-    A ``shortcut`` may take the steps for several batches, and give their summed loss.
+    The monitor sees the ``average`` if there is one. A ``shortcut`` may take the steps
+    for several batches at once and return their summed loss, or decline with None.
     """
-    learning_rate, rows, size = solver.learning_rate, epochs.rows, epochs.batch_size
+    learning_rate = solver.learning_rate
+    rows = epochs.rows
+    size = epochs.batch_size
     shuffler = epochs.shuffler if size < len(rows) else None
     n_at_once = _STEPS_TO_AVERAGE if shortcut else 1
     large = len(vector) >= _SHARED_WEIGHTS or min(size, len(rows)) >= _SHARED_ROWS
@@ -82,7 +86,9 @@ def run_epochs(
         for epoch in range(1, epochs.count + 1):
             share = SCHEDULES[epochs.schedule](1 - (epoch - 1) / epochs.count)
             solver.learning_rate = share * learning_rate
-            total, n_rows, cut_short = 0.0, 0, False
+            total = 0.0
+            n_rows = 0
+            cut_short = False
             for run in rows.batches(n_at_once * size, shuffler):
                 with threads():
                     total += take_steps(run)
@@ -117,8 +123,9 @@ def fine_tune_by_adam(
     weight_decay: float,
     basis: Basis | None = None,
 ) -> None:
-    """One whole run in place, from fresh moments."""
-    vector, rates = parameters.vector, (learning_rate, _FINE_TUNING_MOMENTUM)
+    """Train ``parameters`` in place with a new Adam solver."""
+    vector = parameters.vector
+    rates = learning_rate, _FINE_TUNING_BETA_1
     moments = zeros((Adam.n_moments, len(vector)), vector.dtype, vector)
     solver = Adam(*rates, weight_decay, parameters.n_weights, moments, 0, basis=basis)
     run_epochs(loss_gradient, vector, epochs, solver, monitor)

@@ -1,6 +1,6 @@
-"""Which way a run takes its products and its steps: by shape and density alone.
+"""Choosing between dense and sparse products, by the data's shape and density alone.
 
-No choice is timed, so a seed always means the same model.
+No choice depends on a timing, so a seed always gives the same model.
 """
 
 from .._data.rows import Rows
@@ -10,12 +10,13 @@ from .._kernels.selection import compiled
 from .records import RBMSettings, TrainingSet
 
 # Below these, finding the entries costs more than the zeros would.
-_FEWEST_COLUMNS, _FEWEST_UNITS = 128, 64
+_FEWEST_COLUMNS = 128
+_FEWEST_UNITS = 64
 _FEWEST_LAZY_COLUMNS = 2048
 
 
 def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
-    """Whether batches of dense rows are to be sparse."""
+    """Whether to convert batches of dense rows to sparse ones."""
     large = rows.X.shape[1] >= _FEWEST_COLUMNS and settings.n_hidden >= _FEWEST_UNITS
     if large and compiled() and not (on_device(rows.X) or data.statistics.n_missing):
         return rows.density <= SPARSE_SHARE
@@ -23,12 +24,13 @@ def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
 
 
 def steps_lazily(settings: RBMSettings, data: TrainingSet) -> bool:
-    """Whether Adam moves only the weights of the columns that a batch has.
+    """Whether Adam should update only the weights of the columns in each batch.
 
-    With more entries in a batch than columns, a pass over all costs no more than those.
-    A generative term, a mean field or a basis would need all the others too.
+    That pays if a batch has fewer entries than X has columns. A generative term,
+    missing values or a basis would need all the weights at every step.
     """
-    rows, statistics = data.labelled, data.statistics
+    rows = data.labelled
+    statistics = data.statistics
     needs_all = settings.objective.alpha or data.n_unlabelled or statistics.n_missing
     if needs_all or statistics.layout or data.grid or on_device(rows.X):
         return False

@@ -97,8 +97,11 @@ def train_rbm(
         batch.inputs = solver.prepared(batch.inputs, moving.parameters.weights)
         gradient, batch = terms.gradient(moving, batch, rng)
         if settings.sparsity and not objective.unlabelled:
-            drive, rate = work.drive[: len(batch)], solver.learning_rate
-            step = settings.sparsity.bias_step(moving, batch, drive, rate)
+            pre_activation, rate = (
+                work.pre_activation[: len(batch)],
+                solver.learning_rate,
+            )
+            step = settings.sparsity.bias_step(moving, batch, pre_activation, rate)
             gradient.fixed_step = parameters.hidden_bias_part, step
         return gradient
 

@@ -1,4 +1,4 @@
-"""Runs of batches that one compiled call takes, with the result of single steps."""
+"""Taking the training steps for several batches in one compiled call."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +10,11 @@ from .._devices import on_device, zeros
 from .._kernels import selection
 from .._kernels.arrays import factoring_limit
 from .._kernels.products import Inputs, SparseRows
-from .._kernels.random import BULK, Generator
+from .._kernels.random import MANY_DRAWS, Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.rbm import RBM
-from .._solvers.stochastic import ADAM_EPSILON, ADAM_SECOND_MEMORY, StochasticSolver
+from .._solvers.stochastic import ADAM_BETA_2, ADAM_EPSILON, StochasticSolver
 from .._typing import CSR, Array
 from .records import RBMSettings
 from .terms import Term, Terms
@@ -33,7 +33,10 @@ def compiled_runs(
     basis: Basis | None,
     rng: Generator,
 ) -> Callable[[Batch], float | None] | None:
-    """What gives some batches' summed loss, or None if it leaves them to the loop."""
+    """Return a function that trains on several batches at once, if one applies.
+
+    The function returns their summed loss, or None to leave them to the epoch loop.
+    """
     rows = terms.first.rows
     if settings.unlabelled_weight or settings.sparsity or rbm.mean_field:
         return None
@@ -44,7 +47,8 @@ def compiled_runs(
     run = DiscriminativeRuns(rbm, terms.first, solver, basis, rng)
 
     def attempt(batches: Batch) -> float | None:
-        kernels, state = selection.compiled(), rng.state
+        kernels = selection.compiled()
+        state = rng.state
         try:
             return run(kernels, batches) if kernels else None
         except MemoryError:
@@ -58,7 +62,7 @@ def compiled_runs(
 
 
 class DiscriminativeRuns:
-    """Adam on the discriminative term alone, for complete rows on the host."""
+    """Compiled Adam steps for alpha=0, on NumPy rows with no missing values."""
 
     def __init__(
         self,
@@ -68,10 +72,14 @@ class DiscriminativeRuns:
         basis: Basis | None,
         rng: Generator,
     ) -> None:
-        self._parameters, self._solver, self._rng = rbm.parameters, solver, rng
-        self._work, self._size = term.work, term.batch_size
+        self._parameters = rbm.parameters
+        self._solver = solver
+        self._rng = rng
+        self._work = term.work
+        self._size = term.batch_size
         self._dropout = term.objective.dropout
-        dtype, blocks = rbm.parameters.vector.dtype, basis.blocks if basis else []
+        dtype = rbm.parameters.vector.dtype
+        blocks = basis.blocks if basis else []
         ends = np.cumsum([0, *(len(rows.last) for rows, _, _ in blocks)])
         places = [
             (start, width, *ends[i : i + 2])
@@ -87,43 +95,51 @@ class DiscriminativeRuns:
 
     @staticmethod
     def suit(rbm: RBM, term: Term, settings: RBMSettings) -> bool:
+        """Whether the compiled steps equal the epoch loop's, and are faster."""
         n_visible = rbm.parameters.shape[0]
         usual = settings.solver == "adam" and settings.learning_rate <= _FASTEST_RATE
-        small = n_visible + term.batch_size < BULK and (
+        small = n_visible + term.batch_size < MANY_DRAWS and (
             sparse.issparse(term.rows.rows.X) or n_visible <= _MOST_DENSE_COLUMNS
         )
         return usual and small and not settings.objective.alpha
 
     def __call__(self, kernels: Any, rows: Batch) -> float | None:
-        parameters, solver = self._parameters, self._solver
-        vector, (n_visible, _, n_classes) = parameters.vector, parameters.shape
+        parameters = self._parameters
+        solver = self._solver
+        vector = parameters.vector
+        n_visible, _, n_classes = parameters.shape
         if np.abs(parameters.label_weights).max() >= factoring_limit(vector.dtype) / 2:
             return None
-        drive, signal = self._work.drive[: self._size], self._work.signal
-        n_steps = -(-len(rows) // len(drive))
-        rate, zero, columns, noise = 0.0, vector[:0], np.arange(n_visible), vector[:0]
+        pre_activation = self._work.pre_activation[: self._size]
+        delta = self._work.delta
+        n_steps = -(-len(rows) // len(pre_activation))
+        rate = 0.0
+        zero = vector[:0]
+        columns = np.arange(n_visible)
+        noise = vector[:0]
         if dropout := self._dropout:
-            rate, zero = dropout.rate, dropout.scaled_zero
+            rate = dropout.rate
+            zero = dropout.scaled_zero
             columns = columns if dropout.columns is None else dropout.columns
             noise = self._rng.small_draws(len(rows) + n_steps * n_visible, vector.dtype)
         coordinates = solver.coordinates(vector)
-        rates = solver.learning_rate, solver.momentum, ADAM_SECOND_MEMORY, ADAM_EPSILON
+        rates = solver.learning_rate, solver.momentum, ADAM_BETA_2, ADAM_EPSILON
         buffers = (
-            drive,
-            signal,
+            pre_activation,
+            delta,
             zeros(parameters.label_weights.shape, vector.dtype, None),
             self._work.signed_weights,
         )
         csr, shift = _own_entries(rows.inputs)
-        turned = *map(np.empty_like, csr[:2]), np.empty(n_visible + 2, np.int32)
+        transposed = *map(np.empty_like, csr[:2]), np.empty(n_visible + 2, np.int32)
         total = kernels.discriminative_steps(
             (csr, shift, rows.labels.astype(float), rows.weights.copy()),
             (rate, zero, columns, noise, np.empty_like(shift)),
             (vector, coordinates, self._work.gradient.vector, *solver.moments),
             self._basis,
             (*rates, solver.weight_decay, int(parameters.sharpened)),
-            (*buffers, *kernels.posterior_scratch(drive, n_classes)),
-            turned,
+            (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
+            transposed,
             solver.n_steps,
         )
         solver.count(n_steps, coordinates)
@@ -131,9 +147,10 @@ class DiscriminativeRuns:
 
 
 def _own_entries(inputs: Inputs) -> tuple[CSR, Array]:
-    """Sparse rows that dropout may overwrite, and the shift to take off them."""
+    """Return a sparse copy that dropout may overwrite, and the shift to subtract."""
     if isinstance(inputs, SparseRows):
-        (data, indices, indptr), shift = inputs.csr, inputs.dense[0]
+        data, indices, indptr = inputs.csr
+        shift = inputs.dense[0]
         return (data.copy(), indices, indptr), shift
     n_rows, width = inputs.shape
     places = (

@@ -12,7 +12,7 @@ from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.missing import fill
 from .._models.parameters import Layer, RBMParameters
-from .._models.rbm import RBM, class_logits, hidden_drive
+from .._models.rbm import RBM, class_logits, hidden_pre_activation
 from .._models.scaling import RBMScaling
 from .._typing import Array
 from .auto import DataShape
@@ -95,7 +95,9 @@ def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     some = rows[
         np.linspace(0, len(rows) - 1, min(len(rows), _LEVELLING_ROWS)).astype(int)
     ]
-    gains = class_logits(rbm, hidden_drive(rbm, fill(rbm, some.inputs))).mean(axis=0)
+    gains = class_logits(rbm, hidden_pre_activation(rbm, fill(rbm, some.inputs))).mean(
+        axis=0
+    )
     sharpness = math.exp(float(parameters.log_sharpness.sum()))
     parameters.label_bias += np.log((totals + 0.5) / len(rows)) / sharpness - gains
 

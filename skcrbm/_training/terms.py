@@ -8,7 +8,7 @@ from .._devices import place
 from .._kernels.random import Generator
 from .._models.batch import Batch
 from .._models.dropout import InputDropout
-from .._models.gradient import Objective, Workspace, loss_gradient, loss_signal
+from .._models.gradient import Objective, Workspace, loss_delta, loss_gradient
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM
 from .._models.scaling import RBMScaling
@@ -96,10 +96,10 @@ class Terms:
         """The whole gradient with the first term's loss, and that term's batch."""
         first, last = self.first, self._terms[-1]
         if first is last:
-            loss, inputs, signal = loss_signal(
+            loss, inputs, delta = loss_delta(
                 rbm, batch, first.objective, first.work, rng
             )
-            return Gradient(loss, first.work.gradient.vector, (inputs, signal)), batch
+            return Gradient(loss, first.work.gradient.vector, (inputs, delta)), batch
         if not self._n_left:  # An epoch begins.
             self._others = self._follower.endless_batches(self._shuffler)
             self._n_left = len(self.leader.rows)

@@ -15,16 +15,17 @@ from .._typing import Array
 
 #: The label weights, which may have no rows, and each row's label.
 Label: TypeAlias = tuple[Array, Array]
-#: The hidden units, and their drive from all visible ones.
+#: The hidden units, and their pre-activation from all visible ones.
 Rest: TypeAlias = tuple["HiddenUnits", Array]
 
 
 @dataclass(frozen=True)
 class VisibleUnits(ABC):
-    """The units at ``columns`` of a layer; a discrete one is ``low`` or ``low + gap``.
+    """The units of one kind, at the positions ``columns`` of a visible layer.
 
-    A continuous unit's bias is its resting mean, and it has a variance. Units with the
-    same number in ``groups`` stand side by side, for one column of the user's.
+    A discrete unit takes the values ``low`` and ``low + gap``. A continuous unit has a
+    variance, and its bias is its mean when all hidden units are off. Units with the
+    same number in ``groups`` are adjacent, and encode one column of the user's.
     """
 
     columns: Array
@@ -44,7 +45,11 @@ class VisibleUnits(ABC):
     def tempered_draw(
         self, field: Array, bias: Array, precision: Array, *, beta: Any, rng: Generator
     ) -> Array:
-        """A draw at ``field + bias``, with a precision ``beta`` of the way to 1."""
+        """Draw given the input ``field + bias``, at inverse temperature beta.
+
+        A continuous unit's precision goes from ``precision`` at beta = 0 to 1 at beta =
+        1.
+        """
 
     @abstractmethod
     def energy(self, values: Array, bias: Array, variance: Array) -> Array:
@@ -52,35 +57,41 @@ class VisibleUnits(ABC):
 
     @abstractmethod
     def log_normaliser(self, field: Array, bias: Array, variance: Array) -> Array:
-        """The log of the sum of exp(-E) over a unit's states, or its part of that."""
+        """The log of the sum of exp(-E) over each unit's states.
+
+        The units of a one-of-K group share their group's value evenly.
+        """
 
     @abstractmethod
     def entropy(self, means: Array, variance: Array, log_scale: Array) -> Array:
-        """What a missing value, standing at its mean, takes off the free energy."""
+        """What to subtract from the free energy for a missing value at its mean."""
 
     @abstractmethod
     def log_conditional(
         self, values: Array, field: Array, variance: Array, weights: Array, rest: Rest
     ) -> Array:
-        """log p(value | the other units), given the ``field`` of no hidden unit."""
+        """log p(value | the other visible units), for each unit.
+
+        ``field`` is the units' field when all hidden units are off.
+        """
 
     @abstractmethod
     def loss(self, means: Array, truth: Array) -> Array:
-        """Of a prediction. Its gradient for the bias is ``means - truth``."""
+        """The loss of predicting ``means``. Its bias gradient is ``means - truth``."""
 
     @abstractmethod
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        """From a gradient for the means to that for the bias."""
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        """Turn a gradient for the means into the gradient for the bias."""
 
     @abstractmethod
     def log_odds(self, share: Array) -> Array:
-        """``gap`` times the bias that has a lone unit on for this share of the time."""
+        """``gap`` times the bias at which a lone unit's probability is ``share``."""
 
     @abstractmethod
     def nearest_valid(
         self, X: Array, offset: Array, span: Array, *, drawn: bool
     ) -> Array:
-        """Values in the user's units, without the rounding that scaling left."""
+        """Remove the rounding errors of scaling from values in the user's units."""
 
     @abstractmethod
     def is_between_states(self, values: Array) -> Array:
@@ -97,34 +108,35 @@ class VisibleUnits(ABC):
 
 
 class HiddenUnits(ABC):
-    """A hidden layer, whose input from the visible one is its *drive*."""
+    """A hidden layer, whose input from the visible one is its *pre-activation*."""
 
     binary: ClassVar[bool]
 
     @abstractmethod
     def state(
-        self, drive: Array, label: Label, rng: Generator | None, out: Array
+        self, pre_activation: Array, label: Label, rng: Generator | None, out: Array
     ) -> Array:
-        """A draw given the drive and any labels, or without ``rng`` the mean."""
+        """A draw given the pre-activation and any labels; without ``rng``, the mean."""
 
     @abstractmethod
     def draw(self, means: Array, rng: Generator, out: Array) -> Array:
         """A draw from the units that have these means."""
 
     @abstractmethod
-    def log_normaliser(self, drive: Array) -> Array:
+    def log_normaliser(self, pre_activation: Array) -> Array:
         """For each row, the log of the sum of exp(-E) over the layer's states."""
 
     @abstractmethod
-    def flip_gains(self, drive: Array, shifts: Array, state: Array) -> Array:
-        """By how much each of ``shifts``, on against off, raises ``log_normaliser``.
+    def flip_gains(self, pre_activation: Array, shifts: Array, state: Array) -> Array:
+        """The rise of ``log_normaliser`` when each visible unit goes from off to on.
 
-        The drive holds the share ``state`` of each already.
+        Unit k adds ``shifts[k]`` when on. The pre-activation already includes
+        ``state[:, k]`` times that.
         """
 
     @abstractmethod
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        """From a gradient for the means to that for the drive."""
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        """Turn a gradient for the means into that for the pre-activation."""
 
     @abstractmethod
     def spread_at(self, temperature: float) -> float:

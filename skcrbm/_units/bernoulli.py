@@ -18,7 +18,7 @@ _ROUNDING = 1e-4
 
 
 class BernoulliUnits(VisibleUnits):
-    """e(z) is -bias (z - low)."""
+    """Two-valued visible units, whose energy term e(z) is -bias (z - low)."""
 
     def state(
         self, top_down: Array, bias: Array, variance: Any, rng: Generator | None
@@ -45,22 +45,24 @@ class BernoulliUnits(VisibleUnits):
     def log_conditional(
         self, values: Array, field: Array, variance: Array, weights: Array, rest: Rest
     ) -> Array:
-        hidden, drive = rest
-        state, shifts = exact_share(self._share(values)), (weights * self.gap).T.copy()
-        logits = hidden.flip_gains(drive, shifts, state)
+        hidden, pre_activation = rest
+        state = exact_share(self._share(values))
+        shifts = (weights * self.gap).T.copy()
+        logits = hidden.flip_gains(pre_activation, shifts, state)
         logits += field * self.gap
         return log_probability(state, logits)
 
     def loss(self, means: Array, truth: Array) -> Array:
-        high, truth = self._share(means), self._share(truth)
+        high = self._share(means)
+        truth = self._share(truth)
         log_high, log_low = (
-            np.log(np.maximum(chance, _LEAST_PROBABILITY))
-            for chance in (high, 1 - high)
+            np.log(np.maximum(probability, _LEAST_PROBABILITY))
+            for probability in (high, 1 - high)
         )
         return -truth * log_high - (1 - truth) * log_low
 
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        return signal * ((means - self.low) * (self.low + self.gap - means))
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        return delta * ((means - self.low) * (self.low + self.gap - means))
 
     def log_odds(self, share: Array) -> Array:
         return logit(np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE))
@@ -90,25 +92,25 @@ class BernoulliHiddenUnits(HiddenUnits):
     binary = True
 
     def state(
-        self, drive: Array, label: Label, rng: Generator | None, out: Array
+        self, pre_activation: Array, label: Label, rng: Generator | None, out: Array
     ) -> Array:
-        uniform = None if rng is None else rng.uniform(drive)
-        kernels.hidden_units(drive, *label, uniform, out)
+        uniform = None if rng is None else rng.uniform(pre_activation)
+        kernels.hidden_units(pre_activation, *label, uniform, out)
         return out
 
     def draw(self, means: Array, rng: Generator, out: Array) -> Array:
         return np.less(rng.uniform(means), means, out=out)
 
-    def log_normaliser(self, drive: Array) -> Array:
-        return softplus(drive).sum(axis=1)
+    def log_normaliser(self, pre_activation: Array) -> Array:
+        return softplus(pre_activation).sum(axis=1)
 
-    def flip_gains(self, drive: Array, shifts: Array, state: Array) -> Array:
-        gains = kernels.flip_gains(drive, shifts, 1 - state)
-        gains -= kernels.flip_gains(drive, -shifts, state)
+    def flip_gains(self, pre_activation: Array, shifts: Array, state: Array) -> Array:
+        gains = kernels.flip_gains(pre_activation, shifts, 1 - state)
+        gains -= kernels.flip_gains(pre_activation, -shifts, state)
         return gains
 
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        return signal * (means * (1 - means))
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        return delta * (means * (1 - means))
 
     def spread_at(self, temperature: float) -> float:
         return 1.0
@@ -119,7 +121,7 @@ def binary_digits(numbers: Array, n_digits: int) -> Array:
 
 
 def exact_share(share: Array) -> Array:
-    """From 0 for low to 1 for high, less the rounding that scaling left."""
+    """Round to 0 or 1 the shares that differ from them only by rounding errors."""
     nearest = (share > 0.5).astype(share.dtype)
     rounding = 4 * np.finfo(share.dtype).eps
     return np.where(np.abs(share - nearest) <= rounding, nearest, share)

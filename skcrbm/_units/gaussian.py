@@ -20,7 +20,7 @@ _GRID_CHUNK = 256
 
 
 class GaussianUnits(VisibleUnits):
-    """e(z) is (z - bias)^2 / 2 variance. The hidden units must be binary."""
+    """Visible units with e(z) = (z - bias)^2 / (2 variance), for binary hidden ones."""
 
     continuous = True
 
@@ -49,7 +49,7 @@ class GaussianUnits(VisibleUnits):
         return (squares + np.log(2 * math.pi * variance)) / 2
 
     def entropy(self, means: Array, variance: Array, log_scale: Array) -> Array:
-        # Less what the spread adds to the energy.
+        # The entropy, minus the 1/2 that the variance adds to the mean energy.
         return np.zeros_like(means) + (np.log(2 * math.pi * variance) / 2 + log_scale)
 
     def log_conditional(
@@ -65,8 +65,8 @@ class GaussianUnits(VisibleUnits):
     def loss(self, means: Array, truth: Array) -> Array:
         return np.square(means - truth) / 2
 
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        return signal
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        return delta
 
     def log_odds(self, share: Array) -> Array:
         return np.zeros_like(share)
@@ -81,52 +81,59 @@ class GaussianUnits(VisibleUnits):
 
 
 class GaussianHiddenUnits(HiddenUnits):
-    """They add |h|^2 / 2 to the energy, and take no labels."""
+    """Hidden units that add |h|^2 / 2 to the energy. They take no labels."""
 
     binary = False
 
     def state(
-        self, drive: Array, label: Label, rng: Generator | None, out: Array
+        self, pre_activation: Array, label: Label, rng: Generator | None, out: Array
     ) -> Array:
-        return np.add(drive, 0, out=out) if rng is None else self.draw(drive, rng, out)
+        return (
+            np.add(pre_activation, 0, out=out)
+            if rng is None
+            else self.draw(pre_activation, rng, out)
+        )
 
     def draw(self, means: Array, rng: Generator, out: Array) -> Array:
         return np.add(means, rng.normal(means), out=out)
 
-    def log_normaliser(self, drive: Array) -> Array:
-        return (np.square(drive) + math.log(2 * math.pi)).sum(axis=1) / 2
+    def log_normaliser(self, pre_activation: Array) -> Array:
+        return (np.square(pre_activation) + math.log(2 * math.pi)).sum(axis=1) / 2
 
-    def flip_gains(self, drive: Array, shifts: Array, state: Array) -> Array:
-        return project(drive, shifts.T) + (0.5 - state) * np.square(shifts).sum(axis=1)
+    def flip_gains(self, pre_activation: Array, shifts: Array, state: Array) -> Array:
+        return project(pre_activation, shifts.T) + (0.5 - state) * np.square(
+            shifts
+        ).sum(axis=1)
 
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        return signal
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        return delta
 
     def spread_at(self, temperature: float) -> float:
         return math.sqrt(temperature)
 
 
 def _log_density(
-    values: Array, drive: Array, weights: Array, field: float, deviation: float
+    values: Array, pre_activation: Array, weights: Array, field: float, deviation: float
 ) -> Array:
     """The log density of one column, normalised by a sum over a grid.
 
     Given the rest, the unit is a mixture of normals that share one deviation. On such
     a curve, the trapezoid rule with that deviation as its step is exact to 1e-8.
     """
-    values, weights = values / deviation, weights * deviation
+    values = values / deviation
+    weights = weights * deviation
     mean = float(field) * deviation
     lowest = mean + np.minimum(weights, 0).sum() - _MARGIN
     highest = mean + np.maximum(weights, 0).sum() + _MARGIN
-    grid = np.arange(float(lowest), float(highest) + 1).astype(drive.dtype)
-    drive = drive - values[:, None] * weights
+    grid = np.arange(float(lowest), float(highest) + 1).astype(pre_activation.dtype)
+    pre_activation = pre_activation - values[:, None] * weights
     log_sums = [
         log_sum_exp(
-            kernels.softplus_gains(drive, grid[part, None] * weights)
+            kernels.softplus_gains(pre_activation, grid[part, None] * weights)
             - np.square(grid[part] - mean) / 2
         )
         for part in slices(len(grid), _GRID_CHUNK)
     ]
-    gains = direct_gains(drive, values[:, None] * weights).sum(axis=1)
+    gains = direct_gains(pre_activation, values[:, None] * weights).sum(axis=1)
     unnormalised = gains - np.square(values - mean) / 2
     return unnormalised - log_sum_exp(np.stack(log_sums, axis=1)) - math.log(deviation)

@@ -15,7 +15,7 @@ from .bernoulli import BernoulliHiddenUnits, BernoulliUnits
 from .gaussian import GaussianHiddenUnits, GaussianUnits
 from .one_of_k import OneOfKUnits
 
-#: In the order in which they draw.
+#: A mixed layer draws its kinds of unit in this order.
 VISIBLE_KINDS: dict[str, type[VisibleUnits]] = {
     "gaussian": GaussianUnits,
     "bernoulli": BernoulliUnits,
@@ -30,7 +30,7 @@ def are_continuous(kinds: Array) -> Array:
 
 
 def _by_kind(name: str) -> Callable[..., Array]:
-    """A method of ``VisibleUnits``, for which each kind gets its own columns."""
+    """Make a method that calls ``name`` on each kind's columns, and joins them."""
 
     def method(self: "VisibleLayer", *arrays: Any, **options: Any) -> Array:
         return self._joined(
@@ -47,7 +47,10 @@ def _take(values: Any, columns: Array) -> Any:
 
 @dataclass(frozen=True)
 class VisibleLayer:
-    """``order`` puts the ``parts``' units, side by side, back in the layer's order."""
+    """A visible layer, with one entry of ``parts`` for each kind of unit in it.
+
+    Indexing the parts' concatenated units by ``order`` restores the layer's order.
+    """
 
     parts: tuple[VisibleUnits, ...]
     order: Array
@@ -57,7 +60,7 @@ class VisibleLayer:
 
     @classmethod
     def of(cls, kinds: Array, low: Array, gap: Array, groups: Array) -> "VisibleLayer":
-        """``kinds`` names each unit's; a continuous one ignores ``low`` and ``gap``."""
+        """Build a layer from each unit's kind. Continuous ones ignore low and gap."""
         continuous = are_continuous(kinds)
         low, gap = np.where(continuous, 0, low), np.where(continuous, 1, gap)
         parts = tuple(

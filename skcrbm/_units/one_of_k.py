@@ -27,9 +27,10 @@ _LEAST_PROBABILITY = 1e-7
 
 
 class OneOfKUnits(BernoulliUnits):
-    """Bernoulli units with a gap of 1, under the rule that each group has one on.
+    """Bernoulli units with a gap of 1, of which exactly one in each group is on.
 
-    A value may be shared among the states of its group, as a grey one is between two.
+    An input may be split among the states of its group, as if it were their
+    probabilities.
     """
 
     @cached_property
@@ -62,21 +63,25 @@ class OneOfKUnits(BernoulliUnits):
         self, shares: Array, field: Array, weights: Array, rest: Rest
     ) -> Array:
         """For every state, its exact log probability given the other groups."""
-        (hidden, drive), out = rest, np.empty_like(shares)
+        hidden, pre_activation = rest
+        out = np.empty_like(shares)
         for start, stop in pairwise(self.bounds.tolist()):
-            own, shifts = shares[:, start:stop], weights[:, start:stop].T.copy()
-            without = drive - project(own, shifts)
+            own = shares[:, start:stop]
+            shifts = weights[:, start:stop].T.copy()
+            without = pre_activation - project(own, shifts)
             logits = hidden.flip_gains(without, shifts, np.zeros_like(own))
             out[:, start:stop] = log_softmax(logits + field[start:stop])
         return out
 
     def loss(self, means: Array, truth: Array) -> Array:
-        chances = np.maximum(means - self.low, _LEAST_PROBABILITY)
-        return (self.low - truth) * np.log(chances)
+        probabilities = np.maximum(means - self.low, _LEAST_PROBABILITY)
+        return (self.low - truth) * np.log(probabilities)
 
-    def back_propagate(self, signal: Array, means: Array) -> Array:
-        chances = means - self.low
-        return chances * (signal - group_totals(chances * signal, self.bounds))
+    def back_propagate(self, delta: Array, means: Array) -> Array:
+        probabilities = means - self.low
+        return probabilities * (
+            delta - group_totals(probabilities * delta, self.bounds)
+        )
 
     def log_odds(self, share: Array) -> Array:
         return np.log(np.maximum(share, _LEAST_SHARE))
@@ -94,5 +99,5 @@ class OneOfKUnits(BernoulliUnits):
 
 
 def draw_state(logits: Array, rng: Generator) -> Array:
-    """For each row, the number of a state of one group."""
+    """Draw one state's index for each row, from the softmax of ``logits``."""
     return kernels.categorical(logits, rng.uniform(logits[:, 0]))

@@ -87,7 +87,8 @@ class AlphaSearchDisplay(Display):
             The drawn display.
         """
         check_is_fitted(search, "cv_results_")
-        results, name = search.cv_results_, _searched_alpha(search, param_name)
+        results = search.cv_results_
+        name = _searched_alpha(search, param_name)
         metric = _metric(search, metric)
         means, stds = (results[f"{kind}_test_{metric}"] for kind in ("mean", "std"))
         best: dict[Any, int] = {}
@@ -117,7 +118,8 @@ class AlphaSearchDisplay(Display):
         self
             The display.
         """
-        ax, places = self._take_axes(ax), list(self.alphas)
+        ax = self._take_axes(ax)
+        places = list(self.alphas)
         means, stds = np.asarray(self.mean_scores), np.asarray(self.std_scores)
         if all(isinstance(alpha, Real) for alpha in places):
             least = min((alpha for alpha in places if alpha > 0), default=1)

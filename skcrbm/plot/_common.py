@@ -33,12 +33,13 @@ class Display:
                     "with its extra 'plot'."
                 ) from error
             _, ax = pyplot.subplots(layout="constrained")
-        self.ax_, self.figure_ = ax, ax.figure
+        self.ax_ = ax
+        self.figure_ = ax.figure
         return ax
 
 
 def fitted_model(estimator: Any) -> Any:
-    """The estimator, a search's best one or a pipeline's last of ours; in NumPy."""
+    """Unwrap a search, pipeline or frozen estimator; return our model, in NumPy."""
     check_is_fitted(estimator)
     if isinstance(estimator, Pipeline):
         for _, step in reversed(estimator.steps):
@@ -63,12 +64,12 @@ def feature_names(model: Any) -> list[str]:
 
 
 def as_text(value: Any) -> str:
-    """A user's name or level, which matplotlib is not to read as mathematics."""
+    """Escape a name or level, so that matplotlib does not read it as mathematics."""
     return str(value).replace("$", r"\$")
 
 
 def columns_of(rows: Any) -> list[Array]:
-    """Of a frame or an array."""
+    """Split a data frame or an array into its columns."""
     if not nw.dependencies.is_into_dataframe(rows):
         return list(np.asarray(rows).T)
     return [
@@ -78,20 +79,20 @@ def columns_of(rows: Any) -> list[Array]:
 
 
 def plottable(column: Array) -> Array:
-    """Numbers with NaN for a blank, dates, or else text."""
+    """Convert a column to floats (NaN where missing), to dates, or else to text."""
     if column.dtype.kind in "biuf":
         return column.astype(float)
-    blank = np.array(
+    missing = np.array(
         [c is None or type(c).__name__ == "NAType" or c != c for c in column], bool
     )
-    if all(isinstance(cell, Number | np.bool_) for cell in column[~blank]):
-        return np.where(blank, np.nan, column).astype(float)
-    if all(isinstance(cell, datetime.date) for cell in column[~blank]):
+    if all(isinstance(cell, Number | np.bool_) for cell in column[~missing]):
+        return np.where(missing, np.nan, column).astype(float)
+    if all(isinstance(cell, datetime.date) for cell in column[~missing]):
         return np.array(
-            [None if b else str(c)[:19] for b, c in zip(blank, column, strict=True)],
+            [None if b else str(c)[:19] for b, c in zip(missing, column, strict=True)],
             "M8[s]",
         )
-    return np.where(blank, "(blank)", list(map(as_text, column)))
+    return np.where(missing, "(missing)", list(map(as_text, column)))
 
 
 def column_place(names: Sequence[Any], column: Any, argument: str) -> int:
@@ -118,12 +119,14 @@ def show_tiles(
 ) -> Any:
     """Draw each row as an image, centred on its (row, column) in ``places``."""
     check_image_shape(shape, rows.shape[1])
-    (height, width), (n_down, n_across) = shape, places.max(axis=0) + 1
+    height, width = shape
+    n_down, n_across = places.max(axis=0) + 1
     sheet = np.full((n_down, height + 1, n_across, width + 1), np.nan)
     sheet[places[:, 0], :-1, places[:, 1], :-1] = rows.reshape(-1, height, width)
     # The axes show through the gaps, each one pixel wide.
     ax.set(xticks=[], yticks=[], facecolor="0.7")
-    across, down = width / (width + 1) / 2, height / (height + 1) / 2
+    across = width / (width + 1) / 2
+    down = height / (height + 1) / 2
     return ax.imshow(
         sheet.reshape(n_down * (height + 1), -1)[:-1, :-1],
         extent=(-across, n_across - 1 + across, n_down - 1 + down, -down),

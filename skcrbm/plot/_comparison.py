@@ -10,7 +10,8 @@ import numpy as np
 from . import _common as common
 from ._common import Array, Display
 
-_MOST_COLUMNS, _DEFAULT_COLUMNS = 8, 4
+_MOST_COLUMNS = 8
+_DEFAULT_COLUMNS = 4
 _MOST_LEVELS = 12
 _MOST_POINTS = 1000
 _COLORS = {"real": "0.5", "drawn": "C1"}
@@ -125,7 +126,8 @@ class SyntheticDisplay(Display):
         scales = [
             _Scale.of(real[j], drawn[j], common.as_text(names[j])) for j in places
         ]
-        space, count = self._take_axes(ax), len(places)
+        space = self._take_axes(ax)
+        count = len(places)
         self.axes_ = (
             space.get_subplotspec().subgridspec(count, count).subplots(squeeze=False)
         )
@@ -133,18 +135,20 @@ class SyntheticDisplay(Display):
         if ax is None:
             self.figure_.set_size_inches(2 + 1.8 * count, 1.5 + 1.8 * count)
         for row, column in product(range(count), repeat=2):
-            cell, across, up = self.axes_[row, column], scales[column], scales[row]
-            cell.set_visible(column <= row)
+            panel = self.axes_[row, column]
+            across = scales[column]
+            up = scales[row]
+            panel.set_visible(column <= row)
             if column == row:
-                across.histogram(cell)
+                across.histogram(panel)
             elif column < row:
                 for kind, color in _COLORS.items():
                     dots = {"s": 5, "alpha": 0.5, "color": color, "linewidths": 0}
-                    cell.scatter(
+                    panel.scatter(
                         across.points(kind, 0), up.points(kind, 1), **dots | style
                     )
-                up.label(cell.yaxis, column == 0)
-            across.label(cell.xaxis, row == count - 1)
+                up.label(panel.yaxis, column == 0)
+            across.label(panel.xaxis, row == count - 1)
         self.ax_ = self.axes_[0, 0]
         self.ax_.legend(fontsize="small")
         return self
@@ -160,7 +164,8 @@ class _Scale:
 
     @classmethod
     def of(cls, real: Array, drawn: Array, name: str) -> "_Scale":
-        both, levels = common.plottable(np.concatenate([real, drawn], dtype=object)), []
+        both = common.plottable(np.concatenate([real, drawn], dtype=object))
+        levels = []
         if both.dtype.kind == "U":
             distinct, codes, counts = np.unique(
                 both, return_inverse=True, return_counts=True

@@ -85,7 +85,8 @@ class FilterDisplay(Display):
         FilterDisplay
             The drawn display.
         """
-        model, count = fitted_model(estimator), check_count(n_filters, "n_filters")
+        model = fitted_model(estimator)
+        count = check_count(n_filters, "n_filters")
         filters = _scaled_weights(model)
         strongest = np.argsort(-np.linalg.norm(filters, axis=1), kind="stable")[:count]
         return cls(
@@ -109,7 +110,8 @@ class FilterDisplay(Display):
         self
             The display.
         """
-        ax, filters = self._take_axes(ax), np.asarray(self.filters)
+        ax = self._take_axes(ax)
+        filters = np.asarray(self.filters)
         # One extreme weight should not leave the rest pale.
         limit = np.quantile(np.abs(filters), 0.998) or 1.0
         limits = {} if "norm" in style else {"vmin": -limit, "vmax": limit}

@@ -116,7 +116,8 @@ class LossCurveDisplay(Display):
         self
             The display.
         """
-        ax, prefix = self._take_axes(ax), f"{as_text(self.name)}, " if self.name else ""
+        ax = self._take_axes(ax)
+        prefix = f"{as_text(self.name)}, " if self.name else ""
         from matplotlib.cbook import normalize_kwargs
 
         iterations, losses = self._points(self.loss_curve, self.initial_loss)
@@ -148,6 +149,6 @@ class LossCurveDisplay(Display):
         return self
 
     def _points(self, curve: Any, initial: float | None) -> tuple[Array, Array]:
-        """A curve that is shorter than the training one ends with it."""
+        """Return iterations and losses; a shorter curve is aligned at the end."""
         losses = np.array([*([] if initial is None else [initial]), *curve])
         return np.arange(-len(losses), 0) + len(self.loss_curve) + 1, losses

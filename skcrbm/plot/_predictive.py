@@ -91,10 +91,8 @@ class PredictiveDisplay(Display):
         PredictiveDisplay
             The drawn display.
         """
-        model, outer = (
-            fitted_model(estimator),
-            getattr(estimator, "best_estimator_", estimator),
-        )
+        model = fitted_model(estimator)
+        outer = getattr(estimator, "best_estimator_", estimator)
         if not hasattr(model, "log_density"):
             raise TypeError(f"A {type(model).__name__} predicts no distribution.")
         if isinstance(outer, Pipeline) and len(outer) > 1:
@@ -130,7 +128,8 @@ class PredictiveDisplay(Display):
             raise ValueError(
                 f"y and names must have one entry for each of {count} rows."
             )
-        ax, self.stairs_ = self._take_axes(ax), []
+        ax = self._take_axes(ax)
+        self.stairs_ = []
         for density, mean, truth in zip(
             self.densities, self.means, truths, strict=True
         ):

@@ -97,12 +97,14 @@ class SampleDisplay(Display):
         SampleDisplay
             The drawn display.
         """
-        model, count = fitted_model(estimator), check_count(n_samples, "n_samples")
+        model = fitted_model(estimator)
+        count = check_count(n_samples, "n_samples")
         if not hasattr(model, "sample"):
             raise TypeError(f"A {type(model).__name__} cannot sample: pass its RBM.")
         if image_shape is not None:
             common.check_image_shape(image_shape, model.n_features_in_)
-        labels, options = None, {"n_steps": n_steps, "random_state": random_state}
+        labels = None
+        options = {"n_steps": n_steps, "random_state": random_state}
         if image_shape is not None and not isinstance(model, TabularRBM):
             options["means"] = True
         if hasattr(model, "classes_"):
@@ -148,7 +150,8 @@ class SampleDisplay(Display):
                 ax.legend(self.artists_, map(common.as_text, classes), title="Class")
             return self
         samples = np.asarray(self.samples)
-        ax, places = self._take_axes(ax), common.square_grid(len(samples))
+        ax = self._take_axes(ax)
+        places = common.square_grid(len(samples))
         if self.labels is not None:
             counts = (indices[:, None] == np.arange(len(classes))).cumsum(axis=0)
             places = np.column_stack(
@@ -162,7 +165,8 @@ class SampleDisplay(Display):
         return self
 
     def _scattered_columns(self) -> list[tuple[Array, str]]:
-        columns, names = common.columns_of(self.samples), self.feature_names
+        columns = common.columns_of(self.samples)
+        names = self.feature_names
         names = [f"x{i}" for i in range(len(columns))] if names is None else list(names)
         if len(self.features) != 2:
             raise ValueError(f"features must be two columns, got {self.features!r}.")

@@ -264,7 +264,7 @@ class Launches(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    ("model", "blanks", "most"),
+    ("model", "with_missing", "most"),
     [
         (ClassificationRBM(alpha=0, input_dropout=0), False, 40),
         (ClassificationRBM(alpha=0), False, 48),
@@ -273,9 +273,9 @@ class Launches(TorchDispatchMode):
         (ClassificationRBM(alpha=0.1), True, 250),
     ],
 )
-def test_the_calls_of_a_step(model, blanks, most):
+def test_the_calls_of_a_step(model, with_missing, most):
     X = 1.0 * (np.random.default_rng(0).random((80, 6)) < 0.5)
-    X[0, 0] = np.nan if blanks else 0
+    X[0, 0] = np.nan if with_missing else 0
     X, y, counts = tensor(X), np.arange(80) % 3, []
     for size in 40, 40, 8:
         with Launches() as launches:

@@ -48,9 +48,9 @@ def test_the_logistic_function_is_precise_in_its_tail_and_keeps_nan(module, dtyp
 @pytest.mark.parametrize("sign", [-1, 1])
 @pytest.mark.parametrize(("dtype", "shift"), [(np.float32, 22), (np.float64, 177)])
 def test_runs_of_the_largest_factors_neither_overflow_nor_vanish(dtype, shift, sign):
-    drive = np.full((1, 5000), sign * 1e4, dtype)
+    pre_activation = np.full((1, 5000), sign * 1e4, dtype)
     gains = compiled.softplus_gains(
-        drive, np.repeat(dtype([[shift], [-shift]]), 5000, 1)
+        pre_activation, np.repeat(dtype([[shift], [-shift]]), 5000, 1)
     )
     expected = np.array([[1, -1]]) * 5000 * shift * (sign > 0)
     assert_allclose(gains, expected, rtol=1e-6, atol=1e-2)

@@ -135,12 +135,14 @@ def test_network_gradient(head, hidden_sizes, seed):
         *hidden, top = [*layers[:-n_free], *free]
         output = X
         for layer, scaling in zip(hidden, scalings, strict=True):
-            drive = (output - scaling.centre) / scaling.scale @ layer.weights
-            drive += layer.bias
-            output = expit(drive)
+            pre_activation = (output - scaling.centre) / scaling.scale @ layer.weights
+            pre_activation += layer.bias
+            output = expit(pre_activation)
         logits = top.bias + output @ top.weights
         if network.associative:
-            logits = top.bias + np.logaddexp(0, drive[..., None] + top.weights).sum(1)
+            logits = top.bias + np.logaddexp(
+                0, pre_activation[..., None] + top.weights
+            ).sum(1)
         fit = -np.average(log_softmax(logits, axis=1)[range(7), y], weights=weights)
         return fit + 0.05 * sum((layer.weights**2).sum() for layer in free)
 
@@ -202,14 +204,16 @@ def test_pcd_estimates_the_exact_gradient(n_classes, alpha, gaussian, variances)
 
 
 @pytest.mark.parametrize(
-    ("n_classes", "holes", "unlabelled"),
+    ("n_classes", "incomplete", "unlabelled"),
     [(0, True, False), (3, True, False), (3, False, True), (3, True, True)],
 )
-def test_what_rows_lack_is_summed_out_of_the_gradient(n_classes, holes, unlabelled):
+def test_what_rows_lack_is_summed_out_of_the_gradient(
+    n_classes, incomplete, unlabelled
+):
     rbm, batch = random_problem(3, 2, n_classes, size=0.5)
     rbm = replace(rbm, mean_field=MeanField(np.zeros(3), 2))
     states = rbm.visible.low + rbm.visible.gap * binary_states(3)
-    if holes:
+    if incomplete:
         batch.inputs[[0, 1, 1, 3], [0, 1, 2, 2]] = np.nan
     agrees = (np.isnan(batch.inputs[:, None]) | (batch.inputs[:, None] == states)).all(
         2
@@ -248,8 +252,10 @@ def test_gradient_through_mean_field(gaussian):
     def loss():
         means = fill(rbm, np.where(cells, np.nan, rows))
         high, truth = ((z - units.low) / units.gap for z in (means, rows))
-        chance = np.where(units.continuous, 1, np.where(truth > 0.5, high, 1 - high))
-        losses = units.continuous * (means - rows) ** 2 / 2 - np.log(chance)
+        probability = np.where(
+            units.continuous, 1, np.where(truth > 0.5, high, 1 - high)
+        )
+        losses = units.continuous * (means - rows) ** 2 / 2 - np.log(probability)
         return batch.weights @ np.nansum(cells * losses, axis=1)
 
     gradient = rbm.parameters.astype(np.float64)

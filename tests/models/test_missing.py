@@ -1,4 +1,4 @@
-"""Missing values: inference against enumeration, and every estimator with holes."""
+"""Missing values: inference against enumeration, and every estimator on them."""
 
 import numpy as np
 import pytest
@@ -87,7 +87,7 @@ def test_the_free_energy_bounds_the_exact_marginal(n_classes, size, seed):
     assert size > 0.1 or slack.max() < 0.02
 
 
-def test_a_gaussian_hole_is_integrated_in_the_users_units():
+def test_a_missing_gaussian_value_is_integrated_in_the_users_units():
     rbm = with_random_weights(np.array([[0, -15], [1, 25.0]]), 2, 0, 0.4, 0, "auto")
     rbm.components_[:, 1] /= 20
     grid = np.array([(1, x) for x in np.arange(-300, 300, 0.5)])
@@ -141,14 +141,14 @@ def test_missing_values_in_the_validation_rows_alone(wine, kind):
 
 
 def test_a_model_that_never_modelled_its_rows_takes_the_means(wine):
-    X, holed = wine[0], with_missing(wine[0])
-    means = np.where(np.isnan(holed), X.mean(axis=0), holed)
+    X, incomplete = wine[0], with_missing(wine[0])
+    means = np.where(np.isnan(incomplete), X.mean(axis=0), incomplete)
     for model in (
         RBM,
         PretrainedMLPClassifier(4, pretraining=None, early_stopping=False),
     ):
         fitted = clone(model).fit(*wine)
-        assert_allclose(fitted.predict_proba(holed), fitted.predict_proba(means))
+        assert_allclose(fitted.predict_proba(incomplete), fitted.predict_proba(means))
 
 
 def test_a_network_infers_through_its_first_rbm(wine):

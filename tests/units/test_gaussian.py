@@ -56,8 +56,11 @@ def test_pseudo_likelihood_is_the_conditional_density(n_hidden, size, seed):
 def test_gaussian_hidden_units_against_integration():
     X = binary_states(3)
     rbm = with_random_weights(X, 2, 0, 0.7, 0, gaussian="hidden")
-    drive, grid = X @ rbm.components_.T + rbm.intercept_hidden_, np.arange(-20, 20, 0.1)
-    terms = drive[..., None] * grid - grid**2 / 2
+    pre_activation, grid = (
+        X @ rbm.components_.T + rbm.intercept_hidden_,
+        np.arange(-20, 20, 0.1),
+    )
+    terms = pre_activation[..., None] * grid - grid**2 / 2
     energy = -X @ rbm.intercept_visible_ - logsumexp(terms, axis=2, b=0.1).sum(axis=1)
     assert_allclose(rbm.free_energy(X), energy)
     assert_allclose(rbm.transform(X), softmax(terms, axis=2) @ grid)

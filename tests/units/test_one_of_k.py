@@ -85,9 +85,9 @@ def test_samples(n_temperatures):
 
 def test_a_gibbs_step_keeps_the_distribution_and_annealing_finds_its_peak():
     rbm = random_model(0)
-    chances = joint_probabilities(rbm, rbm.encode(ROWS))[:, 0]
-    start = ROWS.iloc[np.random.default_rng(0).choice(12, 5000, p=chances)]
-    assert_frequencies(numbers(rbm.gibbs(start, random_state=0)), chances)
+    probabilities = joint_probabilities(rbm, rbm.encode(ROWS))[:, 0]
+    start = ROWS.iloc[np.random.default_rng(0).choice(12, 5000, p=probabilities)]
+    assert_frequencies(numbers(rbm.gibbs(start, random_state=0)), probabilities)
     peak = negative_energies(rbm, rbm.encode(ROWS)).max(axis=(1, 2)).argmax()
     assert (
         np.bincount(numbers(rbm.anneal(30, n_steps=60, random_state=0))).argmax()

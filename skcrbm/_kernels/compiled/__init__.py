@@ -4,12 +4,12 @@ They are serial, release the GIL, allocate nothing and have no random state.
 """
 
 # ruff: noqa: F401
+from .deltas import centre_delta, logistic_gradient, softmax_gradient, weigh_phase
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
 from .rows import column_moments, drop_values, row_products, standardise
 from .runs import discriminative_steps
-from .signals import centre_signal, logistic_gradient, softmax_gradient, weigh_phase
 from .sparse import (
     add_sparse_projection,
     add_weighted_rows,

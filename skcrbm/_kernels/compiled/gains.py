@@ -1,4 +1,4 @@
-"""Sums of softplus gains, with one logarithm for a whole run of factors."""
+"""Sums of softplus(a + u) - softplus(a), as logarithms of products of many factors."""
 
 import math
 from typing import Any
@@ -10,52 +10,71 @@ from ..._runtime.threads import run_tiles
 from ..._typing import Array
 from .. import arrays
 from ..elementary import slices
+from .deltas import softmax_terms
 from .jit import ONE, helper, jit, odds
-from .signals import softmax_terms
 from .vectors import prefer_wide_vectors
 
 # The logarithm of a product that float64 holds with room to spare.
 LOG_RANGE = 700.0
 # Rows that share one reading of the shifts.
 _ROW_BLOCK = 8
-_TILE_FACTORS, _MOST_TILES = 2**17, 8
+_TILE_FACTORS = 2**17
+_MOST_TILES = 8
 _PRECISION = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
 
 
-def softplus_gains(drive: Array, shifts: Array) -> Array:
-    return flip_gains(drive, shifts, np.ones((len(drive), len(shifts)), drive.dtype))
+def softplus_gains(pre_activation: Array, shifts: Array) -> Array:
+    return flip_gains(
+        pre_activation,
+        shifts,
+        np.ones((len(pre_activation), len(shifts)), pre_activation.dtype),
+    )
 
 
-def flip_gains(drive: Array, shifts: Array, steps: Array) -> Array:
+def flip_gains(pre_activation: Array, shifts: Array, steps: Array) -> Array:
     longest_step = float(max(steps.max(), -steps.min(), 1))
     run = _run_length(shifts, longest_step)
     if not run:
-        return arrays.flip_gains(drive, shifts, steps)
-    out = np.empty(steps.shape, drive.dtype)
-    _flip_gains(drive, shifts, np.exp(shifts), steps, run, _scratch(drive), out)
+        return arrays.flip_gains(pre_activation, shifts, steps)
+    out = np.empty(steps.shape, pre_activation.dtype)
+    _flip_gains(
+        pre_activation,
+        shifts,
+        np.exp(shifts),
+        steps,
+        run,
+        _scratch(pre_activation),
+        out,
+    )
     return out
 
 
 def posterior_gradient(*arguments: Any) -> float:
-    drive, label_weights, *others = arguments
+    pre_activation, label_weights, *others = arguments
     if not (run := _run_length(label_weights)):
         return arrays.posterior_gradient(*arguments)
-    n_tiles = min(len(drive) * label_weights.size // _TILE_FACTORS, _MOST_TILES)
+    n_tiles = min(
+        len(pre_activation) * label_weights.size // _TILE_FACTORS, _MOST_TILES
+    )
     if n_tiles > 1:
-        return _tiled_gradient(n_tiles, run, drive, np.exp(label_weights), *others)
-    return _gradient(run, drive, np.exp(label_weights), *others)
+        return _tiled_gradient(
+            n_tiles, run, pre_activation, np.exp(label_weights), *others
+        )
+    return _gradient(run, pre_activation, np.exp(label_weights), *others)
 
 
-def _gradient(run: int, drive: Array, growth: Array, *others: Any) -> float:
-    by_unit, scores, negligible = posterior_scratch(drive, len(growth))
-    return posterior_loops(run, negligible, by_unit, scores, drive, growth, *others)
+def _gradient(run: int, pre_activation: Array, growth: Array, *others: Any) -> float:
+    by_unit, scores, negligible = posterior_scratch(pre_activation, len(growth))
+    return posterior_loops(
+        run, negligible, by_unit, scores, pre_activation, growth, *others
+    )
 
 
 def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
-    """Threads share the rows, in tiles whose sums are added in order."""
-    drive, growth, bias, labels, weights, share, signal, *rest = arguments
+    """Share the rows among threads, and add the tiles' sums in a fixed order."""
+    pre_activation, growth, bias, labels, weights, share, delta, *rest = arguments
     by_weight, by_bias, log_sharpness, by_sharpness = rest
-    tiles = list(slices(len(drive), -(-len(drive) // n_tiles)))
+    tiles = list(slices(len(pre_activation), -(-len(pre_activation) // n_tiles)))
     own = by_weight, by_bias, by_sharpness
     sums = {rows.start: tuple(map(np.empty_like, own)) for rows in tiles[1:]} | {0: own}
     losses = dict.fromkeys(sums, 0.0)
@@ -63,8 +82,8 @@ def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
     def differentiate(rows: slice) -> None:
         out = sums[rows.start]
         losses[rows.start] = _gradient(
-            run, drive[rows], growth, bias, labels[rows], weights[rows], share,
-            signal[rows], out[0], out[1], log_sharpness, out[2],
+            run, pre_activation[rows], growth, bias, labels[rows], weights[rows], share,
+            delta[rows], out[0], out[1], log_sharpness, out[2],
         )  # fmt: skip
 
     run_tiles(differentiate, tiles)
@@ -74,28 +93,30 @@ def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
     return sum(losses.values())
 
 
-def posterior_scratch(drive: Array, n_classes: int) -> tuple[Array, Array, float]:
+def posterior_scratch(
+    pre_activation: Array, n_classes: int
+) -> tuple[Array, Array, float]:
     # A class this improbable changes no digit of the row's gradient.
-    negligible = _PRECISION[drive.itemsize] / (16 * n_classes)
-    return _scratch(drive), np.empty((2, n_classes)), negligible
+    negligible = _PRECISION[pre_activation.itemsize] / (16 * n_classes)
+    return _scratch(pre_activation), np.empty((2, n_classes)), negligible
 
 
 def _run_length(shifts: Array, longest_step: float = 1.0) -> int:
-    """How many factors may be multiplied; 0 where the factoring is not exact."""
+    """How many factors can be multiplied safely; 0 if the direct form is needed."""
     largest = longest_step * float(np.abs(shifts).max())
     if largest <= arrays.factoring_limit(shifts.dtype):
         return int(LOG_RANGE / max(largest, 1e-3))
     return 0
 
 
-def _scratch(drive: Array) -> Array:
-    return zeros((3, _ROW_BLOCK, drive.shape[1]), drive.dtype, None)
+def _scratch(pre_activation: Array) -> Array:
+    return zeros((3, _ROW_BLOCK, pre_activation.shape[1]), pre_activation.dtype, None)
 
 
 @helper
-def _off_and_on(drive: Array, off: Array, on: Array) -> None:
+def _off_and_on(pre_activation: Array, off: Array, on: Array) -> None:
     prefer_wide_vectors()
-    values = drive.reshape(drive.size)
+    values = pre_activation.reshape(pre_activation.size)
     low, high = off.reshape(off.size), on.reshape(on.size)
     for j in range(len(values)):
         ratio = odds(values[j])
@@ -108,27 +129,30 @@ def _log_product(off: Array, on: Array, growth: Array, run: int) -> float:
     prefer_wide_vectors()
     if len(off) <= run:
         # Two factors multiply in their own precision, before they are widened.
-        half, product = np.uintp(len(off) // 2), 1.0
+        half = np.uintp(len(off) // 2)
+        product = 1.0
         for j in range(half):
             k = j + half
             product *= (off[j] + on[j] * growth[j]) * (off[k] + on[k] * growth[k])
         if len(off) % 2:
             product *= off[-1] + on[-1] * growth[-1]
         return math.log(product)
-    total, start = 0.0, 0
+    total = 0.0
+    start = 0
     while start < len(off):
         stop = start + run if start + run < len(off) else len(off)
         product = 1.0
         # Unsigned indices spare the test for negative ones, which stops vectorising.
         for j in range(np.uintp(start), np.uintp(stop)):
             product *= off[j] + on[j] * growth[j]
-        total, start = total + math.log(product), stop
+        total = total + math.log(product)
+        start = stop
     return total
 
 
 @jit
 def _flip_gains(
-    drive: Array,
+    pre_activation: Array,
     shifts: Array,
     growth: Array,
     steps: Array,
@@ -138,12 +162,13 @@ def _flip_gains(
 ) -> None:
     prefer_wide_vectors()
     off, on, partial = scratch[0], scratch[1], scratch[2, 0]
-    for first in range(0, len(drive), _ROW_BLOCK):
-        block = drive[first : first + _ROW_BLOCK]
+    for first in range(0, len(pre_activation), _ROW_BLOCK):
+        block = pre_activation[first : first + _ROW_BLOCK]
         _off_and_on(block, off, on)
         for k in range(len(shifts)):
             for i in range(len(block)):
-                step, gain = steps[first + i, k], 0.0
+                step = steps[first + i, k]
+                gain = 0.0
                 if step != 0:
                     if step != 1:
                         for j in range(len(partial)):
@@ -159,13 +184,13 @@ def posterior_loops(
     negligible: float,
     scratch: Array,
     by_class: Array,
-    drive: Array,
+    pre_activation: Array,
     growth: Array,
     label_bias: Array,
     labels: Array,
     row_weights: Array,
     share: float,
-    drive_gradient: Array,
+    pre_activation_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
     log_sharpness: Array,
@@ -174,17 +199,19 @@ def posterior_loops(
     prefer_wide_vectors()
     logits, scores = by_class[0], by_class[1]
     sharpness = math.exp(log_sharpness[0]) if len(log_sharpness) else 1.0
-    real, (n_classes, n_units) = drive.dtype.type, growth.shape
+    real = pre_activation.dtype.type
+    n_classes, n_units = growth.shape
     off, on = scratch[0], scratch[1]
     for k in range(n_classes):
         label_bias_gradient[k] = 0
         for j in range(n_units):
             label_weights_gradient[k, j] = 0
-    loss, for_sharpness = 0.0, 0.0
-    for row in range(len(drive)):
+    loss = 0.0
+    for_sharpness = 0.0
+    for row in range(len(pre_activation)):
         i = row % _ROW_BLOCK
         if i == 0:
-            _off_and_on(drive[row : row + _ROW_BLOCK], off, on)
+            _off_and_on(pre_activation[row : row + _ROW_BLOCK], off, on)
         for k in range(n_classes):
             logit = label_bias[k] + _log_product(off[i], on[i], growth[k], run)
             logits[k] = scores[k] = sharpness * logit
@@ -195,7 +222,7 @@ def posterior_loops(
             row_loss += (label - below) * (logits[below] - logits[below + 1])
         loss += row_weights[row] * row_loss
         for j in range(n_units):
-            drive_gradient[row, j] = 0
+            pre_activation_gradient[row, j] = 0
         for k in range(n_classes):
             error = share * scores[k] / total - max(1.0 - abs(label - k), 0.0)
             if abs(error) < negligible:
@@ -206,7 +233,7 @@ def posterior_loops(
             for j in range(n_units):
                 raised = on[i, j] * growth[k, j]
                 pull = residual * (raised / (off[i, j] + raised))
-                drive_gradient[row, j] += pull
+                pre_activation_gradient[row, j] += pull
                 label_weights_gradient[k, j] += pull
     if len(log_sharpness):
         log_sharpness_gradient[0] = for_sharpness

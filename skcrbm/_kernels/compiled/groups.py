@@ -39,7 +39,8 @@ def _group_units(
             for j in range(start, stop):
                 total += row[j]
             if len(uniform):
-                left, drawn = uniform[i, group] * total, bounds[group]
+                left = uniform[i, group] * total
+                drawn = bounds[group]
                 for j in range(start, stop):
                     left -= row[j]
                     drawn += left >= 0
@@ -62,14 +63,20 @@ def expand_loops(
     coordinates: Array, last: Array, recipe: Array, scratch: Array, out: Array
 ) -> None:
     prefer_wide_vectors()
-    mean, climbed, start = scratch[0], scratch[1], 0
+    mean = scratch[0]
+    climbed = scratch[1]
+    start = 0
     while start < len(out):
-        stop, lead = last[start] + 1, coordinates[start]
+        stop = last[start] + 1
+        lead = coordinates[start]
         for j in range(len(mean)):
             mean[j] = climbed[j] = 0
         for k in range(start, stop):
             follows, share = recipe[0, k], recipe[1, k]
-            ramp, slope, own, row = recipe[2, k], recipe[3, k], coordinates[k], out[k]
+            ramp = recipe[2, k]
+            slope = recipe[3, k]
+            own = coordinates[k]
+            row = out[k]
             for j in range(len(mean)):
                 value = follows * climbed[j] + ramp * own[j] + slope * lead[j]
                 climbed[j] = row[j] = value
@@ -89,7 +96,10 @@ def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -
 @jit
 def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) -> None:
     prefer_wide_vectors()
-    total, tail, line, start = scratch[0], scratch[1], scratch[2], 0
+    total = scratch[0]
+    tail = scratch[1]
+    line = scratch[2]
+    start = 0
     while start < len(gradient):
         stop = last[start] + 1
         for j in range(len(total)):
@@ -100,7 +110,9 @@ def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) 
                 total[j] += row[j]
         for k in range(stop - 1, start - 1, -1):
             follows, share = recipe[0, k], recipe[1, k]
-            ramp, slope, row = recipe[2, k], recipe[3, k], gradient[k]
+            ramp = recipe[2, k]
+            slope = recipe[3, k]
+            row = gradient[k]
             for j in range(len(total)):
                 step = row[j] - share * total[j] + tail[j]
                 tail[j] = follows * step

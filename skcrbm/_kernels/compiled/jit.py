@@ -56,15 +56,16 @@ def jit(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """Let compiled code call ``function``, which costs less than ``jit`` would.
+    """Let compiled code call ``function``, which compiles faster than with ``jit``.
 
-    Unless inlined, it rounds otherwise in the process that compiles than in later ones.
+    It is inlined, or else the process that compiles it would round differently from
+    those that load it from the cache.
     """
     return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def odds(log_odds: Any) -> Any:
-    """exp, with its argument cut at twice the factoring limit. For compiled code."""
+    """Return exp(log_odds), clipped at twice the factoring limit. For compiled code."""
     raise NotImplementedError
 
 
@@ -73,10 +74,13 @@ def _odds(log_odds):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     # The C library's exp is a call, which would keep every loop scalar. Numba compares
     # the two signatures here, so they cannot be annotated.
     dtype = as_dtype(log_odds)
-    real, integer = dtype.type, np.dtype(f"i{dtype.itemsize}").type
-    limit, half = real(2 * factoring_limit(dtype)), real(0.5)
+    real = dtype.type
+    integer = np.dtype(f"i{dtype.itemsize}").type
+    limit = real(2 * factoring_limit(dtype))
+    half = real(0.5)
     to_base_two = real(1 / math.log(2))
-    mantissa_bits, exponent_bias = np.finfo(dtype).nmant, np.finfo(dtype).maxexp - 1
+    mantissa_bits = np.finfo(dtype).nmant
+    exponent_bias = np.finfo(dtype).maxexp - 1
     # The Taylor series of 2^x, exact to the last digit for |x| <= 1/2.
     powers = range(7 if dtype == np.float32 else 13, -1, -1)
     series = tuple(real(math.log(2) ** k / math.factorial(k)) for k in powers)
@@ -85,7 +89,8 @@ def _odds(log_odds):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         cut = limit if log_odds > limit else log_odds
         exponent = (-limit if cut < -limit else cut) * to_base_two
         whole = np.floor(exponent + half)
-        fraction, power = exponent - whole, real(0)
+        fraction = exponent - whole
+        power = real(0)
         for coefficient in series:
             power = power * fraction + coefficient
         bits = integer((np.int32(whole) + exponent_bias) << mantissa_bits)

@@ -8,13 +8,13 @@ from ..._typing import Array
 from .jit import helper, jit
 from .vectors import prefer_wide_vectors
 
-# For half and extended precision.
-_STAND_INS = {"e": "f", "g": "d"}
+# Numba has neither half nor extended precision.
+_SUBSTITUTE_TYPES = {"e": "f", "g": "d"}
 
 
 def readable(X: Array) -> Array:
-    """Numba lacks some types and byte orders, and compiles anew for every layout."""
-    dtype = _STAND_INS.get(X.dtype.char, X.dtype.char)
+    """Convert X to a dtype that Numba has, and to one layout, to compile only once."""
+    dtype = _SUBSTITUTE_TYPES.get(X.dtype.char, X.dtype.char)
     return np.require(X, dtype, ["C", "A", "W", "E"])
 
 
@@ -45,13 +45,15 @@ def drop_values(
     for i in range(values.shape[0]):
         row_draw = by_row[i]
         for j in range(values.shape[1]):
-            value, draw = values[i, j], row_draw + by_column[j]
+            value = values[i, j]
+            draw = row_draw + by_column[j]
             factor = boost if draw - np.floor(draw) >= real(rate) else real(0)
             out[i, j] = value * (real(1) if value == spared[j] else factor)
 
 
 def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]:
-    X, (mean, variance) = readable(X), np.zeros((2, X.shape[1]))
+    X = readable(X)
+    mean, variance = np.zeros((2, X.shape[1]))
     minimum, maximum = X[0].astype(float), X[0].astype(float)
     _column_moments(X, shares, minimum, maximum, mean, variance)
     return mean, variance, minimum, maximum
@@ -82,9 +84,11 @@ def _column_moments(
 
 @jit
 def row_products(left: Array, right: Array, out: Array) -> None:
-    """Four rows of each at once; at an end, the last one stands in for the rest."""
+    """Work on four rows of each operand at once, repeating the last row at an end."""
     prefer_wide_vectors()
-    n, m, zero = len(left) - 1, len(right) - 1, out.dtype.type(0)
+    n = len(left) - 1
+    m = len(right) - 1
+    zero = out.dtype.type(0)
     for i0 in range(0, len(right), 4):
         i1, i2, i3 = min(i0 + 1, m), min(i0 + 2, m), min(i0 + 3, m)
         for k0 in range(0, len(left), 4):
@@ -92,8 +96,10 @@ def row_products(left: Array, right: Array, out: Array) -> None:
             a = b = c = d = zero, zero, zero, zero
             for j in range(left.shape[1]):
                 weights = right[i0, j], right[i1, j], right[i2, j], right[i3, j]
-                a, b = _added(a, left[k0, j], weights), _added(b, left[k1, j], weights)
-                c, d = _added(c, left[k2, j], weights), _added(d, left[k3, j], weights)
+                a = _added(a, left[k0, j], weights)
+                b = _added(b, left[k1, j], weights)
+                c = _added(c, left[k2, j], weights)
+                d = _added(d, left[k3, j], weights)
             out[k0, i0], out[k0, i1], out[k0, i2], out[k0, i3] = a
             out[k1, i0], out[k1, i1], out[k1, i2], out[k1, i3] = b
             out[k2, i0], out[k2, i1], out[k2, i2], out[k2, i3] = c
@@ -102,5 +108,7 @@ def row_products(left: Array, right: Array, out: Array) -> None:
 
 @helper
 def _added(sums: Any, factor: float, terms: Any) -> Any:
-    (a, b, c, d), (p, q, r, s) = sums, terms
+    """Return ``sums + factor * terms``, for tuples of four numbers."""
+    a, b, c, d = sums
+    p, q, r, s = terms
     return a + factor * p, b + factor * q, c + factor * r, d + factor * s

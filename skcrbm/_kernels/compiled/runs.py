@@ -1,6 +1,6 @@
-"""Many discriminative Adam steps in one call, where Python would outweigh each.
+"""Many discriminative Adam steps in one call, for models too small to repay Python.
 
-Its array twin is the epoch loop's own way, batch by batch.
+The reference for it is the epoch loop, which takes the same steps batch by batch.
 """
 
 import math
@@ -22,21 +22,24 @@ def discriminative_steps(
     basis: tuple[Array, Array, Array],
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],
-    turned: CSR,
+    transposed: CSR,
     n_steps: int,
 ) -> float:
-    """Gives the sum of the rows' losses. ``_training/runs.py`` names the arguments."""
+    """Return the summed loss. ``_training/runs.py`` builds the arguments."""
     (data, indices, indptr), shift, labels, weights = rows
     vector, coordinates, gradient, first, second = vectors
-    drive, signal, growth, shares, by_unit, by_class, negligible = scratch
-    learning_rate, momentum, memory, epsilon, decay, n_sharpness = adam
+    pre_activation, delta, growth, shares, by_unit, by_class, negligible = scratch
+    learning_rate, beta_1, beta_2, epsilon, decay, n_sharpness = adam
     rate, zero, columns, noise, by_column = dropout
-    (size, n_hidden), n_classes, n_visible = drive.shape, len(growth), len(shift)
+    size, n_hidden = pre_activation.shape
+    n_classes = len(growth)
+    n_visible = len(shift)
     W, U, c, d, sharpness = _parts(vector, n_visible, n_hidden, n_classes, n_sharpness)
     dW, dU, dc, dd, by_sharpness = _parts(
         gradient, n_visible, n_hidden, n_classes, n_sharpness
     )
-    real, total = vector.dtype.type, 0.0
+    real = vector.dtype.type
+    total = 0.0
     for start in range(0, len(labels), size):
         n_rows = min(size, len(labels) - start)
         batch = data, indices, indptr[start : start + n_rows + 1]
@@ -53,30 +56,32 @@ def discriminative_steps(
         for i in range(n_rows):
             shares[i] = weights[start + i] / real(n_rows)
             for j in range(n_hidden):
-                drive[i, j] = dc[j]
-        add_sparse_projection(batch, W, drive)
+                pre_activation[i, j] = dc[j]
+        add_sparse_projection(batch, W, pre_activation)
         run = int(LOG_RANGE / _exponentiate(U, growth))
         total += n_rows * posterior_loops(
-            run, negligible, by_unit, by_class, drive[:n_rows], growth, d,
-            labels[start : start + n_rows], shares, 1.0, signal, dU, dd, sharpness,
+            run, negligible, by_unit, by_class, pre_activation[:n_rows], growth, d,
+            labels[start : start + n_rows], shares, 1.0, delta, dU, dd, sharpness,
             by_sharpness,
         )  # fmt: skip
         for j in range(n_hidden):
             dc[j] = 0
         for i in range(n_rows):
-            _add(dc, real(1), signal[i])
+            _add(dc, real(1), delta[i])
         for i in range(n_visible):
             for j in range(n_hidden):
                 dW[i, j] = -shift[i] * dc[j]
-        transpose_loops(batch, turned)
-        add_sparse_projection((turned[0], turned[1], turned[2][:-1]), signal, dW)
+        transpose_loops(batch, transposed)
+        add_sparse_projection(
+            (transposed[0], transposed[1], transposed[2][:-1]), delta, dW
+        )
         n_steps += 1
-        mean = (1 - momentum**n_steps) / (1 - momentum)
-        spread = math.sqrt((1 - memory**n_steps) / (1 - memory))
+        mean = (1 - beta_1**n_steps) / (1 - beta_1)
+        spread = math.sqrt((1 - beta_2**n_steps) / (1 - beta_2))
         _change_basis(gradient, gradient, basis, by_unit, False)
         adam_step(
             coordinates, gradient, first, second, learning_rate * spread / mean,
-            momentum, memory, epsilon * spread, decay, W.size + U.size,
+            beta_1, beta_2, epsilon * spread, decay, W.size + U.size,
         )  # fmt: skip
         if len(basis[0]):
             for i in range(len(vector)):
@@ -89,13 +94,11 @@ def discriminative_steps(
 def _parts(
     vector: Array, n_visible: int, n_hidden: int, n_classes: int, n_sharpness: int
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """As ``RBMParameters`` has them, less the visible biases."""
+    """Return views of W, U, the hidden and label biases, and ``log_sharpness``."""
     weights = vector[: (n_visible + n_classes) * n_hidden].reshape((-1, n_hidden))
     biases = vector[weights.size + n_visible :]
-    labels, rest = (
-        biases[n_hidden : n_hidden + n_classes],
-        biases[n_hidden + n_classes :],
-    )
+    labels = biases[n_hidden : n_hidden + n_classes]
+    rest = biases[n_hidden + n_classes :]
     return (
         weights[:n_visible],
         weights[n_visible:],
@@ -114,7 +117,7 @@ def _add(out: Array, factor: float, values: Array) -> None:
 
 @helper
 def _exponentiate(values: Array, out: Array) -> float:
-    """Gives the largest size among ``values``, kept away from zero."""
+    """Write exp(values), and return their largest absolute value, at least 1e-3."""
     prefer_wide_vectors()
     largest = 1e-3
     for k in range(len(values)):
@@ -133,19 +136,19 @@ def _change_basis(
     scratch: Array,
     expand: bool,
 ) -> None:
-    """Each row of ``blocks`` has a start and a width, and where its own rows lie."""
+    """Apply ``expand_groups`` or ``contract_groups`` to each block of a vector.
+
+    A row of ``blocks`` holds the block's start in the vector, its width, and the range
+    of its rows in ``last``.
+    """
     blocks, last, recipes = basis
     for block in range(len(blocks)):
         start, width = blocks[block, 0], blocks[block, 1]
         low, high = blocks[block, 2], blocks[block, 3]
-        stop, recipe = (
-            start + (high - low) * width,
-            recipes[4 * low : 4 * high].reshape((4, -1)),
-        )
-        given, out = (
-            source[start:stop].reshape((-1, width)),
-            target[start:stop].reshape((-1, width)),
-        )
+        stop = start + (high - low) * width
+        recipe = recipes[4 * low : 4 * high].reshape((4, -1))
+        given = source[start:stop].reshape((-1, width))
+        out = target[start:stop].reshape((-1, width))
         sums = scratch.reshape(scratch.size)[: 3 * width].reshape((3, width))
         if expand:
             expand_loops(given, last[low:high], recipe, sums, out)

@@ -1,4 +1,4 @@
-"""Sparse rows: making them, turning them, and adding up the weights that they pick."""
+"""Sparse rows: building them, transposing them and multiplying them by weights."""
 
 import numpy as np
 
@@ -41,8 +41,9 @@ def transposed(X: CSR, n_columns: int) -> CSR:
 
 @jit
 def transpose_loops(X: CSR, out: CSR) -> None:
-    """A counting sort, whose pointers need one place to spare."""
-    (data, indices, indptr), (values, rows, starts) = X, out
+    """Transpose by a counting sort; the output needs ``n_columns + 2`` pointers."""
+    data, indices, indptr = X
+    values, rows, starts = out
     for column in range(len(starts)):
         starts[column] = 0
     for column in indices[indptr[0] : indptr[-1]]:
@@ -55,7 +56,8 @@ def transpose_loops(X: CSR, out: CSR) -> None:
         for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
             slot = np.uintp(indices[entry] + 1)
             place = np.uintp(starts[slot])
-            values[place], rows[place] = data[entry], i
+            values[place] = data[entry]
+            rows[place] = i
             starts[slot] += 1
 
 
@@ -86,7 +88,8 @@ def drop_entries(
     for i in range(len(indptr) - 1):
         for entry in range(np.uintp(indptr[i]), np.uintp(indptr[i + 1])):
             unit = np.uintp(indices[entry])
-            value, draw = data[entry] - shift[unit], by_row[i] + by_column[unit]
+            value = data[entry] - shift[unit]
+            draw = by_row[i] + by_column[unit]
             factor = boost * real(draw - np.floor(draw) >= real(rate))
             data[entry] = shift[unit] + (
                 value if value == spared[unit] else value * factor

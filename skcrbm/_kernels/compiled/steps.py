@@ -46,15 +46,15 @@ def adam_step(
     first: Array,
     second: Array,
     rate: float,
-    first_memory: float,
-    second_memory: float,
+    beta_1: float,
+    beta_2: float,
     epsilon: float,
     decay: float,
     n_decayed: int,
 ) -> None:
     for start, stop, penalty in (0, n_decayed, decay), (n_decayed, len(vector), 0.0):
         part = slice(start, stop)
-        rates = rate, first_memory, second_memory, epsilon, penalty
+        rates = rate, beta_1, beta_2, epsilon, penalty
         _adam(vector[part], gradient[part], first[part], second[part], rates)
 
 
@@ -62,23 +62,25 @@ def adam_step(
 def _adam(w: Array, g: Array, m: Array, v: Array, rates: _AdamRates) -> None:
     prefer_wide_vectors()
     real = w.dtype.type
-    rate, first_memory, second_memory, epsilon, decay = rates
+    rate, beta_1, beta_2, epsilon, decay = rates
     for i in range(len(w)):
         slope = g[i] + real(decay) * w[i]
-        mean = real(first_memory) * m[i] + slope
-        square = real(second_memory) * v[i] + slope * slope
-        m[i], v[i] = mean, square
+        mean = real(beta_1) * m[i] + slope
+        square = real(beta_2) * v[i] + slope * slope
+        m[i] = mean
+        v[i] = square
         w[i] -= real(rate) * mean / (np.sqrt(square) + real(epsilon))
 
 
 @helper
 def _gradient_row(factors: Factors, i: int, out: Array) -> None:
     prefer_wide_vectors()
-    (data, rows, starts), shift, signal, total = factors
-    factor, entries = -shift[i], slice(starts[i], starts[i + 1])
+    (data, rows, starts), shift, delta, total = factors
+    factor = -shift[i]
+    entries = slice(starts[i], starts[i + 1])
     for j in range(len(out)):
         out[j] = factor * total[j]
-    add_rows(out, data[entries], rows[entries], signal)
+    add_rows(out, data[entries], rows[entries], delta)
 
 
 def lazy_adam_step(
@@ -91,9 +93,9 @@ def lazy_adam_step(
     gaps: Array,
     offset: Array,
 ) -> None:
-    memories = np.exp(np.log(np.maximum(rates[1:3], 1e-30))[:, None] * gaps)
-    memories *= memories > 1e-9  # Or they would lead to the slow subnormal numbers.
-    by_row = rows, gaps, memories
+    decays = np.exp(np.log(np.maximum(rates[1:3], 1e-30))[:, None] * gaps)
+    decays *= decays > 1e-9  # Or they would lead to the slow subnormal numbers.
+    by_row = rows, gaps, decays
     scratch = zeros(weights.shape[1], weights.dtype, None)
     _lazy_adam_step(weights, factors, first, second, rates, by_row, offset, scratch)
 
@@ -110,14 +112,18 @@ def _lazy_adam_step(
     g: Array,
 ) -> None:
     prefer_wide_vectors()
-    real, (rows, gaps, memories) = weights.dtype.type, by_row
-    rate, first_memory, _, epsilon, decay = rates
+    real = weights.dtype.type
+    rows, gaps, decays = by_row
+    rate, beta_1, _, epsilon, decay = rates
     for k, i in enumerate(rows):
         _gradient_row(factors, i, g)
-        w, m, v, shift = weights[i], first[i], second[i], factors[1][i]
-        of_first, of_second = real(memories[0, k]), real(memories[1, k])
-        momenta = real(rate * (1 - memories[0, k]) / (1 - first_memory))
-        pull = real(rate * gaps[k] * decay / (1 - first_memory))
+        w = weights[i]
+        m = first[i]
+        v = second[i]
+        shift = factors[1][i]
+        of_first, of_second = real(decays[0, k]), real(decays[1, k])
+        momenta = real(rate * (1 - decays[0, k]) / (1 - beta_1))
+        pull = real(rate * gaps[k] * decay / (1 - beta_1))
         for j in range(len(w)):
             m[j] = mean = of_first * m[j] + g[j]
             v[j] = square = of_second * v[j] + g[j] * g[j]

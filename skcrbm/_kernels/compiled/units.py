@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..._typing import Array
+from .deltas import softmax_terms
 from .jit import ONE, jit, odds
-from .signals import softmax_terms
 from .vectors import prefer_wide_vectors
 
 # In place of None, for which Numba would compile a second version.
@@ -27,21 +27,29 @@ def logistic_units(values: Array, bias: Array) -> None:
 
 
 def hidden_units(
-    drive: Array, label_weights: Array, labels: Array, uniform: Array | None, out: Array
+    pre_activation: Array,
+    label_weights: Array,
+    labels: Array,
+    uniform: Array | None,
+    out: Array,
 ) -> None:
     draws = _NO_NOISE[out.dtype] if uniform is None else uniform
-    _hidden_units(drive, label_weights, labels, draws, out)
+    _hidden_units(pre_activation, label_weights, labels, draws, out)
 
 
 @jit
 def _hidden_units(
-    drive: Array, label_weights: Array, labels: Array, uniform: Array, out: Array
+    pre_activation: Array,
+    label_weights: Array,
+    labels: Array,
+    uniform: Array,
+    out: Array,
 ) -> None:
     prefer_wide_vectors()
-    for i in range(len(drive)):
-        for j in range(drive.shape[1]):
+    for i in range(len(pre_activation)):
+        for j in range(pre_activation.shape[1]):
             shift = label_weights[labels[i], j] if len(label_weights) else ONE - ONE
-            out[i, j] = drive[i, j] + shift
+            out[i, j] = pre_activation[i, j] + shift
     # One long loop vectorises even where the rows are short.
     flat, draws = out.reshape(out.size), uniform.reshape(uniform.size)
     for j in range(len(flat)):

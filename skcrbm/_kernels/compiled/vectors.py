@@ -1,6 +1,6 @@
-"""What Numba's loops cannot say: the width of vectors, and sums kept in registers.
+"""LLVM intrinsics for what Numba cannot express: vector widths, and sums in registers.
 
-The code is for vectors of any length, which LLVM cuts to those of the processor.
+The code uses long vectors, which LLVM splits to fit the processor's registers.
 """
 
 from typing import Any
@@ -14,13 +14,14 @@ from ..._typing import Array
 from .jit import CHECKS_BOUNDS, helper
 
 # In bytes: eight and four of the widest registers.
-_LONG_STRIP, _SHORT_STRIP = 512, 256
+_LONG_STRIP = 512
+_SHORT_STRIP = 256
 _LANE = ir.IntType(32)
 
 
 @intrinsic
 def prefer_wide_vectors(_: Any) -> Any:
-    """Where a processor has 512-bit vectors, LLVM would use half of each."""
+    """Let the calling loop use 512-bit vectors, which LLVM avoids by default."""
 
     def generate(context: Any, builder: Any, *_: Any) -> None:
         # llvmlite's own ``add`` takes no attribute with a value.
@@ -30,14 +31,15 @@ def prefer_wide_vectors(_: Any) -> Any:
 
 
 def _strip_adder(n_bytes: int) -> Any:
-    """``add_rows`` from column ``done`` on, for so many bytes or up to the end."""
+    """Make an intrinsic that does ``add_rows`` on ``n_bytes`` from column ``done``."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         out, values, rows, matrix = (
             context.make_array(kind)(context, builder, array)
             for kind, array in zip(signature.args[:4], arguments, strict=False)
         )
-        done, width = arguments[4], out.nitems
+        done = arguments[4]
+        width = out.nitems
         real = context.get_data_type(signature.args[0].dtype)
         size = context.get_abi_sizeof(real)
         vector, lanes = (ir.VectorType(kind, n_bytes // size) for kind in (real, _LANE))
@@ -93,11 +95,13 @@ _add_long_strip, _add_short_strip = map(_strip_adder, (_LONG_STRIP, _SHORT_STRIP
 @helper
 def add_rows(out: Array, values: Array, rows: Array, matrix: Array) -> None:
     """Add ``values @ matrix[rows, : len(out)]`` to ``out``."""
-    long, short = _LONG_STRIP // out.itemsize, _SHORT_STRIP // out.itemsize
+    long = _LONG_STRIP // out.itemsize
+    short = _SHORT_STRIP // out.itemsize
     # Numba cannot check the bounds of the strips, so it is given the plain loop.
     if len(out) < short or CHECKS_BOUNDS:
         for entry in range(len(values)):
-            value, row = values[entry], matrix[rows[entry]]
+            value = values[entry]
+            row = matrix[rows[entry]]
             for j in range(len(out)):
                 out[j] += value * row[j]
         return

@@ -1,4 +1,4 @@
-"""Signals: the gradients for the units' inputs, one row for each row of a batch."""
+"""Deltas: the gradients with respect to pre-activations, one row for each sample."""
 
 import math
 
@@ -8,8 +8,9 @@ from .jit import ONE, helper, jit, odds
 
 @helper
 def softmax_terms(scores: Array, label: int) -> tuple[float, float]:
-    """Make ``scores`` proportional to their softmax; give their sum and the loss."""
-    largest, total = scores[0], 0.0
+    """Exponentiate ``scores`` in place; return their sum and the label's log loss."""
+    largest = scores[0]
+    total = 0.0
     for k in range(len(scores)):
         largest = scores[k] if scores[k] > largest else largest
     margin = largest - scores[label]
@@ -38,13 +39,13 @@ def softmax_gradient(
 
 
 @jit
-def logistic_gradient(signal: Array, activations: Array, bias_gradient: Array) -> None:
-    for j in range(signal.shape[1]):
+def logistic_gradient(delta: Array, activations: Array, bias_gradient: Array) -> None:
+    for j in range(delta.shape[1]):
         bias_gradient[j] = 0
-    for i in range(len(signal)):
-        for j in range(signal.shape[1]):
-            value = signal[i, j] * activations[i, j] * (ONE - activations[i, j])
-            signal[i, j] = value
+    for i in range(len(delta)):
+        for j in range(delta.shape[1]):
+            value = delta[i, j] * activations[i, j] * (ONE - activations[i, j])
+            delta[i, j] = value
             bias_gradient[j] += value
 
 
@@ -68,11 +69,11 @@ def weigh_phase(
 
 
 @jit
-def centre_signal(signal: Array, centres: Array, bias_gradient: Array) -> None:
-    for j in range(signal.shape[1]):
+def centre_delta(delta: Array, centres: Array, bias_gradient: Array) -> None:
+    for j in range(delta.shape[1]):
         bias_gradient[j] = 0
-    for i in range(len(signal)):
+    for i in range(len(delta)):
         centre = centres[i]
-        for j in range(signal.shape[1]):
-            bias_gradient[j] += signal[i, j]
-            signal[i, j] -= centre
+        for j in range(delta.shape[1]):
+            bias_gradient[j] += delta[i, j]
+            delta[i, j] -= centre
