@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike
 
 from .._typing import Array
 
-_MOST_CONSTANTS = 64
+# Uploads of up to this many bytes are cached. A larger one is data, not a constant,
+# and would tie up the device's memory.
 _LARGEST_CONSTANT = 2**19
 
 
@@ -30,7 +31,7 @@ class Device:
         self.library: str = xp.__name__.removeprefix("array_api_compat.")
         #: Whether NumPy can work on its arrays where they lie.
         self.is_host = self.library == "torch" and name.type == "cpu"
-        self._constant = lru_cache(_MOST_CONSTANTS)(self._uploaded)
+        self._constant = lru_cache(self._uploaded)
         self._require_views()
 
     def __str__(self) -> str:

@@ -20,6 +20,7 @@ _Record = TypeVar("_Record")
 
 # A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
 _DEVICE_BLOCK_FACTOR = 64
+#: In bytes, on x86 and most ARM processors.
 CACHE_LINE = 64
 
 

@@ -17,7 +17,8 @@ from .._models.tempering import Chains, Path, anneal_and_run
 from .._typing import Matrix
 from .sampling import require_memory_for_chains, tempering_path
 
-# In units of the smaller binary layer: what "auto" sums over, and "exact" accepts.
+# Each unit of the smaller binary layer doubles the time of an exact sum. "auto" sums
+# over up to a million states, and "exact" refuses more than 34 million.
 _QUICK_TO_ENUMERATE = 20
 _MOST_TO_ENUMERATE = 25
 

@@ -15,6 +15,7 @@ import numpy as np
 from .._devices import block_factor, empty, on_device, scalar
 from .._typing import Array
 from .elementary import (
+    CACHE_ELEMENTS,
     group_totals,
     label_shares,
     log_softmax,
@@ -63,9 +64,6 @@ __all__ = [
     "uniform_draws",
     "weigh_phase",
 ]
-
-# Temporaries of this many elements stay in the processor's cache.
-_CACHE_ELEMENTS = 2**16
 
 
 @cache
@@ -227,7 +225,7 @@ def _gain_chunks(
     """Yield a slice of rows, their summed gains, and s(a + u) by (row, shift, unit)."""
     chunks = slices(
         len(pre_activation),
-        block_factor(pre_activation) * _CACHE_ELEMENTS // shifts.size,
+        block_factor(pre_activation) * CACHE_ELEMENTS // shifts.size,
     )
     # In logarithms it is exact for any shift, so a device need not be asked for theirs.
     if on_device(pre_activation) or np.abs(shifts).max() > factoring_limit(
@@ -284,7 +282,7 @@ def flip_gains(pre_activation: Array, shifts: Array, steps: Array) -> Array:
     gains = empty(len(entries), out.dtype, out)
     for part in slices(
         len(entries),
-        block_factor(pre_activation) * _CACHE_ELEMENTS // pre_activation.shape[1],
+        block_factor(pre_activation) * CACHE_ELEMENTS // pre_activation.shape[1],
     ):
         row = entries[part] // n_shifts
         column = entries[part] % n_shifts

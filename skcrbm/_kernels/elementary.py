@@ -6,6 +6,9 @@ import numpy as np
 
 from .._typing import Array
 
+#: Arrays of this many elements, and a few temporaries, stay in a core's own cache.
+CACHE_ELEMENTS = 2**16
+
 
 def slices(length: int, step: int) -> Iterator[slice]:
     """Cover ``range(length)`` with slices of ``step`` items, or of at least one."""

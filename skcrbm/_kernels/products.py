@@ -17,16 +17,20 @@ from .selection import compiled
 from .sparse import as_matrix
 from .steps import Factors
 
-# Narrower or cheaper tiles cost more in repacking and hand-over than they gain.
+# A thread's tile of a product has at least this width and this many multiplications.
+# Smaller tiles cost more in repacking and hand-over than they gain.
 _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
+# BLAS repacks the other operand for every tile, even if one thread runs them all.
 _MOST_TILES = 32
+# Below this size, the overhead of the call is most of a product's time.
 _FEW_MULTIPLICATIONS = 10**5
+# For at most this many rows, BLAS spends longer repacking the weights than multiplying.
 _THIN_ROWS = 16
-#: Up to this share of entries, adding their weights' rows beats BLAS on all of them.
+#: Up to this density, a sparse product is faster than BLAS on the dense rows.
 SPARSE_SHARE = 0.3
-# Less of such work than this is done before another thread has woken up.
-_SHARED_WEIGHTS = 2**20
+#: Work on fewer weights fits one core's cache, and ends before another thread can help.
+SHARED_WEIGHTS = 2**20
 
 
 def matmul(left: Array, right: Array, out: Array) -> Array:
@@ -171,7 +175,7 @@ def _add_projection(X: CSR, weights: Array, out: Array) -> None:
     """Add ``X @ weights`` to ``out``; threads share the rows of a large product."""
     data, indices, indptr = X
     n_touched = len(data) * out.shape[1]
-    if thread_count() == 1 or n_touched < _SHARED_WEIGHTS:
+    if thread_count() == 1 or n_touched < SHARED_WEIGHTS:
         kernels.add_sparse_projection(X, weights, out)
         return
 
@@ -179,7 +183,7 @@ def _add_projection(X: CSR, weights: Array, out: Array) -> None:
         block = data, indices, indptr[rows.start : rows.stop + 1]
         kernels.add_sparse_projection(block, weights, out[rows])
 
-    n_blocks = min(thread_count(), 2 * n_touched // _SHARED_WEIGHTS)
+    n_blocks = min(thread_count(), 2 * n_touched // SHARED_WEIGHTS)
     run_tiles(add_block, list(slices(len(out), math.ceil(len(out) / n_blocks))))
 
 

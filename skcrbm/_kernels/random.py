@@ -10,7 +10,7 @@ from .._devices.generators import GENERATORS, DeviceGenerator
 from .._typing import Array
 from . import uniform_draws
 
-# From this many draws on, raw bits are cheaper than the generator's own floats.
+#: From this many draws on, converting raw bits is faster than NumPy's own floats.
 MANY_DRAWS = 2048
 
 

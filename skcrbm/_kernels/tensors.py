@@ -11,7 +11,8 @@ from typing import Any
 from . import arrays
 
 torch: Any = import_module("torch")
-# More would be a temporary that ``arrays`` makes in chunks.
+# A temporary of more (row, class, unit) entries, 64 MB in float32, is left to
+# ``arrays``, which works in chunks.
 _MOST_PAIRS = 2**24
 
 

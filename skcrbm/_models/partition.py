@@ -6,15 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from .._devices import place, to_host, zeros
-from .._kernels.elementary import log_sum_exp, slices
+from .._kernels.elementary import CACHE_ELEMENTS, log_sum_exp, slices
 from .._kernels.products import project
 from .._kernels.random import Generator
 from .._typing import Array
 from .._units.bernoulli import binary_digits
 from .rbm import RBM, free_energy, resting_field
 from .tempering import Chains, Path
-
-_CHUNK_VALUES = 2**16
 
 
 def states_to_enumerate(rbm: RBM) -> float:
@@ -32,7 +30,7 @@ def exact_log_partition(rbm: RBM) -> float:
     terms = _hidden_terms if n_states == _hidden_states(rbm) else _visible_terms
     sums = [
         log_sum_exp(terms(rbm, np.arange(*part.indices(n_states))))
-        for part in slices(n_states, _CHUNK_VALUES // max(rbm.parameters.shape))
+        for part in slices(n_states, CACHE_ELEMENTS // max(rbm.parameters.shape))
     ]
     return float(log_sum_exp(np.stack(sums)))
 

@@ -29,6 +29,7 @@ from .._units.one_of_k import draw_state
 from .parameters import RBMParameters
 from .scaling import RBMScaling
 
+#: The labels of a plain RBM. Compiled kernels need an array in their place.
 NO_LABELS = np.empty(0, np.intp)
 
 

@@ -18,7 +18,7 @@ from .missing import fill
 from .rbm import NO_LABELS, RBM, hidden_pre_activation, hidden_state, resting_field
 from .sampling import visible_state
 
-# Taken off the bias of a state that is ruled out.
+# Subtracted from the bias of a state that is ruled out. Infinity would give NaNs.
 _RULED_OUT = 1000.0
 
 

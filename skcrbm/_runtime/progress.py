@@ -7,10 +7,12 @@ import sys
 import threading
 from time import monotonic
 
+# Drawing more often slows a fit of short epochs, and nobody could read it.
 _SECONDS_BETWEEN_DRAWS = 0.1
 _NOTEBOOKS = "ipykernel", "marimo", "pyodide_kernel"
 # In characters. The text beside the bar is at most about this long.
 _TEXT_WIDTH = 72
+# The bar takes the rest of the line, within these widths at which it reads well.
 _BAR_WIDTHS = 6, 30
 
 

@@ -10,4 +10,5 @@ LossGradient: TypeAlias = Callable[[Array], tuple[float, Array]]
 #: Gets each iteration's vector and loss, and whether it moved. Returns True to stop.
 Callback: TypeAlias = Callable[[Array, float, bool], bool]
 
+#: A smaller gradient means convergence, as in MATLAB's trainscg.
 GRADIENT_TOLERANCE = 1e-6

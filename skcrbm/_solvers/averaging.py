@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from .._typing import Array
 
-# Step t weighs in proportion to t^4, so the last seventh of them make up one half.
+# Step t has a weight proportional to t^4, so the last 13% of the steps make up half of
+# the average, and the poor early ones fade whatever the length of the run.
 _POWER = 5
 
 

@@ -10,6 +10,7 @@ from . import GRADIENT_TOLERANCE, Callback, LossGradient
 # The defaults of MATLAB's trainscg: Moller's sigma and first lambda.
 _PROBE_LENGTH = 5e-5
 _FIRST_DAMPING = 5e-7
+# The damping changes by factors, so it could never come back from zero or infinity.
 _DAMPING_RANGE = 1e-15, 1e30
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import on_device
+from .._kernels.elementary import CACHE_ELEMENTS
 from .._kernels.products import (
     Inputs,
     SparseRows,
@@ -20,13 +21,13 @@ from .._kernels.products import (
 from .._runtime.threads import run_tiles
 from .._typing import Array
 
+# The values of Kingma and Ba (2015), which scikit-learn uses too.
 ADAM_BETA_2 = 0.999
 ADAM_EPSILON = 1e-8
-# What gets no gradient decays into the subnormal numbers, on which many processors are
-# slow, and never leaves them. It is set to zero on the way.
+# Values that get no gradient decay into the subnormal numbers (below 1e-38 in float32),
+# on which many processors are slow. So every 128 steps, those below 1e-30 become zero.
 _FLUSH_STEPS = 128
 _NEGLIGIBLE = 1e-30
-_TILE = 2**16
 
 
 class LinearMap(Protocol):
@@ -153,11 +154,13 @@ class StochasticSolver:
             n_decayed = min(max(self.n_decayed - part.start, 0), part.stop - part.start)
             self._step(*(array[part] for array in arrays), *rates, n_decayed)
 
-        if len(vector) - start < 2 * _TILE or on_device(vector):
+        if len(vector) - start < 2 * CACHE_ELEMENTS or on_device(vector):
             update(slice(start, len(vector)))
         else:
-            firsts = range(start, len(vector), _TILE)
-            run_tiles(update, [slice(i, min(i + _TILE, len(vector))) for i in firsts])
+            firsts = range(start, len(vector), CACHE_ELEMENTS)
+            run_tiles(
+                update, [slice(i, min(i + CACHE_ELEMENTS, len(vector))) for i in firsts]
+            )
 
     @cached_property
     def _moment_rows(self) -> list[Array]:

@@ -10,6 +10,7 @@ import numpy as np
 from .._data.rows import ScaledRows
 from .._devices import zeros
 from .._kernels.elementary import slices
+from .._kernels.products import SHARED_WEIGHTS
 from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
@@ -22,14 +23,16 @@ from .monitor import Monitor
 
 # Scaled inputs are near 1 in size, and a logistic unit saturates at about 20.
 _DIVERGED_WEIGHT = 1e6
+# Averaging is a pass over all weights, and successive steps hardly differ. Compiled
+# runs take this many steps at once, so that they end where an average is due.
 _STEPS_TO_AVERAGE = 8
+# The value of Kingma and Ba (2015); fine-tuning has no ``momentum`` parameter.
 _FINE_TUNING_BETA_1 = 0.9
-# Fewer weights fit one core's cache, and fetching them from another's costs more than
-# its help saves, unless a batch has so many rows.
-_SHARED_WEIGHTS = 2**20
+# A batch of this many rows repays threads, even in a model of few weights.
 _SHARED_ROWS = 512
 
-#: The share of the learning rate in an epoch, given the share of epochs still to run.
+#: The factor of the learning rate, given the share of epochs still to run. "linear"
+#: keeps the full rate for the first half, and then falls to zero to settle the noise.
 SCHEDULES: dict[str, Callable[[float], float]] = {
     "constant": lambda remaining: 1.0,
     "linear": lambda remaining: min(2 * remaining, 1.0),
@@ -66,7 +69,7 @@ def run_epochs(
     size = epochs.batch_size
     shuffler = epochs.shuffler if size < len(rows) else None
     n_at_once = _STEPS_TO_AVERAGE if shortcut else 1
-    large = len(vector) >= _SHARED_WEIGHTS or min(size, len(rows)) >= _SHARED_ROWS
+    large = len(vector) >= SHARED_WEIGHTS or min(size, len(rows)) >= _SHARED_ROWS
     threads = nullcontext if large or thread_count() == 1 else unshared
 
     def take_steps(run: Batch) -> float:

@@ -9,9 +9,11 @@ from .._kernels.products import SPARSE_SHARE
 from .._kernels.selection import compiled
 from .records import RBMSettings, TrainingSet
 
-# Below these, finding the entries costs more than the zeros would.
+# With fewer columns or hidden units, finding a batch's non-zero entries costs more
+# than multiplying by the zeros.
 _FEWEST_COLUMNS = 128
 _FEWEST_UNITS = 64
+# With fewer columns, updating all the weights is cheap, and is exactly Adam.
 _FEWEST_LAZY_COLUMNS = 2048
 
 

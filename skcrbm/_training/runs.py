@@ -19,9 +19,9 @@ from .._typing import CSR, Array
 from .records import RBMSettings
 from .terms import Term, Terms
 
-# Beyond this many dense columns, BLAS makes up for the calls.
+# With more dense columns, BLAS gains more than the epoch loop's Python calls cost.
 _MOST_DENSE_COLUMNS = 48
-# So fast a rate could take the label weights out of the kernel's range within a run.
+# A higher rate could take the label weights beyond ``factoring_limit`` within one run.
 _FASTEST_RATE = 0.1
 
 

@@ -11,9 +11,11 @@ from .._kernels.random import Generator
 from .._typing import Array
 from .base import HiddenUnits, Label, Rest, VisibleUnits
 
+# A constant column would otherwise start with an infinite bias.
 _LEAST_SHARE = 1e-3
-_LEAST_PROBABILITY = 1e-7
-# How far from a unit's two values a column's rounding may leave one.
+#: Log losses clip here, since float32 cannot tell a smaller 1 - p from zero.
+LEAST_PROBABILITY = 1e-7
+# A value this close to one of a unit's two states is that state, badly rounded.
 _ROUNDING = 1e-4
 
 
@@ -56,7 +58,7 @@ class BernoulliUnits(VisibleUnits):
         high = self._share(means)
         truth = self._share(truth)
         log_high, log_low = (
-            np.log(np.maximum(probability, _LEAST_PROBABILITY))
+            np.log(np.maximum(probability, LEAST_PROBABILITY))
             for probability in (high, 1 - high)
         )
         return -truth * log_high - (1 - truth) * log_low

@@ -16,6 +16,7 @@ from .base import HiddenUnits, Label, Rest, VisibleUnits
 
 # In standard deviations: the normal density is 1e-8 of its peak that far out.
 _MARGIN = 6
+# Large weights make a long grid, and each of its points takes a value for every row.
 _GRID_CHUNK = 256
 
 

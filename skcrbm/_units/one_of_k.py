@@ -20,10 +20,10 @@ from .._kernels.products import project
 from .._kernels.random import Generator
 from .._typing import Array
 from .base import Rest
-from .bernoulli import BernoulliUnits
+from .bernoulli import LEAST_PROBABILITY, BernoulliUnits
 
+# A state that never occurred would otherwise start with an infinite bias.
 _LEAST_SHARE = 1e-6
-_LEAST_PROBABILITY = 1e-7
 
 
 class OneOfKUnits(BernoulliUnits):
@@ -74,7 +74,7 @@ class OneOfKUnits(BernoulliUnits):
         return out
 
     def loss(self, means: Array, truth: Array) -> Array:
-        probabilities = np.maximum(means - self.low, _LEAST_PROBABILITY)
+        probabilities = np.maximum(means - self.low, LEAST_PROBABILITY)
         return (self.low - truth) * np.log(probabilities)
 
     def back_propagate(self, delta: Array, means: Array) -> Array:

@@ -22,7 +22,7 @@ from skcrbm._solvers.stochastic import StochasticSolver
 
 @pytest.fixture
 def sharing_small_models(monkeypatch):
-    monkeypatch.setattr("skcrbm._training.epochs._SHARED_WEIGHTS", 0)
+    monkeypatch.setattr("skcrbm._training.epochs.SHARED_WEIGHTS", 0)
 
 
 @pytest.mark.parametrize(("n_hidden", "shared"), [(500, False), (1400, True)])

@@ -16,19 +16,17 @@ from .vectors import prefer_wide_vectors
 
 # The logarithm of a product that float64 holds with room to spare.
 LOG_RANGE = 700.0
-# Rows that share one reading of the shifts.
+# This many rows share one reading of the shifts, and their scratch stays in the cache.
 _ROW_BLOCK = 8
+# A thread's tile needs this many (row, class, unit) factors to repay the hand-over.
 _TILE_FACTORS = 2**17
-_MOST_TILES = 8
-_PRECISION = {size: float(np.finfo(f"f{size}").eps) for size in (4, 8)}
+# Every tile has its own copy of the label weights' gradient, which must be added up.
+_MOST_ROW_TILES = 8
 
 
 def softplus_gains(pre_activation: Array, shifts: Array) -> Array:
-    return flip_gains(
-        pre_activation,
-        shifts,
-        np.ones((len(pre_activation), len(shifts)), pre_activation.dtype),
-    )
+    steps = np.ones((len(pre_activation), len(shifts)), pre_activation.dtype)
+    return flip_gains(pre_activation, shifts, steps)
 
 
 def flip_gains(pre_activation: Array, shifts: Array, steps: Array) -> Array:
@@ -54,7 +52,7 @@ def posterior_gradient(*arguments: Any) -> float:
     if not (run := _run_length(label_weights)):
         return arrays.posterior_gradient(*arguments)
     n_tiles = min(
-        len(pre_activation) * label_weights.size // _TILE_FACTORS, _MOST_TILES
+        len(pre_activation) * label_weights.size // _TILE_FACTORS, _MOST_ROW_TILES
     )
     if n_tiles > 1:
         return _tiled_gradient(
@@ -97,7 +95,7 @@ def posterior_scratch(
     pre_activation: Array, n_classes: int
 ) -> tuple[Array, Array, float]:
     # A class this improbable changes no digit of the row's gradient.
-    negligible = _PRECISION[pre_activation.itemsize] / (16 * n_classes)
+    negligible = float(np.finfo(pre_activation.dtype).eps) / (16 * n_classes)
     return _scratch(pre_activation), np.empty((2, n_classes)), negligible
 
 

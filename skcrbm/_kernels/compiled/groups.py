@@ -10,7 +10,7 @@ from .vectors import prefer_wide_vectors
 def group_units(
     field: Array, bias: Array, low: Array, bounds: Array, uniform: Array | None
 ) -> None:
-    draws = np.empty((0, 0), field.dtype) if uniform is None else uniform
+    draws = field[:0] if uniform is None else uniform
     _group_units(field, bias, low, bounds, draws)
 
 

@@ -11,12 +11,12 @@ from .vectors import add_rows
 def compressed(X: Array, base: Array, factor: Array) -> CSR:
     data, indices = np.empty(X.size, factor.dtype), np.empty(X.size, np.int32)
     indptr = np.zeros(len(X) + 1, np.int32)
-    compress_loops(readable(X), base, factor, (data, indices, indptr))
+    _compress(readable(X), base, factor, (data, indices, indptr))
     return data[: indptr[-1]], indices[: indptr[-1]], indptr
 
 
 @jit
-def compress_loops(X: Array, base: Array, factor: Array, out: CSR) -> None:
+def _compress(X: Array, base: Array, factor: Array, out: CSR) -> None:
     data, indices, indptr = out
     count = np.uintp(indptr[0])
     for i in range(len(X)):

@@ -7,9 +7,6 @@ from .deltas import softmax_terms
 from .jit import ONE, jit, odds
 from .vectors import prefer_wide_vectors
 
-# In place of None, for which Numba would compile a second version.
-_NO_NOISE = {np.dtype(kind): np.empty((0, 0), kind) for kind in ("f4", "f8")}
-
 
 @jit
 def add_bias(values: Array, bias: Array) -> None:
@@ -33,7 +30,8 @@ def hidden_units(
     uniform: Array | None,
     out: Array,
 ) -> None:
-    draws = _NO_NOISE[out.dtype] if uniform is None else uniform
+    # An empty array replaces None, for which Numba would compile a second version.
+    draws = out[:0] if uniform is None else uniform
     _hidden_units(pre_activation, label_weights, labels, draws, out)
 
 
@@ -61,12 +59,12 @@ def _hidden_units(
 def bernoulli_units(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array | None
 ) -> None:
-    draws = _NO_NOISE[field.dtype] if uniform is None else uniform
-    bernoulli_loops(field, bias, low, gap, draws)
+    draws = field[:0] if uniform is None else uniform
+    _bernoulli_units(field, bias, low, gap, draws)
 
 
 @jit
-def bernoulli_loops(
+def _bernoulli_units(
     field: Array, bias: Array, low: Array, gap: Array, uniform: Array
 ) -> None:
     prefer_wide_vectors()

@@ -13,10 +13,8 @@ from numba.extending import intrinsic
 from ..._typing import Array
 from .jit import CHECKS_BOUNDS, helper
 
-# In bytes: eight and four of the widest registers.
-_LONG_STRIP = 512
-_SHORT_STRIP = 256
-_LANE = ir.IntType(32)
+# Four 512-bit registers, in bytes. Sums are kept in one or two such strips.
+_STRIP_BYTES = 256
 
 
 @intrinsic
@@ -42,11 +40,13 @@ def _strip_adder(n_bytes: int) -> Any:
         width = out.nitems
         real = context.get_data_type(signature.args[0].dtype)
         size = context.get_abi_sizeof(real)
-        vector, lanes = (ir.VectorType(kind, n_bytes // size) for kind in (real, _LANE))
+        vector, lanes = (
+            ir.VectorType(kind, n_bytes // size) for kind in (real, cgutils.int32_t)
+        )
 
         def splat(value: Any) -> Any:
             none = ir.VectorType(value.type, lanes.count)(None)
-            first = builder.insert_element(none, value, _LANE(0))
+            first = builder.insert_element(none, value, cgutils.int32_t(0))
             return builder.shuffle_vector(first, none, lanes(None))
 
         def strip(array: Any, offset: Any) -> Any:
@@ -72,7 +72,7 @@ def _strip_adder(n_bytes: int) -> Any:
             builder.store(
                 builder.fadd(builder.load(total), term, flags=["contract"]), total
             )
-        n_old = splat(builder.trunc(builder.sub(done, start), _LANE))
+        n_old = splat(builder.trunc(builder.sub(done, start), cgutils.int32_t))
         is_old = builder.icmp_signed("<", lanes(list(range(lanes.count))), n_old)
         after = builder.select(is_old, before, builder.load(total))
         builder.store(after, strip(out, start), align=size)
@@ -89,14 +89,15 @@ def _strip_adder(n_bytes: int) -> Any:
     return add
 
 
-_add_long_strip, _add_short_strip = map(_strip_adder, (_LONG_STRIP, _SHORT_STRIP))
+_add_short_strip = _strip_adder(_STRIP_BYTES)
+_add_long_strip = _strip_adder(2 * _STRIP_BYTES)
 
 
 @helper
 def add_rows(out: Array, values: Array, rows: Array, matrix: Array) -> None:
     """Add ``values @ matrix[rows, : len(out)]`` to ``out``."""
-    long = _LONG_STRIP // out.itemsize
-    short = _SHORT_STRIP // out.itemsize
+    short = _STRIP_BYTES // out.itemsize
+    long = 2 * short
     # Numba cannot check the bounds of the strips, so it is given the plain loop.
     if len(out) < short or CHECKS_BOUNDS:
         for entry in range(len(values)):
