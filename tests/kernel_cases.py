@@ -149,7 +149,6 @@ ARGUMENTS = {
         d.unit(d.c),
         0.3,
     ),
-    "row_products": lambda d: (d.unit(d.n, d.m), d.big(d.c, d.m), d.big(d.n, d.c)),
     "lazy_adam_step": lambda d: (
         *d.adam(),
         rows := np.flatnonzero(d.choice(2, d.n)),
@@ -164,7 +163,6 @@ SUMS_OVER_UNITS = {
     "flip_gains",
     "posterior_gradient",
     "expand_groups",
-    "row_products",
     "contract_groups",
 }
 

@@ -55,7 +55,6 @@ __all__ = [
     "logistic_gradient",
     "logistic_units",
     "posterior_gradient",
-    "row_products",
     "sgd_step",
     "softmax_gradient",
     "softplus_gains",
@@ -402,12 +401,6 @@ def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]
         minimum,
         maximum,
     )
-
-
-def row_products(left: Array, right: Array, out: Array) -> None:
-    """Write ``left @ right.T``, for a ``left`` of few rows."""
-    # BLAS repacks the large operand faster when it comes first, untransposed.
-    out[:] = np.matmul(right, left.T).T
 
 
 def uniform_draws(bits: np.random.SFC64, out: Array) -> None:

@@ -25,8 +25,6 @@ _TILE_MULTIPLICATIONS = 10**7
 _MOST_TILES = 32
 # Below this size, the overhead of the call is most of a product's time.
 _FEW_MULTIPLICATIONS = 10**5
-# For at most this many rows, BLAS spends longer repacking the weights than multiplying.
-_THIN_ROWS = 16
 #: Up to this density, a sparse product is faster than BLAS on the dense rows.
 SPARSE_SHARE = 0.3
 #: Work on fewer weights fits one core's cache, and ends before another thread can help.
@@ -43,9 +41,6 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     length = max(out.shape)
     most = min(length // _TILE_WIDTH, out.size * len(right) // _TILE_MULTIPLICATIONS)
     if most < 2:
-        if len(left) <= _THIN_ROWS and _are_rows(left, right.T, out):
-            kernels.row_products(left, right.T, out)
-            return out
         return np.matmul(left, right, out=out)
     n_tiles = min(2 ** (most.bit_length() - 1), _MOST_TILES)
     tiles = list(slices(length, -(-length // n_tiles)))
@@ -54,11 +49,6 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     else:
         run_tiles(lambda cut: np.matmul(left, right[:, cut], out=out[:, cut]), tiles)
     return out
-
-
-def _are_rows(*arrays: Array) -> bool:
-    dtype = arrays[0].dtype
-    return all(array.flags.c_contiguous and array.dtype == dtype for array in arrays)
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from .deltas import centre_delta, logistic_gradient, softmax_gradient, weigh_pha
 from .draws import uniform_draws
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
-from .rows import column_moments, drop_values, row_products, standardise
+from .rows import column_moments, drop_values, standardise
 from .runs import discriminative_steps
 from .sparse import (
     add_sparse_projection,

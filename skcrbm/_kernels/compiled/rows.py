@@ -1,11 +1,9 @@
 """Passes over dense rows."""
 
-from typing import Any
-
 import numpy as np
 
 from ..._typing import Array
-from .jit import helper, jit
+from .jit import jit
 from .vectors import prefer_wide_vectors
 
 # Numba has neither half nor extended precision.
@@ -80,35 +78,3 @@ def _column_moments(
         for j in range(X.shape[1]):
             deviation = X[i, j] - mean[j]
             variance[j] += share * (deviation * deviation)
-
-
-@jit
-def row_products(left: Array, right: Array, out: Array) -> None:
-    """Work on four rows of each operand at once, repeating the last row at an end."""
-    prefer_wide_vectors()
-    n = len(left) - 1
-    m = len(right) - 1
-    zero = out.dtype.type(0)
-    for i0 in range(0, len(right), 4):
-        i1, i2, i3 = min(i0 + 1, m), min(i0 + 2, m), min(i0 + 3, m)
-        for k0 in range(0, len(left), 4):
-            k1, k2, k3 = min(k0 + 1, n), min(k0 + 2, n), min(k0 + 3, n)
-            a = b = c = d = zero, zero, zero, zero
-            for j in range(left.shape[1]):
-                weights = right[i0, j], right[i1, j], right[i2, j], right[i3, j]
-                a = _added(a, left[k0, j], weights)
-                b = _added(b, left[k1, j], weights)
-                c = _added(c, left[k2, j], weights)
-                d = _added(d, left[k3, j], weights)
-            out[k0, i0], out[k0, i1], out[k0, i2], out[k0, i3] = a
-            out[k1, i0], out[k1, i1], out[k1, i2], out[k1, i3] = b
-            out[k2, i0], out[k2, i1], out[k2, i2], out[k2, i3] = c
-            out[k3, i0], out[k3, i1], out[k3, i2], out[k3, i3] = d
-
-
-@helper
-def _added(sums: Any, factor: float, terms: Any) -> Any:
-    """Return ``sums + factor * terms``, for tuples of four numbers."""
-    a, b, c, d = sums
-    p, q, r, s = terms
-    return a + factor * p, b + factor * q, c + factor * r, d + factor * s
