@@ -4,10 +4,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
 OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
-	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.1.0
+	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
-.PHONY: search test test-extras test-oldest docs lint speed tables gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables gpu parallel $(STUDIES)
 
 search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
@@ -18,6 +18,10 @@ test: $(VENV)/has-test $(VENV)/has-fast
 # scikit-learn's Array API dispatch needs SciPy's, which is chosen at import.
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests/extras $(ARGS)
+
+# Numba reads past the end of an array in silence, unless it is told to check.
+test-bounds: $(VENV)/has-test $(VENV)/has-fast
+	NUMBA_BOUNDSCHECK=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/kernels/test_kernels.py $(ARGS)
 
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 test-oldest: .venv-oldest/ready

@@ -1,7 +1,6 @@
 """From a table's columns to units, and back."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,58 +12,61 @@ import numpy as np
 from scipy import sparse
 
 from .._checks import check_integer, check_option
-from .._devices import on_device, place
+from .._devices import on_device, place, to_host
+from .._kernels.elementary import slices
 from .._kernels.random import Generator
 from .._models.layout import Layout
 from .._typing import Array, Matrix
-from .cells import Cells, parsed
-from .columns.base import MEAN, Coding, Rules
-from .columns.binned import Binned
-from .columns.category import WIDE, Category
-from .columns.number import Number
-from .knots import auto_bins, auto_intervals, jumps
-from .matrices import LazyMatrix, fits_in_memory
+from .binning import MOST_STATES, auto_intervals, auto_knots
+from .codings.base import MEAN, Coding, Rules
+from .codings.binned import Binned
+from .codings.category import FEW_VALUES, WIDE, Category, sort_key
+from .codings.intervals import Intervals
+from .codings.number import Number
+from .column import Column
+from .jumps import jumps
+from .matrices import MOST_DERIVED_BYTES, LazyMatrix, chunk_length, fits_in_memory
 from .tables import Table
 
-_MOST_BINS = 10_000
-_MANY_ROWS = 10**6
-# An array may be on disk, so its columns are learned from a sample of this many cells.
-_SAMPLED_CELLS = 2**23
-# Two entries, each with its value and its index, and as much again on the way.
+# A cell becomes two entries, each with a value and an index, and as much again on the
+# way.
 _BYTES_TO_A_CELL = 48
-_FEWEST_NUMERALS, _NUMERAL_SHARE = 20, 0.9
+
+
+def check_bin_count(value: Any, name: str) -> int:
+    if (count := check_integer(value, name, 2)) > MOST_STATES:
+        raise ValueError(f"{name} is {count:,}, and the limit is {MOST_STATES:,}.")
+    return count
 
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """An estimator's two parameters. ``number_coding`` codes every number, if given."""
+    """An estimator's two parameters.
+
+    In a ``whole_table``, each value gets one state.
+    """
 
     categorical_features: Any = "auto"
     n_bins: Any = None
-    number_coding: type[Coding] | None = None
+    whole_table: bool = False
 
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
         """With values of built-in types."""
         if n_bins is not None and not (isinstance(n_bins, str) and n_bins == "auto"):
-            n_bins = check_integer(n_bins, "n_bins", 2)
-            if n_bins > _MOST_BINS:
-                raise ValueError(
-                    f"n_bins is {n_bins:,}, and the limit is {_MOST_BINS:,}."
-                )
+            n_bins = check_bin_count(n_bins, "n_bins")
         given = categorical_features
         if isinstance(given, str) or not np.iterable(given):
-            return cls(
-                check_option(given, "categorical_features", ("auto", "from_dtype")),
-                n_bins,
-            )
+            check_option(given, "categorical_features", ("auto", "from_dtype"))
+            return cls("auto", n_bins)
         return cls(
             [v.item() if isinstance(v, np.generic) else v for v in given], n_bins
         )
 
     def listed(self, table: Table) -> Array:
         """A mask of the columns that ``categorical_features`` lists."""
-        given, mask = self.categorical_features, np.zeros(table.shape[1], bool)
+        given = self.categorical_features
+        mask = np.zeros(table.shape[1], bool)
         if isinstance(given, str):
             return mask
         if given and all(isinstance(item, bool) for item in given):
@@ -76,8 +78,8 @@ class ColumnChoice:
             return np.array(given)
         names = [] if table.column_names is None else table.column_names.tolist()
         for item in given:
-            is_index = isinstance(item, Integral) and -len(mask) <= int(item) < len(
-                mask
+            is_index = isinstance(item, Integral) and item in range(
+                -len(mask), len(mask)
             )
             if not (is_index or (isinstance(item, str) and item in names)):
                 raise ValueError(
@@ -90,7 +92,7 @@ class ColumnChoice:
 
 @dataclass(frozen=True)
 class Encoding:
-    """If it ``infers``, a cell without a state is missing, and else at the mean."""
+    """A cell without a state is its column's mean, or NaN if the model ``infers``."""
 
     codings: Sequence[Coding]
     infers: bool = False
@@ -112,10 +114,10 @@ class Encoding:
 
     @property
     def absences(self) -> Array:
-        """A mask of the units for a blank, in the columns that have had values too."""
+        """A mask of the units for absence, in the columns that have had values too."""
         absent = np.zeros(self.bounds[-1], bool)
         for coding, stop in zip(self.codings, self.bounds[1:], strict=True):
-            absent[stop - 1] = coding.n_blank > 0 and not coding.is_empty
+            absent[stop - 1] = coding.n_missing > 0 and not coding.is_empty
         return absent
 
     def layout(self) -> Layout:
@@ -129,16 +131,33 @@ class Encoding:
         """Sparse; but dense on a device, and lazy for an array too large for that."""
         if on_device(table.matrix):
             return place(self._sparse(table).toarray(), table.matrix)
-        if table.cells or fits_in_memory(_BYTES_TO_A_CELL * math.prod(table.shape)):
+        n_bytes = _BYTES_TO_A_CELL * math.prod(table.shape)
+        if table.separate or fits_in_memory(n_bytes):
             return self._sparse(table)
-        shape, dtype = (table.shape[0], self.bounds[-1]), np.dtype(table.dtype)
+        shape = table.shape[0], self.bounds[-1]
         return LazyMatrix(
-            shape, dtype, lambda rows: self._sparse(table[rows]).toarray()
+            shape,
+            np.dtype(table.dtype),
+            lambda rows: self._sparse(table[rows]).toarray(),
         )
+
+    def warn_of_unknown_levels(self, table: Table) -> None:
+        for j, coding in enumerate(self.codings):
+            if isinstance(coding, Category):
+                coding.warn_if_unknown(table.columns[j])
 
     def decode(self, units: Array, rng: Generator | None) -> list[Array]:
         pairs = zip(self.codings, self.parts, strict=True)
         return [coding.decode(units[:, part], rng) for coding, part in pairs]
+
+    def with_made_up_values(self, columns: Sequence[Array]) -> list[Array]:
+        """Whole decoded columns, in which identifiers get new values."""
+        return [
+            coding.with_made_up_values(values)
+            if isinstance(coding, Category)
+            else values
+            for coding, values in zip(self.codings, columns, strict=True)
+        ]
 
     def sources(self, old: "Encoding") -> Array:
         """Each unit's place in an earlier encoding, or -1."""
@@ -154,20 +173,20 @@ class Encoding:
 
     def _sparse(self, table: Table) -> Matrix:
         """A column's mean is one more unit at first, and is spread out at the end."""
-        n_units, units, values = self.bounds[-1], [], []
-        for j, (coding, cells) in enumerate(
+        n_rows = table.shape[0]
+        n_units = self.bounds[-1]
+        units = []
+        values = []
+        for j, (coding, column) in enumerate(
             zip(self.codings, table.columns, strict=True)
         ):
-            for own, shares in coding.encode(cells):
+            for own, shares in coding.encode(column):
                 units.append(np.where(own == MEAN, n_units + j, own + self.bounds[j]))
                 values.append(shares)
-        data, indices = (
-            np.stack(values, axis=1, dtype=table.dtype),
-            np.stack(units, axis=1),
-        )
+        data = np.stack(values, axis=1, dtype=table.dtype)
         stored = data != 0
         ends = np.append(0, stored.sum(axis=1).cumsum())
-        parts, n_rows = (data[stored], indices[stored], ends), table.shape[0]
+        parts = data[stored], np.stack(units, axis=1)[stored], ends
         if parts[1].max(initial=0) < n_units:
             return sparse.csr_array(parts, shape=(n_rows, n_units))
         X = sparse.csr_array(parts, shape=(n_rows, n_units + len(self.codings)))
@@ -182,59 +201,82 @@ class Encoding:
 def learn_encoding(
     table: Table,
     choice: ColumnChoice,
-    rows: Array,
     labels: Array | None,
+    weights: Array,
     previous: Encoding | None,
     *,
     streaming: bool,
 ) -> Encoding | None:
-    """From the ``rows`` and their ``labels``; None if each column is one unit."""
+    """From the rows of positive weight; None if each column is one unit."""
     listed = choice.listed(table)
-    if not previous and not table.cells and _stays_as_it_is(table, choice, listed):
+    if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
-    some = slice(
-        None,
-        None,
-        1 if table.cells else math.ceil(len(rows) * table.shape[1] / _SAMPLED_CELLS),
-    )
-    columns = table[rows[some]].columns
-    codings = [
-        previous.codings[j]
-        if previous and not previous.codings[j].is_empty
-        else _empty_coding(cells, choice, listed[j], streaming)
-        for j, cells in enumerate(columns)
-    ]
-    if previous:  # A column that was all blank has only now shown what it holds.
-        pairs = zip(codings, previous.codings, strict=True)
-        codings = [replace(new, n_blank=old.n_blank) for new, old in pairs]
-    elif all(isinstance(c, Number) and c.content == "number" for c in codings):
+    n_rows = np.inf if streaming else int(np.count_nonzero(weights))
+    rows = _rows_to_learn_from(table, np.flatnonzero(weights))
+    columns = table[rows].columns
+    codings = []
+    for j, column in enumerate(columns):
+        earlier = previous.codings[j] if previous else None
+        if earlier is None or earlier.is_empty:
+            # A column that was all missing has only now shown what it holds.
+            empty = _empty_coding(column, choice, listed[j], streaming)
+            earlier = replace(empty, n_missing=earlier.n_missing if earlier else 0)
+        codings.append(earlier)
+    plain = all(isinstance(c, Number) and c.content == "number" for c in codings)
+    may_show_text = streaming and any(column.missing.all() for column in columns)
+    if plain and not (previous or may_show_text):
         return None
-    n_bins, found = choice.n_bins, None
+    n_bins = choice.n_bins
+    found = None
     if not isinstance(n_bins, int):
-        # A stream's first batch says nothing of how many rows will come.
-        n_bins = auto_bins(_MANY_ROWS if streaming else len(rows), len(columns))
-        if choice.number_coding:
-            n_bins = auto_intervals(_MANY_ROWS if streaming else len(rows))
+        n_bins = (
+            auto_intervals(n_rows)
+            if choice.whole_table
+            else auto_knots(n_rows, len(columns))
+        )
         binned = any(isinstance(coding, Binned) for coding in codings)
         if binned and labels is not None and not (previous or streaming):
-            found = _jumps(columns, codings, labels[some])
-    rules = Rules(n_bins, streaming)
-    return Encoding(
-        [
-            coding.updated(
-                columns[j], replace(rules, jumps=found[j]) if found else rules
-            )
-            for j, coding in enumerate(codings)
-        ],
-        infers=choice.number_coding is not None,
+            found = _jumps(columns, codings, labels[rows])
+    rules = Rules(n_bins, _row_counts(weights[rows]), streaming, choice.whole_table)
+    updated = [
+        coding.updated(columns[j], replace(rules, jumps=found[j]) if found else rules)
+        for j, coding in enumerate(codings)
+    ]
+    return Encoding(updated, infers=choice.whole_table)
+
+
+def _rows_to_learn_from(table: Table, rows: Array) -> Array:
+    """All of them; but of a large array, a sample and the rows with its extremes."""
+    stride = math.ceil(
+        _BYTES_TO_A_CELL * len(rows) * table.shape[1] / MOST_DERIVED_BYTES
     )
+    if table.separate or stride == 1:
+        return rows
+    extremes = rows[:0]
+    for part in slices(len(rows), chunk_length(table.shape[1], None)):
+        candidates = np.append(extremes, rows[part])
+        block = to_host(table.matrix[candidates])
+        ends = [np.fmin.reduce(block), np.fmax.reduce(block)]
+        extremes = np.unique(
+            [candidates[(block == end).argmax(axis=0)] for end in ends]
+        )
+    return np.union1d(rows[::stride], extremes)
+
+
+def _row_counts(weights: Array) -> Array:
+    """The rows that each one stands for, as evidence that its levels recur.
+
+    In a table of counts that is its weight. Where many rows share the total, their
+    weights are no such evidence, or weighted identifiers would pass for levels.
+    """
+    return np.maximum(np.minimum(weights, FEW_VALUES * weights / weights.sum()), 1)
 
 
 def _stays_as_it_is(table: Table, choice: ColumnChoice, listed: Array) -> bool:
-    if sparse.issparse(table.matrix) and choice.number_coding:
+    if sparse.issparse(table.matrix) and choice.whole_table:
         raise TypeError("A model of a whole table takes no sparse X. Pass X.toarray().")
     if not sparse.issparse(table.matrix):
-        return choice.n_bins is None and not (listed.any() or choice.number_coding)
+        return choice.n_bins is None and not (listed.any() or choice.whole_table)
     if listed.any() or isinstance(choice.n_bins, int):
         name = "categorical_features" if listed.any() else "n_bins"
         raise ValueError(
@@ -245,61 +287,44 @@ def _stays_as_it_is(table: Table, choice: ColumnChoice, listed: Array) -> bool:
 
 
 def _empty_coding(
-    cells: Cells, choice: ColumnChoice, listed: bool, streaming: bool
+    column: Column, choice: ColumnChoice, listed: bool, streaming: bool
 ) -> Coding:
-    if cells.content == "text" and not listed:
-        _warn_of_numbers_as_text(cells)
-    by_dtype = (
-        cells.has_categorical_dtype and choice.categorical_features == "from_dtype"
-    )
-    if listed or by_dtype or cells.content == "text":
-        return Category(cells.content)
-    if choice.number_coding:
-        return choice.number_coding(cells.content)
+    if listed or column.has_categorical_dtype:
+        return Category(column.content)
+    column = column.with_dates_read
+    if column.content == "text":
+        return Category(column.content)
+    if choice.whole_table:
+        return Intervals(column.content)
     if choice.n_bins is None:
-        return Number(cells.content)
-    values = cells.numbers[~cells.blank]
-    inner = values[
-        (values > values.min(initial=np.inf)) & (values < values.max(initial=-np.inf))
-    ]
+        return Number(column.content)
     # A stream's later rows may have more values than its first.
-    if streaming or len(inner):
-        return Binned(cells.content)
-    return Number(cells.content, two_valued=True)
+    if streaming or len(np.unique(column.numbers[~column.missing])) > 2:
+        return Binned(column.content)
+    return Number(column.content, two_valued=True)
 
 
 def _jumps(
-    columns: Sequence[Cells], codings: Sequence[Coding], labels: Array
+    columns: Sequence[Column], codings: Sequence[Coding], labels: Array
 ) -> list[Array] | None:
-    known = np.flatnonzero((labels >= 0) | (labels.dtype.kind == "f"))
+    regression = labels.dtype.kind == "f"
+    known = np.flatnonzero((labels >= 0) | regression)
     numbers = [
-        coding.updated(cells, Rules(0)).encode(cells)[0][0].astype(float)
+        _level_ranks(column)
         if isinstance(coding, Category)
-        else cells.numbers
-        for cells, coding in zip(columns, codings, strict=True)
+        else column.with_dates_read.numbers
+        for column, coding in zip(columns, codings, strict=True)
     ]
-    return (
-        jumps([values[known] for values in numbers], labels[known])
-        if len(known)
-        else None
+    if not len(known):
+        return None
+    return jumps(
+        [values[known] for values in numbers], labels[known], regression=regression
     )
 
 
-def _warn_of_numbers_as_text(cells: Cells) -> None:
-    """Whole numbers alone may well be codes, such as postcodes."""
-    levels = cells.levels or []
-    if len(levels) < _FEWEST_NUMERALS:
-        return
-    numbers = [parsed(level) for level in levels]
-    words = [level for level, n in zip(levels, numbers, strict=True) if n is None]
-    if len(words) > (1 - _NUMERAL_SHARE) * len(levels):
-        return
-    if words or any(number and number % 1 for number in numbers):
-        cause = f", because of cells such as {words[0]!r}" if words else ""
-        warnings.warn(
-            f"{cells.where} has numbers stored as text{cause}, so it is read as a "
-            "category. Convert it, for example with pandas.to_numeric(column, "
-            "errors='coerce'), or list it in categorical_features if it is one.",
-            UserWarning,
-            stacklevel=2,
-        )
+def _level_ranks(column: Column) -> Array:
+    """Numbers for a tree, which do not depend on the order of the rows."""
+    codes, levels = column.coded()
+    ranks = np.argsort(sorted(range(len(levels)), key=lambda k: sort_key(levels[k])))
+    recurs = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 1
+    return np.append(np.where(recurs, ranks, len(levels)), np.nan)[codes]

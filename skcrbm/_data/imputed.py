@@ -1,6 +1,7 @@
-"""A user's own table with its blanks filled in, or with them put back."""
+"""A user's own table with its missing values filled in, or with them put back."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from numbers import Real
 from typing import Any
@@ -10,81 +11,92 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .frames import as_cells, as_series, has_text, schema_of
+from .cell_types import UNKNOWN
+from .column import Column
+from .frames import ColumnType, Schema, as_dtype, column_types, has_text, opened_type
+from .tables import Table
 
 
 def is_marker(missing_values: Any) -> bool:
-    """Whether it is a value that stands for a blank, and not a blank itself."""
+    """Whether it is an ordinary value that stands for a missing one."""
     return isinstance(missing_values, str | Real) and missing_values == missing_values
 
 
-def with_filled_blanks(
-    table: Any,
-    schema: dict[str, Any] | None,
-    blanks: Sequence[Array],
-    values: Sequence[Array],
+def filled_in(
+    table: Table, schema: Schema | None, masks: Sequence[Array], values: Sequence[Array]
 ) -> Any:
-    """A copy of a frame or an array, with each column's ``values`` in its ``blanks``.
+    """A copy of the user's table, with each column's ``values`` under its mask.
 
     ``schema`` is that of ``fit``. Only a column that cannot hold its values changes
-    type.
+    its type.
     """
-    own = schema_of(table) if nw.dependencies.is_into_dataframe(table) else None
+    own = column_types(table)
     if own is None:
-        array = (
-            np.asarray(table) if hasattr(table, "dtype") else np.array(table, object)
-        )
-        plain = array.dtype.kind in "biuf" and not any(map(has_text, values))
-        array = array.astype(
-            (np.float32 if array.dtype == np.float32 else float) if plain else object
-        )
-        for j, (blank, new) in enumerate(zip(blanks, values, strict=True)):
-            array[blank, j] = (
-                new
-                if plain or schema is None
-                else np.array(as_cells(schema, j, new), object)
-            )
+        columns = [column.numbers for column in table.columns]
+        dtype = object if any(map(has_text, values)) else table.dtype
+        array = np.column_stack(columns).astype(dtype)
+        for j, (mask, new) in enumerate(zip(masks, values, strict=True)):
+            array[mask, j] = new
         return array
-    frame = nw.from_native(table, eager_only=True)
-    for j, (series, blank, new) in enumerate(
-        zip(frame.iter_columns(), blanks, values, strict=True)
-    ):
-        if not blank.any():
+    out: Any = table.frame if table.array is None else table.array.astype(object)
+    if own[0].library == "pandas":
+        out = out.copy()
+    for j, (kind, mask, new) in enumerate(zip(own, masks, values, strict=True)):
+        if not mask.any():
             continue
-        # A column that is all blank says nothing of its type.
-        typed = schema if blank.all() and schema else own
-        cells = np.fromiter(series.to_list(), object, len(blank))
-        cells[blank] = np.fromiter(as_cells(typed, j, new), object, len(new))
-        table = _with_column(
-            table,
-            own,
-            j,
-            typed if typed["library"] == own["library"] else None,
-            cells.tolist(),
+        kind = _type_to_fill(
+            kind, opened_type(schema[j]) if schema else None, bool(mask.all())
         )
-    return table.copy() if own["library"] == "pandas" else table
+        if kind.library == "numpy":
+            out[mask, j] = kind.series(new)
+            continue
+        old = nw.from_native(out)[:, j].to_native()
+        series = _spliced(kind, old, table.columns[j], mask, new)
+        if kind.library == "pandas":
+            out.isetitem(j, series.set_axis(out.index))
+        elif kind.library == "polars":
+            out = out.with_columns(series.alias(kind.name))
+        else:
+            out = out.set_column(j, out.field(j).with_type(series.type), series)
+    return out if table.array is None else as_dtype(out, table.array.dtype.str)
 
 
-def _with_column(
-    table: Any,
-    own: dict[str, Any],
-    column: int,
-    typed: dict[str, Any] | None,
-    cells: list[Any],
+def _type_to_fill(
+    own: ColumnType, fitted: ColumnType | None, empty: bool
+) -> ColumnType:
+    """The few cells of a batch say less of a column's type than ``fit``'s did."""
+    if fitted is None or fitted.cell == UNKNOWN or own.categories is not None:
+        return own
+    if empty and fitted.library == own.library:
+        return replace(fitted, name=own.name)
+    if own.library == "numpy" or str(own.dtype) == "object":
+        return replace(own, cell=fitted.cell)
+    return replace(own, dtype=None, cell=fitted.cell) if empty else own
+
+
+def _spliced(
+    kind: ColumnType, old: Any, column: Column, mask: Array, new: Array
 ) -> Any:
-    library, name = import_module(own["library"]), own["names"][column]
-    series = (
-        (library.array if own["library"] == "pyarrow" else library.Series)(cells)
-        if typed is None
-        else as_series(typed, column, cells)
-    )
-    if own["library"] == "pyarrow":
-        return table.set_column(column, name, series)
-    if own["library"] == "polars":
-        return table.with_columns(series.alias(name))
-    table = table.copy(deep=False)
-    table.isetitem(column, series.set_axis(table.index))
-    return table
+    """The ``old`` series, whose other cells keep every digit, with the new values."""
+    if mask.all():
+        return kind.series(new)
+    if kind.categories is not None:
+        codes, levels = column.coded()
+        values = np.array([*levels, np.nan], object)[codes]
+        values[mask] = new
+        return kind.series(values)
+    library = import_module(kind.library)
+    if has_text(new) and column.content != "text":
+        text = {"pandas": object, "polars": str, "pyarrow": "string"}[kind.library]
+        old = old.astype(text) if kind.library == "pandas" else old.cast(text)
+        kind = replace(kind, dtype=text)
+    order = np.arange(len(mask))
+    order[mask] = len(mask) + np.arange(len(new))
+    if kind.library == "pyarrow":  # Some of its types have no kernel to take from.
+        cells = old.to_pylist() + kind.series(new).to_pylist()
+        return kind.of_cells([cells[place] for place in order])
+    joined = library.concat([old, kind.series(new)])
+    return joined.iloc[order] if kind.library == "pandas" else joined.gather(order)
 
 
 def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -> Any:
@@ -94,39 +106,34 @@ def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -
         table[:, kept.searchsorted(zeros)] = 0
         return table
     frame = nw.from_native(table, eager_only=True)
-    names, backend = frame.columns, frame.implementation
+    names = frame.columns
     new = {names[j]: np.zeros(len(frame)) for j in zeros} | added
-    frame = (
-        frame.with_columns(
-            nw.new_series(n, values, backend=backend) for n, values in new.items()
+    for name, values in new.items():
+        frame = frame.with_columns(
+            nw.new_series(name, values, backend=frame.implementation)
         )
-        if new
-        else frame
-    )
-    return frame[
-        :, [*kept.tolist(), *range(len(names), len(names) + len(added))]
-    ].to_native()
+    places = [*kept.tolist(), *range(len(names), len(names) + len(added))]
+    return frame[:, places].to_native()
 
 
-def array_with_blanks(
+def array_with_missing(
     rows: Any, n_columns: int, kept: list[int], indicated: list[int], marker: Any
 ) -> Array:
     """From the ``kept`` columns, followed by a flag for each ``indicated`` one."""
     rows = rows.toarray() if sparse.issparse(rows) else np.asarray(rows)
     numeric = rows.dtype.kind in "biuf" and not isinstance(marker, str)
     dtype = np.promote_types(rows.dtype, np.float32) if numeric else object
-    out = np.full(
-        (len(rows), n_columns), blank := np.nan if marker is None else marker, dtype
-    )
+    missing = np.nan if marker is None else marker
+    out = np.full((len(rows), n_columns), missing, dtype)
     out[:, kept] = rows[:, : len(kept)]
-    out[:, indicated] = np.where(rows[:, len(kept) :] == 1, blank, out[:, indicated])
+    out[:, indicated] = np.where(rows[:, len(kept) :] == 1, missing, out[:, indicated])
     return out
 
 
-def frame_with_blanks(
+def frame_with_missing(
     table: Any, names: list[Any], kept: list[int], indicated: list[int], marker: Any
 ) -> Any:
-    """As ``array_with_blanks``, for the columns of these ``names``."""
+    """As ``array_with_missing``, for the columns of these ``names``."""
 
     def column(j: int) -> Any:
         if j not in kept:

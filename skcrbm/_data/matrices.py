@@ -17,9 +17,12 @@ from .._models.scaling import Scaling
 from .._runtime.memory import require_memory
 from .._typing import Array, Matrix
 
-# The values in the widest array of a chunk that is evaluated at once.
+#: So many values are cheap to copy, as a sample of the rows or as all of them.
+COPIED_VALUES = 2**20
+#: A matrix derived from X is made at once up to this size, and else as it is read.
+MOST_DERIVED_BYTES = 2**28
+# The values in the widest array of a chunk, which then stays in the processor's cache.
 _CHUNK_VALUES = 2**18
-_MOST_DERIVED_BYTES = 2**28
 
 
 @dataclass(frozen=True)
@@ -131,7 +134,7 @@ def map_values(X: Matrix, change: Callable[..., Array], *by_column: Array) -> Ma
 
 def fits_in_memory(n_bytes: int) -> bool:
     """Whether a matrix derived from X is small enough to be made at once."""
-    return n_bytes <= _MOST_DERIVED_BYTES
+    return n_bytes <= MOST_DERIVED_BYTES
 
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:

@@ -1,19 +1,22 @@
 """All that stands between a user's table and a model's visible units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from .._devices import on_device, place, to_host
+from .._devices import place, to_host
 from .._kernels.random import Generator
 from .._typing import Array, Matrix
-from .blanks import stand_ins
+from .cell_types import UNKNOWN
+from .cells import content_and_value
+from .codings.category import FEW_VALUES, Category
+from .compression import Maps, compress, expand, learn_maps, log_slopes, map_units
 from .encoding import ColumnChoice, Encoding, learn_encoding
-from .frames import as_rows, schema_of
+from .fill_values import learn_fill_values
+from .frames import ColumnType, Schema, as_rows, column_types, stored_type
 from .matrices import map_values
 from .missing import has_missing
-from .outliers import confined, tame_ranges
 from .rows import Rows
 from .tables import Table
 
@@ -22,56 +25,84 @@ from .tables import Table
 class Reader:
     """Without an ``encoding``, each column is one unit.
 
-    ``low`` and ``high`` are each unit's range in training, and ``stand_ins`` what takes
-    the place of its blanks. Rows go back as a frame of ``schema``. ``choice`` is the
-    two parameters that all this was learned by.
+    ``low`` and ``high`` are each unit's range in training, or NaN if it had no value.
+    ``maps`` compress far values, and ``fill_values`` then replace missing ones. Rows go
+    back as a table of ``schema``. ``choice`` has the estimator's two parameters.
     """
 
     choice: tuple[Any, Any] = ("auto", None)
     encoding: Encoding | None = None
     low: Array | None = None
     high: Array | None = None
-    stand_ins: Array | None = None
-    schema: dict[str, Any] | None = None
+    maps: Maps = field(default_factory=dict)
+    fill_values: Array | None = None
+    schema: Schema | None = None
 
-    def read(self, table: Table, *, tame: bool = True) -> Matrix:
-        """The units; a model that scores rows must see the wild values as they are."""
-        X = self.encoding.encode(table) if self.encoding else table.numbers()
-        return self.prepared(X, tame=tame)
+    def read(self, table: Table) -> Matrix:
+        """The units of rows that are not being learned from."""
+        if self.encoding:
+            self.encoding.warn_of_unknown_levels(table)
+        return self.prepared(self.uncompressed(table))
 
-    def prepared(self, X: Matrix, *, tame: bool = True) -> Matrix:
-        if tame and self.low is not None and self.high is not None:
-            X = confined(X, self.low, self.high)
-        if self.stand_ins is None or not has_missing(X):
+    def uncompressed(self, table: Table) -> Matrix:
+        """The units before any map. A column that was empty in ``fit`` stays so."""
+        if self.encoding:
+            return self.encoding.encode(table)
+        if self.low is None or not (empty := np.isnan(self.low)).any():
+            return table.numbers()
+        X = table.numbers(np.flatnonzero(empty).tolist())
+        return map_values(X, lambda values, gone: np.where(gone, np.nan, values), empty)
+
+    def prepared(self, X: Matrix) -> Matrix:
+        X = map_units(X, self.maps, compress)
+        if self.fill_values is None or not has_missing(X):
             return X
-        return map_values(X, _filled, self.stand_ins)
+        return map_values(X, _filled, self.fill_values)
+
+    def log_slopes(self, table: Table, continuous: Array) -> Array | float:
+        """What takes a row's log density from the compressed units to the user's."""
+        maps = {unit: knots for unit, knots in self.maps.items() if continuous[unit]}
+        return log_slopes(self.uncompressed(table), maps) if maps else 0.0
 
     def rows(self, units: Array, rng: Generator | None) -> Any:
-        """The table for these states, or without ``rng`` for these means."""
-        if not (self.encoding or self.schema):
+        """The table for these drawn states, or without ``rng`` for these means.
+
+        Means of plain numbers stay an array, since a column of flags cannot hold them.
+        """
+        units = map_units(units, self.maps, expand)[:]
+        if not (self.encoding or (self.schema and rng)):
             return units
         values = to_host(units).astype(np.float64)
-        columns = self.encoding.decode(values, rng) if self.encoding else list(values.T)
+        if self.encoding:
+            columns = self.encoding.with_made_up_values(
+                self.encoding.decode(values, rng)
+            )
+        else:
+            columns = list(self.within_range(values).T)
         rows = as_rows(self.schema, columns)
         if self.schema or rows.dtype == object:
             return rows
-        return (
-            place(rows.astype(units.dtype), units)
-            if on_device(units)
-            else rows.astype(units.dtype)
-        )
+        return place(rows.astype(units.dtype), units)
+
+    def with_constants(self, X: Matrix) -> Matrix:
+        """The units, with each one that never varied in ``fit`` at its value there."""
+        if self.low is None or not (self.low == self.high).any():
+            return X
+        constants = np.where(self.low == self.high, self.low, np.nan)
+        return map_values(X, lambda values, fixed: _filled(fixed, values), constants)
+
+    def within_range(self, units: Array) -> Array:
+        if self.low is None or self.high is None:
+            return units
+        return np.clip(units, np.nan_to_num(self.low), np.nan_to_num(self.high))
 
 
 @dataclass(frozen=True)
 class Purpose:
-    """What an estimator asks of its reader, beside the user's choice.
-
-    Every reader returns frames for a table with more than numbers; some always do.
-    """
+    """What an estimator asks of its reader, beside the user's choice."""
 
     supervised: bool = False
-    learns_from_blanks: bool = False
-    returns_frames: bool = False
+    learns_fill_values: bool = False
     streaming: bool = False
 
 
@@ -84,37 +115,31 @@ def learn_reader(
     previous: Reader | None,
 ) -> tuple[Reader, Rows]:
     """A reader that starts from this table or goes on with it, and its rows."""
-    chosen, encoding = (choice.categorical_features, choice.n_bins), None
-    if previous:
-        _require_same_choice(previous.choice, chosen)
+    chosen = choice.categorical_features, choice.n_bins
+    earlier = previous or Reader(chosen)
+    _require_same_choice(earlier.choice, chosen)
+    encoding = None
     if not previous or previous.encoding:
-        kept = np.flatnonzero(weights > 0)
-        known = labels[kept] if purpose.supervised else None
-        earlier = previous.encoding if previous else None
+        known = labels if purpose.supervised else None
         encoding = learn_encoding(
-            table, choice, kept, known, earlier, streaming=purpose.streaming
+            table, choice, known, weights, earlier.encoding, streaming=purpose.streaming
         )
-    schema = previous.schema if previous else _schema(table, purpose)
-    X = Reader(encoding=encoding).read(table)
+    X = encoding.encode(table) if encoding else table.numbers()
     rows = Rows.with_positive_weight(
         X, labels, weights, encoding.layout() if encoding else None
     )
-    reader = replace(previous or Reader(chosen), encoding=encoding, schema=schema)
-    # A model of the first stored format does not know the range of its earlier rows.
-    if not previous or previous.low is not None:
-        reader = _with_ranges(reader, rows, previous)
-    statistics = rows.statistics
-    if reader.low is not None and np.any(
-        (statistics.minimum < reader.low) | (statistics.maximum > reader.high)
-    ):
-        rows = rows.with_inputs(replace(reader, stand_ins=None).prepared(X))
-    if purpose.learns_from_blanks and not (previous or purpose.streaming):
-        reader = replace(reader, stand_ins=stand_ins(rows.labelled()))
-    return reader, rows.with_inputs(reader.prepared(rows.X, tame=False))
+    schema = _schema(table, encoding, purpose, previous)
+    reader = replace(
+        _with_ranges(earlier, encoding, rows, previous is None), schema=schema
+    )
+    rows = rows.with_inputs(map_units(X, reader.maps, compress))
+    if purpose.learns_fill_values and not (previous or purpose.streaming):
+        reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
+    return reader, rows.with_inputs(replace(reader, maps={}).prepared(rows.X))
 
 
-def _filled(values: Array, stand_ins: Array) -> Array:
-    return np.where(np.isnan(values), stand_ins, values)
+def _filled(values: Array, fill_values: Array) -> Array:
+    return np.where(np.isnan(values), fill_values, values)
 
 
 def _require_same_choice(before: Any, now: Any) -> None:
@@ -127,21 +152,71 @@ def _require_same_choice(before: Any, now: Any) -> None:
             )
 
 
-def _schema(table: Table, purpose: Purpose) -> dict[str, Any] | None:
-    mixed = any(cells.content != "number" for cells in table.cells or [])
-    wanted = table.frame is not None and (mixed or purpose.returns_frames)
-    return schema_of(table.frame) if wanted else None
+def _with_ranges(
+    earlier: Reader, encoding: Encoding | None, rows: Rows, is_new: bool
+) -> Reader:
+    """The earlier reader for this encoding, with the ranges and maps of these rows."""
+    statistics = rows.statistics
+    sources = np.arange(len(statistics.mean))
+    if encoding and earlier.encoding:
+        sources = encoding.sources(earlier.encoding)
+
+    def carried_over(by_unit: Array | None) -> Array:
+        if by_unit is None:
+            return np.full(len(sources), np.nan)
+        return np.append(by_unit, np.nan)[sources]
+
+    low = carried_over(earlier.low)
+    high = carried_over(earlier.high)
+    maps = {
+        int(np.argmax(sources == unit)): knots for unit, knots in earlier.maps.items()
+    }
+    fill_values = (
+        None if earlier.fill_values is None else carried_over(earlier.fill_values)
+    )
+    reader = replace(earlier, encoding=encoding, fill_values=fill_values)
+    if earlier.low is None and not is_new:  # The range of its earlier rows is unknown.
+        return reader
+    seen = statistics.observed > 0
+    return replace(
+        reader,
+        low=np.fmin(low, np.where(seen, statistics.minimum, np.nan)),
+        high=np.fmax(high, np.where(seen, statistics.maximum, np.nan)),
+        maps=learn_maps(rows, maps, low, high),
+    )
 
 
-def _with_ranges(reader: Reader, rows: Rows, previous: Reader | None) -> Reader:
-    """A column without any value so far has no range, and so no wild values."""
-    ends = np.where(rows.statistics.observed > 0, tame_ranges(rows), np.nan)
-    if previous and previous.low is not None and previous.high is not None:
-        before = np.column_stack([[previous.low, previous.high], [np.nan] * 2])
-        sources = np.arange(ends.shape[1])
-        if reader.encoding and previous.encoding:
-            sources = reader.encoding.sources(previous.encoding)
-        ends = np.array(
-            [np.fmin(ends[0], before[0, sources]), np.fmax(ends[1], before[1, sources])]
-        )
-    return replace(reader, low=ends[0], high=ends[1])
+def _schema(
+    table: Table, encoding: Encoding | None, purpose: Purpose, previous: Reader | None
+) -> Schema | None:
+    """A stream keeps its first types, but for categories and for empty columns."""
+    earlier = previous.schema if previous else None
+    if previous and not (earlier and encoding):
+        return earlier
+    kinds = column_types(table)
+    if kinds is None or (earlier and earlier[0]["library"] != kinds[0].library):
+        return earlier
+    schema = []
+    for j, kind in enumerate(kinds):
+        if earlier and earlier[j]["cell"] != UNKNOWN and kind.categories is None:
+            schema.append(earlier[j])
+            continue
+        if encoding and kind.categories:
+            kind = _without_identifiers(kind, encoding.codings[j], purpose.supervised)
+        schema.append(stored_type(kind))
+    return schema
+
+
+def _without_identifiers(kind: ColumnType, coding: Any, supervised: bool) -> ColumnType:
+    """With only the categories that the model holds anyway.
+
+    A model of the rows also keeps a few unused ones, so that its draws have the same
+    dtype. Many would be the identifiers of rows that it never saw.
+    """
+    categories = kind.categories or []
+    held = set(coding.values if isinstance(coding, Category) else ())
+    kept = [cell for cell in categories if content_and_value(cell)[1] in held]
+    dropped_some = isinstance(coding, Category) and coding.n_pooled and not coding.rare
+    few_unused = len(categories) - len(kept) <= max(len(kept), FEW_VALUES)
+    keeps_all = few_unused and not (supervised or dropped_some)
+    return kind if keeps_all else replace(kind, categories=kept)

@@ -17,14 +17,8 @@ from .._models.batch import Batch
 from .._models.layout import Layout
 from .._models.scaling import Scaling
 from .._typing import Array, Matrix
-from .matrices import chunk_length, is_out_of_core, values_per_row
+from .matrices import COPIED_VALUES, chunk_length, is_out_of_core, values_per_row
 from .statistics import ColumnStatistics, column_statistics
-
-# Counts of stored values: in a block that is scaled at once, and in a data set that is
-# kept scaled.
-_BLOCK_VALUES = 2**17
-_KEPT_VALUES = 2**20
-_SAMPLED_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -55,6 +49,10 @@ class Rows:
     def __getitem__(self, part: slice | Array) -> "Rows":
         by_row = self.index[part], self.labels[part], self.weights[part]
         return Rows(self.X, *by_row, self.layout)
+
+    def subsample(self, width: int) -> "Rows":
+        """Evenly spaced rows, as many as are cheap to copy at this ``width``."""
+        return self[:: math.ceil(len(self) * width / COPIED_VALUES)]
 
     def where(self, mask: Array) -> "Rows":
         """As indexing, but no copy if all stay: next to a large X, these are large."""
@@ -128,13 +126,14 @@ class Rows:
     @cached_property
     def density(self) -> float:
         """The share of values that are not zero, in some evenly spaced rows."""
-        some = self[:: math.ceil(len(self) / _SAMPLED_ROWS)].read()
+        some = self.subsample(self.X.shape[1]).read()
         n_entries = np.count_nonzero(some.data if sparse.issparse(some) else some)
         return n_entries / math.prod(some.shape)
 
     @property
     def block_length(self) -> int:
-        return max(block_factor(self.X) * _BLOCK_VALUES // values_per_row(self.X), 1)
+        """How many rows to read at once. A block and its scaled copy make one chunk."""
+        return chunk_length(2 * values_per_row(self.X), self.X)
 
 
 class ScaledRows:
@@ -157,7 +156,7 @@ class ScaledRows:
         self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())
         self._kept: Batch | None = None
-        if len(rows) * values_per_row(rows.X) <= block_factor(rows.X) * _KEPT_VALUES:
+        if len(rows) * values_per_row(rows.X) <= block_factor(rows.X) * COPIED_VALUES:
             self._kept = self[:]
 
     def __len__(self) -> int:

@@ -1,19 +1,20 @@
 """From any container to a checked table."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from .._devices import on_device, to_host, wrap
+from .._runtime.tasks import SKLEARN_VERSION
 from .._typing import Array, Matrix
-from .cells import Cells, from_array, from_series
+from .column import Column, from_array, from_series
 from .inputs import dispatched
 from .matrices import chunk_slices, output_dtype
 
@@ -22,60 +23,66 @@ _KEPT_DTYPES = [
     np.dtype(code)
     for code in ["f8", "f4", "f2", "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 ]
-_READS_ANY_NAMES = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 @dataclass(frozen=True)
 class Table:
-    """A ``matrix`` of finite numbers and NaN, or else the ``cells`` of each column.
+    """A ``matrix`` of finite numbers and NaN, or else ``separate`` columns.
 
-    ``name`` is the argument that it was passed as, and ``frame`` is what was passed, if
-    that was a frame.
+    ``name`` is the argument that it was passed as. What was passed is ``frame`` if that
+    was a frame, and ``array`` if it was an array of more than numbers.
     """
 
     name: str
     column_names: Array | None
     frame: Any
     matrix: Matrix = None
-    cells: list[Cells] | None = None
+    separate: list[Column] | None = None
+    array: Array | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return (
-            (len(self.cells[0]), len(self.cells)) if self.cells else self.matrix.shape
+            (len(self.separate[0]), len(self.separate))
+            if self.separate
+            else self.matrix.shape
         )
 
     @property
     def dtype(self) -> type[np.floating[Any]]:
         """Of the results."""
-        if not self.cells:
+        if not self.separate:
             return output_dtype(self.matrix)
-        single = all(cells.values.dtype == np.float32 for cells in self.cells)
+        single = all(column.values.dtype == np.float32 for column in self.separate)
         return np.float32 if single else np.float64
 
     def __getitem__(self, rows: slice | Array) -> "Table":
-        if self.cells:
-            return replace(self, cells=[cells[rows] for cells in self.cells])
+        if self.separate:
+            return replace(self, separate=[column[rows] for column in self.separate])
         return replace(self, matrix=self.matrix[rows])
 
     @cached_property
-    def columns(self) -> list[Cells]:
-        if self.cells:
-            return self.cells
+    def columns(self) -> list[Column]:
+        if self.separate:
+            return self.separate
         X = (
             self.matrix.toarray()
             if sparse.issparse(self.matrix)
             else to_host(self.matrix)
         )
-        return [Cells(self.where(j), "number", X[:, j]) for j in range(X.shape[1])]
+        return [Column(self.where(j), "number", X[:, j]) for j in range(X.shape[1])]
 
-    def numbers(self) -> Matrix:
-        """For a model whose columns all held numbers."""
-        if not self.cells:
+    def numbers(self, ignored: Container[int] = ()) -> Matrix:
+        """For a model whose columns all held numbers.
+
+        The ``ignored`` may hold others.
+        """
+        if not self.separate:
             return self.matrix
-        X = np.empty(self.shape, self.dtype)
-        for j, cells in enumerate(self.cells):
-            X[:, j] = cells.require("number").numbers
+        X = np.full(self.shape, np.nan, self.dtype)
+        for j, column in enumerate(self.separate):
+            if j not in ignored or column.content == "number":
+                X[:, j] = column.require("number").numbers
         return X
 
     def where(self, column: int) -> str:
@@ -93,19 +100,24 @@ def check_table(
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
-    cells = _array_cells(X, name) if frame is None else _frame_cells(X, name)
+    array = _array_of_objects(X)
+    columns = None if frame is None else _frame_columns(X, name)
+    if array is not None:
+        columns = [
+            from_array(cells, _where(j, name)) for j, cells in enumerate(array.T)
+        ]
     try:
-        if cells:
-            named = X if frame is None or _READS_ANY_NAMES else _Named(X)
+        if columns:
+            named = X if frame is None or SKLEARN_VERSION >= (1, 9) else _Named(X)
             validate_data(estimator, named, reset=reset, skip_check_array=True)
-        matrix = None if cells else _checked_matrix(estimator, X, reset, name)
+        matrix = None if columns else _checked_matrix(estimator, X, reset, name)
     except (TypeError, ValueError) as error:
         if name == "X":
             raise
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} is not valid: {error}") from error
     names = getattr(estimator, "feature_names_in_", None)
-    table = Table(name, names, frame, matrix, cells)
+    table = Table(name, names, frame, matrix, columns, array)
     _refuse_infinity(table)
     return table
 
@@ -142,7 +154,7 @@ def _where(column: Any, name: str) -> str:
     return f"Column {column!r} of {name}"
 
 
-def _frame_cells(X: Any, name: str) -> list[Cells] | None:
+def _frame_columns(X: Any, name: str) -> list[Column] | None:
     """None for what scikit-learn reads as it should, which is faster."""
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = set(X.dtypes)
@@ -159,7 +171,8 @@ def _frame_cells(X: Any, name: str) -> list[Cells] | None:
     return [from_series(s, _where(s.name, name)) for s in frame.iter_columns()]
 
 
-def _array_cells(X: Any, name: str) -> list[Cells] | None:
+def _array_of_objects(X: Any) -> Array | None:
+    """X as an array, if that has two dimensions and holds more than numbers."""
     if isinstance(X, list | tuple):
         try:
             array = np.asarray(X)
@@ -173,9 +186,7 @@ def _array_cells(X: Any, name: str) -> list[Cells] | None:
         X = np.array(X, object) if lost_types else array
     if not isinstance(X, np.ndarray) or X.dtype.kind not in "OUSTMm":
         return None
-    if X.ndim != 2 or not X.size:
-        return None
-    return [from_array(X[:, j], _where(j, name)) for j in range(X.shape[1])]
+    return X if X.ndim == 2 and X.size else None
 
 
 def _checked_matrix(estimator: BaseEstimator, X: Any, reset: bool, name: str) -> Matrix:
@@ -209,10 +220,10 @@ def _refuse_infinity(table: Table) -> None:
 
 
 def _column_with_infinity(table: Table) -> int | None:
-    for j, cells in enumerate(table.cells or []):
-        if cells.content != "text" and np.isinf(cells.numbers).any():
+    for j, column in enumerate(table.separate or []):
+        if column.content != "text" and np.isinf(column.numbers).any():
             return j
-    if table.cells or (X := table.matrix).dtype.kind != "f":
+    if table.separate or (X := table.matrix).dtype.kind != "f":
         return None
     for part in chunk_slices(X):
         block = X[part]

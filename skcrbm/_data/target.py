@@ -1,4 +1,4 @@
-"""A regression's target: its checks, and the cells of the grid that stands for it."""
+"""A regression's target: its checks, and the bins that stand for it."""
 
 import math
 import warnings
@@ -11,18 +11,13 @@ from sklearn.utils.validation import column_or_1d
 from .._devices import to_host
 from .._models.distribution import Grid
 from .._typing import Array
-from .cells import from_array
-from .outliers import tame_range
-from .partition import cell_edges, cell_starts
+from .binning import FEWEST_BINS, FEWEST_ROWS, Bins, learn_bins
+from .column import from_array
 
-_MOST_CELLS, _FEWEST_CELLS = 48, 6
-# In deviations of a normal target: its cells are of one width out to here.
+# Each hidden unit costs a pass over the bins, and more gained nothing on benchmarks.
+_MOST_BINS = 48
+# In deviations of a normal target: its bins are of one width out to here.
 _EVEN_REACH = 2.6
-# Skewed targets are common and their tails count, so a wild value lies further out.
-_WILD_REACH = 20
-_SUMMARY_LENGTH = 4096
-# A later batch asks for a new grid if one cell holds this share of it, and so many.
-_OVERFULL, _FEWEST_TO_SPLIT = 0.5, 16
 
 
 def check_target(y: Any, n_rows: int, name: str) -> Array:
@@ -38,87 +33,106 @@ def check_target(y: Any, n_rows: int, name: str) -> Array:
         )
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: {name} is {values.dtype}.")
-    cells = from_array(column_or_1d(values.astype(values.dtype), warn=True), name)
-    if cells.content != "number":
+    column = from_array(column_or_1d(values.astype(values.dtype), warn=True), name)
+    if column.content != "number":
         raise ValueError(
-            f"{name} must hold numbers, but it has {cells.content} values."
+            f"{name} must hold numbers, but it has {column.content} values."
         )
-    if len(cells) != n_rows:
-        raise ValueError(f"{name} has {len(cells)} values for {n_rows} rows.")
-    if cells.blank.any():
-        raise ValueError(f"{name} contains NaN or another blank. Drop those rows.")
-    if not np.abs(cells.numbers).max() < math.sqrt(np.finfo(float).max) / 1e6:
+    if len(column) != n_rows:
+        raise ValueError(f"{name} has {len(column)} values for {n_rows} rows.")
+    if column.missing.any():
+        raise ValueError(
+            f"{name} contains NaN or another missing value. Drop those rows."
+        )
+    if not np.abs(column.numbers).max() < math.sqrt(np.finfo(float).max) / 1e6:
         raise ValueError(f"{name} contains infinity, or a value too large to square.")
-    return cells.numbers
+    return column.numbers
 
 
-def without_wild_values(y: Array, counted: Array) -> Array:
-    """One would stretch the last cell, and with it every mean."""
-    low, high = tame_range(y[counted], _WILD_REACH)
-    if len(wild := y[counted & ((y < low) | (y > high))]):
+def warn_of_dominant_row(y: Array, weights: Array) -> None:
+    """Name a row that holds most of the variance.
+
+    Among very few rows, one always may.
+    """
+    shares = weights / weights.sum()
+    offsets = y - y[shares.argmax()]  # A constant target then has no rounding error.
+    squares = shares * np.square(offsets - shares @ offsets)
+    row = int(squares.argmax())
+    if np.count_nonzero(weights) > 2 * FEWEST_ROWS and 2 * squares[row] > squares.sum():
         warnings.warn(
-            f"y has {len(wild)} wild value(s), such as {wild[0]:g}, far outside the "
-            f"range of the others, {low:g} to {high:g}. They count as the nearer end "
-            "of it.",
+            f"Row {row} of y, {y[row]:g}, holds {squares[row] / squares.sum():.0%} of "
+            "the target's variance, so it moves every predicted mean. If it is a "
+            "mistake, correct it or drop the row.",
             UserWarning,
             stacklevel=2,
         )
-    return np.clip(y, low, high)
 
 
-def auto_cells(n_rows: int) -> int:
-    """The root of the rows, as for a histogram, within what is cheap."""
-    return min(max(round(math.sqrt(n_rows)), _FEWEST_CELLS), _MOST_CELLS)
-
-
-def learn_grid(y: Array, n_asked: int | None, n_rows: int) -> Grid:
-    """Cells at quantiles, thinner in the tails. A value that fills one has it alone."""
-    distinct, counts = np.unique(y, return_counts=True)
-    starts = cell_starts(distinct, counts, n_asked or auto_cells(n_rows), _EVEN_REACH)
-    edges, atoms = cell_edges(distinct, counts, starts)
-    step = lattice_step(distinct)
-    edges[[0, -1]] = (
-        min(edges[0], distinct[0] - step / 2),
-        max(edges[-1], distinct[-1] + step / 2),
+def learn_grid(
+    y: Array, weights: Array, n_asked: int | None, earlier: Grid | None
+) -> Grid:
+    """Bins for these targets and any earlier ones; ``n_asked`` is None for "auto"."""
+    n_rows = len(y) + (earlier.counts.sum() if earlier else 0)
+    # The root of the rows, as for a histogram.
+    n_bins = n_asked or min(max(round(math.sqrt(n_rows)), FEWEST_BINS), _MOST_BINS)
+    if earlier is None:
+        bins = learn_bins(y, n_bins, _EVEN_REACH, None, 0)
+        return _as_grid(bins, _lattice_step(y), n_asked).with_means(y, weights)
+    keep = earlier.n_asked == n_asked
+    bins = learn_bins(y, n_bins, _EVEN_REACH, _as_bins(earlier), 0, may_keep=keep)
+    in_range = earlier.low <= y.min() and y.max() <= earlier.high
+    if in_range and np.array_equal(bins.cuts, earlier.edges[1:-1]):
+        added = np.bincount(earlier.bins_of(y), minlength=len(earlier.counts))
+        return replace(earlier, counts=earlier.counts + added, n_asked=n_asked)
+    known = np.append(
+        earlier.atoms, [earlier.low, earlier.low + earlier.step, earlier.high]
     )
-    totals = np.add.reduceat(counts, starts).astype(float)
-    low, high = float(distinct[0]), float(distinct[-1])
-    return Grid(edges, atoms, totals, low, high, step, n_asked=n_asked)
+    return _as_grid(bins, _lattice_step(np.append(y, known[~np.isnan(known)])), n_asked)
 
 
-def lattice_step(distinct: Array) -> float:
+def _as_grid(bins: Bins, step: float, n_asked: int | None) -> Grid:
+    low, high = bins.sketch[[0, -1], [0, -1]].tolist()
+    beside_gap = np.append(bins.at_gap, False) | np.append(False, bins.at_gap)
+    exact = (bins.counts >= FEWEST_ROWS) | beside_gap | (step > 0 or low == high)
+    atoms = np.where(bins.atoms & exact, bins.sketch[:, 0], np.nan)
+    starts, stops = bins.supports()
+    # An atom at either end stands in the middle of its bin.
+    margins = np.array([stops[0] - low, high - starts[-1]]) * ~np.isnan(atoms[[0, -1]])
+    if low == high:
+        margins = np.full(2, max(abs(low) * 1e-6, 1) / 2)
+    starts[0] -= max(margins[0], step / 2)
+    stops[-1] += max(margins[1], step / 2)
+    stops = np.maximum(stops, np.nextafter(starts, np.inf))
+    edges = np.concatenate([starts[:1], bins.cuts, stops[-1:]])
+    means = np.where(np.isnan(atoms), starts + (stops - starts) / 2, atoms)
+    return Grid(
+        edges,
+        starts,
+        stops,
+        atoms,
+        means,
+        bins.counts,
+        low,
+        high,
+        step,
+        n_asked=n_asked,
+    )
+
+
+def _as_bins(grid: Grid) -> Bins:
+    ends = np.clip(
+        [grid.starts, np.nextafter(grid.stops, -np.inf)], grid.low, grid.high
+    )
+    sketch = np.where(np.isnan(grid.atoms), ends, grid.atoms).T
+    return Bins(grid.edges[1:-1], grid.at_gap, grid.counts, sketch)
+
+
+def _lattice_step(y: Array) -> float:
     """The least gap, if all gaps are multiples of it, as those of counts are; or 0."""
-    if len(gaps := np.diff(distinct)) < 2:
+    if len(gaps := np.diff(np.unique(y))) < 2:
         return 0.0
-    multiples = gaps / gaps.min()
-    on_lattice = (
-        multiples.max() < 1e6 and np.abs(multiples - multiples.round()).max() < 1e-4
-    )
-    return float(np.ptp(distinct) / multiples.round().sum()) if on_lattice else 0.0
-
-
-def continued_grid(grid: Grid, y: Array, n_cells: int | None) -> Grid:
-    """With these targets counted in; laid out anew if they do not fit it."""
-    cells, n_rows = grid.cells_of(y), int(grid.counts.sum()) + len(y)
-    counts = np.bincount(cells, minlength=len(grid.counts))
-    has_atom = ~np.isnan(grid.atoms)
-    fits = (
-        n_cells == grid.n_asked
-        and grid.low <= y.min()
-        and y.max() <= grid.high
-        and not (has_atom[cells] & (grid.atoms[cells] != y)).any()
-        and (counts * ~has_atom).max() < max(_OVERFULL * len(y), _FEWEST_TO_SPLIT)
-        and (has_atom.all() or 2 * len(counts) > (n_cells or auto_cells(n_rows)))
-    )
-    if fits:
-        return replace(grid, counts=grid.counts + counts)
-    # The earlier targets are gone, so quantiles of the grid stand in for them.
-    thinning = min(_SUMMARY_LENGTH / n_rows, 1)
-    earlier = grid.typical_values(math.ceil(thinning * (n_rows - len(y))))
-    later = np.sort(y)[
-        np.linspace(0, len(y) - 1, math.ceil(thinning * len(y))).astype(int)
-    ]
-    ends = [min(grid.low, y.min()), max(grid.high, y.max())]
-    summary = np.concatenate([earlier, later, np.setdiff1d(ends, [*earlier, *later])])
-    new = learn_grid(summary, n_cells, n_rows)
-    return replace(new, counts=new.counts * n_rows / len(summary))
+    # Next to a gap of a million steps, rounding hides whether it is a multiple.
+    multiples = gaps[gaps < 1e6 * gaps.min()] / gaps.min()
+    if len(multiples) < 2 or np.abs(multiples - multiples.round()).max() >= 1e-4:
+        return 0.0
+    return float(gaps.min() * multiples.sum() / multiples.round().sum())

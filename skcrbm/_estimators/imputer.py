@@ -1,6 +1,7 @@
 """Filling in missing values."""
 
 import warnings
+from collections.abc import Container
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -13,17 +14,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, layer_seeds
+from .._data.codings.category import Category
 from .._data.encoding import ColumnChoice
 from .._data.imputed import (
-    array_with_blanks,
-    frame_with_blanks,
+    array_with_missing,
+    filled_in,
+    frame_with_missing,
     is_marker,
     rearranged,
-    with_filled_blanks,
 )
-from .._data.inputs import check_weights, dispatched, mark_missing
+from .._data.inputs import check_weights, dispatched, mark_missing, tame_weights
 from .._data.matrices import LazyMatrix, output_dtype
-from .._data.outliers import tame_weights, warn_of_squashed_columns
 from .._data.reader import Purpose, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
@@ -243,12 +244,14 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             mean of its two values under their probabilities.
         """
         whole_table = isinstance(self.rbm_, TabularRBM)
-        table, rng = self._marked(check_table(self, X), whole_table), None
+        empty = np.flatnonzero(~read_model(self.rbm_).observed).tolist()
+        table = self._marked(check_table(self, X), whole_table, empty)
+        rng = None
         if Parameters(self).flag("sample_posterior"):
             rng = Generator(0)
             rng.state = self._draws["state"]
         filled = (
-            self._filled_table(table, X, rng)
+            self._filled_table(table, rng)
             if whole_table
             else self._filled_numbers(table.matrix, rng)
         )
@@ -280,11 +283,15 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             )
         marker = self.missing_values if is_marker(self.missing_values) else None
         schema = read_reader(self).schema
-        if schema and nw.dependencies.is_into_dataframe(rows):
-            return frame_with_blanks(
-                rows, schema["names"], kept, self._indicated, marker
+        if (
+            self._returns_frames()
+            and schema
+            and nw.dependencies.is_into_dataframe(rows)
+        ):
+            return frame_with_missing(
+                rows, [kind["name"] for kind in schema], kept, self._indicated, marker
             )
-        restored = array_with_blanks(
+        restored = array_with_missing(
             rows, self.n_features_in_, kept, self._indicated, marker
         )
         return place(restored, dispatched(X))
@@ -308,24 +315,24 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             return kept
         return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
 
-    def _filled_table(self, table: Table, X: Any, rng: Generator | None) -> Any:
+    def _filled_table(self, table: Table, rng: Generator | None) -> Any:
         tuned = None if rng else self._unfolded
         model, kept = (
             replace(table_model(tuned or self.rbm_), fine_tuned=bool(tuned)),
             to_host(self._kept),
         )
-        filled = with_filled_blanks(
-            to_host(X), read_reader(self).schema, *model.imputations(table, rng)
+        filled = filled_in(
+            table, read_reader(self).schema, *model.imputations(table, rng)
         )
-        if read_reader(self).schema is None and table.frame is not None:
+        if table.frame is not None and not self._returns_frames():
             filled = nw.from_native(filled).to_numpy()
         codings = model.codings
         empty = np.array(
-            [codings[j].is_empty and table.columns[j].blank.all() for j in kept], bool
+            [codings[j].is_empty and table.columns[j].missing.all() for j in kept], bool
         )
         names = self.get_feature_names_out()[len(kept) :]
         added = {
-            name: table.columns[j].blank
+            name: table.columns[j].missing
             for name, j in zip(names, self._indicated or [], strict=True)
         }
         return rearranged(filled, kept, kept[empty], added)
@@ -335,8 +342,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             read_reader(self),
             self.rbm_ if rng else self._unfolded or self.rbm_,
         )
-        ranges = None if reader.low is None else (reader.low, reader.high)
-        filled = imputed(read_model(rbm), X, ranges, rng)
+        filled = imputed(read_model(rbm), X, reader, rng)
         whole = filled[:] if isinstance(filled, LazyMatrix) else filled
         out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
         if self._indicated is None:
@@ -346,12 +352,18 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         missing = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
         return np.concatenate([out, missing], axis=1)
 
+    def _returns_frames(self) -> bool:
+        """Numbers alone come back as an array, as from scikit-learn's imputers."""
+        reader = read_reader(self)
+        codings = reader.encoding.codings if reader.encoding else []
+        mixed = any(c.content != "number" or isinstance(c, Category) for c in codings)
+        return mixed and reader.schema is not None
+
     def _is_whole_table(self, table: Table) -> bool:
         choice, rbm = self._column_choice(), getattr(self.rbm, "estimator", self.rbm)
-        by_dtype = choice.categorical_features == "from_dtype"
         mixed = any(
-            c.content != "number" or (by_dtype and c.has_categorical_dtype)
-            for c in table.cells or []
+            c.content != "number" or c.has_categorical_dtype
+            for c in table.separate or []
         )
         wanted = choice.n_bins is not None or (rbm is None and self.sample_posterior)
         in_table_form = not (sparse.issparse(table.matrix) or on_device(table.matrix))
@@ -362,18 +374,20 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             or bool(wanted and (in_table_form or isinstance(choice.n_bins, int)))
         )
 
-    def _marked(self, table: Table, whole_table: bool) -> Table:
+    def _marked(
+        self, table: Table, whole_table: bool, empty: Container[int] = ()
+    ) -> Table:
         """With blanks in place of ``missing_values``."""
         if not whole_table:
             return replace(
                 table,
-                matrix=mark_missing(table.numbers(), self.missing_values),
-                cells=None,
+                matrix=mark_missing(table.numbers(empty), self.missing_values),
+                separate=None,
             )
         if not is_marker(self.missing_values):
             return table
         return replace(
-            table, cells=[c.without(self.missing_values) for c in table.columns]
+            table, separate=[c.without(self.missing_values) for c in table.columns]
         )
 
     def _learned_rows(self, table: Table, weights: Array, whole_table: bool) -> Rows:
@@ -389,7 +403,6 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
                 "A frozen rbm that encodes its columns must be a TabularRBM."
             )
         write_reader(self, reader)
-        warn_of_squashed_columns(rows, self._name_of_unit)
         return rows
 
     def _store(self, result: Checkpoint | None, monitor: Monitor) -> None:
@@ -407,8 +420,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
 
 
 def _with_blanks(table: Table) -> list[int]:
-    if table.cells:
-        return [j for j, cells in enumerate(table.cells) if cells.blank.any()]
+    if table.separate:
+        return [j for j, cells in enumerate(table.separate) if cells.missing.any()]
     ones = np.ones(table.shape[0], np.intp)
     observed = Rows.with_positive_weight(table.matrix, ones, ones).statistics.observed
     return np.flatnonzero(observed < 1).tolist()

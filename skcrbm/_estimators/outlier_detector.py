@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from .._checks import Parameters
 from .._data.encoding import ColumnChoice
 from .._data.tables import Table, check_table
+from .._inference.table import threshold
 from .._runtime.tasks import with_callbacks
 from .._training import auto
 from .._typing import Array
@@ -19,9 +20,6 @@ from .base.nested import BaseNestedModel
 from .base.stacks import fitted_rbms, pretrain
 from .base.templates import table_rbm
 from .tabular_rbm import exact_choice, table_model
-
-# In interquartile ranges below the lower quartile: Tukey's fence for "far out".
-_FENCE = 3
 
 
 @dataclass(**ESTIMATOR)
@@ -39,8 +37,9 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
         "auto" ``weight_decay`` is 4 / n_samples, so that it does not learn the
         outliers.
     contamination : float in (0, 0.5] or "auto", default="auto"
-        The share of the training rows to call outliers. "auto" calls those that score
-        three interquartile ranges below the lower quartile.
+        The share of the training rows to call outliers; rows of equal score go
+        together. "auto" calls those that score far below the lowest tenth: by 1.5 times
+        its distance to the upper quartile, and by at least one nat.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
         As in ``ClassificationRBM``. A value that is set wins over the template's.
     n_bins : int or "auto", default="auto"
@@ -72,7 +71,6 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
     """
 
     _example_template = "TabularRBM"
-    _returns_frames = True
 
     rbm: Any = None
     _: KW_ONLY
@@ -115,8 +113,7 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
             pretrain(task.begin_fit(1), rbm, rows)
             (self.rbm_,) = fitted_rbms(self, [rbm])
             scores = self._cell_scores(check_table(self, X)).sum(axis=1)[rows.index]
-            lower, upper, lowest = np.quantile(scores, [0.25, 0.75, share]).tolist()
-            self.offset_ = lowest if share else lower - _FENCE * (upper - lower)
+            self.offset_ = threshold(scores, rows.weights, share)
         return self
 
     @fitted_method

@@ -163,6 +163,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         return read_reader(self).rows(X, rng), place(self.classes_[labels], X)
 
     def _log_posterior(self, X: Matrix) -> Array:
+        X = read_reader(self).with_constants(X)
         softmax = to_host(Layer(self.energy_coef_, self.energy_intercept_))
         return per_class_log_probabilities(
             list(map(read_model, self.rbms_)), softmax, X

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._data.labels import repeat_scalar
 from .._data.rows import Rows
-from .._data.target import check_target, continued_grid
+from .._data.target import check_target, learn_grid
 from .._kernels.random import Generator
 from .._training.continuation import with_new_grid
 from .._typing import Array, Matrix
@@ -95,7 +95,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
             self._grid = first_grid(self, rows)
             return
         old = self._fitted_grid
-        new = continued_grid(old, rows.labels, target_cells(self))
+        new = learn_grid(rows.labels, rows.weights, target_cells(self), old)
         earlier = attributes.read_checkpoint(self)
         attributes.write_checkpoint(self, with_new_grid(earlier, old, new))
         self._grid = stored_grid(new)
@@ -104,7 +104,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         return log_posterior(self, X)
 
     def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
-        return self._fitted_grid.cells_of(check_target(y, n_rows, "y"))
+        return self._fitted_grid.bins_of(check_target(y, n_rows, "y"))
 
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         energy = super()._free_energy(X, None)

@@ -10,14 +10,12 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._checks import check_integer, check_steps
-from .._data.columns.intervals import Intervals
 from .._data.encoding import ColumnChoice
 from .._data.frames import as_rows
-from .._data.imputed import with_filled_blanks
+from .._data.imputed import filled_in
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.tables import check_table
-from .._devices import to_host
 from .._inference.table import TableModel, held_state, training_codes
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
@@ -89,8 +87,6 @@ class TabularRBM(BaseRBMTransformer):
     >>> rbm.impute(pd.DataFrame({"pet": [None], "kg": [4]}))["pet"].tolist()
     ['cat']
     """
-
-    _returns_frames = True
 
     _: KW_ONLY
     categorical_features: Any = "from_dtype"
@@ -176,9 +172,7 @@ class TabularRBM(BaseRBMTransformer):
         schema = attributes.read_reader(self).schema
 
         def completed(rng: Generator | None) -> Any:
-            return with_filled_blanks(
-                to_host(X), schema, *model.imputations(table, rng)
-            )
+            return filled_in(table, schema, *model.imputations(table, rng))
 
         if n_draws is None:
             return completed(None)
@@ -289,9 +283,8 @@ class TabularRBM(BaseRBMTransformer):
 
     def _place_of(self, column: Any, argument: str) -> int:
         schema = attributes.read_reader(self).schema
-        names = (
-            schema["names"] if schema else list(getattr(self, "feature_names_in_", []))
-        )
+        names = list(getattr(self, "feature_names_in_", []))
+        names = [kind["name"] for kind in schema] if schema else names
         if column in names:
             return names.index(column)
         if isinstance(column, Integral) and int(column) in range(
@@ -304,7 +297,7 @@ class TabularRBM(BaseRBMTransformer):
 def exact_choice(choice: ColumnChoice) -> ColumnChoice:
     if choice.n_bins is None:
         raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    return replace(choice, number_coding=Intervals)
+    return replace(choice, whole_table=True)
 
 
 def table_model(rbm: TabularRBM) -> TableModel:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from .._data.compression import compress, expand, map_units
 from .._data.matrices import derive, finite_as, map_rows, output_dtype, quiet_overflow
 from .._data.missing import fill_missing, has_missing
-from .._data.outliers import confined
+from .._data.reader import Reader
 from .._devices import on_device
 from .._kernels.products import Inputs, to_dense
 from .._kernels.random import Generator
@@ -107,28 +108,33 @@ def has_values_between_states(model: FittedRBM, X: Matrix) -> bool:
 
 
 def imputed(
-    model: FittedRBM, X: Matrix, ranges: Any = None, rng: Generator | None = None
+    model: FittedRBM,
+    X: Matrix,
+    reader: Reader | None = None,
+    rng: Generator | None = None,
 ) -> Matrix:
     """X itself, or a copy with nothing missing; a column never observed gets 0.
 
-    Its new values are means, or with ``rng`` draws. They keep within any ``ranges``.
+    Its new values are means, or with ``rng`` draws. Given the model's ``reader``,
+    X and the new values are uncompressed, and those keep within the training range.
     """
     if not has_missing(X):
         return X
     dtype = output_dtype(X)
     rbm, scaling = model.scaled(dtype, X)
+    maps = reader.maps if reader else {}
 
     def infer(rows: Array) -> Array:
         with quiet_overflow():
-            tame = confined(rows, *ranges) if ranges else rows
-            filled = to_dense(fill(rbm, scaling.transform(tame, dtype)))
+            units = map_units(rows, maps, compress)
+            filled = to_dense(fill(rbm, scaling.transform(units, dtype)))
             if rng:
                 filled = draw_missing(
                     rbm, filled, np.isnan(rows), None, _DRAWING_STEPS, rng, True
                 )
             values = scaling.inverse_transform(filled, drawn=rng is not None)
-        if ranges:
-            values = np.clip(values, *np.nan_to_num(ranges))
+        if reader:
+            values = reader.within_range(map_units(values, maps, expand))
         return finite_as(values, dtype) * model.observed
 
     return fill_missing(X, infer, dtype, max(rbm.parameters.shape))

@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._data.cells import from_array
-from .._data.columns.base import MEAN, ExactCoding
-from .._data.columns.category import Category
+from .._data.codings.base import MEAN, ExactCoding
+from .._data.codings.category import Category
+from .._data.column import from_array
 from .._data.encoding import Encoding
 from .._data.matrices import chunk_length, new_result
 from .._data.rows import Rows
@@ -21,6 +20,7 @@ from .._kernels.elementary import slices, spread
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
 from .._models import table as model_of
+from .._models.distribution import STRAY
 from .._models.fitted import FittedRBM
 from .._models.missing import fill
 from .._models.rbm import RBM
@@ -34,7 +34,6 @@ _CODES_FOR_EACH_ROW = 512
 _IMPUTING_STEPS = 20
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
-_LEAST_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -50,23 +49,15 @@ class TableModel:
     def codings(self) -> list[ExactCoding]:
         return cast(list[ExactCoding], self.encoding.codings)
 
-    def states(self, table: Table, *, blanks_missing: bool = False) -> Array:
+    def states(self, table: Table) -> Array:
         """Each cell's state, or -1 where it has none."""
-        found = [
-            np.where(
-                cells.blank & blanks_missing & (not coding.is_empty),
-                MEAN,
-                coding.units_of(cells),
-            )
-            for coding, cells in zip(self.codings, table.columns, strict=True)
-        ]
-        return np.column_stack(found)
-
-    def log_shares(self, table: Table, *, in_units: bool = True) -> Array:
+        self.encoding.warn_of_unknown_levels(table)
         pairs = zip(self.codings, table.columns, strict=True)
-        return np.column_stack(
-            [coding.log_share(cells, in_units=in_units) for coding, cells in pairs]
-        )
+        return np.column_stack([coding.units_of(column) for coding, column in pairs])
+
+    def log_shares(self, table: Table) -> Array:
+        pairs = zip(self.codings, table.columns, strict=True)
+        return np.column_stack([coding.log_share(column) for coding, column in pairs])
 
     def state_scores(self, states: Array) -> Array:
         """log p(state | the row's other cells); 0 for a cell without one."""
@@ -79,67 +70,63 @@ class TableModel:
 
     def ordinariness(self, table: Table) -> Array:
         """Each cell's log probability against what is usual in its column, if lower."""
-        states, mean = self.states(table), np.maximum(self.model.mean, _LEAST_SHARE)
-        own = np.log(mean)[states + np.array(self.encoding.bounds[:-1])]
-        usual = np.add.reduceat(mean * np.log(mean), self.encoding.bounds[:-1])
-        scores = self.state_scores(states) - (1 - _RARITY) * own - _RARITY * usual
-        return np.minimum(scores, 0) * (states >= 0) + self.log_shares(
-            table, in_units=False
-        )
+        self.encoding.warn_of_unknown_levels(table)
+        pairs = zip(self.codings, table.columns, strict=True)
+        found = [coding.remoteness(column) for coding, column in pairs]
+        remoteness, states = map(np.column_stack, zip(*found, strict=True))
+        starts = np.array(self.encoding.bounds[:-1])
+        log_shares = np.log(np.maximum(self.model.mean, STRAY))
+        usual = np.add.reduceat(np.exp(log_shares) * log_shares, starts)
+        expected = (1 - _RARITY) * log_shares[states + starts] + _RARITY * usual
+        scores = np.minimum(self.state_scores(states) - expected, 0)
+        return scores * (states >= 0) - remoteness
 
     def conditional(self, states: Array, column: int) -> tuple[Array, Array]:
-        rbm, coding, own = (
-            self._rbm(np.float64),
-            self.codings[column],
-            self.encoding.parts[column],
-        )
+        rbm = self._rbm(np.float64)
+        coding = self.codings[column]
         values, of_value, shares = coding.outcomes()
-        if coding.n_blank:
-            values, of_value, shares = (
-                [*values, np.nan],
-                np.append(of_value, coding.blank_unit),
-                np.append(shares, 1),
-            )
+        if coding.n_missing:
+            values = [*values, np.nan]
+            of_value = np.append(of_value, coding.missing_unit)
+            shares = np.append(shares, 1)
+        if not values:
+            raise ValueError("column is one that fit ignored, so it has no states.")
         states = np.where(np.arange(states.shape[1]) == column, MEAN, states)
-        chances = new_result((len(states), len(values)), np.float64, None)
+        units = self.encoding.bounds[column] + of_value
+        probabilities = new_result((len(states), len(values)), np.float64, None)
         for part, rows in self._chunks(rbm, states):
-            chances[part] = (
-                np.exp(model_of.log_conditionals(rbm, rows)[:, own])[:, of_value]
-                * shares
-            )
-        chances /= chances.sum(axis=1, keepdims=True)
-        return np.array(
-            values, object if isinstance(coding, Category) else float
-        ), chances
+            found = model_of.log_conditionals(rbm, rows)[:, units]
+            probabilities[part] = np.exp(found) * shares
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        dtype = object if isinstance(coding, Category) else float
+        return np.array(values, dtype), probabilities
 
     def imputations(
         self, table: Table, rng: Generator | None
     ) -> tuple[list[Array], list[Array]]:
-        """For each column its blanks, and their values: drawn, or else the best."""
+        """Each column's mask of missing cells, and their draws or best values."""
         pairs = zip(self.codings, table.columns, strict=True)
-        blanks = [cells.blank & (not coding.is_empty) for coding, cells in pairs]
-        rows = np.flatnonzero(reduce(np.logical_or, blanks))
+        masks = [column.missing & (not coding.is_empty) for coding, column in pairs]
+        missing = np.column_stack(masks)
+        rows = np.flatnonzero(missing.any(axis=1))
+        states = np.where(missing, MEAN, self.states(table))[rows]
         if not len(rows):
-            return blanks, [np.empty(0)] * len(blanks)
-        states = self.states(table[rows], blanks_missing=True)
+            return masks, [np.empty(0)] * len(masks)
         found = self._drawn_values(states, rng) if rng else self._best_values(states)
-        return blanks, [
-            values[blank[rows]] for values, blank in zip(found, blanks, strict=True)
-        ]
+        filled = [values[mask[rows]] for values, mask in zip(found, masks, strict=True)]
+        return masks, self.encoding.with_made_up_values(filled)
 
     def _best_values(self, states: Array) -> list[Array]:
-        """For every cell its mean or likeliest level, if it is not to be blank."""
-
-        def chances_in(rows: Array) -> Array:
-            if self.fine_tuned:
-                return to_dense(fill(rbm, rows)) - rbm.visible.low
-            return np.exp(model_of.log_conditionals(rbm, rows))
-
+        """For every cell its mean or likeliest level, given that it is not absent."""
         rbm = model_of.without_states(self._rbm(np.float64), self.encoding.absences)
-        chances = (chances_in(rows) for _, rows in self._chunks(rbm, states))
-        return _joined(
-            [self.encoding.decode(self._by_level(each), None) for each in chances]
-        )
+        found = []
+        for _, rows in self._chunks(rbm, states):
+            if self.fine_tuned:
+                probabilities = to_dense(fill(rbm, rows)) - rbm.visible.low
+            else:
+                probabilities = np.exp(model_of.log_conditionals(rbm, rows))
+            found.append(self.encoding.decode(self._by_level(probabilities), None))
+        return _joined(found)
 
     def _drawn_values(self, states: Array, rng: Generator) -> list[Array]:
         """For the cells without a state, draws that are not blank."""
@@ -174,16 +161,15 @@ class TableModel:
                     rbm, model_of.run_clamped(rbm, row, hidden, n_steps, rng), rng
                 )
             )
-        return _joined(found)
+        return self.encoding.with_made_up_values(_joined(found))
 
-    def _by_level(self, chances: Array) -> Array:
-        """A pool competes with the other levels by its commonest one alone."""
+    def _by_level(self, probabilities: Array) -> Array:
+        """A pool competes with the levels by its commonest value alone."""
         for coding, start in zip(self.codings, self.encoding.bounds, strict=False):
-            if isinstance(coding, Category) and coding.rare:
-                chances[:, start + len(coding.levels)] *= (
-                    coding.rare_counts[0] / coding.n_pooled
-                )
-        return chances
+            if isinstance(coding, Category) and coding.n_pooled:
+                share = max(coding.rare_counts, default=1) / coding.n_pooled
+                probabilities[:, start + len(coding.levels)] *= share
+        return probabilities
 
     def _rbm(self, dtype: DTypeLike) -> RBM:
         return self.model.scaled(dtype, None)[0]
@@ -212,16 +198,32 @@ class TableModel:
 
 def held_state(coding: ExactCoding, value: Any, where: str) -> tuple[int, Any]:
     """The state of a value that is to be held fixed, and the value as it is decoded."""
-    cells = from_array(np.fromiter([value], object, 1), where)
-    if cells.blank[0] and not coding.n_blank:
-        raise ValueError(f"{where} is blank, which that column never was in fit.")
-    if not (cells.blank[0] or coding.is_possible(cells)[0]):
+    column = from_array(np.fromiter([value], object, 1), where)
+    if column.missing[0] and not coding.n_missing:
+        raise ValueError(f"{where} is missing, which that column never was in fit.")
+    (decoded,) = [np.nan] if column.missing[0] else coding.possible(column)
+    if decoded is None:
         raise ValueError(
-            f"{where} is {value!r}, which is not among that column's values in fit, or "
-            "lies outside their range."
+            f"{where} is {value!r}, which is not among the values that the model has "
+            "of that column, or lies outside their range."
         )
-    codes, values = cells.coded()
-    return int(coding.units_of(cells)[0]), [*values, np.nan][codes[0]]
+    return int(coding.units_of(column)[0]), decoded
+
+
+def threshold(scores: Array, weights: Array, share: float) -> float:
+    """The score below which about this share of the rows lies, or for 0 the far ones.
+
+    Far is Tukey's fence, but below the lowest tenth of the rows, since a common level
+    can put a whole quarter apart. Where most rows score alike it is one nat.
+    """
+    # Equal rows can differ in their last digits.
+    distinct, of_row = np.unique(scores.round(9), return_inverse=True)
+    up_to = np.bincount(of_row, weights).cumsum() / weights.sum()
+    if not share or len(distinct) == 1:
+        lower, upper = distinct[up_to.searchsorted([0.1, 0.75])]
+        return float(lower - max(1.5 * (upper - lower), 1))
+    last = np.abs(up_to[:-1] - share).argmin()
+    return float(distinct[last : last + 2].mean())
 
 
 def _joined(chunks: Sequence[Sequence[Array]]) -> list[Array]:

@@ -52,7 +52,7 @@ class RowBasis:
         return max(float(total), 1.0)
 
     def centre(self, weights: Array, bias: Array) -> None:
-        """In place, move each group's mean into the bias, which changes no drive."""
+        """In place, move each group's mean into the bias, which changes no output."""
         for group, part in self.layout.groups():
             mean = self.recipe[1, part] @ weights[part]
             weights[group] -= mean
@@ -63,7 +63,10 @@ class RowBasis:
         out = weights.astype(np.float64)
         for _, part in self.layout.groups():
             if not self.layout.ordered[part.start]:
-                out[part] -= out[part].mean(axis=0)
+                ramp = self.layout.ramp[part, None]
+                precision = 1 / np.square(np.where(ramp > 0, ramp, 1))
+                out[part] -= (precision * out[part]).sum(axis=0) / precision.sum()
+                out[part] *= np.sqrt(precision)
                 continue
             ramp, slope = self.recipe[2:, part][:, 1:].astype(np.float64)
             steps, slope = np.diff(out[part], axis=0) / ramp[:, None], slope / ramp

@@ -1,7 +1,7 @@
-"""A regression's predictive distribution, from the posterior over a grid's cells.
+"""A regression's predictive distribution, from the posterior over the target's bins.
 
-In training a target is shared between the two nearest *knots*, the cells' middles, so
-the mean can fall anywhere between them. A cell's probability is spread evenly over it.
+In training a target is shared between the two nearest *knots*, the bins' middles, so
+the mean can fall anywhere between them. A bin's probability is spread evenly over it.
 """
 
 from dataclasses import dataclass, field, replace
@@ -13,11 +13,13 @@ from .._kernels.elementary import pick
 from .._typing import Array
 from .layout import Layout
 
-# The density's share that fades away on both sides, so that its logarithm is finite.
-_STRAY = 1e-6
+#: The probability left for values that training has ruled out, so that scores are
+#: finite.
+STRAY = 1e-6
 # A quantile is an atom itself if there are this few, or if that holds this share.
 # Others are taken for rounded measurements, or intervals could not have their level.
 _FEW_ATOMS, _HEAVY_ATOM = 10, 0.2
+# Calibration is piecewise linear between these levels, which include the usual ones.
 _CALIBRATED_LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 # So many rows' worth of belief that a model is calibrated as it is.
 _PRIOR_ROWS = 100
@@ -25,15 +27,22 @@ _PRIOR_ROWS = 100
 
 @dataclass(frozen=True)
 class Grid:
-    """Each cell had ``counts`` rows. Its *atom*, unless NaN, was their one value.
+    """The bins of a target, each of which had ``counts`` rows.
+
+    A bin's probability lies from its start to its stop. Those are its ``edges``, except
+    beside a wide gap in the targets. Its *atom*, unless NaN, was its only value. It
+    counts in a prediction as its entry in ``means``.
 
     The targets ran from ``low`` to ``high``, in multiples of any ``step``. The first
     row of ``levels`` has cumulative probabilities under the posterior, and the second
-    what they are taken to be. ``n_asked`` is the count of cells that the user set.
+    what they are taken to be. ``n_asked`` is the count of bins that the user set.
     """
 
     edges: Array
+    starts: Array
+    stops: Array
     atoms: Array
+    means: Array
     counts: Array
     low: float
     high: float
@@ -42,96 +51,141 @@ class Grid:
     n_asked: int | None = None
 
     @property
+    def widths(self) -> Array:
+        return self.stops - self.starts
+
+    @property
     def knots(self) -> Array:
-        middles = self.edges[:-1] + np.diff(self.edges) / 2
-        return np.where(np.isnan(self.atoms), middles, self.atoms)
+        return np.where(np.isnan(self.atoms), self.starts + self.widths / 2, self.atoms)
+
+    @property
+    def at_gap(self) -> Array:
+        """For each pair of neighbouring bins, whether a wide gap parts them."""
+        return self.stops[:-1] < self.starts[1:]
 
     @property
     def shares(self) -> Array:
         return self.counts / self.counts.sum()
 
     def positions(self, y: Array) -> Array:
-        """Fractional labels."""
-        return np.interp(y, self.knots, np.arange(len(self.counts)))
+        """Fractional labels. No target is shared across a wide gap."""
+        gaps = np.flatnonzero(self.at_gap)
+        values = np.concatenate([self.knots, self.stops[gaps], self.starts[gaps + 1]])
+        labels = np.concatenate([np.arange(len(self.counts)), gaps, gaps + 1])
+        return np.interp(y, np.sort(values), np.sort(labels))
 
-    def cells_of(self, y: Array) -> Array:
+    def bins_of(self, y: Array) -> Array:
         return np.searchsorted(self.edges[1:-1], y, "right")
 
+    def with_means(self, y: Array, weights: Array) -> "Grid":
+        """With means under which the labels of these targets add up to their total.
+
+        They differ from the knots where rows lie beyond the last knot on one side.
+        """
+        n_bins = len(self.counts)
+        positions = self.positions(y)
+        excess = y - np.interp(positions, np.arange(n_bins), self.knots)
+        totals = np.bincount(self.bins_of(y), weights * excess, n_bins)
+        masses = label_totals(positions, weights, n_bins)
+        means = self.knots + totals / np.where(masses > 0, masses, np.inf)
+        return replace(self, means=np.where(np.isnan(self.atoms), means, self.atoms))
+
     def layout(self, slope: float, roughness: float) -> Layout:
-        """A line in the cells' normal scores, and a random walk about it."""
+        """A line in the bins' normal scores, and a random walk about it.
+
+        A bin with one row between gaps is off the line. On it, the rows with the
+        largest predictions would all be given a share of that one value.
+        """
         scores = ndtri(self.shares.cumsum() - self.shares / 2)
         scores /= np.sqrt(np.cov(scores, aweights=self.shares, bias=True)) or 1
-        return Layout.of_knots(slope * scores, roughness * np.sqrt(np.diff(scores)))
+        line = np.where(self._isolated & (self.counts < 2), 0, scores)
+        return Layout.of_knots(slope * line, roughness * np.sqrt(np.diff(scores)))
 
-    def typical_values(self, count: int) -> Array:
-        """Evenly spaced quantiles of the training targets."""
-        levels = (np.arange(count) + 0.5) / count
-        return self.draws(self.shares[None], levels[None])[0]
+    def mean(self, probabilities: Array) -> Array:
+        return self.low + probabilities @ (self.means - self.low)
 
-    def mean(self, chances: Array) -> Array:
-        return self.low + chances @ (self.knots - self.low)
-
-    def deviation(self, chances: Array) -> Array:
-        """That of the draws."""
-        chances = np.diff(np.interp(self._cumulative(chances), *self.levels))
+    def deviation(self, probabilities: Array) -> Array:
+        """The standard deviation of the draws."""
+        shares = np.diff(np.interp(self._cumulative(probabilities), *self.levels))
         scale = self.edges[-1] - self.edges[0]
-        offsets = (self.knots - self.mean(chances)[:, None]) / scale
-        within = np.isnan(self.atoms) * np.square(np.diff(self.edges) / scale) / 12
-        return scale * np.sqrt((chances * (np.square(offsets) + within)).sum(axis=1))
+        knots = (self.knots - self.low) / scale
+        offsets = knots - (shares @ knots)[:, None]
+        within = np.isnan(self.atoms) * np.square(self.widths / scale) / 12
+        return scale * np.sqrt((shares * (np.square(offsets) + within)).sum(axis=1))
 
-    def quantiles(self, chances: Array, levels: Array) -> Array:
-        values, cells = self._inverse(chances, levels[None])
+    def quantiles(self, probabilities: Array, levels: Array) -> Array:
+        values, bins = self._inverse(probabilities, levels[None])
         exact = (self.shares >= _HEAVY_ATOM) | (len(self.counts) <= _FEW_ATOMS)
-        snapped = (exact & ~np.isnan(self.atoms))[cells]
-        return np.where(
-            snapped, self.atoms[cells], np.clip(values, self.low, self.high)
-        )
+        exact |= self._isolated
+        snapped = (exact & ~np.isnan(self.atoms))[bins]
+        return np.where(snapped, self.atoms[bins], np.clip(values, self.low, self.high))
 
-    def draws(self, chances: Array, uniform: Array) -> Array:
-        values, cells = self._inverse(chances, uniform)
+    def draws(self, probabilities: Array, uniform: Array) -> Array:
+        values, bins = self._inverse(probabilities, uniform)
         if self.step:
             values = self.low + np.round((values - self.low) / self.step) * self.step
-        values = np.where(np.isnan(self.atoms[cells]), values, self.atoms[cells])
+        values = np.where(np.isnan(self.atoms[bins]), values, self.atoms[bins])
         return np.clip(values, self.low, self.high)
 
-    def log_density(self, chances: Array, y: Array) -> Array:
-        cells, (given, taken) = self.cells_of(y), self.levels
-        pieces = np.searchsorted(given[1:-1], self.levels_of(chances, y), "right")
-        density = pick(chances, cells) / np.diff(self.edges)[cells]
+    def log_density(self, probabilities: Array, y: Array) -> Array:
+        bins = self.bins_of(y)
+        given, taken = self.levels
+        pieces = np.searchsorted(given[1:-1], self.levels_of(probabilities, y), "right")
+        density = pick(probabilities, bins) / self.widths[bins]
         density *= (np.diff(taken) / np.diff(given))[pieces]
+        density *= (self.starts[bins] <= y) & (y <= self.stops[bins])
         beyond = np.maximum(np.maximum(self.edges[0] - y, y - self.edges[-1]), 0)
         width = self.edges[-1] - self.edges[0]
-        stray = np.log(_STRAY / (3 * width)) - beyond / width
+        stray = np.log(STRAY / (3 * width)) - beyond / width
         with np.errstate(divide="ignore"):
-            return np.logaddexp(np.log((1 - _STRAY) * density * (beyond == 0)), stray)
+            return np.logaddexp(np.log((1 - STRAY) * density), stray)
 
-    def levels_of(self, chances: Array, y: Array, within: Array | None = None) -> Array:
+    def levels_of(
+        self, probabilities: Array, y: Array, within: Array | None = None
+    ) -> Array:
         """The posterior's probability below each y, which lies ``within`` any atom."""
-        cells = self.cells_of(y)
-        share = np.clip((y - self.edges[cells]) / np.diff(self.edges)[cells], 0, 1)
+        bins = self.bins_of(y)
+        share = np.clip((y - self.starts[bins]) / self.widths[bins], 0, 1)
         if within is not None:
-            share = np.where(np.isnan(self.atoms[cells]), share, within)
-        return pick(self._cumulative(chances), cells) + share * pick(chances, cells)
+            share = np.where(np.isnan(self.atoms[bins]), share, within)
+        below = pick(self._cumulative(probabilities), bins)
+        return below + share * pick(probabilities, bins)
 
     def calibrated(self, held_out_levels: Array, weights: Array) -> "Grid":
         """So that these levels become uniform (Kuleshov et al. 2018)."""
-        order, taken = np.argsort(held_out_levels), _CALIBRATED_LEVELS
+        order = np.argsort(held_out_levels)
+        taken = _CALIBRATED_LEVELS
         below = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
         found = np.interp(taken, below, held_out_levels[order])
         n_rows = weights.sum() ** 2 / np.square(weights).sum()
         given = (n_rows * found + _PRIOR_ROWS * taken) / (n_rows + _PRIOR_ROWS)
         return replace(self, levels=np.array([[0, *given, 1], [0, *taken, 1]]))
 
-    def _cumulative(self, chances: Array) -> Array:
-        return np.pad(chances.cumsum(axis=1), ((0, 0), (1, 0)))
+    @property
+    def _isolated(self) -> Array:
+        """Which bins have a gap or the end of the range on both sides."""
+        return np.append(self.at_gap, True) & np.append(True, self.at_gap)
 
-    def _inverse(self, chances: Array, levels: Array) -> tuple[Array, Array]:
-        """The values with these levels, a row of them for each row, and their cells."""
-        cumulative = self._cumulative(chances)
+    def _cumulative(self, probabilities: Array) -> Array:
+        return np.pad(probabilities.cumsum(axis=1), ((0, 0), (1, 0)))
+
+    def _inverse(self, probabilities: Array, levels: Array) -> tuple[Array, Array]:
+        """The values with these levels, a row of them for each row, and their bins."""
+        cumulative = self._cumulative(probabilities)
         wanted = np.interp(levels, *self.levels[::-1]) * cumulative[:, -1:]
-        cells = np.zeros(wanted.shape, np.intp)
-        for edge in range(1, chances.shape[1]):
-            cells += cumulative[:, edge, None] < wanted
-        below, own = (np.take_along_axis(a, cells, 1) for a in (cumulative, chances))
+        bins = np.zeros(wanted.shape, np.intp)
+        for edge in range(1, probabilities.shape[1]):
+            bins += cumulative[:, edge, None] < wanted
+        below, own = (
+            np.take_along_axis(a, bins, 1) for a in (cumulative, probabilities)
+        )
         share = np.clip((wanted - below) / np.maximum(own, np.finfo(float).tiny), 0, 1)
-        return self.edges[cells] + share * np.diff(self.edges)[cells], cells
+        return self.starts[bins] + share * self.widths[bins], bins
+
+
+def label_totals(labels: Array, weights: Array, n_classes: int) -> Array:
+    """Each class's weight. A fractional label is shared between its two neighbours."""
+    below, share = np.divmod(labels, 1)
+    below = below.astype(np.intp)
+    totals = np.bincount(below, weights * (1 - share), n_classes + 1)
+    return (totals + np.bincount(below + 1, weights * share, n_classes + 1))[:n_classes]

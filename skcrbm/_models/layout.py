@@ -14,12 +14,14 @@ class Layout:
     """For each unit its column, and its kind, which is "" where any will do.
 
     The knots of a binned number are ``ordered``. ``line`` is the column's linear term
-    at each, and ``ramp`` scales the free step from the knot before.
+    at each, and ``ramp`` scales the free step from the knot before, or a level's own
+    weights. The weights of a group's ``centred`` units, which come first, average zero.
     """
 
     columns: Array
     kinds: Array
     ordered: Array
+    centred: Array
     line: Array
     ramp: Array
 
@@ -27,14 +29,29 @@ class Layout:
     def of_units(cls, kinds: Sequence[str]) -> "Layout":
         """One column, whose units have no order."""
         zeros = np.zeros(len(kinds))
-        return cls(zeros.astype(int), np.array(kinds), zeros > 0, zeros, zeros + 1)
+        units = np.array(kinds)
+        return cls(
+            zeros.astype(int), units, zeros > 0, units == "one_of_k", zeros, zeros + 1
+        )
 
     @classmethod
-    def of_knots(cls, line: Array, ramp: Array, n_others: int = 0) -> "Layout":
+    def of_levels(cls, scales: Array, has_pool: bool, has_absence: bool) -> "Layout":
+        """One group. A pool has no weights, which puts it at the levels' mean."""
+        layout = cls.of_units(["one_of_k"] * (len(scales) + has_pool + has_absence))
+        layout.ramp[: len(scales)] = scales
+        if has_pool:
+            layout.ramp[len(scales)] = 0
+            layout.centred[max(len(scales), 1) :] = False
+        return layout
+
+    @classmethod
+    def of_knots(cls, line: Array, ramp: Array, has_absence: bool = False) -> "Layout":
         """One group; ``ramp`` has a scale for each pair of neighbouring knots."""
-        layout = cls.of_units(["one_of_k"] * (len(line) + n_others))
+        layout = cls.of_units(["one_of_k"] * (len(line) + has_absence))
         knots = slice(len(line))
-        layout.ordered[knots], layout.line[knots] = True, line
+        layout.ordered[knots] = True
+        layout.centred[max(len(line), 1) :] = False
+        layout.line[knots] = line
         layout.ramp[knots] = np.append(0, ramp)[knots]
         return layout
 
@@ -49,12 +66,9 @@ class Layout:
         return self.kinds == "one_of_k"
 
     def groups(self) -> Iterator[tuple[slice, slice]]:
-        """Each one-of-K group, and the part that is centred: any knots, or else all."""
+        """Each one-of-K group, and the part of it that is centred."""
         bounds = np.flatnonzero(np.diff(self.columns, prepend=-1, append=-1))
         for start, stop in pairwise(bounds.tolist()):
             if self.kinds[start] == "one_of_k":
-                n_knots = int(self.ordered[start:stop].sum())
-                yield (
-                    slice(start, stop),
-                    slice(start, start + n_knots if n_knots else stop),
-                )
+                n_centred = int(self.centred[start:stop].sum())
+                yield slice(start, stop), slice(start, start + n_centred)

@@ -15,10 +15,10 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .interruption import Interruption
 
+#: The installed scikit-learn's major and minor version.
+SKLEARN_VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
 # Each has changed the interface, so a later one gets no callbacks until it is tried.
-_KNOWN_VERSIONS = ["1", "9"], ["1", "10"]
-_VERSION = sklearn.__version__.split(".")[:2]
-_IS_KNOWN, _ROUTES_TO_CALLBACKS = _VERSION in _KNOWN_VERSIONS, _VERSION != ["1", "9"]
+_IS_KNOWN = ".".join(map(str, SKLEARN_VERSION)) in ("1.9", "1.10")
 
 if _IS_KNOWN:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
@@ -32,7 +32,14 @@ else:
         return wraps(method)(lambda *given, **options: method(*given, **options))
 
 
-__all__ = ["DURING_FIT", "CallbackSupportMixin", "Iterations", "Task", "with_callbacks"]
+__all__ = [
+    "DURING_FIT",
+    "SKLEARN_VERSION",
+    "CallbackSupportMixin",
+    "Iterations",
+    "Task",
+    "with_callbacks",
+]
 
 #: What an estimator holds only while it is being fitted.
 DURING_FIT = "_callback_fit_ctx", "_skl_callbacks_to_teardown"
@@ -86,7 +93,7 @@ class Task:
         """Metadata routing refuses weights that no callback has asked for."""
         given = {"estimator": self.estimator, **self.data}
         routes = sklearn.get_config()["enable_metadata_routing"]
-        if routes and _ROUTES_TO_CALLBACKS and given.get("metadata"):
+        if routes and SKLEARN_VERSION > (1, 9) and given.get("metadata"):
             router = get_routing_for_object(vars(self.estimator).get("_skl_callbacks"))
             if not router.consumes(hook, given["metadata"]):
                 del given["metadata"]

@@ -30,7 +30,7 @@ class DataShape:
     n_features: int
     n_classes: int
     n_unlabelled: int = 0
-    has_missing: bool = False
+    missing_share: float = 0.0
     regression: bool = False
     whole_table: bool = False
     encoded: tuple[int, float] | None = None
@@ -44,7 +44,8 @@ class DataShape:
             variance = RowBasis.of(layout, statistics.mean, float).total_variance()
             encoded = int(layout.columns[-1]) + 1, variance
         counts = n_rows, len(statistics.mean), n_classes, n_unlabelled
-        return cls(*counts, statistics.n_missing > 0, encoded=encoded)
+        n_cells = max(statistics.n_rows, 1) * (encoded[0] if encoded else counts[1])
+        return cls(*counts, statistics.n_missing / n_cells, encoded=encoded)
 
     @property
     def n_columns(self) -> int:
@@ -107,8 +108,8 @@ def learning_rate(shape: DataShape, solver: str) -> float:
 
 def alpha(shape: DataShape) -> float:
     """A model of the rows infers what is missing, and helps few wide rows."""
-    if shape.has_missing:
-        return 0.03
+    if for_missing := round(min(0.3 * shape.missing_share, 0.03), 2):
+        return for_missing
     wide = shape.wide_classifier and shape.n_columns <= 8 * _WIDE
     return 0.003 if wide and shape.n_rows <= 4 * shape.n_columns else 0.0
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.special import expit
 
-from .._data.columns.binned import interpolated
+from .._data.codings.binned import interpolated
 from .._data.encoding import Encoding
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import choose_scaling

@@ -39,7 +39,7 @@ def rbm_settings(
             f"n_components is {n_hidden}, but the model to continue has {fitted_size} "
             "hidden units."
         )
-    units = UnitChoice.of(given, has_missing=shape.has_missing)
+    units = UnitChoice.of(given, has_missing=shape.missing_share > 0)
     if previous and previous.hidden_units != units.hidden:
         raise ValueError(
             "gaussian asks for other hidden units than the model to continue has."

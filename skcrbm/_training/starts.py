@@ -73,16 +73,19 @@ def random_rbm(
         parameters.hidden_bias[:] = logit(first_activation(settings))
         parameters.visible_bias[:] = base_log_odds(scaling, mean) / unit_gaps(scaling)
     parameters.log_sharpness[:] = math.log(first_sharpness(settings))
+    parameters.weights[_unvaried(statistics)] = 0
     if basis:
-        parameters.weights[_unseen_levels(statistics)] = 0
         parameters.vector[:] = basis.expand(parameters.vector)
     return parameters
 
 
-def _unseen_levels(statistics: ColumnStatistics) -> Array:
-    """No row would correct their random weights."""
+def _unvaried(statistics: ColumnStatistics) -> Array:
+    """The units whose random weights no row would correct.
+
+    A knot's coordinate also moves the knots above it, so those count only if unseen.
+    """
     grouped = statistics.layout.grouped if statistics.layout else False
-    return grouped & (statistics.mean == 0)
+    return np.where(grouped, statistics.mean == 0, statistics.variance == 0)
 
 
 def level_labels(rbm: RBM, rows: ScaledRows) -> None:
@@ -120,8 +123,8 @@ def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> 
         )
     else:
         layer = random_layer(*shape, init, rng)
+    layer.weights[_unvaried(statistics)] = 0
     if by_row := input_basis(rows, statistics.mean, float):
-        layer.weights[_unseen_levels(statistics)] = 0
         layer.weights = (
             Basis([(by_row, 0, n_units)]).expand(layer.weights.ravel()).reshape(shape)
         )

@@ -19,7 +19,7 @@ class SampleDisplay(Display):
 
     Parameters
     ----------
-    samples : ndarray of shape (n_samples, n_features)
+    samples : {ndarray, data frame} of shape (n_samples, n_features)
         The rows.
     labels : ndarray of shape (n_samples,) or None, default=None
         Their classes.

@@ -53,7 +53,6 @@ CONTAINERS = {
     "all_nullable": lambda X: frame(X).convert_dtypes(),
     "pandas_objects": lambda X: frame(X).convert_dtypes().astype(object),
     "decimals": lambda X: frame(X).assign(flag=list(map(Decimal, X[:, 0]))),
-    "categories": lambda X: frame(X, count="category"),
     "pandas_sparse": lambda X: frame(X).astype(pd.SparseDtype(float, 0)),
     "sparse_missing_values": lambda X: frame(X).astype(pd.SparseDtype(float, np.nan)),
     "sparse_ones": lambda X: frame(X).astype(pd.SparseDtype(float, 1)),

@@ -119,10 +119,10 @@ def test_an_id_column_changes_nothing(small):
 @pytest.mark.parametrize(
     ("given", "levels"),
     [
-        ("auto", "c"),
+        ("auto", "bc"),
         ("from_dtype", "bc"),
-        (["a"], "ac"),
-        ([-3], "ac"),
+        (["a"], "abc"),
+        ([-3], "abc"),
         (np.array([True, True, False]), "abc"),
     ],
 )
@@ -195,8 +195,7 @@ def test_a_column_that_was_all_blank_is_ignored(small, n_bins):
     [
         ("age", "n.a.", "held numbers in fit, and now has text, such as 'n.a.'"),
         ("age", pd.Timestamp(0), "held numbers in fit, and now has dates"),
-        ("since", "2020-01-01", "held dates in fit, and now has text"),
-        ("job", 3, "held text in fit, and now has numbers"),
+        ("since", "1/2/2020", "held dates in fit, and now has text, such as '1/2"),
     ],
 )
 @pytest.mark.parametrize("n_bins", [None, 4])
@@ -277,7 +276,7 @@ def test_sparse_input_is_never_binned(mixed):
 
 def test_an_array_too_large_to_encode_at_once_gives_the_same_model(table, monkeypatch):
     expected = network(n_bins=4).fit(*table).predict_proba(table[0])
-    monkeypatch.setattr("skcrbm._data.matrices._MOST_DERIVED_BYTES", 0)
+    monkeypatch.setattr("skcrbm._data.matrices.MOST_DERIVED_BYTES", 0)
     assert_allclose(
         network(n_bins=4).fit(*table).predict_proba(table[0]), expected, atol=1e-6
     )

@@ -3,12 +3,9 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
-from cases import each_estimator, hybrid, main_output
-from numpy.testing import assert_allclose
+from cases import hybrid
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score, roc_auc_score
@@ -20,13 +17,11 @@ from skcrbm import (
     DeepBeliefClassifier,
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
-    RBMImputer,
 )
 
 each_default = pytest.mark.parametrize(
     "kind", [ClassificationRBM, PretrainedMLPClassifier]
 )
-OUTLIERS = "Outliers or heavy tails"
 
 
 @each_default
@@ -69,57 +64,27 @@ def test_a_score_that_overflows_is_refused(wine, dtype, value):
     model = hybrid().fit(*wine)
     row = np.full((1, 13), value, dtype)
     row[0, ::2], row[0, 0] = -value, np.nan
-    assert np.isfinite(model.predict_log_proba(row)).all()
-    with pytest.raises(ValueError, match="values too large"):
-        model.free_energy(row)
+    for method in model.predict_log_proba, model.free_energy:
+        with pytest.raises(ValueError, match="values too large"):
+            method(row)
 
 
-@each_estimator
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_wild_value_counts_as_the_end_of_its_column(template, wine, container):
-    tame, y = wine[0] + 1.7e9 * (np.arange(13) == 12), wine[1]
-    tame[0, 4], tame[1, 12] = tame[:, 4].max(), tame[:, 12].min()
-    tame[2, 0], wild = np.nan, tame.copy()
-    wild[0, 4], wild[1, 12], wild[2, 0] = 1e12, 0, np.nan
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        found = main_output(clone(template).fit(container(wild), y), container(wild))
-    expected = main_output(clone(template).fit(container(tame), y), container(tame))
-    if isinstance(template, RBMImputer):  # It gives observed values back as they are.
-        found, expected = found[2, 0], expected[2, 0]
-    assert_allclose(found, expected, rtol=1e-5, atol=1e-6)
-
-
-def test_scores_of_rows_see_a_wild_value(wine):
+def test_scores_of_rows_see_a_far_value(wine):
     X = wine[0][[0, 0]]
     X[1, 4] = 1e6
     usual, odd = hybrid().fit(*wine).free_energy(X)
     assert odd > usual + 1e6
 
 
-@each_estimator
-def test_squashed_columns_are_named_once(template, wine):
-    X, y = wine[0].copy(), wine[1]
-    X[::20, 2], X[5::20, 7], X[::3, 7], X[:, 0] = -1e9, 999_999, np.nan, 0
-    X[9, 0] = 1e9  # A rare count: the zeros have nothing to tell apart.
-    frame = pd.DataFrame(X, columns=list("abcdefghijklm"))
-    for given, named in (frame, "'c', 'h'"), (sparse.csr_array(X), "2, 7"):
-        with pytest.warns(UserWarning, match=rf"{OUTLIERS}.*\[{named}\] ") as caught:
-            clone(template).fit(given, y)
-        assert len(caught) == 1
-
-
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_mostly_blank_columns_lose_only_a_wild_value(container):
+def test_mostly_zero_columns_are_compressed_only_where_a_value_is_far(container):
     X = np.zeros((200, 30))
     for column in range(30):  # From 1 to 30 inked rows, as at the edge of an image.
         X[: column + 1, column] = np.linspace(1, 255, column + 1)
-    wild = X.copy()
-    X[-1, 20], wild[-1, 20] = 255, 1e9
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        rbm = hybrid().fit(container(wild), np.arange(200) % 2)
-    assert_allclose(rbm.feature_mean_, X.mean(axis=0))
+    X[-1, 20] = 1e9
+    units = hybrid().fit(container(X), np.arange(200) % 2).encode(X)
+    assert np.argwhere(units != X).tolist() == [[199, 20]]
+    assert 255 < units[-1, 20] <= 2550
 
 
 @pytest.mark.parametrize(

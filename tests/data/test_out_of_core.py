@@ -35,7 +35,7 @@ def on_disk(tmp_path):
 
 @pytest.fixture
 def lazy_layers(monkeypatch):
-    return lambda: monkeypatch.setattr(matrices, "_MOST_DERIVED_BYTES", 0)
+    return lambda: monkeypatch.setattr(matrices, "MOST_DERIVED_BYTES", 0)
 
 
 @each_path
@@ -102,7 +102,7 @@ def test_memory_grows_by_bookkeeping_alone(
     name, dtype, on_disk, lazy_layers, monkeypatch
 ):
     # Few rows are kept coded, which here would look like growth.
-    monkeypatch.setattr("skcrbm._data.rows._KEPT_VALUES", 0)
+    monkeypatch.setattr("skcrbm._data.rows.COPIED_VALUES", 10_000)
     rng = np.random.default_rng(0)
     X = rng.integers(256, size=(48_000, 200), dtype=np.uint8).astype(dtype)
     if dtype is np.float32:

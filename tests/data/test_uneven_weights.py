@@ -12,7 +12,7 @@ from skcrbm import (
     PerClassRBMClassifier,
     PretrainedMLPClassifier,
 )
-from skcrbm._data.outliers import tame_weights
+from skcrbm._data.inputs import tame_weights
 
 X, Y = make_classification(2000, 12, n_informative=6, n_classes=3, random_state=0)
 

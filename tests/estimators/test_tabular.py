@@ -121,7 +121,7 @@ def test_given_values_come_back_as_they_are(fitted):
         ({"age": 200}, r"given\['age'\] is 200"),
         ({"age": 33.5}, r"given\['age'\] is 33.5"),
         ({"age": "old"}, r"given\['age'\] held numbers"),
-        ({"age": None}, r"given\['age'\] is blank"),
+        ({"age": None}, r"given\['age'\] is missing"),
         ({"height": 1}, "given has 'height'"),
     ],
 )

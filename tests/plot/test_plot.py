@@ -110,7 +110,7 @@ def test_samples_of_a_table_are_scattered(mixed):
             model.fit(X, mixed[1]), features=("f", 4), n_steps=2
         )
         points = display.artists_[0].get_offsets()
-        assert_array_equal(points, display.samples[own][:, [5, 4]])
+        assert_array_equal(points, display.samples[own][["f", "e"]])
         assert (display.ax_.get_xlabel(), display.ax_.get_ylabel()) == ("f", "e")
 
 

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM
+from skcrbm._data import matrices
 from skcrbm._data import rows as rows_module
 from skcrbm._data.rows import Rows
 from skcrbm._training.splits import hold_out
@@ -183,8 +184,8 @@ def test_sparse_input_gives_the_dense_model(rbm, mixed, sampler):
 def test_reading_in_blocks_changes_nothing(rbm, mixed, monkeypatch, container):
     X, y = container(mixed[0]), mixed[1]
     kept = clone(rbm.set_params(dtype="float64")).fit(X, y)
-    monkeypatch.setattr(rows_module, "_KEPT_VALUES", 0)
-    monkeypatch.setattr(rows_module, "_BLOCK_VALUES", 200)
+    monkeypatch.setattr(rows_module, "COPIED_VALUES", 50)
+    monkeypatch.setattr(matrices, "_CHUNK_VALUES", 400)
     assert_same_model(kept, rbm.fit(X, y))
 
 

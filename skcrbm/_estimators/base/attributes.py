@@ -76,7 +76,7 @@ def read_committee(model: Any) -> Committee:
     """Of one RBM, or of a search's fold models."""
     members = list(map(read_model, getattr(model, "estimators_", [model])))
     grid = read_grid(model)
-    return Committee(members, grid.knots if grid else None)
+    return Committee(members, grid.means if grid else None)
 
 
 def read_grid(model: Any) -> Grid | None:
@@ -165,6 +165,5 @@ def share_columns(model: Any, rbm: Any) -> None:
 
 def without_columns(rbm: Any) -> Any:
     """The RBM as one that takes and gives units."""
-    if rbm._reader["columns"] or rbm._reader["schema"]:
-        write_reader(rbm := copy(rbm), Reader())
+    write_reader(rbm := copy(rbm), Reader())
     return rbm

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from functools import wraps
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -17,21 +17,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import check_verbose
 from ..._data.encoding import ColumnChoice
-from ..._data.inputs import check_weights, dispatched, on_device_of
+from ..._data.inputs import check_weights, dispatched, on_device_of, tame_weights
 from ..._data.matrices import LazyMatrix
-from ..._data.outliers import tame_weights, warn_of_squashed_columns
 from ..._data.reader import Purpose, Reader, learn_reader
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
 from ..._data.tables import Table, check_table
 from ..._devices import computing_on, to_host, unwrap, wrap
+from ..._inference.rbm import imputed
 from ..._runtime.interruption import Interruption, listening
 from ..._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from ..._runtime.threads import reproducible_threads
 from ..._training.auto import DataShape
 from ..._training.monitor import Monitor
 from ..._typing import Array, Matrix
-from .attributes import read_reader, write_reader
+from .attributes import read_committee, read_reader, write_reader
 from .devices import (
     any_fitted_array,
     fitted_arrays,
@@ -74,9 +74,6 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     n_bins: Any
     verbose: int
 
-    #: Whether rows of numbers alone come back as a frame, if ``fit`` got one.
-    _returns_frames: ClassVar[bool] = False
-
     @fitted_method
     def encode(self, X: Any) -> Matrix:
         """Turn rows into the visible units that the weights apply to.
@@ -90,10 +87,13 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         -------
         {ndarray, sparse matrix} of shape (n_samples, n_units)
             In the order of ``visible_names_``; sparse if X is, or if a category has 256
-            levels or more. Where each column is one unit it is X, but for wild values
-            and for blanks that ``fit`` found to tell of the class.
+            levels or more. Where each column is one unit it is X, except that far
+            values are compressed, and missing ones that tell of the class are filled.
         """
-        reader, units = read_reader(self), self._read(X)
+        reader = read_reader(self)
+        units = self._read(X)
+        if reader.encoding and not reader.encoding.infers:
+            units = self._completed(units)
         if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
             return units.toarray()
         return units[:] if isinstance(units, LazyMatrix) else units
@@ -196,8 +196,13 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """Write the fitted attributes of a run."""
         raise NotImplementedError
 
-    def _read(self, X: Any, *, tame: bool = True, name: str = "X") -> Matrix:
-        return read_reader(self).read(check_table(self, X, name=name), tame=tame)
+    def _completed(self, units: Matrix) -> Matrix:
+        """With each missing number as the lowest RBM infers it."""
+        lowest = getattr(self, "rbms_", [self])[0]
+        return imputed(read_committee(lowest).members[0], units)
+
+    def _read(self, X: Any, *, name: str = "X") -> Matrix:
+        return read_reader(self).read(check_table(self, X, name=name))
 
     def _training_rows(
         self,
@@ -217,14 +222,12 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         purpose = Purpose(
             get_tags(self).target_tags.required,
             self._learns_from_blanks,
-            self._returns_frames,
             streaming,
         )
         previous = None if reset else read_reader(self)
         reader, rows = self._learn_reader(table, labels, weights, purpose, previous)
         write_reader(self, reader)
         self._learn_target(rows, reset=reset)
-        warn_of_squashed_columns(rows, self._name_of_unit)
         return rows
 
     def _learn_reader(
@@ -241,14 +244,6 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     def _column_choice(self) -> ColumnChoice:
         return ColumnChoice.checked(self.categorical_features, self.n_bins)
-
-    def _name_of_unit(self, unit: int) -> object:
-        encoding, names = (
-            read_reader(self).encoding,
-            getattr(self, "feature_names_in_", None),
-        )
-        column = int(encoding.layout().columns[unit]) if encoding else unit
-        return column if names is None else names[column]
 
     def _validation_rows(self, rows: Rows, X: Any, y: Any, weights: Any) -> Rows | None:
         if X is None:

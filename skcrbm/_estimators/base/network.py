@@ -153,6 +153,10 @@ class BaseNetwork(BaseNestedModel, BaseValidatedModel):
             to_host(self._column_means),
         )
 
+    def _completed(self, units: Matrix) -> Matrix:
+        network = self._fitted_network(units)
+        return completed(units, network.first_rbm, network.mean)
+
     def _as_outputs(self, labels: Array) -> Array:
         """What the output layer is trained towards."""
         return labels

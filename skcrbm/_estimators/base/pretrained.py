@@ -106,7 +106,8 @@ class BasePretrainedMLP(BaseNetwork):
         mlp.n_iter_, mlp.loss_curve_ = self.n_iter_, list(self.loss_curve_)
         mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
         mlp.best_loss_, mlp.t_ = min(mlp.loss_curve_, default=np.inf), 0
-        if not read_reader(self).encoding:
+        reader = read_reader(self)
+        if not (reader.encoding or reader.maps):
             if check_bool(impute, "impute"):
                 return Pipeline([("impute", self._fixed_imputer()), ("mlp", mlp)])
             self._warn_of_blanks()
@@ -115,12 +116,15 @@ class BasePretrainedMLP(BaseNetwork):
         encoder = FunctionTransformer(self.to_numpy().encode).set_output(
             transform="default"
         )
-        return Pipeline([("encode", encoder), ("mlp", mlp)])
+        steps = [("encode", encoder), ("mlp", mlp)]
+        if check_bool(impute, "impute") and not reader.encoding:
+            steps.insert(1, ("impute", self._fixed_imputer()))
+        return Pipeline(steps)
 
     def _fixed_imputer(self) -> Any:
         from sklearn.impute import SimpleImputer  # It is slow to import.
 
-        values, stand_ins = to_host(self._column_means), read_reader(self).stand_ins
+        values, fill_values = to_host(self._column_means), read_reader(self).fill_values
         if self.rbms_:
             if (first := read_committee(self.rbms_[0]).members[0]).mean_field_steps:
                 raise ValueError(
@@ -129,14 +133,14 @@ class BasePretrainedMLP(BaseNetwork):
                     "or behind an imputer that can be exported."
                 )
             values = first.mean
-        if stand_ins is not None:
-            values = np.where(np.isnan(stand_ins), values, stand_ins)
+        if fill_values is not None:
+            values = np.where(np.isnan(fill_values), values, fill_values)
         imputer = SimpleImputer().set_output(transform="default").fit(values[None])
         copy_columns(self, imputer)
         return imputer
 
     def _warn_of_blanks(self) -> None:
-        if self._had_blanks or read_reader(self).stand_ins is not None:
+        if self._had_blanks or read_reader(self).fill_values is not None:
             warnings.warn(
                 "This network was fitted on rows with blanks. The export refuses such "
                 "a row, and in ONNX it gives NaN. Pass impute=True.",

@@ -10,12 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ... import _checks as checks
 from ..._checks import Parameters, check_dtype, check_integer, draw_seeds
+from ..._data.frames import with_index_of
 from ..._data.labels import repeat_scalar
 from ..._data.matrices import new_result
 from ..._data.reader import Purpose, Reader
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
-from ..._data.tables import Table
+from ..._data.tables import Table, check_table
 from ..._devices import place, to_host
 from ..._inference import rbm as inference
 from ..._inference.partition import estimate_log_partition
@@ -126,9 +127,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples, n_features)
             The new rows, in the units of X.
         """
-        X, rng = self._read(X, tame=False), seeded(random_state)
-        labels = self._optional_labels(y, X.shape[0])
-        return read_reader(self).rows(gibbs_rows(read_model(self), X, labels, rng), rng)
+        units = self._read(X)
+        rng = seeded(random_state)
+        labels = self._optional_labels(y, units.shape[0])
+        drawn = gibbs_rows(read_model(self), units, labels, rng)
+        return with_index_of(X, read_reader(self).rows(drawn, rng))
 
     @fitted_method
     def sample(
@@ -234,7 +237,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             Lower is more probable.
         """
-        energy = self._free_energy(self._read(X, tame=False), y)
+        energy = self._free_energy(self._read(X), y)
         return energy - self._log_share_of_state(X)
 
     @fitted_method
@@ -311,7 +314,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             In nats; higher is more probable.
         """
-        model, units = read_model(self), self._read(X, tame=False)
+        model, units = read_model(self), self._read(X)
         energy = self._free_energy(units, y) - self._log_share_of_state(X)
         self._warn_unless_generative(stacklevel=3)
         if inference.has_values_between_states(model, units):
@@ -341,11 +344,10 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         Returns
         -------
         ndarray of shape (n_samples,)
-            The mean squared error over each row's observed values, in the units of X.
+            The mean squared error over each row's observed values, in the units of
+            ``encode(X)``.
         """
-        return inference.reconstruction_errors(
-            read_model(self), self._read(X, tame=False)
-        )
+        return inference.reconstruction_errors(read_model(self), self._read(X))
 
     def free_energy_gap(self, X: Any, X_val: Any) -> float:
         """Compute by how much the model prefers its training rows to unseen ones.
@@ -465,8 +467,13 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         return inference.free_energies(read_model(self), X, labels)
 
     def _log_share_of_state(self, X: Any) -> Array | float:
-        """log p(row | its units), where a state stands for many values."""
-        return 0.0
+        """What takes the log probability of a row's units to that of the row."""
+        reader = read_reader(self)
+        if not reader.maps:
+            return 0.0
+        table = check_table(self, X)
+        slopes = reader.log_slopes(table, self.visible_units_ == "gaussian")
+        return np.asarray(slopes, table.dtype)
 
     def _store(self, result: Checkpoint, monitor: Monitor) -> None:
         attributes.write_checkpoint(self, result)

@@ -9,11 +9,12 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..._checks import Parameters, check_bool, check_integer, check_real
+from ..._data.encoding import check_bin_count
 from ..._data.labels import repeat_scalar
 from ..._data.matrices import output_dtype
 from ..._data.rows import Rows
 from ..._data.statistics import ColumnStatistics
-from ..._data.target import check_target, learn_grid, without_wild_values
+from ..._data.target import check_target, learn_grid, warn_of_dominant_row
 from ..._devices import place, to_host
 from ..._kernels.elementary import slices
 from ..._kernels.random import Generator, seeded
@@ -28,17 +29,16 @@ from .storage import opened_grid, stored_grid
 _MOST_PROBABILITIES = 2**20
 # Float32 answers must resolve this share of the target's range, or they are float64.
 _LEAST_RESOLUTION = 1e-4
-_MOST_CELLS = 10_000
 
 
 class BaseRegressor(RegressorMixin, BaseModel):
-    _returns_frames = True
-
     def _labels(self, y: Any, n_rows: int, name: str) -> Array:
         return check_target(y, n_rows, name)
 
     def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
-        return without_wild_values(check_target(y, len(weights), "y"), weights > 0)
+        target = check_target(y, len(weights), "y")
+        warn_of_dominant_row(target, weights)
+        return target
 
     def _shape(self, statistics: ColumnStatistics, n_unlabelled: int = 0) -> DataShape:
         return replace(super()._shape(statistics), regression=True)
@@ -65,7 +65,7 @@ class BaseDistributionRegressor(BaseRegressor):
     @property
     def target_knots_(self) -> Array:
         """The value for which each cell stands."""
-        return self._fitted_grid.knots
+        return self._fitted_grid.means.copy()
 
     @fitted_method
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -212,12 +212,8 @@ def target_cells(rbm: Any) -> int | None:
     given = Parameters(rbm)
     if given.is_auto("n_target_bins"):
         return None
-    if (count := given.integer("n_target_bins", 2)) > _MOST_CELLS:
-        raise ValueError(
-            f"n_target_bins is {count:,}, and the limit is {_MOST_CELLS:,}."
-        )
-    return count
+    return check_bin_count(given["n_target_bins"], "n_target_bins")
 
 
 def first_grid(rbm: Any, rows: Rows) -> dict[str, Any]:
-    return stored_grid(learn_grid(rows.labels, target_cells(rbm), len(rows)))
+    return stored_grid(learn_grid(rows.labels, rows.weights, target_cells(rbm), None))

@@ -43,7 +43,6 @@ class BaseSearch(BaseNestedModel):
 
     _member: ClassVar[type[BaseSupervisedRBM]]
     _auto_alphas: ClassVar[Sequence[float]]
-    _returns_frames = True
 
     @with_callbacks
     def fit(

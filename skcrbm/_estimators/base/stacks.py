@@ -52,7 +52,7 @@ def stack_settings(rbms: Sequence[Any], shape: DataShape) -> list[RBMSettings]:
         settings = rbm_settings(Parameters(member), own, shape.n_rows, fitted)
         n_units = settings.n_hidden * n_members(rbm)
         by_layer.append(replace(settings, n_hidden=n_units))
-        shape = replace(shape, n_features=n_units, has_missing=False, encoded=None)
+        shape = replace(shape, n_features=n_units, missing_share=0, encoded=None)
     return by_layer
 
 

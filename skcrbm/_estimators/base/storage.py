@@ -5,44 +5,47 @@ Every stored name is spelled out, here or in ``attributes``, so no rename change
 
 from typing import Any
 
-import numpy as np
-
-from ..._data.columns.base import Coding
-from ..._data.columns.binned import Binned
-from ..._data.columns.category import Category
-from ..._data.columns.intervals import Intervals
-from ..._data.columns.number import Number
+from ..._data.codings.base import Coding
+from ..._data.codings.binned import Binned
+from ..._data.codings.category import Category
+from ..._data.codings.intervals import Intervals
+from ..._data.codings.number import Number
 from ..._data.encoding import Encoding
 from ..._data.reader import Reader
 from ..._data.statistics import ColumnStatistics
-from ..._kernels.random import Generator
 from ..._models.distribution import Grid
 from ..._models.scaling import RBMScaling
 from ..._runtime.tasks import DURING_FIT
 from ..._training.records import TrainingState
+from .migrations import MIGRATIONS
 
 #: To change what a model holds, raise this and add a migration.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _KEY = "_skcrbm_format"
 
 # The stored names in an RBM's ``_training_state``, and the fields called otherwise.
 _STATE = "n_unlabelled moments n_steps lead chains noise_state"
 _SCALING = "centre scale offset span columns hidden_centre visible_units hidden_units"
 _STATISTICS = "n_rows total_weight n_holes observed mean variance minimum maximum"
-_FIELDS = {"noise_state": "rng_state", "n_holes": "n_missing"}
+_FIELDS = {
+    "noise_state": "rng_state",
+    "n_holes": "n_missing",
+    "n_blank": "n_missing",
+    "stand_ins": "fill_values",
+}
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
-_READER = "choice low high stand_ins schema"
+_READER = "choice low high maps stand_ins schema"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (Number, "content n_blank two_valued count fill low high step"),
     "category": (
         Category,
-        "content n_blank levels counts rare rare_counts n_pooled has_pool",
+        "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused",
     ),
     "binned": (Binned, "content n_blank knots sides jumps step"),
-    "intervals": (Intervals, "content n_blank cuts counts sketch step"),
+    "intervals": (Intervals, "content n_blank cuts at_gap counts sketch step"),
 }
-_GRID = "edges atoms counts low high step levels n_asked"
+_GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
 
 def stored_state(state: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +63,9 @@ def current_state(stored: dict[str, Any], kind: str) -> dict[str, Any]:
             f"The installed one reads up to version {FORMAT_VERSION}: upgrade it to "
             "open the model."
         )
-    return _from_format_1(state) if version == 1 else state
+    for migrate in MIGRATIONS[version - 1 :]:
+        state = migrate(state)
+    return state
 
 
 def stored_training_state(state: TrainingState) -> dict[str, Any]:
@@ -112,36 +117,3 @@ def _stored(record: Any, names: str) -> dict[str, Any]:
 
 def _opened(values: dict[str, Any], names: str) -> dict[str, Any]:
     return {_FIELDS.get(n, n): values[n] for n in names.split()}
-
-
-def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """It read numbers alone, and kept part of the model in its training state."""
-    state |= {"categorical_features": "auto", "n_bins": None}
-    if "n_features_in_" in state:
-        state["_reader"] = stored_reader(Reader())
-    if "_training_state" in state:
-        training = state["_training_state"] = dict(state["_training_state"])
-        scaling = training["coding"] = dict(training["coding"])
-        kinds = np.array(["bernoulli", "gaussian"])
-        scaling["visible_units"] = kinds[scaling.pop("gaussian").astype(int)]
-        scaling["hidden_units"] = str(kinds[int(scaling.pop("gaussian_hidden"))])
-        scaling["columns"] = np.arange(len(scaling["centre"]))
-        n_steps = 3 if "classes_" in state else 10
-        state |= {
-            "_units": {"visible": scaling["visible_units"].copy()},
-            "visible_columns_": scaling["columns"].copy(),
-            "hidden_units_": scaling["hidden_units"],
-            "feature_variance_": training["statistics"]["variance"].copy(),
-            "_observed": training["statistics"]["observed"] > 0,
-            "mean_field_steps_": n_steps if training.pop("generative") else 0,
-        }
-    if "coefs_" in state:
-        state |= dict.fromkeys(["initial_loss_", "initial_validation_loss_"])
-        state["_had_blanks"] = False
-    if "keep_empty_features" in state:
-        state["sample_posterior"] = False
-    if "_unfolded" in state:
-        state["_draws"] = {"state": Generator(0).state}
-    if state.get("_unfolded") is not None:
-        state["_unfolded"].mean_field_steps_ = 2
-    return state

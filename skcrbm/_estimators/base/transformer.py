@@ -61,7 +61,8 @@ class BaseRBMTransformer(BaseRBM):
         ndarray of shape (n_samples,)
             In nats; higher is better.
         """
-        return pseudo_log_likelihoods(read_model(self), self._read(X, tame=False))
+        scores = pseudo_log_likelihoods(read_model(self), self._read(X))
+        return scores + self._log_share_of_state(X)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Compute the mean pseudo-log-likelihood.

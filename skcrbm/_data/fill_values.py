@@ -1,20 +1,18 @@
-"""Blanks that tell of the class, where a column must stay one unit."""
+"""Missing values that tell of the class, where a column must stay one unit."""
 
 import numpy as np
 from scipy.special import xlogy
 
 from .._typing import Array
-from .knots import least_gain
+from .jumps import least_gain
 from .rows import Rows
 
-# In deviations: a stand-in lies so far beyond the bulk, which reaches as far again.
-_DISTANCE = 2
 
+def learn_fill_values(rows: Rows) -> Array | None:
+    """For each unit a value for its missing ones, or NaN if they are missing at random.
 
-def stand_ins(rows: Rows) -> Array | None:
-    """For each column a value that its blanks alone take, or NaN if they are random.
-
-    It lies beyond the column's bulk, on the side of the classes that have most blanks.
+    It lies two deviations beyond the column's central 95%, on the side of the classes
+    that lack the most values.
     """
     whole = rows.statistics
     if not whole.n_missing:
@@ -25,14 +23,13 @@ def stand_ins(rows: Rows) -> Array | None:
     # Uneven weights leave fewer rows' worth of evidence.
     n_rows = rows.weights.sum() ** 2 / np.square(rows.weights).sum()
     gain = n_rows * (_entropy(np.clip(shares @ seen, 0, 1)) - shares @ _entropy(seen))
-    if not (telling := gain > least_gain(len(by_class))).any():
+    if not (informative := gain > least_gain(len(by_class))).any():
         return None
     offsets = np.where(seen > 0, [part.mean - whole.mean for part in by_class], 0)
     side = np.where(shares @ ((whole.observed - seen) * offsets) < 0, -1, 1)
-    deviation = np.where(whole.variance > 0, np.sqrt(whole.variance), 1)
-    step = side * _DISTANCE * deviation
+    step = side * 2 * np.where(whole.variance > 0, np.sqrt(whole.variance), 1)
     edge = np.clip(whole.mean + step, whole.minimum, whole.maximum)
-    return np.where(telling, edge + step, np.nan)
+    return np.where(informative, edge + step, np.nan)
 
 
 def _entropy(share: Array) -> Array:

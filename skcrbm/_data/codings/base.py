@@ -9,24 +9,28 @@ import numpy as np
 from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
-from ..cells import Cells
+from ..column import Column
 
 #: For every row, a unit and its value.
 Entries: TypeAlias = tuple[Array, Array]
 #: In place of a unit: all of them, at the column's mean.
 MEAN = -1
-#: The state of a blank. Any other state of a group is a tuple.
+#: The state of a missing value.
 ABSENT = "absent"
-#: The probability of a value that training has ruled out, so that its score is finite.
-STRAY = 1e-6
 
 
 @dataclass(frozen=True)
 class Rules:
-    """What a column is to learn by. A stream keeps what may become common later."""
+    """How a column is to be learned.
+
+    Each row counts as ``row_counts`` rows. A stream's later rows may differ from its
+    first ones. Only a model of a ``whole_table`` has a use for values without a unit.
+    """
 
     n_bins: int
+    row_counts: Array | None = None
     streaming: bool = False
+    whole_table: bool = False
     jumps: Array = field(default_factory=lambda: np.empty((0, 2)))
 
 
@@ -34,20 +38,20 @@ class Rules:
 class Coding(ABC):
     """It starts empty, and learns through ``updated``. Its fields are stored by name.
 
-    If it has seen any of ``n_blank`` blanks, its last unit stands for them.
+    If it has seen missing values, its last unit stands for them.
     """
 
     content: str
-    n_blank: int = 0
+    n_missing: int = 0
 
     @abstractmethod
-    def updated(self, cells: Cells, rules: Rules) -> "Coding":
+    def updated(self, column: Column, rules: Rules) -> "Coding":
         """With these cells counted in. It may gain states, or lay them out anew."""
 
     @property
     @abstractmethod
     def present_counts(self) -> Array:
-        """The rows that each state has had, but for absence."""
+        """The rows that each state other than absence has had."""
 
     @abstractmethod
     def present_states(self) -> list[Any]:
@@ -55,21 +59,21 @@ class Coding(ABC):
 
     @abstractmethod
     def suffixes(self) -> list[str]:
-        """What follows the column's name in the name of each."""
+        """What follows the column's name in the name of each of those states."""
 
     @abstractmethod
     def layout(self) -> Layout: ...
 
     @abstractmethod
-    def encode(self, cells: Cells) -> list[Entries]: ...
+    def encode(self, column: Column) -> list[Entries]: ...
 
     @abstractmethod
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """Numbers or objects, with NaN for a blank: drawn, or else typical ones."""
+        """Numbers or objects, with NaN where missing: drawn, or else typical ones."""
 
     @property
     def n_units(self) -> int:
-        return len(self.present_counts) + (self.n_blank > 0)
+        return len(self.present_counts) + (self.n_missing > 0)
 
     @property
     def is_empty(self) -> bool:
@@ -77,12 +81,12 @@ class Coding(ABC):
 
     @property
     def mean(self) -> Array:
-        counts = np.append(self.present_counts, self.n_blank)[: self.n_units]
+        counts = np.append(self.present_counts, self.n_missing)[: self.n_units]
         return counts / counts.sum()
 
     @property
-    def blank_unit(self) -> int:
-        return self.n_units - 1 if self.n_blank else MEAN
+    def missing_unit(self) -> int:
+        return self.n_units - 1 if self.n_missing else MEAN
 
     def states(self) -> list[Any]:
         return [*self.present_states(), ABSENT][: self.n_units]
@@ -99,32 +103,48 @@ class Coding(ABC):
         """Weights for these units that act as those for the ``old`` ones did."""
         return np.vstack([weights, old.mean @ weights])[self.sources(old)]
 
-    def with_blanks(self, values: Array, units: Array) -> Array:
-        """``values``, but blank where absence is the likeliest."""
-        return np.where(units[:, -1] > 0.5, np.nan, values) if self.n_blank else values
+    def observed(self, column: Column) -> Array:
+        """The numbers that a column has, sorted."""
+        return np.sort(column.require(self.content).numbers[~column.missing])
+
+    def with_missing(self, values: Array, units: Array) -> Array:
+        """``values``, but NaN where absence is more likely than not."""
+        return (
+            np.where(units[:, -1] > 0.5, np.nan, values) if self.n_missing else values
+        )
 
 
 class ExactCoding(Coding):
     """Each value belongs to one state, as a model of a whole table needs."""
 
+    def encode(self, column: Column) -> list[Entries]:
+        return [(self.units_of(column), np.ones(len(column)))]
+
     @abstractmethod
-    def units_of(self, cells: Cells) -> Array: ...
+    def units_of(self, column: Column) -> Array: ...
 
     @abstractmethod
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         """Values, with the state of each and its share of that; absence is left out."""
 
     @abstractmethod
-    def is_possible(self, cells: Cells) -> Array:
-        """Whether each is a value that could be drawn."""
+    def possible(self, column: Column) -> list[Any]:
+        """Each cell as it would be drawn, or None if it could not be."""
 
     @abstractmethod
-    def log_share(self, cells: Cells, *, in_units: bool) -> Array:
-        """log p(value | its state), or unless ``in_units`` only how far it strays."""
+    def log_share(self, column: Column) -> Array:
+        """log p(value | its state), in the column's own units."""
+
+    @abstractmethod
+    def remoteness(self, column: Column) -> tuple[Array, Array]:
+        """In nats, how far each value lies from the column's ordinary ones.
+
+        With it comes the state by which the value is to be compared with its row.
+        """
 
 
 def number_labels(values: Array, content: str) -> list[str]:
-    """As short as keeps them apart."""
+    """Labels for some numbers, as short as keeps them apart."""
     for digits in range(4, 18):
         labels = [f"{value:.{digits}g}" for value in values.tolist()]
         if len(set(labels)) == len(labels) and not any("e+" in n for n in labels):

@@ -8,39 +8,39 @@ import numpy as np
 from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
-from ..cells import Cells
-from ..knots import resolution, rounded
-from ..outliers import tame_range
+from ..binning import resolution, rounded
+from ..column import Column
 from .base import Coding, Entries, Rules
 
 
 @dataclass(frozen=True)
 class Number(Coding):
-    """A blank stands at ``fill``. A ``two_valued`` one gets a Bernoulli unit."""
+    """A missing value stands at ``fill``; if that is NaN, the model infers it.
+
+    In a binned table, a ``two_valued`` column gets a Bernoulli unit, filled with its
+    mean. Its flag then serves as the other columns' state of absence does.
+    """
 
     two_valued: bool = False
     count: int = 0
-    fill: float = 0.0
+    fill: float = np.nan
     low: float = np.inf
     high: float = -np.inf
     step: float = np.inf
 
-    def updated(self, cells: Cells, rules: Rules) -> "Number":
-        values = cells.require(self.content).numbers[~cells.blank]
-        counted = replace(self, n_blank=self.n_blank + len(cells) - len(values))
+    def updated(self, column: Column, rules: Rules) -> "Number":
+        values = self.observed(column)
+        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
         if not len(values):
             return counted
-        (low, high), count = tame_range(values), self.count + len(values)
-        mean = low + float(np.clip(values - low, 0, high - low).mean())
+        starts_filling = self.two_valued and self.is_empty
         return replace(
             counted,
-            count=count,
-            fill=self.fill + len(values) / count * (mean - self.fill),
-            low=min(self.low, low),
-            high=max(self.high, high),
-            step=min(
-                self.step, resolution(values, temporal=self.content == "datetime")
-            ),
+            count=self.count + len(values),
+            fill=float(values.mean()) if starts_filling else self.fill,
+            low=min(self.low, float(values[0])),
+            high=max(self.high, float(values[-1])),
+            step=min(self.step, resolution(values, self.content)),
         )
 
     @property
@@ -57,18 +57,19 @@ class Number(Coding):
         kinds = ["bernoulli" if self.two_valued else "", "bernoulli"]
         return Layout.of_units(kinds[: self.n_units])
 
-    def encode(self, cells: Cells) -> list[Entries]:
-        units = np.zeros(len(cells), np.intp)
+    def encode(self, column: Column) -> list[Entries]:
+        units = np.zeros(len(column), np.intp)
         if self.is_empty:
-            return [(units + 1, np.ones(len(cells)))]
-        values = np.where(cells.blank, self.fill, cells.require(self.content).numbers)
-        return [(units, values), (units + 1, cells.blank)][: self.n_units]
+            return [(units + 1, np.ones(len(column)))]
+        numbers = column.require(self.content).numbers
+        values = np.where(column.missing, self.fill, numbers)
+        return [(units, values), (units + 1, column.missing)][: self.n_units]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
         if self.is_empty:
             return np.full(len(units), np.nan)
         values = np.clip(rounded(units[:, 0], self.step), self.low, self.high)
-        return self.with_blanks(values, units)
+        return self.with_missing(values, units)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         return np.vstack([weights, np.zeros_like(weights[0])])[self.sources(old)]

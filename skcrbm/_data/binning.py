@@ -1,0 +1,238 @@
+"""Where a column's range is cut: into disjoint bins, or at knots that share values."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from .._typing import Array
+from .compression import median_and_spread
+
+#: The limit on a column's bins or levels. Their weights grow with it.
+MOST_STATES = 10_000
+#: "auto" stays within these. More bins than that gained nothing on the benchmarks.
+FEWEST_BINS, MOST_BINS = 4, 32
+#: Fewer rows than this are not enough to learn from, or to call a value recurring.
+FEWEST_ROWS = 4
+# With hundreds of columns, the bins of each are cut down to this many in all.
+_MOST_BINS_IN_ALL = 4096
+# A gap with one row beyond it is wide from this many spreads on, which hardly any
+# normal sample has. The width falls as the root of the rows beyond it, to an eighth.
+_WIDE_GAP = 2.0
+# The quantiles kept of each bin. Its square is the length of a stream's summary.
+_SKETCH_LENGTH = 65
+# In seconds or in the column's own unit: days, whole numbers, and decimals.
+_RESOLUTIONS = 86_400, 1, 0.1, 0.01, 0.001, 0.0001
+
+
+@dataclass(frozen=True)
+class Bins:
+    """``cuts`` lie between the bins, and ``sketch`` has a row of quantiles for each.
+
+    ``at_gap`` marks the cuts that lie in a wide gap between the training values.
+    """
+
+    cuts: Array
+    at_gap: Array
+    counts: Array
+    sketch: Array
+
+    @property
+    def atoms(self) -> Array:
+        """Which bins have had a single value."""
+        return self.sketch[:, 0] == self.sketch[:, -1]
+
+    def of(self, values: Array) -> Array:
+        """The bin of each value."""
+        return self.cuts.searchsorted(values, "right")
+
+    def supports(self) -> tuple[Array, Array]:
+        """Where each bin starts and stops: at the cuts, but not far into a gap."""
+        first, last = self.sketch[:, [0, -1]].T
+        to_cuts = np.append(np.inf, first[1:] - self.cuts)
+        to_cuts = np.minimum(to_cuts, np.append(self.cuts - last[:-1], np.inf))
+        margins = np.maximum(last - first, to_cuts)
+        starts = np.maximum(self.cuts, (first - margins)[1:])
+        stops = np.minimum(self.cuts, (last + margins)[:-1])
+        return (
+            np.append(first[0], np.where(self.at_gap, starts, self.cuts)),
+            np.append(np.where(self.at_gap, stops, self.cuts), last[-1]),
+        )
+
+    def quantiles(self, bins: Array, levels: Array) -> Array:
+        """For each of these bins, its quantile at the level that goes with it."""
+        last = self.sketch.shape[1] - 1
+        below, share = np.divmod(levels * last, 1)
+        low = self.sketch[bins, below.astype(int)]
+        high = self.sketch[bins, np.minimum(below.astype(int) + 1, last)]
+        return low + share * (high - low)
+
+
+def learn_bins(
+    values: Array,
+    n_bins: int,
+    reach: float,
+    earlier: Bins | None,
+    step: float,
+    *,
+    may_keep: bool = True,
+) -> Bins:
+    """About ``n_bins`` bins, which are thinner in the tails than quantiles would be.
+
+    Normal values would get bins of one width, out to ``reach`` deviations. The
+    ``earlier`` bins are kept while they suit the new values, whose resolution is
+    ``step``.
+    """
+    values = np.sort(values)
+    n_rows = len(values) + (0 if earlier is None else earlier.counts.sum())
+    if earlier is not None:
+        keeps_cuts = may_keep and _still_suit(earlier, values, n_bins)
+        values = _pooled(earlier, values, step)
+    if earlier is not None and keeps_cuts:
+        cuts, at_gap = earlier.cuts, earlier.at_gap
+    else:
+        gaps = wide_gaps(values, n_bins)
+        starts = np.union1d(_bin_starts(values, n_bins, reach), gaps).astype(int)
+        below, above = values[starts - 1], values[starts]
+        # Halfway between neighbouring floats may round down to the lower one.
+        cuts = np.maximum(above - (above - below) / 2, np.nextafter(below, np.inf))
+        at_gap = np.isin(starts, gaps)
+    parts = np.split(values, values.searchsorted(cuts))
+    counts = np.array(list(map(len, parts))) * (n_rows / len(values))
+    return Bins(cuts, at_gap, counts, np.array(list(map(_sketch, parts))))
+
+
+def quantile_knots(values: Array, n_bins: int) -> Array:
+    """Quantiles of sorted values, and the values on both sides of each wide gap.
+
+    A value that fills a bin alone is fenced by its neighbours.
+    """
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= n_bins + 1:
+        return distinct
+    gaps = wide_gaps(values, n_bins)
+    frequent = (counts >= len(values) / n_bins) & (counts > 1)
+    rest = np.repeat(distinct, counts * ~frequent)
+    if frequent.any():
+        affordable = min(n_bins - frequent.sum(), len(rest) // (2 * FEWEST_ROWS))
+        n_bins = max(affordable, 2)
+    quantiles = rest[np.linspace(0, len(rest) - 1, n_bins + 1).round().astype(int)]
+    fenced = distinct[np.convolve(frequent, np.ones(3), "same") > 0]
+    return np.unique(
+        np.concatenate([quantiles, fenced, values[gaps - 1], values[gaps]])
+    )
+
+
+def wide_gaps(values: Array, n_bins: int) -> Array:
+    """The places in sorted values that follow a wide gap; few next to ``n_bins``.
+
+    A bin that spanned one would take a rare group for the ordinary values. Each side
+    of a gap is searched again, on its own scale.
+    """
+    found: list[int] = []
+    pending = [(0, len(values))]
+    while pending and len(found) <= n_bins // FEWEST_BINS:
+        start, stop = pending.pop(0)
+        gaps = np.diff(values[start:stop])
+        if not gaps.any():
+            continue
+        n_below = np.arange(1, len(gaps) + 1)
+        n_beyond = np.minimum(np.minimum(n_below, n_below[::-1]), _SKETCH_LENGTH)
+        # Whole numbers all lie one apart, and that is no gap.
+        scores = (gaps - np.median(gaps[gaps > 0])) * np.sqrt(n_beyond)
+        if scores.max() > _WIDE_GAP * median_and_spread(values[start:stop])[1]:
+            found.append(start + int(scores.argmax()) + 1)
+            pending += [(start, found[-1]), (found[-1], stop)]
+    return np.array(found, np.intp)
+
+
+def overfull(bins: Array, n_bins: int, n_values: int) -> Array:
+    """Which bins get far more than their share of a stream's next ``n_values``."""
+    limit = FEWEST_ROWS * max(n_values / max(n_bins, 2 * FEWEST_ROWS), FEWEST_ROWS)
+    return np.bincount(bins, minlength=n_bins) >= limit
+
+
+def auto_knots(n_rows: float, n_columns: int) -> int:
+    """As many bins as the rows can fill, and fewer with hundreds of columns."""
+    by_rows = max(n_rows / MOST_BINS, 2 * FEWEST_BINS)
+    return int(max(min(by_rows, _MOST_BINS_IN_ALL / n_columns, MOST_BINS), FEWEST_BINS))
+
+
+def auto_intervals(n_rows: float) -> int:
+    """Fewer for a whole table, whose model must relate every bin to the others."""
+    return round(min(max(math.sqrt(n_rows) / 2, FEWEST_BINS), MOST_BINS))
+
+
+def resolution(values: Array, content: str) -> float:
+    """The coarsest usual step of which all values are multiples, or else 0."""
+    for step in _RESOLUTIONS[0 if content == "datetime" else 1 :]:
+        multiples = values / step
+        # Decimals are not exact, least of all in float32.
+        slack = 0 if step >= 1 else np.minimum(1e-7 * np.abs(multiples), 0.01)
+        if (np.abs(multiples - multiples.round()) <= slack).all():
+            return float(step)
+    return 0.0
+
+
+def rounded(values: Array, step: float) -> Array:
+    if step >= 1:
+        return np.round(values / step) * step
+    return np.round(values, round(-math.log10(step))) if step else values
+
+
+def _bin_starts(values: Array, n_bins: int, reach: float) -> Array:
+    """Where in the sorted values each bin but the first one starts."""
+    _, places, counts = np.unique(values, return_index=True, return_counts=True)
+    if len(counts) <= n_bins and counts.mean() >= FEWEST_ROWS:
+        return places[1:]
+    frequent = (counts >= len(values) / n_bins) & (counts >= FEWEST_ROWS)
+    rest = np.where(frequent, 0, counts)
+    levels = ndtr(np.linspace(-reach, reach, max(n_bins - frequent.sum(), 2) + 1))
+    wanted = (levels[1:-1] - levels[0]) / (levels[-1] - levels[0]) * rest.sum()
+    alone = np.flatnonzero(frequent)
+    cuts = np.searchsorted(rest.cumsum() - rest / 2, wanted)
+    starts = np.concatenate([cuts, alone, alone + 1])
+    return places[starts[(starts > 0) & (starts < len(counts))]]
+
+
+def _sketch(values: Array) -> Array:
+    """The quantiles of one bin's sorted values.
+
+    Of those that occur once, only some give the curve its shape. All of them together
+    would be a copy of the column.
+    """
+    ranks = np.arange(len(values))
+    tied = np.diff(values) == 0
+    kept = np.append(tied, True) | np.append(True, tied)
+    kept[:: 2 * FEWEST_ROWS] = True
+    wanted = np.linspace(0, ranks[-1], _SKETCH_LENGTH)
+    return np.interp(wanted, ranks[kept], values[kept])
+
+
+def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:
+    own = bins.of(values)
+    starts, stops = bins.supports()
+    width = np.ptp(bins.sketch) / n_bins
+    return bool(
+        not (bins.atoms[own] & (bins.sketch[own, 0] != values)).any()
+        and not ((values < starts[own] - width) | (values > stops[own] + width)).any()
+        and not overfull(own[~bins.atoms[own]], 2, len(values)).any()
+        and (bins.atoms.all() or 2 * len(bins.counts) > n_bins)
+    )
+
+
+def _pooled(bins: Bins, values: Array, step: float) -> Array:
+    """Sorted values that stand for the earlier ones, which are gone, and for these."""
+    thinning = min(_SKETCH_LENGTH**2 / (bins.counts.sum() + len(values)), 1)
+
+    def levels(count: float) -> Array:
+        return np.linspace(0, 1, max(round(thinning * count), 1))
+
+    parts = [values[(levels(len(values)) * (len(values) - 1)).round().astype(int)]]
+    for number, count in enumerate(bins.counts):
+        earlier = rounded(bins.quantiles(np.array(number), levels(count)), step)
+        parts.append(earlier.clip(*bins.sketch[number, [0, -1]]))
+    pooled = np.concatenate(parts)
+    extremes = [bins.sketch[0, 0], bins.sketch[-1, -1], values[0], values[-1]]
+    return np.sort(np.append(pooled, np.setdiff1d(extremes, pooled)))

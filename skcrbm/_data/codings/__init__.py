@@ -1,0 +1,1 @@
+"""The codings, each of which turns one kind of column into units and back."""

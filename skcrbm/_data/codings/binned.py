@@ -1,0 +1,190 @@
+"""A binned number: each value is shared between its two neighbouring knots."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..._kernels.random import Generator
+from ..._models.layout import Layout
+from ..._typing import Array
+from ..._units.one_of_k import draw_state
+from ..binning import (
+    FEWEST_ROWS,
+    MOST_BINS,
+    overfull,
+    quantile_knots,
+    resolution,
+    rounded,
+)
+from ..column import Column
+from ..compression import compress, expand, learn_map
+from .base import Coding, Entries, Rules, number_labels
+
+# In robust deviations: the linear term levels off towards this, as in RealMLP.
+_SOFT_LIMIT = 3
+# The ramp at a jump of the target is scaled by this, so that it is learned in time.
+_JUMP_SCALE = 2.0
+
+
+@dataclass(frozen=True)
+class Binned(Coding):
+    """``sides`` has, for each knot, its share of the values below, at and above it.
+
+    ``jumps`` are the knots just after which the target jumps.
+    """
+
+    knots: Array = field(default_factory=lambda: np.empty(0))
+    sides: Array = field(default_factory=lambda: np.empty((0, 3)))
+    jumps: Array = field(default_factory=lambda: np.empty(0))
+    step: float = np.inf
+
+    def updated(self, column: Column, rules: Rules) -> "Binned":
+        values = self.observed(column)
+        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
+        if not len(values):
+            return counted
+        knots = np.union1d(self.knots, self._new_knots(values, rules.n_bins))
+        knots = np.union1d(knots, rules.jumps)
+        sides = np.zeros((len(knots), 3))
+        sides[knots.searchsorted(self.knots)] = self.sides
+        below, share = _between(values, knots)
+        shared = share > 0
+        np.add.at(sides, (below, 1 + shared), 1 - share)
+        np.add.at(sides, (below + shared, 0 * below), share)
+        return replace(
+            counted,
+            knots=knots,
+            sides=sides,
+            jumps=np.union1d(self.jumps, rules.jumps[:, 0]),
+            step=min(self.step, resolution(values, self.content)),
+        )
+
+    @property
+    def present_counts(self) -> Array:
+        return self.sides.sum(axis=1)
+
+    def present_states(self) -> list[Any]:
+        return [(knot,) for knot in self.knots.tolist()]
+
+    def suffixes(self) -> list[str]:
+        return [f"~{label}" for label in number_labels(self.knots, self.content)]
+
+    def layout(self) -> Layout:
+        ramp = ramp_scale(len(self.knots))
+        ramps = np.where(np.isin(self.knots[:-1], self.jumps), _JUMP_SCALE, ramp)
+        line = linear_term(self.knots, self.present_counts)
+        return Layout.of_knots(line, ramps, self.n_missing > 0)
+
+    def encode(self, column: Column) -> list[Entries]:
+        if self.is_empty:
+            return [(np.zeros(len(column), np.intp), np.ones(len(column)))]
+        numbers = column.require(self.content).numbers
+        values = np.where(column.missing, self.knots[0], numbers)
+        below, share = _between(values, self.knots)
+        first = np.where(column.missing, self.missing_unit, below)
+        return [(first, 1 - share), (below + 1, share)]
+
+    def decode(self, units: Array, rng: Generator | None) -> Array:
+        if self.is_empty:
+            return np.full(len(units), np.nan)
+        probabilities = units[:, : len(self.knots)]
+        if rng is None:
+            values = typical_values(probabilities, self.knots, self.present_counts)
+        else:
+            values = self._drawn_near(probabilities.argmax(axis=1), rng)
+        values = np.clip(rounded(values, self.step), self.knots[0], self.knots[-1])
+        return self.with_missing(values, units)
+
+    def inherited(self, old: Coding, weights: Array) -> Array:
+        rows = super().inherited(old, weights)
+        if isinstance(old, Binned) and not old.is_empty:
+            rows[: len(self.knots)] = interpolated(self.knots, old.knots, weights)
+        return rows
+
+    def _new_knots(self, values: Array, n_bins: int) -> Array:
+        """All quantiles at first; later those for which there is room or need.
+
+        Knots are only ever added, so what the model has learned stays as it is.
+        """
+        old = self.knots
+        knots = np.setdiff1d(quantile_knots(values, n_bins), old)
+        if not (len(old) and len(knots)):
+            return knots
+        beyond = np.maximum(old[0] - knots, knots - old[-1])
+        needed = beyond > np.ptp([*old, *knots]) / n_bins
+        if len(old) <= FEWEST_ROWS * n_bins:
+            between = old.searchsorted(values[~np.isin(values, old)])
+            full = np.flatnonzero(overfull(between, n_bins, len(values)))
+            needed |= np.isin(old.searchsorted(knots), full)
+        room = max(n_bins + 1 - int(len(old) + needed.sum()), 0)
+        needed[np.linspace(0, len(knots) - 1, room).round().astype(int)] = True
+        needed[[0, -1]] |= beyond[[0, -1]] > 0
+        return knots[needed]
+
+    def _drawn_near(self, states: Array, rng: Generator) -> Array:
+        """From the triangle of values that share in each state's knot.
+
+        The knot itself is drawn only if it recurred, so that no draw copies a row.
+        """
+        sides = self.sides.copy()
+        sides[:, 1] *= (sides[:, 1] >= FEWEST_ROWS) | ~sides[:, [0, 2]].any(axis=1)
+        side = draw_state(np.log(np.maximum(sides[states], 1e-30)), rng) - 1
+        knots = self.knots[states]
+        towards = self.knots[np.clip(states + side, 0, len(self.knots) - 1)]
+        return knots + (1 - np.sqrt(rng.uniform(knots))) * (towards - knots)
+
+
+def _between(values: Array, knots: Array) -> tuple[Array, Array]:
+    """The knot at or below each value, and the share that goes to the next."""
+    places = np.interp(values, knots, np.arange(len(knots)))
+    return places.astype(np.intp), places % 1
+
+
+def interpolated(values: Array, knots: Array, rows: Array) -> Array:
+    """A row for each value, from one for each knot."""
+    below, share = _between(values, knots)
+    above = np.minimum(below + 1, len(knots) - 1)
+    return rows[below] + share[:, None] * (rows[above] - rows[below])
+
+
+def typical_values(
+    probabilities: Array, values: Array, counts: Array | None = None
+) -> Array:
+    """Each row's mean of the states' ``values``.
+
+    Given the states' ``counts``, far values are compressed for the mean. Otherwise
+    the small probability of one typo would move every row.
+    """
+    knots = None
+    if counts is not None:
+        repeats = np.ceil(MOST_BINS**2 * counts / counts.sum()).astype(int)
+        knots = learn_map(np.repeat(values, repeats))
+    values = values if knots is None else compress(values, knots)
+    total = np.maximum(probabilities.sum(axis=1), np.finfo(float).tiny)
+    centre = values[len(values) // 2]
+    means = centre + probabilities @ (values - centre) / total
+    return means if knots is None else expand(means, knots)
+
+
+def ramp_scale(n_knots: int) -> float:
+    """Beyond 16 ramps each is scaled down, so that together they weigh the same."""
+    return min(math.sqrt(MOST_BINS / 2 / max(n_knots - 1, 1)), 1)
+
+
+def linear_term(knots: Array, counts: Array) -> Array:
+    """At each knot: robustly scaled, softly compressed, and then of variance 1."""
+    if len(knots) < 2:
+        return np.zeros(len(knots))
+    shares = counts / counts.sum()
+    levels = shares.cumsum() - shares / 2
+    offsets = knots - knots[levels.searchsorted(0.5).clip(max=len(knots) - 1)]
+    low, median, high = np.interp([0.25, 0.5, 0.75], levels, offsets)
+    spread = (high - low) / 1.35
+    # Where one value fills the middle half, the quartiles say nothing of the others.
+    if shares.max() > 0.5 or not spread:
+        spread = np.sort(np.abs(offsets))[len(knots) // 2]
+    scaled = (offsets - median) / spread
+    line = scaled / np.hypot(1, scaled / _SOFT_LIMIT)
+    return line / (math.sqrt(shares @ np.square(line - shares @ line)) or 1)

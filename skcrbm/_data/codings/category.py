@@ -1,0 +1,291 @@
+"""A category: one state for each level that recurs, and a pool for the other values."""
+
+import math
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ..._kernels.random import Generator
+from ..._models.distribution import STRAY
+from ..._models.layout import Layout
+from ..._typing import Array
+from ..binning import MOST_STATES
+from ..cells import number_in, plain_interval, read_iso, seconds_of
+from ..column import Column
+from .base import MEAN, ExactCoding, Rules
+
+#: From this many levels on there is always a pool, since their mean is no sparse row.
+WIDE = 256
+#: Fewer values than this cannot show that a column holds identifiers.
+FEW_VALUES = 100
+#: Decoded in place of an identifier, until ``with_made_up_values`` gives it a value.
+MADE_UP = object()
+_POOL = "pool"
+
+
+@dataclass(frozen=True)
+class Category(ExactCoding):
+    """Its states are the ``levels``, then any pool, then any absence.
+
+    The pool has had ``n_pooled`` rows. It has no weights of its own, so it acts as the
+    column's mean, and takes unknown values too. A model of a whole table may keep the
+    pooled values, as ``rare``, in order to draw them. No number in the column reached
+    ``first_unused``.
+    """
+
+    levels: list[Any] = field(default_factory=list)
+    counts: list[int] = field(default_factory=list)
+    rare: list[Any] = field(default_factory=list)
+    rare_counts: list[int] = field(default_factory=list)
+    n_pooled: int = 0
+    has_pool: bool = False
+    first_unused: int = 0
+
+    def updated(self, column: Column, rules: Rules) -> "Category":
+        codes, values = self._matched(column)
+        found = np.bincount(codes + 1, rules.row_counts, len(values) + 1).astype(int)
+        counts = Counter(
+            dict(zip(self.values, self.counts + self.rare_counts, strict=True))
+        )
+        for value, count in zip(values, found[1:].tolist(), strict=True):
+            counts[value] += count
+        counts = +counts
+        n_rows = sum(self.counts) + self.n_pooled + int(found[1:].sum())
+        levels = self._kept_levels(counts, n_rows, streaming=rules.streaming)
+        n_pooled = n_rows - sum(counts[level] for level in levels)
+        if (
+            2 * n_pooled > n_rows
+            and 2 * self.n_pooled <= sum(self.counts) + self.n_pooled
+        ):
+            _warn_of_pooling(column, counts.keys() - set(levels), n_pooled / n_rows)
+        rare = sorted(
+            counts.keys() - set(levels), key=lambda v: (-counts[v], sort_key(v))
+        )
+        # Values that mostly occur once may identify people.
+        if not rules.whole_table or len(rare) > len(levels):
+            rare = []
+        numbers = [value for value in counts if not isinstance(value, str | bytes)]
+        next_number = math.floor(max(numbers)) + 1 if numbers and not levels else 0
+        return replace(
+            self,
+            n_missing=self.n_missing + int(found[0]),
+            levels=levels,
+            counts=[counts[level] for level in levels],
+            rare=rare,
+            rare_counts=[counts[value] for value in rare],
+            n_pooled=n_pooled,
+            has_pool=self.has_pool or n_pooled > 0 or len(levels) >= WIDE,
+            first_unused=max(self.first_unused, next_number),
+        )
+
+    @property
+    def values(self) -> list[Any]:
+        """All that it holds of the column's values."""
+        return self.levels + self.rare
+
+    @property
+    def is_ignored(self) -> bool:
+        return self.n_pooled > 0 and not self.values
+
+    @property
+    def present_counts(self) -> Array:
+        return np.array(self.counts + [self.n_pooled] * self.has_pool, float)
+
+    def present_states(self) -> list[Any]:
+        return [(level,) for level in self.levels] + [_POOL] * self.has_pool
+
+    def suffixes(self) -> list[str]:
+        levels: Any = [
+            int(level) if type(level) is float and level.is_integer() else level
+            for level in self.levels
+        ]
+        if self.content == "datetime":
+            levels = np.datetime_as_string(np.array(levels).astype("M8[s]"), "auto")
+        return [f"={level}" for level in levels] + [" rare"] * self.has_pool
+
+    def layout(self) -> Layout:
+        """A level learns the more slowly the fewer rows it has, which shrinks it."""
+        counts = np.array(self.counts, float)
+        scales = np.sqrt(counts / (counts + 2))
+        return Layout.of_levels(scales, self.has_pool, self.n_missing > 0)
+
+    def units_of(self, column: Column) -> Array:
+        if self.is_empty or self.is_ignored:
+            return np.where(column.missing, max(self.missing_unit, 0), 0)
+        codes, values = self._matched(column)
+        unit_of = {level: unit for unit, level in enumerate(self.levels)}
+        other = len(self.levels) if self.has_pool else MEAN
+        missing = self.missing_unit
+        if missing == MEAN and len(self.levels) >= WIDE:
+            missing = other
+        return np.array([*(unit_of.get(v, other) for v in values), missing])[codes]
+
+    def warn_if_unknown(self, column: Column) -> None:
+        """Warn if most of the column's values are none of the levels."""
+        if not self.levels:
+            return
+        codes, values = self._matched(column)
+        known = set(self.values)
+        unknown = np.array([value not in known for value in values] + [False])[codes]
+        if 2 * unknown.sum() > (codes >= 0).sum():
+            shown = _show(column, [values[code] for code in np.unique(codes[unknown])])
+            examples = _show(replace(column, content=self.content), self.levels)
+            warnings.warn(
+                f"{column.where} mostly has values that fit did not learn, such as "
+                f"{shown}, which count as the column's mean. Its levels include "
+                f"{examples}. Convert the values to those, or fit again on rows that "
+                "have them.",
+                UserWarning,
+                stacklevel=2,
+            )
+
+    def decode(self, units: Array, rng: Generator | None) -> Array:
+        """A state in the pool gives a rare value, or where none is kept a level."""
+        states = units.argmax(axis=1)
+        choices = self.rare or self.levels or [MADE_UP]
+        counts = np.array(self.rare_counts or self.counts or [1])
+        commonest = [choices[counts.argmax()]] * self.has_pool
+        values = np.array([*self.levels, *commonest, np.nan], object)[states]
+        if rng and self.has_pool:
+            pooled = states == len(self.levels)
+            draws = rng.uniform(np.empty(pooled.sum())) * counts.sum()
+            chosen = counts.cumsum().searchsorted(draws, "right")
+            values[pooled] = np.array(choices, object)[chosen]
+        return values
+
+    def with_made_up_values(self, values: Array) -> Array:
+        """Decoded values, with a new and distinct one for each identifier."""
+        places = np.flatnonzero([value is MADE_UP for value in values])
+        numbers = np.arange(len(places), dtype=object)
+        if self.content == "text":
+            values[places] = [f"made-up-{number + 1}" for number in numbers]
+        else:
+            step = 86_400 if self.content == "datetime" else 1
+            values[places] = self.first_unused + step * (numbers + (step > 1))
+        return values
+
+    def outcomes(self) -> tuple[list[Any], Array, Array]:
+        n_levels = len(self.levels)
+        counts = np.array(self.rare_counts, float)
+        states = np.append(np.arange(n_levels), np.full(len(counts), n_levels))
+        return self.values, states, np.append(np.ones(n_levels), counts / counts.sum())
+
+    def possible(self, column: Column) -> list[Any]:
+        codes, values = self._matched(column)
+        known = set(self.values)
+        values = [v if v in known or self.is_ignored else None for v in values]
+        return [[*values, None][code] for code in codes]
+
+    def log_share(self, column: Column) -> Array:
+        if self.is_empty:
+            return np.where(column.missing, 0, math.log(STRAY))
+        codes, values = self._matched(column)
+        shares = dict.fromkeys(self.levels, 1.0)
+        for value, count in zip(self.rare, self.rare_counts, strict=True):
+            shares[value] = count / self.n_pooled
+        # Without a list of the pooled values, an unknown one may be any of them.
+        other = 1 / self.n_pooled if self.n_pooled and not self.rare else STRAY
+        return np.log([*(shares.get(value, other) for value in values), 1])[codes]
+
+    def remoteness(self, column: Column) -> tuple[Array, Array]:
+        """Where training had values that occurred once, one more is nothing odd."""
+        nats = np.zeros(len(column)) if self.n_pooled else -self.log_share(column)
+        return nats, self.units_of(column)
+
+    def _kept_levels(
+        self, counts: Counter[Any], n_rows: int, *, streaming: bool
+    ) -> list[Any]:
+        """Those that recur; none of a column whose rows would mostly be pooled."""
+        recurring = [value for value in counts if counts[value] > 1]
+        mostly_recurs = 2 * sum(counts[value] for value in recurring) >= n_rows
+        candidates = recurring
+        if streaming and (mostly_recurs or n_rows < FEW_VALUES):
+            candidates = list(counts)  # They may recur in a later batch.
+        known = set(self.levels)
+        candidates.sort(key=lambda v: (v not in known, -counts[v], sort_key(v)))
+        levels = candidates[:MOST_STATES]
+        mostly_pooled = 2 * sum(counts[level] for level in levels) < n_rows
+        if mostly_pooled and not (streaming or known):
+            return []
+        return sorted(levels, key=sort_key)
+
+    def _matched(self, column: Column) -> tuple[Array, list[Any]]:
+        """As ``column.coded``, with each value replaced by any level that it means.
+
+        That is the only one that it equals but for case, outer spaces or type.
+        """
+        codes, values = column.coded()
+        known = set(self.values)
+        if not known or known.issuperset(values):
+            return codes, values
+        texts = [level for level in known if isinstance(level, str | bytes)]
+        from_text = (
+            _read_seconds if "datetime" in (self.content, column.content) else number_in
+        )
+        by_text = _only_ones(texts, _plain_text)
+        texts_by_number = _only_ones(texts, from_text)
+        numbers = _only_ones(known.difference(texts), number_in)
+
+        def level_of(value: Any) -> Any:
+            if value in known:
+                return value
+            if not isinstance(value, str | bytes):
+                return texts_by_number.get(number_in(value), value)
+            as_number = numbers.get(from_text(value), value) if numbers else value
+            return by_text.get(_plain_text(value), as_number)
+
+        return codes, list(map(level_of, values))
+
+
+def _only_ones(levels: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, Any]:
+    """The level with each key, where exactly one has it."""
+    keyed = [(key(level), level) for level in levels]
+    counts = Counter(found for found, _ in keyed)
+    return {
+        found: level
+        for found, level in keyed
+        if counts[found] == 1 and found is not None
+    }
+
+
+def _plain_text(value: str | bytes) -> str:
+    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+    return plain_interval(text.strip().casefold())
+
+
+def _read_seconds(text: Any) -> Any:
+    moment = read_iso(text)
+    return moment and number_in(seconds_of(moment))
+
+
+def sort_key(level: Any) -> tuple[int, Any]:
+    """Numbers come first, then text, then bytes."""
+    return 2 * isinstance(level, bytes) + isinstance(level, str), level
+
+
+def _show(column: Column, values: Iterable[Any]) -> str:
+    return ", ".join(map(column.show, list(values)[:3]))
+
+
+def _warn_of_pooling(column: Column, pooled: Iterable[Any], share: float) -> None:
+    # Among numbers or dates, the cells that are neither are the cause.
+    values = sorted(
+        pooled,
+        key=lambda v: (
+            number_in(v) is not None or read_iso(v) is not None,
+            sort_key(v),
+        ),
+    )
+    warnings.warn(
+        f"{column.where} is ignored, since {share:.0%} of its values are too rare to "
+        f"learn from, such as {_show(column, values)}. If it holds numbers or dates, "
+        "convert it, as with pandas.to_numeric or pandas.to_datetime. If it holds "
+        "several columns, read the file with its own separator. Drop identifiers, and "
+        "encode free text first.",
+        UserWarning,
+        stacklevel=2,
+    )

@@ -1,1 +1,0 @@
-"""The ways in which a column becomes units, one to a file."""
