@@ -4,7 +4,7 @@ A NumPy float64 from a parameter grid would otherwise promote float32 arrays.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -60,8 +60,12 @@ class Parameters:
     One that is read with an ``auto`` value may say "auto", and then has that value.
     """
 
-    def __init__(self, estimator: Any) -> None:
-        self._values = vars(estimator)
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def get(self, name: str) -> Any:
+        """None for a parameter that this kind of estimator lacks."""
+        return self._values.get(name)
 
     def __contains__(self, name: str) -> bool:
         return name in self._values

@@ -36,14 +36,14 @@ class Draw:
         return np.unique([0, *self.rng.integers(self.m, size=self.m // 3), self.m])
 
     def groups(self):
-        bounds, recipe = self.bounds(), self.unit(4, self.m)
+        bounds, coefficients = self.bounds(), self.unit(4, self.m)
         first, last = (spread(ends, bounds) for ends in (bounds[:-1], bounds[1:] - 1))
         ordered = spread(self.choice(2, len(bounds) - 1), bounds)
-        recipe[0] = ordered * (first < np.arange(self.m))
-        recipe[1] /= group_totals(recipe[1], bounds)
-        recipe[2] *= recipe[0] + 1 - ordered
-        recipe[3] *= recipe[0]
-        return first, last, recipe
+        coefficients[0] = ordered * (first < np.arange(self.m))
+        coefficients[1] /= group_totals(coefficients[1], bounds)
+        coefficients[2] *= coefficients[0] + 1 - ordered
+        coefficients[3] *= coefficients[0]
+        return first, last, coefficients
 
     def csr(self):
         X = sparse.csr_array(

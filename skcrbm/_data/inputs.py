@@ -12,6 +12,7 @@ from sklearn.utils import check_array
 
 from .._devices import is_foreign, on_device, place, to_host, wrap
 from .._typing import Array, Matrix
+from .column import from_array
 from .matrices import map_values
 from .missing import has_missing
 
@@ -93,3 +94,15 @@ def tame_weights(weights: Array) -> Array:
     return np.where(
         weights >= ranked[last], np.maximum(factor * weights, ranked[last + 1]), weights
     )
+
+
+def check_groups(groups: Any, n_rows: int) -> Array:
+    """A number for each row's group."""
+    values = np.asarray(to_host(groups))
+    if values.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"groups has shape {values.shape}, expected {(n_rows,)}.")
+    dtype = object if values.dtype.kind in "US" else values.dtype
+    column = from_array(values.ravel().astype(dtype), "groups")
+    if column.missing.any():
+        raise ValueError("groups has missing values. Give each such row its own group.")
+    return column.coded()[0]

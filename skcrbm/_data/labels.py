@@ -170,10 +170,10 @@ def row_classes(labels: Array, labelled: Array, classes: Array, name: str) -> Ar
 
 
 def weigh_classes(
-    class_weight: Any, classes: Array, rows: Rows, validation: Rows | None
+    class_weight: Any, classes: Array | None, rows: Rows, validation: Rows | None
 ) -> tuple[Rows, Rows | None]:
     """Multiply in the class weights, which the training rows alone decide."""
-    if not rows or class_weight is None:
+    if not rows or class_weight is None or classes is None:
         return rows, validation
     totals = np.bincount(rows.labels, rows.weights, minlength=len(classes))
     by_class = check_class_weight(class_weight, classes, totals)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -23,10 +24,11 @@ from .statistics import ColumnStatistics, column_statistics
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows ``X[index]``, each with a class index and a positive weight.
+    """The rows ``X[index]``, each with a label and a positive weight.
 
-    The class index of an unlabelled row is -1. In a regression, the labels are real
-    numbers. An encoded table has a ``layout``.
+    A label is a class index, which is -1 for an unlabelled row; or in a ``regression``
+    a real number. An encoded table has a ``layout``. No split parts the rows of one of
+    the ``groups``, which are numbered.
     """
 
     X: Matrix
@@ -34,21 +36,23 @@ class Rows:
     labels: Array
     weights: Array
     layout: Layout | None = None
+    regression: bool = False
+    groups: Array | None = None
 
     @classmethod
     def with_positive_weight(
         cls, X: Matrix, labels: Array, weights: Array, layout: Layout | None = None
     ) -> "Rows":
-        return cls(X, np.arange(len(weights)), labels, weights, layout).where(
-            weights > 0
-        )
+        rows = cls(X, np.arange(len(weights)), labels, weights, layout)
+        return rows.where(weights > 0)
 
     def __len__(self) -> int:
         return len(self.index)
 
     def __getitem__(self, part: slice | Array) -> "Rows":
         by_row = self.index[part], self.labels[part], self.weights[part]
-        return Rows(self.X, *by_row, self.layout)
+        groups = None if self.groups is None else self.groups[part]
+        return Rows(self.X, *by_row, self.layout, self.regression, groups)
 
     def subsample(self, width: int) -> "Rows":
         """Evenly spaced rows, as many as are cheap to copy at this ``width``."""
@@ -58,33 +62,37 @@ class Rows:
         """As indexing, but no copy if all stay: next to a large X, these are large."""
         return self if mask.all() else self[mask]
 
-    @property
-    def has_real_labels(self) -> bool:
-        return self.labels.dtype.kind == "f"
-
     def labelled(self) -> "Rows":
-        return self if self.has_real_labels else self.where(self.labels >= 0)
+        return self if self.regression else self.where(self.labels >= 0)
 
     def unlabelled(self) -> "Rows":
-        return self[:0] if self.has_real_labels else self[self.labels < 0]
+        return self[:0] if self.regression else self[self.labels < 0]
 
     def joined(self, other: "Rows") -> "Rows":
         """These and ``other`` rows of the same matrix."""
-        ours, theirs = ((r.index, r.labels, r.weights) for r in (self, other))
         if not other:
             return self
-        index, labels, weights = map(np.concatenate, zip(ours, theirs, strict=True))
-        return Rows(self.X, index, labels, weights, self.layout)
+        groups = None
+        if self.groups is not None and other.groups is not None:
+            groups = np.append(self.groups, other.groups)
+        return replace(
+            self,
+            index=np.append(self.index, other.index),
+            labels=np.append(self.labels, other.labels),
+            weights=np.append(self.weights, other.weights),
+            groups=groups,
+        )
 
     def without_labels(self) -> "Rows":
         """As rows of one class, in the order of the matrix."""
         in_order = not (np.diff(self.index) < 0).any()
         rows = self if in_order else self[np.argsort(self.index)]
-        return rows.with_labels(np.zeros(len(rows), np.intp))
+        return rows.changed(labels=np.zeros(len(rows), np.intp), regression=False)
 
-    def with_labels(self, labels: Array) -> "Rows":
-        rows = copy(self)  # It keeps any statistics that are known.
-        vars(rows)["labels"] = labels
+    def changed(self, **fields: Any) -> "Rows":
+        """As ``replace``, for a change under which any known statistics stay true."""
+        rows = copy(self)
+        vars(rows).update(fields)
         return rows
 
     def with_inputs(self, X: Matrix) -> "Rows":
@@ -92,10 +100,8 @@ class Rows:
         return self if X is self.X else replace(self, X=X)
 
     def viewed_on_host(self) -> "Rows":
-        """Where that copies nothing."""
-        rows = copy(self)
-        vars(rows)["X"] = host_view(self.X)
-        return rows
+        """With a NumPy view of a tensor that lies in main memory."""
+        return self.changed(X=host_view(self.X))
 
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""

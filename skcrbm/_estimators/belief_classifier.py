@@ -1,23 +1,33 @@
 """The associative deep belief network."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._checks import layer_seeds
 from .._data.statistics import ColumnStatistics
-from .._training.records import RBMSettings
-from .._training.stacking import Unfolding
-from .base.classifier import ClassSamplerMixin
-from .base.nested import layer_sizes
-from .base.network import BaseNetworkClassifier
-from .base.rbm import BaseRBM
-from .base.stacks import sample_stack
-from .base.templates import layer_rbms
-from .base.transformer import BaseRBMTransformer
+from .._inference.network import network_outputs
+from .._kernels.elementary import log_softmax
+from .._typing import Array, Matrix
+from .base import ESTIMATOR, as_list
 from .classification_rbm import ClassificationRBM
+from .network import BaseNetwork
+from .predictors import (
+    BaseClassifier,
+    ClassSamplerMixin,
+)
+from .rbm import (
+    BaseRBM,
+    BaseRBMTransformer,
+    sample_stack,
+)
+from .templates import (
+    layer_rbms,
+)
 
 
-class DeepBeliefClassifier(ClassSamplerMixin, BaseNetworkClassifier):
+@dataclass(**ESTIMATOR)
+class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
     """An associative deep belief network: a classification RBM on plain RBMs.
 
     Mean activations pass up through the plain layers, and the top RBM classifies them
@@ -79,15 +89,18 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseNetworkClassifier):
     """
 
     _associative = True
+    _example_template = "ClassificationRBM"
+
+    _: KW_ONLY
+    class_weight: Any = None
+    unlabeled: Any = None
 
     def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
         return sample_stack(self.rbms_, n_samples, y, random_state, **chain)
 
-    def _unfolding(self) -> Unfolding:
-        return Unfolding()
-
-    def _layer_rbms(self, statistics: ColumnStatistics, seed: int) -> list[Any]:
-        sizes = layer_sizes(self, default_depth=2)
+    def _layer_rbms(
+        self, sizes: Sequence[int | None], statistics: ColumnStatistics, seed: int
+    ) -> list[Any]:
         kinds: list[type[BaseRBM]] = [BaseRBMTransformer] * (len(sizes) - 1)
         seeds = layer_seeds(self.random_state, len(sizes))
         reason = "In this layer of a deep belief network"
@@ -97,7 +110,12 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseNetworkClassifier):
         self._hand_down(rbms, reason)
         return rbms
 
-    def _polishing(
-        self, rbms: Sequence[Any], by_layer: Sequence[RBMSettings]
-    ) -> int | None:
-        return 0 if len(rbms) == 1 else None
+    def _log_posterior(self, X: Matrix) -> Array:
+        return network_outputs(self._fitted_network(X), X, log_softmax)
+
+    @property
+    def _learns_fill_values(self) -> bool:  # type: ignore[override]
+        top = (as_list(self.rbm) or [self.rbm])[-1]
+        return isinstance(
+            getattr(top, "alpha", "auto") if self.alpha is None else self.alpha, str
+        )

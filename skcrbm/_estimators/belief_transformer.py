@@ -3,26 +3,35 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
 
 from .._checks import layer_seeds
 from .._data.matrices import output_dtype
+from .._data.tables import check_table
 from .._inference.rbm import hidden_means, inputs_above
 from .._runtime.tasks import with_callbacks
-from .._training.auto import DataShape
-from .._training.stacking import train_stack
+from .._training.stacking import fit_stack
 from .._typing import Array
-from .base.attributes import read_model
-from .base.estimator import ESTIMATOR, fitted_method
-from .base.nested import BaseNestedModel, layer_sizes
-from .base.stacks import fitted_rbms, pretrain, sample_stack, stack_settings
-from .base.templates import layer_rbms
-from .base.transformer import BaseRBMTransformer
+from .attributes import read_model
+from .base import ESTIMATOR, BaseModel, fitted_method
+from .rbm import (
+    BaseRBMTransformer,
+    sample_stack,
+)
+from .templates import (
+    fitted_layers,
+    layer_plan,
+    layer_rbms,
+    layer_sizes,
+)
 
 
 @dataclass(**ESTIMATOR)
 class DeepBeliefTransformer(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNestedModel
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel
 ):
     """A stack of RBMs, each trained on the mean activations of the one below.
 
@@ -76,7 +85,7 @@ class DeepBeliefTransformer(
 
     @with_callbacks
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
     ) -> "DeepBeliefTransformer":
         """Train the layers one after another, from the bottom up.
 
@@ -88,6 +97,8 @@ class DeepBeliefTransformer(
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             Relative weights. Rows of zero weight are left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group are never parted when an RBM holds some out.
 
         Returns
         -------
@@ -95,16 +106,16 @@ class DeepBeliefTransformer(
             The fitted estimator.
         """
         with self._fitting(X, y, sample_weight) as task:
-            rows = self._training_rows(X, y, sample_weight, reset=True)
             sizes = layer_sizes(self, default_depth=2)
+            rows = self._training_rows(
+                check_table(self, X, reset=True), y, sample_weight, groups
+            )
             kinds = [BaseRBMTransformer] * len(sizes)
             seeds = layer_seeds(self.random_state, len(sizes))
             reason = "In an unsupervised stack"
             rbms = layer_rbms(self, sizes, kinds, seeds, rows.statistics, reason)
-            by_layer = stack_settings(rbms, DataShape.of(rows.statistics, 0))
-            task.begin_fit(len(rbms))
-            train_stack(rows, by_layer, lambda at, fed: pretrain(task, rbms[at], fed))
-            self.rbms_ = fitted_rbms(self, rbms)
+            layers = [layer_plan(rbm, self) for rbm in rbms]
+            self.rbms_ = fitted_layers(layers, fit_stack(layers, rows, task), self, X)
         return self
 
     @fitted_method

@@ -6,22 +6,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, draw_seeds
 from .._data.reader import Reader
-from .._training.auto import DataShape
+from .._training import auto
 from .._training.continuation import taken_over
-from .._training.monitor import Monitor
+from .._training.monitor import History
+from .._training.records import RBMResult
 from .._training.settings import rbm_settings
-from .base.attributes import copy_columns, read_parameters, write_reader, write_settings
-from .base.transformer import BaseRBMTransformer
-
-# What BernoulliRBM always does.
-_SCIKIT_LEARNS_TRAINING: dict[str, Any] = {
-    "sampler": "pcd",
-    "solver": "sgd",
-    "momentum": 0.0,
-    "shuffle": False,
-    "centering": False,
-    "init": "small",
-}
+from . import attributes
+from .attributes import set_attributes
+from .rbm import BaseRBMTransformer
 
 
 class BernoulliRBMTransformer(BaseRBMTransformer):
@@ -204,7 +196,8 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         if not isinstance(rbm, BernoulliRBM):
             raise TypeError(f"rbm must be scikit-learn's BernoulliRBM, got {rbm!r}.")
         check_is_fitted(rbm)
-        (n_hidden, n_visible), dtype = rbm.components_.shape, rbm.components_.dtype
+        n_hidden, n_visible = rbm.components_.shape
+        dtype = rbm.components_.dtype
         ours = cls(
             n_hidden,
             learning_rate=rbm.learning_rate,
@@ -213,15 +206,23 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
             dtype=dtype.name,
             verbose=rbm.verbose,
             random_state=rbm.random_state,
-            **_SCIKIT_LEARNS_TRAINING,
+            sampler="pcd",
+            solver="sgd",
+            momentum=0.0,
+            shuffle=False,
+            centering=False,
+            init="small",
         )
-        copy_columns(rbm, ours)
-        write_reader(ours, Reader())
-        _, seed = ours._seeds = draw_seeds(ours.random_state, 2)
-        ours._store(
-            taken_over(read_parameters(rbm), rbm.h_samples_, seed, dtype), Monitor()
+        seeds = draw_seeds(ours.random_state, 2)
+        start = taken_over(
+            attributes.read_parameters(rbm), rbm.h_samples_, seeds[1], dtype
         )
-        write_settings(
-            ours, rbm_settings(Parameters(ours), DataShape(1, n_visible, 0), 1)
+        parameters = ours.get_params()
+        shape = auto.DataShape(auto.FEATURES, 1, n_visible)
+        settings = rbm_settings(Parameters(parameters), shape, 1)
+        result = RBMResult(
+            start, History(), seeds, settings=settings, parameters=parameters
         )
-        return ours
+        return set_attributes(
+            ours, attributes.of_rbm(result) | attributes.of_columns(rbm, Reader())
+        )

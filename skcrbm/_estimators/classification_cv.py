@@ -5,10 +5,11 @@ from typing import Any
 
 from .._data.labels import split_labels
 from .._typing import Array
-from .base.classifier import BaseClassifier
-from .base.estimator import ESTIMATOR
-from .base.search import BaseSearch, member_template
-from .classification_rbm import ClassificationRBM
+from .base import ESTIMATOR
+from .predictors import (
+    BaseClassifier,
+)
+from .search import BaseSearch, member_template
 
 
 @dataclass(**ESTIMATOR)
@@ -78,8 +79,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     True
     """
 
-    _member = ClassificationRBM
-    _auto_alphas = 0.0, 0.01, 0.1
+    _example_template = "ClassificationRBM"
+    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None
@@ -88,7 +89,3 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         self, y: Any, n_rows: int | None, name: str
     ) -> tuple[Array, Array]:
         return split_labels(y, n_rows, name, member_template(self).unlabeled)
-
-    @property
-    def _learns_from_blanks(self) -> bool:
-        return True

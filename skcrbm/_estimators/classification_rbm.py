@@ -8,10 +8,9 @@ import numpy as np
 from .._data.labels import distinct_classes
 from .._runtime.tasks import with_callbacks
 from .._typing import Array, Matrix
-from .base.classifier import BaseClassifier
-from .base.estimator import ESTIMATOR
-from .base.posterior import log_posterior
-from .base.rbm import BaseSupervisedRBM
+from .base import ESTIMATOR
+from .predictors import BaseClassifier, log_posterior
+from .rbm import BaseSupervisedRBM
 
 
 @dataclass(**ESTIMATOR)
@@ -234,8 +233,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
                 "partial_fit cannot see the whole stream, so class_weight='balanced' "
                 "is not defined. Pass a dict, for example from compute_class_weight."
             )
-        with self._fitting(X, y, sample_weight, partial=True) as task:
-            resumes = self._resumes(partial=True)
+        with self._fitting(X, y, sample_weight) as task:
+            resumes = self.__sklearn_is_fitted__()
             if classes is not None:
                 classes, _ = self._split_labels(classes, None, "classes")
                 classes = distinct_classes(classes, "classes")
@@ -248,15 +247,12 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
                 raise ValueError(
                     "classes must be passed on the first call to partial_fit."
                 )
-            rows = self._training_rows(
-                X, y, sample_weight, reset=not resumes, streaming=True
-            )
-            self._train(task, rows, partial=True)
+            self._fit(task, X, y, sample_weight, partial=True)
         return self
 
     def _log_posterior(self, X: Matrix) -> Array:
         return log_posterior(self, X)
 
     @property
-    def _learns_from_blanks(self) -> bool:
+    def _learns_fill_values(self) -> bool:
         return isinstance(self.alpha, str)

@@ -2,8 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from .base.estimator import ESTIMATOR
-from .base.transformer import BaseRBMTransformer
+from .base import ESTIMATOR
+from .rbm import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)

@@ -10,10 +10,9 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import Parameters, layer_seeds
+from .._checks import layer_seeds
 from .._data.codings.category import Category
 from .._data.encoding import ColumnChoice
 from .._data.imputed import (
@@ -23,37 +22,31 @@ from .._data.imputed import (
     is_marker,
     rearranged,
 )
-from .._data.inputs import check_weights, dispatched, mark_missing, tame_weights
+from .._data.inputs import dispatched, mark_missing
 from .._data.matrices import LazyMatrix, output_dtype
-from .._data.reader import Purpose, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
 from .._devices import on_device, place, to_host
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
-from .._runtime.tasks import with_callbacks
-from .._training import auto
-from .._training.auto import DataShape
-from .._training.completion import BATCH_SIZE, fine_tune_completion
-from .._training.monitor import Monitor
-from .._training.records import Checkpoint
+from .._runtime.tasks import Observer, with_callbacks
+from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
-from .base.attributes import (
-    read_checkpoint,
-    read_model,
-    read_reader,
-    write_checkpoint,
-    write_reader,
+from . import attributes
+from .attributes import read_model, read_reader, set_attributes, table_model
+from .base import ESTIMATOR, BaseModel, column_choice, fitted_method
+from .tabular_rbm import TabularRBM
+from .templates import (
+    fitted_layers,
+    layer_plan,
+    single_rbm,
+    table_rbm,
+    unfrozen,
 )
-from .base.estimator import ESTIMATOR, fitted_method
-from .base.nested import BaseNestedModel
-from .base.stacks import fitted_rbms, pretrain
-from .base.templates import single_rbm, table_rbm
-from .tabular_rbm import TabularRBM, exact_choice, table_model
 
 
 @dataclass(**ESTIMATOR)
-class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
+class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     """Fill in missing values from an RBM, given the rest of the row.
 
     A table with more than numbers, or one that is to be binned, gets a ``TabularRBM``.
@@ -137,7 +130,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
     random_state: Any = None
 
     @with_callbacks
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> "RBMImputer":
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> "RBMImputer":
         """Train the RBM, and fine-tune its inference.
 
         Parameters
@@ -148,6 +143,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             Relative weights. Rows of zero weight are left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group are never parted when an RBM holds some out.
 
         Returns
         -------
@@ -155,63 +152,44 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             The fitted estimator.
         """
         with self._fitting(X, y, sample_weight) as task:
-            given = Parameters(self)
-            keep_empty, draws = map(
-                given.flag, ["keep_empty_features", "sample_posterior"]
-            )
             table = check_table(self, X, reset=True)
             whole_table = self._is_whole_table(table)
             table = self._marked(table, whole_table)
-            weights = tame_weights(
-                check_weights(sample_weight, table.shape[0], "sample_weight")
-            )
+            rows = self._training_rows(table, y, sample_weight, groups)
+            encoding = read_reader(self).encoding
+            if encoding and not encoding.infers:
+                raise TypeError(
+                    "A frozen rbm that encodes its columns must be a TabularRBM."
+                )
             rbm_seed, seed = layer_seeds(self.random_state, 2)
-            self._draws = {"state": Generator(seed).state}
-            rows = self._learned_rows(table, weights, whole_table)
-            n_epochs = given.integer(
-                "max_iter", 0, 0 if draws else self._auto_epochs(rows)
-            )
             if whole_table:
                 rbm = table_rbm(self, rbm_seed)
             else:
                 rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
-            (model,) = pretrain(task.begin_fit(2), rbm, rows).members
-            (self.rbm_,) = fitted_rbms(self, [rbm])
-            observed, encoding = model.observed, read_reader(self).encoding
-            if encoding:
-                observed = np.array(
-                    [not coding.is_empty for coding in encoding.codings]
-                )
-            self._kept = np.flatnonzero(observed | keep_empty)
+            plan = layer_plan(rbm, self)
+            self._draws = {"state": Generator(seed).state}
+            self._kept = self._kept_columns(table)
             self._indicated = (
-                _with_blanks(table) if given.flag("add_indicator") else None
+                _with_missing(table) if self._given.flag("add_indicator") else None
             )
-            if dropped := np.flatnonzero(~(observed | keep_empty)).tolist():
-                names = (
-                    dropped
-                    if table.column_names is None
-                    else table.column_names[dropped].tolist()
-                )
-                warnings.warn(
-                    f"Skipping features without any observed values: {names}. Set "
-                    "keep_empty_features=True to keep them.",
-                    UserWarning,
-                    stacklevel=2,
-                )
-            tuned, monitor, rng = None, Monitor(), Generator(seed)
-            with (
-                task.running("fine-tuning", n_epochs) as run,
-                self._reporting(run, monitor, n_epochs),
-            ):
-                if n_epochs:
-                    start, absences = (
-                        read_checkpoint(self.rbm_),
-                        encoding.absences if encoding else None,
-                    )
-                    tuned = fine_tune_completion(
-                        start, rows.viewed_on_host(), n_epochs, monitor, rng, absences
-                    )
-            self._store(tuned, monitor)
+
+            def fitted(result: ImputerResult) -> dict[str, Any]:
+                (rbm,) = fitted_layers([plan], [result.rbm], self, X)
+                tuned = result.fine_tuned
+                return {
+                    "rbm_": rbm,
+                    "_unfolded": tuned
+                    and set_attributes(copy(rbm), attributes.of_checkpoint(tuned)),
+                    "n_iter_": len(result.history.losses),
+                    "loss_curve_": result.history.losses,
+                }
+
+            absences = encoding.absences if encoding else None
+            observer = Observer(self, fitted)
+            result = fit_imputer(
+                plan, self._given, rows, absences, seed, task, observer
+            )
+            set_attributes(self, fitted(result))
         return self
 
     @property
@@ -247,7 +225,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         empty = np.flatnonzero(~read_model(self.rbm_).observed).tolist()
         table = self._marked(check_table(self, X), whole_table, empty)
         rng = None
-        if Parameters(self).flag("sample_posterior"):
+        if self._given.flag("sample_posterior"):
             rng = Generator(0)
             rng.state = self._draws["state"]
         filled = (
@@ -276,7 +254,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         """
         if self._indicated is None:
             raise ValueError("inverse_transform needs a fit with add_indicator=True.")
-        kept, rows = to_host(self._kept).tolist(), to_host(X)
+        kept = to_host(self._kept).tolist()
+        rows = to_host(X)
         if (width := len(kept) + len(self._indicated),) != np.shape(rows)[1:]:
             raise ValueError(
                 f"X has shape {np.shape(rows)}, but transform gives {width} columns."
@@ -317,10 +296,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
 
     def _filled_table(self, table: Table, rng: Generator | None) -> Any:
         tuned = None if rng else self._unfolded
-        model, kept = (
-            replace(table_model(tuned or self.rbm_), fine_tuned=bool(tuned)),
-            to_host(self._kept),
-        )
+        model = replace(table_model(tuned or self.rbm_), fine_tuned=bool(tuned))
+        kept = to_host(self._kept)
         filled = filled_in(
             table, read_reader(self).schema, *model.imputations(table, rng)
         )
@@ -338,11 +315,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         return rearranged(filled, kept, kept[empty], added)
 
     def _filled_numbers(self, X: Matrix, rng: Generator | None) -> Matrix:
-        reader, rbm = (
-            read_reader(self),
-            self.rbm_ if rng else self._unfolded or self.rbm_,
-        )
-        filled = imputed(read_model(rbm), X, reader, rng)
+        rbm = self.rbm_ if rng else self._unfolded or self.rbm_
+        filled = imputed(read_model(rbm), X, read_reader(self), rng)
         whole = filled[:] if isinstance(filled, LazyMatrix) else filled
         out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
         if self._indicated is None:
@@ -360,7 +334,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
         return mixed and reader.schema is not None
 
     def _is_whole_table(self, table: Table) -> bool:
-        choice, rbm = self._column_choice(), getattr(self.rbm, "estimator", self.rbm)
+        choice = column_choice(self)
+        rbm = unfrozen(self.rbm)
         mixed = any(
             c.content != "number" or c.has_categorical_dtype
             for c in table.separate or []
@@ -373,6 +348,37 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             or bool(choice.listed(table).any())
             or bool(wanted and (in_table_form or isinstance(choice.n_bins, int)))
         )
+
+    def _column_choice(self, table: Table) -> ColumnChoice:
+        if not self._is_whole_table(table):
+            return ColumnChoice()
+        choice = column_choice(self)
+        return replace(choice, n_bins=choice.n_bins or "auto", whole_table=True)
+
+    def _kept_columns(self, table: Table) -> Array:
+        """Those that have had a value, and on request the others."""
+        reader = read_reader(self)
+        kept = (
+            np.ones(table.shape[1], bool)
+            if reader.low is None
+            else ~np.isnan(reader.low)
+        )
+        if reader.encoding:
+            kept = np.array([not coding.is_empty for coding in reader.encoding.codings])
+        kept |= self._given.flag("keep_empty_features")
+        if not kept.all():
+            names = (
+                np.arange(len(kept))
+                if table.column_names is None
+                else table.column_names
+            )
+            warnings.warn(
+                f"Skipping features without any observed values: {names[~kept].tolist()}. "
+                "Set keep_empty_features=True to keep them.",
+                UserWarning,
+                stacklevel=3,
+            )
+        return np.flatnonzero(kept)
 
     def _marked(
         self, table: Table, whole_table: bool, empty: Container[int] = ()
@@ -390,36 +396,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseNestedModel):
             table, separate=[c.without(self.missing_values) for c in table.columns]
         )
 
-    def _learned_rows(self, table: Table, weights: Array, whole_table: bool) -> Rows:
-        labels, choice = np.zeros(len(weights), np.intp), self._column_choice()
-        if isinstance(self.rbm, FrozenEstimator):
-            reader, rows = self._learn_reader(table, labels, weights, Purpose(), None)
-        else:
-            exact = exact_choice(replace(choice, n_bins=choice.n_bins or "auto"))
-            choice = exact if whole_table else ColumnChoice()
-            reader, rows = learn_reader(table, labels, weights, choice, Purpose(), None)
-        if reader.encoding and not reader.encoding.infers:
-            raise TypeError(
-                "A frozen rbm that encodes its columns must be a TabularRBM."
-            )
-        write_reader(self, reader)
-        return rows
 
-    def _store(self, result: Checkpoint | None, monitor: Monitor) -> None:
-        self._unfolded = result and copy(self.rbm_)
-        if result:
-            write_checkpoint(self._unfolded, result)
-        self.n_iter_, self.loss_curve_ = len(monitor.losses), list(monitor.losses)
-
-    def _auto_epochs(self, rows: Rows) -> int:
-        shape = DataShape(
-            len(rows), self.n_features_in_, 0, whole_table=bool(rows.layout)
-        )
-        frozen = isinstance(self.rbm, FrozenEstimator)
-        return 0 if frozen else auto.max_iter(shape, len(rows), BATCH_SIZE)
-
-
-def _with_blanks(table: Table) -> list[int]:
+def _with_missing(table: Table) -> list[int]:
     if table.separate:
         return [j for j, cells in enumerate(table.separate) if cells.missing.any()]
     ones = np.ones(table.shape[0], np.intp)

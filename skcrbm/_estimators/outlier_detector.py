@@ -5,25 +5,27 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OutlierMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
-from .._checks import Parameters
 from .._data.encoding import ColumnChoice
 from .._data.tables import Table, check_table
 from .._inference.table import threshold
 from .._runtime.tasks import with_callbacks
 from .._training import auto
+from .._training.records import RBMPlan
+from .._training.stacking import fit_layer
 from .._typing import Array
-from .base.estimator import ESTIMATOR, fitted_method
-from .base.nested import BaseNestedModel
-from .base.stacks import fitted_rbms, pretrain
-from .base.templates import table_rbm
-from .tabular_rbm import exact_choice, table_model
+from .attributes import table_model
+from .base import ESTIMATOR, BaseModel, column_choice, fitted_method
+from .templates import (
+    fitted_layers,
+    layer_plan,
+    table_rbm,
+)
 
 
 @dataclass(**ESTIMATOR)
-class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
+class RBMOutlierDetector(OutlierMixin, BaseModel):
     """Find the rows whose cells do not fit together, in a table of any columns.
 
     A cell is odd if the rest of its row makes it less likely than it is in its column,
@@ -82,7 +84,7 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
 
     @with_callbacks
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
     ) -> "RBMOutlierDetector":
         """Train the model of the table, and set the threshold.
 
@@ -94,6 +96,8 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
             Ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             Relative weights in training. Rows of zero weight are left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group are never parted when an RBM holds some out.
 
         Returns
         -------
@@ -101,18 +105,15 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
             The fitted estimator.
         """
         with self._fitting(X, y, sample_weight) as task:
-            share = Parameters(self).real(
-                "contamination", 0, 0.5, closed="right", auto=0.0
-            )
-            rbm = table_rbm(self, self.random_state)
-            rows = self._training_rows(X, y, sample_weight, reset=True)
-            if not isinstance(rbm, FrozenEstimator) and Parameters(rbm).is_auto(
-                "weight_decay"
-            ):
-                rbm.set_params(weight_decay=auto.detector_decay(len(rows)))
-            pretrain(task.begin_fit(1), rbm, rows)
-            (self.rbm_,) = fitted_rbms(self, [rbm])
-            scores = self._cell_scores(check_table(self, X)).sum(axis=1)[rows.index]
+            share = self._given.real("contamination", 0, 0.5, closed="right", auto=0.0)
+            plan = layer_plan(table_rbm(self, self.random_state), self)
+            table = check_table(self, X, reset=True)
+            rows = self._training_rows(table, y, sample_weight, groups)
+            if isinstance(plan, RBMPlan) and plan.given.is_auto("weight_decay"):
+                plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
+            result = fit_layer(plan, rows, task.begin_fit(1))
+            (self.rbm_,) = fitted_layers([plan], [result], self, X)
+            scores = table_model(self.rbm_).ordinariness(table).sum(axis=1)[rows.index]
             self.offset_ = threshold(scores, rows.weights, share)
         return self
 
@@ -130,7 +131,7 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
         ndarray of shape (n_samples, n_features)
             In nats, at most 0. A row's lowest is the cell to look at first.
         """
-        return self._cell_scores(check_table(self, X))
+        return table_model(self.rbm_).ordinariness(check_table(self, X))
 
     def score_samples(self, X: Any) -> Array:
         """Compute how ordinary each row is: the sum of its ``score_cells``.
@@ -182,8 +183,5 @@ class RBMOutlierDetector(OutlierMixin, BaseNestedModel):
         tags.input_tags.sparse = tags.array_api_support = False
         return tags
 
-    def _column_choice(self) -> ColumnChoice:
-        return exact_choice(super()._column_choice())
-
-    def _cell_scores(self, table: Table) -> Array:
-        return table_model(self.rbm_).ordinariness(table)
+    def _column_choice(self, table: Table) -> ColumnChoice:
+        return column_choice(self, whole_table=True)

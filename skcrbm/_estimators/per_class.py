@@ -1,40 +1,43 @@
 """One RBM for each class."""
 
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.parallel import Parallel, delayed
 
-from .._checks import Parameters, check_integer, draw_seeds
+from .._checks import check_integer, draw_seeds
 from .._data.labels import repeat_scalar
 from .._data.matrices import new_result
-from .._data.rows import Rows
+from .._data.tables import check_table
 from .._devices import place, to_host, wrap
-from .._inference.network import class_free_energies, per_class_log_probabilities
+from .._inference.network import (
+    per_class_log_probabilities,
+)
 from .._kernels.random import Generator
 from .._models.parameters import Layer
-from .._runtime.memory import require_memory
-from .._runtime.tasks import Task, with_callbacks
-from .._training import auto
-from .._training.auto import DataShape
-from .._training.softmax import train_softmax
+from .._runtime.tasks import with_callbacks
+from .._training.per_class import fit_per_class
 from .._typing import Array, Matrix
-from .base.attributes import read_model, read_reader, without_columns
-from .base.classifier import BaseClassifier, ClassSamplerMixin
-from .base.estimator import ESTIMATOR
-from .base.nested import BaseNestedModel, train_as_task
-from .base.rbm import BaseRBM
-from .base.stacks import fitted_rbms, stack_settings
-from .base.templates import single_rbm
-
-_UNTRAINED = {"max_iter": 0, "early_stopping": False}
+from . import attributes
+from .attributes import read_model, read_reader, set_attributes
+from .base import ESTIMATOR
+from .predictors import (
+    BaseClassifier,
+    ClassSamplerMixin,
+)
+from .rbm import (
+    fitted_rbm,
+    rbm_plan,
+)
+from .templates import (
+    single_rbm,
+)
 
 
 @dataclass(**ESTIMATOR)
-class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
+class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     """One unsupervised RBM for each class, and a softmax over their free energies.
 
     Each RBM knows its class's density only up to a constant of its own, so the free
@@ -105,7 +108,9 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
     random_state: Any = None
 
     @with_callbacks
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "PerClassRBMClassifier":
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> "PerClassRBMClassifier":
         """Train the RBMs, and then the softmax layer on the same rows.
 
         Parameters
@@ -117,6 +122,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         sample_weight : array-like of shape (n_samples,), default=None
             Relative weights. Rows of zero weight are left out altogether. A class
             that has no other gets an untrained RBM, and next to no probability.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group are never parted when an RBM holds some out.
 
         Returns
         -------
@@ -124,16 +131,20 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
             The fitted estimator.
         """
         with self._fitting(X, y, sample_weight) as task:
-            rows = self._training_rows(X, y, sample_weight, reset=True)
-            weighted, _ = self._weigh_classes(rows, None)
-            decay = auto.weight_decay(DataShape.of(rows.statistics, self._n_classes))
-            self.weight_decay_ = Parameters(self).real("weight_decay", 0, auto=decay)
-            self.rbms_ = self._fit_rbms(task, rows)
-            totals = np.bincount(rows.labels, rows.weights, self._n_classes)
-            self.class_prior_ = totals / totals.sum()
-            energies = class_free_energies(list(map(read_model, self.rbms_)), rows.X)
-            layer = train_softmax(weighted.with_features(energies), self.weight_decay_)
-            self.energy_coef_, self.energy_intercept_ = layer.weights, layer.bias
+            if isinstance(self.rbm, FrozenEstimator):
+                raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
+            rows = self._training_rows(
+                check_table(self, X, reset=True), y, sample_weight, groups
+            )
+            plan = rbm_plan(
+                single_rbm(self, rows.statistics, 0, "To model one class"), self
+            )
+            result = fit_per_class(plan, self._given, self.classes_, rows, task)
+            self.rbms_ = [fitted_rbm(plan, each, self, X) for each in result.rbms]
+            self.class_prior_ = result.prior
+            self.weight_decay_ = result.weight_decay
+            self.energy_coef_ = result.softmax.weights
+            self.energy_intercept_ = result.softmax.bias
         return self
 
     def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
@@ -155,9 +166,10 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
                     f"The class {self.classes_.tolist()[label]!r} had no row of "
                     "positive sample_weight, so none can be drawn."
                 )
-            drawn = without_columns(self.rbms_[label]).sample(
-                count, random_state=seeds[label], **chain
+            rbm = set_attributes(
+                copy(self.rbms_[label]), attributes.of_units(X.shape[1])
             )
+            drawn = rbm.sample(count, random_state=seeds[label], **chain)
             X[labels == label] = wrap(drawn)
         rng = None if chain["means"] else Generator(label_seed)
         return read_reader(self).rows(X, rng), place(self.classes_[labels], X)
@@ -168,32 +180,3 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier, BaseNestedModel):
         return per_class_log_probabilities(
             list(map(read_model, self.rbms_)), softmax, X
         )
-
-    def _fit_rbms(self, task: Task, rows: Rows) -> list[BaseRBM]:
-        if isinstance(self.rbm, FrozenEstimator):
-            raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
-        counts = np.bincount(rows.labels, minlength=len(self.classes_))
-        template = single_rbm(self, rows.statistics, 0, "To model one class")
-        shape = DataShape.of(rows.statistics, 0)
-        n_weights = stack_settings([template], shape)[0].n_hidden * shape.n_features
-        require_memory(
-            8 * len(counts) * (n_weights + 2 * rows.X.shape[0]),
-            f"One RBM for each of {len(counts):,} classes, with their free energies,",
-            "Use ClassificationRBM",
-        )
-        task.begin_fit(len(counts))
-        # Sent late, a class hears of a Ctrl-C that came before it.
-        rbms = Parallel(self.n_jobs, batch_size=1, pre_dispatch="n_jobs")(
-            delayed(train_as_task)(
-                task.subtask("class").for_worker(),
-                clone(template).set_params(
-                    random_state=seed, **{} if counts[label] else _UNTRAINED
-                ),
-                (rows[rows.labels == label] if counts[label] else rows[:1]).portable(),
-                None,
-                population=rows.statistics,
-                may_try=False,
-            )
-            for label, seed in enumerate(draw_seeds(self.random_state, len(counts)))
-        )
-        return [fitted_rbms(self, [rbm])[0] for rbm in rbms]

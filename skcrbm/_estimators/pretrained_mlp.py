@@ -1,20 +1,25 @@
 """The network unfolded from RBMs."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._devices import to_host
+from .._inference.network import network_outputs
+from .._kernels.elementary import log_softmax
 from .._models.parameters import Layer
-from .base.estimator import ESTIMATOR
-from .base.network import BaseNetworkClassifier
-from .base.pretrained import BasePretrainedMLP
+from .._typing import Array, Matrix
+from .base import ESTIMATOR, as_list
+from .network import BasePretrainedMLP
+from .predictors import (
+    BaseClassifier,
+)
 
 
 @dataclass(**ESTIMATOR)
-class PretrainedMLPClassifier(BasePretrainedMLP, BaseNetworkClassifier):
+class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
     """A neural network with every layer started from an RBM.
 
     ``fit`` trains one RBM for each logistic hidden layer, from the bottom up, unfolds
@@ -159,6 +164,12 @@ default="labels_on_top"
     [(13, 10), (10, 3)]
     """
 
+    _example_template = "ClassificationRBM"
+
+    _: KW_ONLY
+    class_weight: Any = None
+    unlabeled: Any = None
+
     def to_sklearn(self, *, impute: bool = False) -> Any:
         """Copy the network into scikit-learn's own, for export or use without skcrbm.
 
@@ -188,12 +199,20 @@ default="labels_on_top"
         from sklearn.neural_network import MLPClassifier  # It is slow to import.
 
         check_is_fitted(self)
-        layers, classes = (
-            to_host(list(map(Layer, self.coefs_, self.intercepts_))),
-            self.classes_.copy(),
-        )
+        layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
+        classes = self.classes_.copy()
         if len(classes) == 2:
             layers[-1] = Layer(np.diff(layers[-1].weights), np.diff(layers[-1].bias))
         return self._exported(
             MLPClassifier, layers, classes[:1], impute, classes=classes
+        )
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        return network_outputs(self._fitted_network(X), X, log_softmax)
+
+    @property
+    def _learns_fill_values(self) -> bool:  # type: ignore[override]
+        top = (as_list(self.rbm) or [self.rbm])[-1]
+        return isinstance(
+            getattr(top, "alpha", "auto") if self.alpha is None else self.alpha, str
         )

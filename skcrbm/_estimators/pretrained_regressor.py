@@ -1,27 +1,25 @@
 """The regression network unfolded from RBMs."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.rows import Rows
-from .._data.statistics import column_statistics
 from .._devices import to_host
 from .._inference.network import network_outputs
 from .._models.parameters import Layer
-from .._training.monitor import Monitor
 from .._typing import Array
-from .base.estimator import ESTIMATOR, fitted_method
-from .base.pretrained import BasePretrainedMLP
-from .base.regressor import BaseRegressor, answer_dtype
+from .base import ESTIMATOR, fitted_method
+from .network import BasePretrainedMLP
+from .predictors import (
+    answer_dtype,
+)
 
 
 @dataclass(**ESTIMATOR)
-class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
+class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     """A neural network for regression, with every layer started from an RBM.
 
     ``fit`` trains one RBM for each logistic hidden layer, fits a linear output to the
@@ -100,7 +98,8 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
         ndarray of shape (n_samples,)
             The network's output.
         """
-        X, (centre, scale) = self._read(X), self._target_scaling
+        X = self._read(X)
+        centre, scale = self._target_scaling
         network = self._fitted_network(X)
         *hidden, top = network.layers
         # In standardised units, which float32 resolves whatever the target's offset.
@@ -131,21 +130,3 @@ class PretrainedMLPRegressor(BaseRegressor, BasePretrainedMLP):
         check_is_fitted(self)
         layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
         return self._exported(MLPRegressor, layers, np.zeros(1), impute)
-
-    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
-        target = column_statistics([(rows.labels[:, None], rows.weights)])
-        self._target_scaling = float(target.mean[0]), math.sqrt(target.variance[0])
-
-    def _as_outputs(self, labels: Array) -> Array:
-        centre, scale = self._target_scaling
-        return (labels - centre) / (scale or 1)
-
-    def _store(self, result: Sequence[Layer], monitor: Monitor) -> None:
-        (*hidden, top), (centre, scale) = result, self._target_scaling
-        super()._store(
-            [*hidden, Layer(top.weights * scale, top.bias * scale + centre)], monitor
-        )
-
-    @property
-    def _n_classes(self) -> int:
-        return 2  # The fewest cells that its RBMs may have.

@@ -1,12 +1,9 @@
 """The regression RBM that chooses its own settings."""
 
-from .._data.rows import Rows
-from .._training.calibration import calibrated_grid
-from .base.attributes import read_committee
-from .base.regressor import BaseDistributionRegressor, first_grid
-from .base.search import BaseSearch, member_template
-from .base.storage import opened_grid, stored_grid
-from .regression_rbm import RegressionRBM
+from .predictors import (
+    BaseDistributionRegressor,
+)
+from .search import BaseSearch
 
 
 class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
@@ -62,12 +59,3 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     """
 
     _example_template = "RegressionRBM"
-    _member = RegressionRBM
-    _auto_alphas = 0.0, 0.01
-
-    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
-        self._grid = first_grid(member_template(self), rows)
-
-    def _use_held_out(self, folds: list[Rows]) -> None:
-        models, grid = read_committee(self).members, opened_grid(self._grid)
-        self._grid = stored_grid(calibrated_grid(grid, models, folds))

@@ -4,17 +4,17 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._data.labels import repeat_scalar
-from .._data.rows import Rows
-from .._data.target import check_target, learn_grid
+from .._data.target import check_target
 from .._kernels.random import Generator
-from .._training.continuation import with_new_grid
 from .._typing import Array, Matrix
-from .base import attributes
-from .base.estimator import ESTIMATOR
-from .base.posterior import log_posterior
-from .base.rbm import BaseSupervisedRBM
-from .base.regressor import BaseDistributionRegressor, first_grid, target_cells
-from .base.storage import stored_grid
+from .base import ESTIMATOR
+from .predictors import (
+    BaseDistributionRegressor,
+    log_posterior,
+)
+from .rbm import (
+    BaseSupervisedRBM,
+)
 
 
 @dataclass(**ESTIMATOR)
@@ -89,16 +89,6 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     n_target_bins: int | str = "auto"
     categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
-
-    def _learn_target(self, rows: Rows, *, reset: bool) -> None:
-        if reset:
-            self._grid = first_grid(self, rows)
-            return
-        old = self._fitted_grid
-        new = learn_grid(rows.labels, rows.weights, target_cells(self), old)
-        earlier = attributes.read_checkpoint(self)
-        attributes.write_checkpoint(self, with_new_grid(earlier, old, new))
-        self._grid = stored_grid(new)
 
     def _log_posterior(self, X: Matrix) -> Array:
         return log_posterior(self, X)

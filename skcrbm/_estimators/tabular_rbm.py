@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -13,18 +13,17 @@ from .._checks import check_integer, check_steps
 from .._data.encoding import ColumnChoice
 from .._data.frames import as_rows
 from .._data.imputed import filled_in
-from .._data.rows import Rows
-from .._data.statistics import ColumnStatistics
-from .._data.tables import check_table
-from .._inference.table import TableModel, held_state, training_codes
+from .._data.tables import Table, check_table
+from .._inference.table import held_state
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
-from .._runtime.tasks import Task
-from .._training.auto import DataShape
 from .._typing import Array
-from .base import attributes
-from .base.estimator import ESTIMATOR, fitted_method
-from .base.transformer import BaseRBMTransformer
+from . import attributes
+from .attributes import table_model
+from .base import ESTIMATOR, column_choice, fitted_method
+from .rbm import (
+    BaseRBMTransformer,
+)
 
 
 @dataclass(**ESTIMATOR)
@@ -128,12 +127,14 @@ class TabularRBM(BaseRBMTransformer):
             raise TypeError(
                 f"given must be a dict of columns and values, got {given!r}."
             )
-        model, count = table_model(self), check_integer(n_samples, "n_samples", 1)
+        model = table_model(self)
+        count = check_integer(n_samples, "n_samples", 1)
         fixed = {
             self._place_of(name, "given"): value
             for name, value in (given or {}).items()
         }
-        states, values = np.full(self.n_features_in_, -1), {}
+        states = np.full(self.n_features_in_, -1)
+        values = {}
         for column, value in fixed.items():
             where = f"given[{self._column_name(column)!r}]"
             states[column], values[column] = held_state(
@@ -168,7 +169,8 @@ class TabularRBM(BaseRBMTransformer):
         data frame or ndarray, or a list of ``n_draws`` of them
             Of the kind of X. A column that was all blank in ``fit`` stays so.
         """
-        model, table = table_model(self), check_table(self, X)
+        model = table_model(self)
+        table = check_table(self, X)
         schema = attributes.read_reader(self).schema
 
         def completed(rng: Generator | None) -> Any:
@@ -176,7 +178,8 @@ class TabularRBM(BaseRBMTransformer):
 
         if n_draws is None:
             return completed(None)
-        count, rng = check_integer(n_draws, "n_draws", 1), seeded(random_state)
+        count = check_integer(n_draws, "n_draws", 1)
+        rng = seeded(random_state)
         require_memory(
             8 * count * math.prod(table.shape), f"n_draws={count:,}", "Lower it"
         )
@@ -201,8 +204,9 @@ class TabularRBM(BaseRBMTransformer):
         probabilities : ndarray of shape (n_samples, n_states)
             Exact, unless other cells of the row are unknown to the model.
         """
-        model, place = table_model(self), self._place_of(column, "column")
-        return model.conditional(model.states(check_table(self, X)), place)
+        model = table_model(self)
+        states = model.states(check_table(self, X))
+        return model.conditional(states, self._place_of(column, "column"))
 
     @fitted_method
     def score_cells(self, X: Any) -> Array:
@@ -220,7 +224,8 @@ class TabularRBM(BaseRBMTransformer):
             and other numbers densities in their own units. A blank scores its absence,
             or 0 in a column that had none.
         """
-        model, table = table_model(self), check_table(self, X)
+        model = table_model(self)
+        table = check_table(self, X)
         return (
             model.state_scores(model.states(table)) + model.log_shares(table)
         ).astype(table.dtype)
@@ -245,34 +250,8 @@ class TabularRBM(BaseRBMTransformer):
         tags.input_tags.sparse = tags.array_api_support = False
         return tags
 
-    def _shape(self, statistics: ColumnStatistics, n_unlabelled: int = 0) -> DataShape:
-        return replace(super()._shape(statistics), whole_table=True)
-
-    def _column_choice(self) -> ColumnChoice:
-        return exact_choice(super()._column_choice())
-
-    def _train(
-        self,
-        task: Task,
-        rows: Rows,
-        validation: Rows | None = None,
-        *,
-        partial: bool = False,
-        **options: Any,
-    ) -> None:
-        earlier = table_model(self).codes if self._resumes(partial=partial) else None
-        self._codes = {
-            "bits": np.zeros((1, 1), np.uint8)
-        }  # For a callback's snapshots.
-        super()._train(task, rows, validation, partial=partial, **options)
-        checkpoint = attributes.read_checkpoint(self)
-        n_seen, rng = (
-            checkpoint.state.statistics.n_rows,
-            Generator(self._seeds[1] + self.n_iter_),
-        )
-        self._codes = {
-            "bits": training_codes(checkpoint.model, rows, earlier, n_seen, rng)
-        }
+    def _column_choice(self, table: Table) -> ColumnChoice:
+        return column_choice(self, whole_table=True)
 
     def _log_share_of_state(self, X: Any) -> Array | float:
         table = check_table(self, X)
@@ -292,15 +271,3 @@ class TabularRBM(BaseRBMTransformer):
         ):
             return int(column) % self.n_features_in_
         raise ValueError(f"{argument} has {column!r}, which is not one of the columns.")
-
-
-def exact_choice(choice: ColumnChoice) -> ColumnChoice:
-    if choice.n_bins is None:
-        raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    return replace(choice, whole_table=True)
-
-
-def table_model(rbm: TabularRBM) -> TableModel:
-    encoding = attributes.read_reader(rbm).encoding
-    assert encoding
-    return TableModel(attributes.read_model(rbm), encoding, rbm._codes["bits"])

@@ -302,33 +302,34 @@ def posterior_gradient(
     pre_activation_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
-    log_sharpness: Array,
-    log_sharpness_gradient: Array,
+    log_inverse_temperature: Array,
+    log_inverse_temperature_gradient: Array,
 ) -> float:
     """Differentiate the weighted sum of share * logsumexp(logits) - logits[label].
 
     Here logits[i, k] is label_bias[k] plus the sum over j of softplus(a[i, j] +
-    label_weights[k, j]), for the pre-activation a. Unless ``log_sharpness`` is empty,
-    the logits are multiplied by its exponential, an inverse temperature. Return the
-    weighted sum of the log losses, which is the function itself when ``share`` is 1.
+    label_weights[k, j]), for the pre-activation a. Unless ``log_inverse_temperature``
+    is empty, the logits are multiplied by its exponential, an inverse temperature.
+    Return the weighted sum of the log losses, which is the function itself when
+    ``share`` is 1.
     """
-    log_sharpness_gradient[:] = 0
+    log_inverse_temperature_gradient[:] = 0
     label_weights_gradient[:] = 0
     label_bias_gradient[:] = 0
     loss = 0.0
     chunks = _gain_chunks(pre_activation, label_weights, with_activations=True)
     for rows, gains, activations in chunks:
         gains += label_bias
-        if len(log_sharpness):
-            gains *= np.exp(log_sharpness)
+        if len(log_inverse_temperature):
+            gains *= np.exp(log_inverse_temperature)
         log_posterior = log_softmax(gains)
         loss -= scalar(of_labels(log_posterior, labels[rows]) @ row_weights[rows])
         residual = share * np.exp(log_posterior)
         residual -= label_shares(labels[rows], len(label_bias))
         residual *= row_weights[rows, None]
-        if len(log_sharpness):
-            log_sharpness_gradient += (residual * log_posterior).sum()
-            residual *= np.exp(log_sharpness)
+        if len(log_inverse_temperature):
+            log_inverse_temperature_gradient += (residual * log_posterior).sum()
+            residual *= np.exp(log_inverse_temperature)
         label_bias_gradient += residual.sum(axis=0)
         np.matmul(
             residual[:, None], activations, out=pre_activation_gradient[rows, None]
@@ -339,25 +340,27 @@ def posterior_gradient(
 
 
 def expand_groups(
-    coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
+    coordinates: Array, first: Array, last: Array, coefficients: Array, out: Array
 ) -> None:
     """Turn coordinates in a smooth basis into the weights of one-of-K groups.
 
-    Row k belongs to the group of rows ``first[k]`` to ``last[k]``. ``recipe`` has four
-    rows: follows, share, ramp and slope. Row k of ``out`` is ramp[k] times its own
+    Row k belongs to the group of rows ``first[k]`` to ``last[k]``. ``coefficients`` has
+    four rows: follows, share, ramp and slope. Row k of ``out`` is ramp[k] times its own
     coordinates plus slope[k] times those of the group's first row, plus the previous
     row where follows[k] is 1. The group's mean, weighted by share, is then subtracted.
     """
-    follows, share, ramp, slope = (recipe[i][:, None] for i in range(4))
+    follows, share, ramp, slope = (coefficients[i][:, None] for i in range(4))
     steps = ramp * coordinates + slope * coordinates[first]
     climbed = (follows * steps).astype(np.float64).cumsum(axis=0)
     rows = (1 - follows) * steps + (climbed - climbed[first])
     out[:] = rows - _tails(share * rows, last)[first]
 
 
-def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -> None:
+def contract_groups(
+    gradient: Array, first: Array, last: Array, coefficients: Array
+) -> None:
     """The transpose of ``expand_groups``, in place."""
-    follows, share, ramp, slope = (recipe[i][:, None] for i in range(4))
+    follows, share, ramp, slope = (coefficients[i][:, None] for i in range(4))
     centred = gradient - share * _tails(gradient, last)[first]
     steps = follows * _tails(centred, last) + (1 - follows) * centred
     leads = (first == np.arange(len(first), like=first))[:, None]

@@ -120,9 +120,9 @@ def posterior_gradient(
     share: float,
     *gradients: Any,
 ) -> Any:
-    by_pre_activation, by_weight, by_bias, log_sharpness, _ = gradients
+    by_pre_activation, by_weight, by_bias, log_inverse_temperature, _ = gradients
     if (
-        len(log_sharpness)
+        len(log_inverse_temperature)
         or labels.is_floating_point()
         or not _are_few(pre_activation, label_weights)
     ):

@@ -23,7 +23,7 @@ class RowBasis:
     layout: Layout
     first: Array
     last: Array
-    recipe: Array
+    coefficients: Array
 
     @classmethod
     def of(cls, layout: Layout, mean: Array, dtype: DTypeLike) -> "RowBasis":
@@ -41,7 +41,7 @@ class RowBasis:
 
     def total_variance(self) -> float:
         """Of what the coordinates multiply; a unit in no group counts as 1."""
-        _, share, ramp, _ = self.recipe
+        _, share, ramp, _ = self.coefficients
         total = float((~self.layout.grouped).sum())
         for _, part in self.layout.groups():
             on = share[part]
@@ -54,7 +54,7 @@ class RowBasis:
     def centre(self, weights: Array, bias: Array) -> None:
         """In place, move each group's mean into the bias, which changes no output."""
         for group, part in self.layout.groups():
-            mean = self.recipe[1, part] @ weights[part]
+            mean = self.coefficients[1, part] @ weights[part]
             weights[group] -= mean
             bias += mean
 
@@ -68,7 +68,7 @@ class RowBasis:
                 out[part] -= (precision * out[part]).sum(axis=0) / precision.sum()
                 out[part] *= np.sqrt(precision)
                 continue
-            ramp, slope = self.recipe[2:, part][:, 1:].astype(np.float64)
+            ramp, slope = self.coefficients[2:, part][:, 1:].astype(np.float64)
             steps, slope = np.diff(out[part], axis=0) / ramp[:, None], slope / ramp
             line = slope @ steps / (1 + slope @ slope)
             out[part] = np.vstack([line, steps - np.outer(slope, line)])
@@ -86,14 +86,16 @@ class Basis:
         out[:] = coordinates
         for rows, start, width in self.blocks:
             source, target = (_block(v, rows, start, width) for v in (coordinates, out))
-            kernels.expand_groups(source, rows.first, rows.last, rows.recipe, target)
+            kernels.expand_groups(
+                source, rows.first, rows.last, rows.coefficients, target
+            )
         return out
 
     def contract(self, gradient: Array) -> None:
         """From the gradient for a vector to that for its coordinates, in place."""
         for rows, start, width in self.blocks:
             block = _block(gradient, rows, start, width)
-            kernels.contract_groups(block, rows.first, rows.last, rows.recipe)
+            kernels.contract_groups(block, rows.first, rows.last, rows.coefficients)
 
     def coordinates(self, vector: Array) -> Array:
         out = to_host(vector).copy()

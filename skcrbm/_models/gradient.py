@@ -115,7 +115,7 @@ def loss_delta(
         )
     batch, noisy = _complete(rbm, batch, objective, rng)
     targets = batch.labels if objective.unlabelled else targets
-    if noisy is None and gradient.sharpened:
+    if noisy is None and gradient.has_temperature:
         noisy = batch.inputs  # The inverse temperature is in the first term alone.
     if objective.dropout and alpha < 1:
         noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
@@ -226,9 +226,12 @@ def _posterior_phase(
         rbm.parameters.label_bias,
     )
     out = work.delta[rows], work.gradient.label_weights, work.gradient.label_bias
-    sharpness = rbm.parameters.log_sharpness, work.gradient.log_sharpness
+    inverse_temperature = (
+        rbm.parameters.log_inverse_temperature,
+        work.gradient.log_inverse_temperature,
+    )
     return kernels.posterior_gradient(
-        *model, labels, weights, float(share), *out, *sharpness
+        *model, labels, weights, float(share), *out, *inverse_temperature
     )
 
 

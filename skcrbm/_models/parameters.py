@@ -27,8 +27,8 @@ class RBMParameters:
 
     The weights, to which weight decay applies, are the first ``n_weights`` entries of
     ``vector``. Without ``variances``, ``log_variance`` is empty and every variance is
-    1. ``log_sharpness`` is the log of an inverse temperature that multiplies the
-    posterior's logits. It is empty unless ``sharpened``.
+    1. ``log_inverse_temperature`` is the log of an inverse temperature that multiplies
+    the posterior's logits. It is empty unless ``has_temperature``.
     """
 
     def __init__(
@@ -39,19 +39,19 @@ class RBMParameters:
         dtype: DTypeLike,
         variances: bool = False,
         like: Array | None = None,
-        sharpened: bool = False,
+        has_temperature: bool = False,
     ) -> None:
-        self.sharpened = sharpened
+        self.has_temperature = has_temperature
         self.shape = n_visible, n_hidden, n_classes
         self.n_weights = (n_visible + n_classes) * n_hidden
-        n_biases = sum(self.shape) + sharpened + n_visible * variances
+        n_biases = sum(self.shape) + has_temperature + n_visible * variances
         self._view(zeros(self.n_weights + n_biases, dtype, like))
 
     def _view(self, vector: Array) -> None:
         n_visible, n_hidden, n_classes = self.shape
         sizes = (
             *self.shape,
-            int(self.sharpened),
+            int(self.has_temperature),
             len(vector) - self.log_variance_part.start,
         )
         shapes = [(n_visible, n_hidden), (n_classes, n_hidden)]
@@ -62,7 +62,7 @@ class RBMParameters:
             self.visible_bias,
             self.hidden_bias,
             self.label_bias,
-            self.log_sharpness,
+            self.log_inverse_temperature,
             self.log_variance,
         ) = _views(self.vector, shapes + [(size,) for size in sizes])
 
@@ -73,7 +73,7 @@ class RBMParameters:
 
     @property
     def log_variance_part(self) -> slice:
-        return slice(self.n_weights + sum(self.shape) + self.sharpened, None)
+        return slice(self.n_weights + sum(self.shape) + self.has_temperature, None)
 
     @property
     def has_labels(self) -> bool:
@@ -93,18 +93,22 @@ class RBMParameters:
         self,
         dtype: DTypeLike,
         variances: bool | None = None,
-        sharpened: bool | None = None,
+        has_temperature: bool | None = None,
     ) -> "RBMParameters":
         """Return a copy, which may gain or lose variances and inverse temperature."""
         variances = self.has_variances if variances is None else variances
-        sharpened = self.sharpened if sharpened is None else sharpened
-        other = RBMParameters(*self.shape, dtype, variances, self.vector, sharpened)
+        has_temperature = (
+            self.has_temperature if has_temperature is None else has_temperature
+        )
+        other = RBMParameters(
+            *self.shape, dtype, variances, self.vector, has_temperature
+        )
         shared = slice(self.n_weights + sum(self.shape))
         other.vector[shared] = self.vector[shared]
         if variances and self.has_variances:
             other.log_variance[:] = self.log_variance
-        if sharpened and self.sharpened:
-            other.log_sharpness[:] = self.log_sharpness
+        if has_temperature and self.has_temperature:
+            other.log_inverse_temperature[:] = self.log_inverse_temperature
         return other
 
     def with_vector(self, vector: Array) -> "RBMParameters":

@@ -96,8 +96,8 @@ def class_logits(rbm: RBM, pre_activation: Array) -> Array:
 def posterior_logits(rbm: RBM, inputs: Inputs) -> Array:
     """The class logits, times the inverse temperature if there is one."""
     logits = class_logits(rbm, hidden_pre_activation(rbm, inputs))
-    if rbm.parameters.sharpened:
-        logits *= np.exp(rbm.parameters.log_sharpness)
+    if rbm.parameters.has_temperature:
+        logits *= np.exp(rbm.parameters.log_inverse_temperature)
     return logits
 
 
@@ -144,9 +144,9 @@ def expected_hidden(
     head = parameters.label_weights, parameters.label_bias
     unknown = (labels < 0).astype(pre_activation.dtype)
     out = rest, *map(np.empty_like, head)
-    no_sharpness = parameters.label_bias[:0]
+    no_inverse_temperature = parameters.label_bias[:0]
     kernels.posterior_gradient(
-        pre_activation, *head, known, unknown, 1.0, *out, *[no_sharpness] * 2
+        pre_activation, *head, known, unknown, 1.0, *out, *[no_inverse_temperature] * 2
     )
     rest += hidden_state(rbm, pre_activation, known, None, pre_activation)
     return np.clip(rest, 0, 1, out=rest)

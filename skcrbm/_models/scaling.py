@@ -135,9 +135,12 @@ class RBMScaling(Scaling):
     def scale_rbm(self, unscaled: RBMParameters, dtype: DTypeLike) -> RBMParameters:
         """The inverse of ``unscale_rbm``."""
         scaled = RBMParameters(
-            *unscaled.shape, dtype, unscaled.has_variances, sharpened=unscaled.sharpened
+            *unscaled.shape,
+            dtype,
+            unscaled.has_variances,
+            has_temperature=unscaled.has_temperature,
         )
-        scaled.log_sharpness[:] = unscaled.log_sharpness
+        scaled.log_inverse_temperature[:] = unscaled.log_inverse_temperature
         if unscaled.has_variances:
             scaled.log_variance[:] = unscaled.log_variance - 2 * self.log_scale
         layer = self.scale_layer(Layer(unscaled.weights, unscaled.hidden_bias))

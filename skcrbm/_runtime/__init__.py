@@ -1,1 +1,1 @@
-"""Threads, memory limits, Ctrl-C, progress and callbacks. Nothing here is a model."""
+"""Threads, memory limits, progress and callbacks. Nothing here is a model."""

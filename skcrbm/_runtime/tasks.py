@@ -8,12 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import sklearn
+from sklearn.base import clone
 from sklearn.utils.metadata_routing import get_routing_for_object
-
-from .interruption import Interruption
 
 #: The installed scikit-learn's major and minor version.
 SKLEARN_VERSION = tuple(map(int, sklearn.__version__.split(".")[:2]))
@@ -47,9 +46,29 @@ DURING_FIT = "_callback_fit_ctx", "_skl_callbacks_to_teardown"
 Snapshot: TypeAlias = Callable[[], dict[str, Any]]
 
 
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Observer:
+    """Who watches a run. Training passes it on, and never fits its ``estimator``.
+
+    Callbacks are told of that estimator, and ``snapshot`` gives its fitted attributes
+    for a result of the run.
+    """
+
+    estimator: Any
+    snapshot: Callable[[Any], dict[str, Any]]
+
+    @property
+    def title(self) -> str | None:
+        """Under which progress is shown, if it is."""
+        return type(self.estimator).__name__ if self.estimator.verbose else None
+
+
 def has_callbacks(estimator: Any) -> bool:
-    held = vars(estimator).keys() & {"_skl_callbacks", "_parent_callback_ctx"}
-    return _IS_KNOWN and bool(held)
+    names = "_skl_callbacks", "_parent_callback_ctx"
+    return _IS_KNOWN and any(hasattr(estimator, name) for name in names)
 
 
 @dataclass
@@ -59,7 +78,6 @@ class Task:
     estimator: Any
     data: dict[str, Any] = field(default_factory=dict)
     context: Any = None
-    interruption: Interruption | None = None
 
     def begin_fit(self, n_subtasks: int) -> "Task":
         if has_callbacks(self.estimator):
@@ -105,16 +123,35 @@ class Task:
         yield subtask
         subtask.end()
 
-    @contextmanager
-    def delegated_to(self, rbm: Any) -> Iterator[None]:
-        """This task is the fit of ``rbm``, which gets the callbacks that propagate."""
+    def delegate(
+        self,
+        observer: Observer,
+        parameters: dict[str, Any],
+        data: Callable[[], dict[str, Any]],
+        fit: Callable[["Task"], Result],
+    ) -> Result:
+        """Run this task as the ``fit`` of an inner estimator with these parameters.
+
+        Callbacks that propagate reach it, and so do those set on its template.
+        """
+        if not (self.context or has_callbacks(observer.estimator)):
+            return fit(Task(None))
+        estimator = clone(observer.estimator).set_params(**parameters)
+
+        @with_callbacks
+        def run(estimator: Any) -> Result:
+            inner = Task(estimator, {"y": self.data.get("y")} | data())
+            result = fit(inner)
+            inner.end(lambda: observer.snapshot(result))
+            return result
+
         if not self.context:
-            yield
-            return
-        with self.context.propagate_callback_context(rbm):
+            return run(estimator)
+        with self.context.propagate_callback_context(estimator):
             self.begin()
-            yield
+            result = run(estimator)
             self.end()
+        return result
 
 
 class Iterations:

@@ -8,36 +8,39 @@ from .._models.parameters import RBMParameters
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 
-#: A regression's logits start out multiplied by this, if it is purely discriminative.
-#: Its label weights can then stay small, where the posterior's mean is easy to move.
-FIRST_SHARPNESS = 8.0
 # The scales of the line and of the ramps, for the label weights and the label biases.
 _LABEL_WEIGHT_SCALES = 0.3, 0.02
 _LABEL_BIAS_SCALES = 0.7, 0.4
 
 
-def first_sharpness(settings: RBMSettings) -> float:
-    return FIRST_SHARPNESS ** (1 - settings.objective.alpha)
+def first_inverse_temperature(settings: RBMSettings) -> float:
+    """It is 1 for a generative model, whose posterior must be that of its energy."""
+    return (settings.task.inverse_temperature or 1) ** (1 - settings.objective.alpha)
 
 
 def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
-    blocks, dtype, n_hidden = [], settings.dtype, settings.n_hidden
-    layout, mean = data.statistics.layout, data.statistics.mean
+    blocks = []
+    dtype = settings.dtype
+    n_hidden = settings.n_hidden
+    layout = data.statistics.layout
+    mean = data.statistics.mean
     if layout and layout.grouped.any():
         blocks.append((RowBasis.of(layout, mean, dtype), 0, n_hidden))
     if grid := data.grid:
-        boost = FIRST_SHARPNESS / first_sharpness(settings)
+        boost = (settings.task.inverse_temperature or 1) / first_inverse_temperature(
+            settings
+        )
 
-        def over_cells(slope: float, roughness: float) -> RowBasis:
+        def over_bins(slope: float, roughness: float) -> RowBasis:
             layout = grid.layout(boost**0.5 * slope, boost * roughness)
             return RowBasis.of(layout, grid.shares, dtype)
 
         n_weights = (len(mean) + settings.n_classes) * n_hidden
         blocks.append(
-            (over_cells(*_LABEL_WEIGHT_SCALES), len(mean) * n_hidden, n_hidden)
+            (over_bins(*_LABEL_WEIGHT_SCALES), len(mean) * n_hidden, n_hidden)
         )
         blocks.append(
-            (over_cells(*_LABEL_BIAS_SCALES), n_weights + len(mean) + n_hidden, 1)
+            (over_bins(*_LABEL_BIAS_SCALES), n_weights + len(mean) + n_hidden, 1)
         )
     return Basis(blocks) if blocks else None
 

@@ -1,9 +1,11 @@
 """Fine-tuning a plain RBM to infer values that are hidden from it."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._checks import Parameters
 from .._data.rows import Rows, ScaledRows
 from .._devices import place
 from .._kernels.elementary import group_totals
@@ -14,31 +16,79 @@ from .._models.batch import Batch
 from .._models.completion import loss_gradient
 from .._models.rbm import RBM, MeanField
 from .._models.table import groups_of, without_states
+from .._runtime.tasks import Observer, Task
 from .._solvers.stochastic import Gradient
 from .._typing import Array
+from . import auto
 from .bases import input_basis
 from .epochs import Epochs, fine_tune_by_adam
-from .monitor import Monitor
+from .monitor import History, Monitor
 from .records import Checkpoint
-
-BATCH_SIZE = 64
+from .search import SearchResult
+from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    """A row hides a share of its cells that is uniform up to ``most_hidden``."""
+class _Settings:
+    """Each row hides a share of its cells that is uniform up to ``most_hidden``."""
 
     n_steps: int
     learning_rate: float
-    decay_rows: float
+    prior: float
     most_hidden: float
 
 
-_COMPLETE_NUMBERS = _Recipe(2, 0.01, 0.01, 0.7)
-# Where some cells are missing, they already show how many to expect.
-_NUMBERS = replace(_COMPLETE_NUMBERS, most_hidden=0.25)
-# Groups have many more weights for as many cells.
-_TABLE = _Recipe(1, 0.005, 5.0, 0.4)
+# Where no cell is missing in training, any share may be missing later.
+_NUMBERS = _Settings(2, 0.01, 0.01, 0.7)
+# Where some are, they already show how many to expect.
+_MOST_HIDDEN_IF_INCOMPLETE = 0.25
+# One-of-K groups have many more weights for as many cells.
+_TABLE = _Settings(1, 0.005, 5.0, 0.4)
+
+
+@dataclass(frozen=True)
+class ImputerResult:
+    """The RBM, and any copy of it that is ``fine_tuned`` to infer missing values."""
+
+    rbm: LayerResult
+    fine_tuned: Checkpoint | None
+    history: History
+
+
+def fit_imputer(
+    plan: LayerPlan,
+    given: Parameters,
+    rows: Rows,
+    absences: Array | None,
+    seed: int,
+    task: Task,
+    observer: Observer,
+) -> ImputerResult:
+    """In a whole table, a cell in one of the states ``absences`` counts as missing."""
+    task_defaults = auto.FEATURES if absences is None else auto.TABLE
+    shape = auto.DataShape.of(task_defaults, rows.statistics)
+    usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)
+    own_inference = given.flag("sample_posterior") or isinstance(plan, Frozen)
+    n_epochs = given.integer("max_iter", 0, 0 if own_inference else usual)
+    rbm = fit_layer(plan, rows, task.begin_fit(2))
+    monitor = Monitor()
+
+    def finish(tuned: Checkpoint | None) -> ImputerResult:
+        return ImputerResult(rbm, tuned, deepcopy(monitor.history))
+
+    with (
+        task.running("fine-tuning", n_epochs) as run,
+        monitor.reporting(run, n_epochs, observer, finish),
+    ):
+        if not n_epochs:
+            return finish(None)
+        assert not isinstance(rbm, SearchResult)
+        host = rows.viewed_on_host()
+        return finish(
+            fine_tune_completion(
+                rbm.checkpoint, host, n_epochs, monitor, Generator(seed), absences
+            )
+        )
 
 
 def fine_tune_completion(
@@ -49,44 +99,47 @@ def fine_tune_completion(
     rng: Generator,
     absences: Array | None = None,
 ) -> Checkpoint:
-    """The result is a network in an RBM's shape, and no longer a model of the rows.
-
-    In a whole table, a cell in one of the states ``absences`` counts as missing.
-    """
-    state, basis = start.state, None
-    scaling, dtype, mean = state.scaling, state.moments.dtype, state.statistics.mean
-    recipe = _NUMBERS if state.statistics.n_missing else _COMPLETE_NUMBERS
-    recipe = recipe if absences is None else _TABLE
+    """The result is a network in an RBM's shape, and no longer a model of the rows."""
+    state = start.state
+    scaling = state.scaling
+    dtype = state.moments.dtype
+    mean = state.statistics.mean
+    basis = None
+    settings = _NUMBERS if absences is None else _TABLE
+    if absences is None and state.statistics.n_missing:
+        settings = replace(settings, most_hidden=_MOST_HIDDEN_IF_INCOMPLETE)
     rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
     rbm = replace(
-        rbm, mean_field=MeanField(scaling.transform_row(mean, dtype), recipe.n_steps)
+        rbm, mean_field=MeanField(scaling.transform_row(mean, dtype), settings.n_steps)
     )
     if absences is not None and (by_row := input_basis(rows, mean, dtype)):
-        rbm, basis = (
-            without_states(rbm, absences),
-            Basis([(by_row, 0, rbm.parameters.shape[1])]),
-        )
+        rbm = without_states(rbm, absences)
+        basis = Basis([(by_row, 0, rbm.parameters.shape[1])])
         by_row.centre(rbm.parameters.weights, rbm.parameters.hidden_bias)
     rbm, basis, columns = place((rbm, basis, scaling.columns), rows.X)
-    gradient, n_columns = rbm.parameters.astype(dtype), int(scaling.columns[-1]) + 1
+    gradient = rbm.parameters.astype(dtype)
+    n_columns = int(scaling.columns[-1]) + 1
 
     def batch_gradient(batch: Batch) -> Gradient:
         values = to_dense(batch.inputs)
         draws = rng.uniform(values[:, :n_columns])
         if absences is not None:
-            blank = group_totals(values * absences, groups_of(rbm).bounds) > 0
-            values, draws = np.where(blank, np.nan, values), draws.take(columns, axis=1)
-        cells = draws < recipe.most_hidden * rng.uniform(values[:, :1])
+            absent = group_totals(values * absences, groups_of(rbm).bounds) > 0
+            values = np.where(absent, np.nan, values)
+            draws = draws.take(columns, axis=1)
+        cells = draws < settings.most_hidden * rng.uniform(values[:, :1])
         per_row = 1 if basis else n_columns
-        weights = batch.weights / (len(values) * per_row * recipe.most_hidden / 2)
+        weights = batch.weights / (len(values) * per_row * settings.most_hidden / 2)
         loss = loss_gradient(rbm, values, cells, weights, gradient)
         return Gradient(loss / (n_columns / per_row), gradient.vector)
 
     def checkpoint(_: Array) -> Checkpoint:
-        return Checkpoint.of(rbm.parameters, state, recipe.n_steps)
+        return Checkpoint.of(rbm.parameters, state, settings.n_steps)
 
     monitor.start(checkpoint)
-    epochs = Epochs(ScaledRows(rows, scaling, dtype), n_epochs, BATCH_SIZE, rng)
-    rates = recipe.learning_rate, recipe.decay_rows / len(rows)
+    epochs = Epochs(
+        ScaledRows(rows, scaling, dtype), n_epochs, auto.FEATURES.batch_size, rng
+    )
+    rates = settings.learning_rate, settings.prior / len(rows)
     fine_tune_by_adam(batch_gradient, rbm.parameters, epochs, monitor, *rates, basis)
     return checkpoint(rbm.parameters.vector)

@@ -1,4 +1,4 @@
-"""Moving an earlier model to the scales, states and cells that new rows call for."""
+"""Moving an earlier model to the scales, states and bins that new rows call for."""
 
 import math
 from dataclasses import replace
@@ -18,7 +18,6 @@ from .._models.parameters import RBMParameters
 from .._models.scaling import RBMScaling
 from .._typing import Array
 from . import auto
-from .auto import DataShape
 from .records import Checkpoint, TrainingState
 
 
@@ -31,11 +30,12 @@ def carry_over(
 ) -> None:
     """Move scaled parameters, in place, to the scaling that further rows call for.
 
-    The hidden drive stays the same function of x, except where a column turns out to
+    The pre-activation stays the same function of x, except where a column turns out to
     be wider than it seemed. Its weights then keep their scaled size: carried over
     exactly, they would saturate every hidden unit.
     """
-    weights, bias = parameters.weights, parameters.visible_bias
+    weights = parameters.weights
+    bias = parameters.visible_bias
     rest = (new.hidden_centre - old.hidden_centre) * weights.sum(axis=1)
     bias += parameters.variance * rest
     weights *= np.minimum(new.scale / old.scale, 1)[:, None]
@@ -63,20 +63,23 @@ def taken_over(
     if not np.isfinite(unscaled.vector).all():
         raise ValueError("rbm has weights that are not finite: its training diverged.")
     mean = expit(chains @ unscaled.weights.T + unscaled.visible_bias).mean(0)
-    zero, one = np.zeros(n_visible), np.ones(n_visible)
+    zero = np.zeros(n_visible)
+    one = np.ones(n_visible)
     statistics = ColumnStatistics(0, 0.0, 0, one, mean, mean * (1 - mean), zero, one)
     scaling = choose_scaling(
         statistics, "bernoulli", centering=False, standardise=False
     )
-    moments, rng = np.zeros((0, 0), dtype), Generator(seed)
+    moments = np.zeros((0, 0), dtype)
+    rng = Generator(seed)
     state = TrainingState(scaling, statistics, 0, moments, 0, None, {}, rng.state)
-    n_steps = auto.mean_field_steps(DataShape(1, n_visible, 0))
-    return Checkpoint.of(unscaled, state, n_steps)
+    return Checkpoint.of(unscaled, state, auto.FEATURES.mean_field_steps)
 
 
 def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkpoint:
     """The same model, in which the states that ``new`` adds have not yet been seen."""
-    sources, state, layout = new.sources(old), earlier.state, new.layout()
+    sources = new.sources(old)
+    state = earlier.state
+    layout = new.layout()
     if np.array_equal(sources, np.arange(old.bounds[-1])):
         return earlier
 
@@ -107,10 +110,8 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
     excess = before.visible_bias - base_log_odds(state.scaling, state.statistics.mean)
     after.visible_bias[:] = new.inherited(old, excess[:, None])[:, 0]
     after.visible_bias += base_log_odds(scaling, statistics.mean)
-    after.label_weights[:], after.label_bias[:] = (
-        before.label_weights,
-        before.label_bias,
-    )
+    after.label_weights[:] = before.label_weights
+    after.label_bias[:] = before.label_bias
     model = widened(
         earlier.model, visible_variance=1, mean=0, variance=0, observed=True, **units
     )
@@ -121,28 +122,30 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
 
 
 def with_new_grid(earlier: Checkpoint, old: Grid, new: Grid) -> Checkpoint:
-    """About the same predictive density, over other cells."""
+    """About the same predictive density, over other bins."""
     if np.array_equal(old.edges, new.edges):
         return earlier
     before = earlier.model.parameters
     after = _resized(before, before.shape[0], len(new.counts))
-    after.weights[:], after.visible_bias[:] = before.weights, before.visible_bias
+    after.weights[:] = before.weights
+    after.visible_bias[:] = before.visible_bias
     after.label_weights[:] = interpolated(new.knots, old.knots, before.label_weights)
-    sharpness = np.exp(before.log_sharpness.sum())
-    excess = before.label_bias - np.log(old.shares) / sharpness
+    inverse_temperature = np.exp(before.log_inverse_temperature.sum())
+    excess = before.label_bias - np.log(old.shares) / inverse_temperature
     after.label_bias[:] = np.interp(new.knots, old.knots, excess)
-    after.label_bias += np.log(new.shares) / sharpness
+    after.label_bias += np.log(new.shares) / inverse_temperature
     return Checkpoint(
         replace(earlier.model, parameters=after), _without_momentum(earlier.state)
     )
 
 
 def _resized(old: RBMParameters, n_visible: int, n_classes: int) -> RBMParameters:
-    """With the old hidden biases and sharpness."""
+    """With the old hidden biases and inverse temperature."""
     new = RBMParameters(
-        n_visible, old.shape[1], n_classes, float, sharpened=old.sharpened
+        n_visible, old.shape[1], n_classes, float, has_temperature=old.has_temperature
     )
-    new.hidden_bias[:], new.log_sharpness[:] = old.hidden_bias, old.log_sharpness
+    new.hidden_bias[:] = old.hidden_bias
+    new.log_inverse_temperature[:] = old.log_inverse_temperature
     return new
 
 

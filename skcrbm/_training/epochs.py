@@ -91,7 +91,6 @@ def run_epochs(
             solver.learning_rate = share * learning_rate
             total = 0.0
             n_rows = 0
-            cut_short = False
             for run in rows.batches(n_at_once * size, shuffler):
                 with threads():
                     total += take_steps(run)
@@ -101,8 +100,6 @@ def run_epochs(
                     and n_rows % (solver.steps_to_a_pass(_STEPS_TO_AVERAGE) * size) == 0
                 ):
                     average.update(vector, solver.n_steps)
-                if cut_short := monitor.interrupted((epoch - 1) * len(rows) + n_rows):
-                    break
             solver.settle(vector)
             total = float(total)
             if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
@@ -112,8 +109,7 @@ def run_epochs(
                 )
             if average:
                 average.update(vector, solver.n_steps)
-            stop = monitor(average.vector if average else vector, total / n_rows, True)
-            if stop or cut_short or monitor.interrupted(epoch * len(rows)):
+            if monitor(average.vector if average else vector, total / n_rows, True):
                 break
 
 

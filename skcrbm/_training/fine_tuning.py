@@ -89,7 +89,8 @@ class NetworkObjective:
     def loss_gradient(self, vector: Array, rows: ScaledRows) -> tuple[float, Array]:
         """The mean loss plus weight_decay * |weights|^2 / 2, in any basis's terms."""
         self.free.vector[:] = self.expand(vector)
-        loss, gradient = 0.0, np.zeros_like(vector)
+        loss = 0.0
+        gradient = np.zeros_like(vector)
         for chunk in rows.chunks(self._network.width):
             chunk_loss, chunk_gradient = self.summed_loss_gradient(chunk)
             loss += chunk_loss
@@ -122,12 +123,15 @@ def fine_tune(
     rng: Generator,
 ) -> list[Layer]:
     """Improve on the layers of ``start``, for rows with nothing missing."""
-    layers, scalings, associative = start.layers, start.scalings, start.associative
+    layers = start.layers
+    scalings = start.scalings
     n_free = 1 if settings.freeze_hidden else len(layers)
-    network, scaling = Network.from_unscaled(layers, scalings, associative), scalings[0]
-    if not rows.has_real_labels:
+    network = Network.from_unscaled(layers, scalings, start.associative)
+    scaling = scalings[0]
+    if not rows.regression:
         network = replace(network, loss="log_loss")
-    full_batch, basis = settings.solver in FULL_BATCH_SOLVERS, None
+    full_batch = settings.solver in FULL_BATCH_SOLVERS
+    basis = None
     by_row = input_basis(rows, start.mean, np.float64 if full_batch else settings.dtype)
     if by_row and n_free == len(layers):
         by_row.centre(network.layers[0].weights, network.layers[0].bias)
@@ -152,14 +156,13 @@ def fine_tune(
         ]
 
     def end_iteration(vector: Array, loss: float, moved: bool) -> bool:
-        stop = monitor(objective.expand(vector), loss, moved)
-        return stop or monitor.interrupted(len(monitor.losses) * len(rows))
+        return monitor(objective.expand(vector), loss, moved)
 
     monitor.start(unscaled)
     monitor.check(objective.start)
     first = basis.coordinates(objective.start) if basis else objective.start
     loss = objective.mean_loss(objective.start, scaled)
-    monitor.initial_losses = (
+    monitor.history.initial_losses = (
         loss + full_batch * objective.penalty(first),
         monitor.latest_loss,
     )

@@ -1,21 +1,55 @@
 """What goes into the training of an RBM, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._checks import Parameters
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import UnitChoice
 from .._devices import to_host
 from .._models.distribution import Grid
-from .._models.fitted import FittedRBM
+from .._models.fitted import Committee, FittedRBM
 from .._models.gradient import Objective
 from .._models.parameters import RBMParameters
 from .._models.scaling import RBMScaling
 from .._models.sparsity import Sparsity
+from .._runtime.tasks import Observer
 from .._typing import Array
+from .auto import Defaults
+from .monitor import History
+
+
+@dataclass(frozen=True)
+class RBMPlan:
+    """An RBM to be trained, whose ``parameters`` may still say "auto".
+
+    A classifier has ``classes``. A regressor learns its ``grid`` unless it is given
+    one. A ``population`` takes the place of the rows in choosing units and scales.
+    """
+
+    task: Defaults
+    parameters: dict[str, Any]
+    observer: Observer
+    classes: Array | None = None
+    grid: Grid | None = None
+    population: ColumnStatistics | None = None
+
+    @property
+    def given(self) -> Parameters:
+        return Parameters(self.parameters)
+
+    @property
+    def has_labels(self) -> bool:
+        return "alpha" in self.parameters
+
+    def with_parameters(self, **parameters: Any) -> "RBMPlan":
+        return replace(self, parameters=self.parameters | parameters)
+
+    def without_choosing_epochs(self) -> "RBMPlan":
+        return replace(self, task=replace(self.task, validates_epochs=False))
 
 
 @dataclass(frozen=True)
@@ -26,10 +60,11 @@ class RBMSettings:
     seen no unlabelled row has no ``unlabelled_weight``.
     """
 
+    task: Defaults
     n_hidden: int
     n_classes: int
     objective: Objective
-    sharpened: bool
+    has_temperature: bool
     unlabelled_weight: float
     mean_field_steps: int
     units: UnitChoice
@@ -91,7 +126,8 @@ class Checkpoint:
     def of(
         cls, scaled: RBMParameters, state: TrainingState, mean_field_steps: int
     ) -> "Checkpoint":
-        scaling, statistics = state.scaling, state.statistics
+        scaling = state.scaling
+        statistics = state.statistics
         parameters = scaling.unscale_rbm(to_host(scaled))
         variance = parameters.variance if parameters.has_variances else scaling.scale**2
         variance = np.where(scaling.continuous, variance, 1.0)
@@ -99,3 +135,26 @@ class Checkpoint:
         units = *kinds, variance, scaling.offset, scaling.span, scaling.columns
         seen = statistics.mean, statistics.variance, statistics.observed > 0
         return cls(FittedRBM(parameters, *units, *seen, mean_field_steps), state)
+
+
+@dataclass(frozen=True)
+class RBMResult:
+    """A trained RBM. Its ``seeds`` split the rows, and start the random stream.
+
+    A model of a whole table has ``codes``, at which its chains start. One that is read
+    back in order to continue needs neither ``settings`` nor ``parameters``.
+    """
+
+    checkpoint: Checkpoint
+    history: History
+    seeds: list[int]
+    grid: Grid | None = None
+    codes: Array | None = None
+    settings: RBMSettings | None = None
+    parameters: dict[str, Any] | None = None
+
+    @property
+    def committee(self) -> Committee:
+        return Committee(
+            [self.checkpoint.model], self.grid.means if self.grid else None
+        )

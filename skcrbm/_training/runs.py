@@ -89,7 +89,7 @@ class DiscriminativeRuns:
             np.array(places, np.intp).reshape(-1, 4),
             np.concatenate([np.empty(0, np.intp), *(b[0].last for b in blocks)]),
             np.concatenate(
-                [np.empty(0, dtype), *(b[0].recipe.ravel() for b in blocks)]
+                [np.empty(0, dtype), *(b[0].coefficients.ravel() for b in blocks)]
             ),
         )
 
@@ -137,7 +137,7 @@ class DiscriminativeRuns:
             (rate, zero, columns, noise, np.empty_like(shift)),
             (vector, coordinates, self._work.gradient.vector, *solver.moments),
             self._basis,
-            (*rates, solver.weight_decay, int(parameters.sharpened)),
+            (*rates, solver.weight_decay, int(parameters.has_temperature)),
             (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
             transposed,
             solver.n_steps,

@@ -1,130 +1,221 @@
-"""A race between settings, on folds. Clear losers drop out after the first few."""
+"""Choosing an RBM's settings on folds, by successive halving."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
+from .._checks import draw_seeds
+from .._data.rows import Rows
+from .._models.distribution import Grid
+from .._models.fitted import Committee
+from .._runtime.tasks import Observer, Task
 from .._typing import Array
 from . import auto
 from .auto import DataShape
+from .calibration import calibrated_grid
 from .monitor import exceeds
+from .rbm import fit_inner_rbm, n_labels, target_grid
+from .records import RBMPlan, RBMResult
+from .settings import rbm_settings
+from .splits import Splits, make_folds
 
-Model = TypeVar("Model")
 Candidate: TypeAlias = dict[str, Any]
 
-_HEAT_FOLDS = 2
-_MOST_FINALISTS = 2
-# A setting whose loss is this share above the best in the heats has clearly lost.
+# Every setting runs on this many folds, and at most as many settings on the rest.
+_FIRST_ROUND = 2
+# A setting whose loss there is this share above the best has clearly lost.
 _CLEAR_LOSS = 0.02
-# Dropout, and the factor on the usual weight decay: for clean tables up to noisy ones.
-_CLASSIFICATION_RECIPES = (0.0, 0.1), (0.1, 0.5), (0.3, 1.0)
-_REGRESSION_RECIPES = (0.0, 0.3), (0.0, 3.0), (0.1, 1.0)
-
-
-def recipes(shape: DataShape, searched: Sequence[str]) -> list[Candidate]:
-    """Values for those of ``input_dropout`` and ``weight_decay`` that are searched."""
-    pairs = _REGRESSION_RECIPES if shape.regression else _CLASSIFICATION_RECIPES
-    decay, found = auto.weight_decay(shape), []
-    least = auto.input_dropout(shape) if shape.wide_classifier else 0.0
-    for dropout, factor in pairs:
-        rate = 1 - (1 - least) * (1 - dropout)
-        both = {
-            "input_dropout": round(rate, 3),
-            "weight_decay": float(f"{factor * decay:.3g}"),
-        }
-        if (recipe := {name: both[name] for name in searched}) not in found:
-            found.append(recipe)
-    return found
 
 
 @dataclass(frozen=True)
-class Run:
-    """One candidate on one fold. It gives up if it falls far behind the ``pace``."""
+class SearchPlan:
+    """A search for the settings of ``member``; ``parameters`` are the search's own."""
 
-    candidate: Candidate
-    fold: int
-    pace: Sequence[float]
+    member: RBMPlan
+    alphas: Sequence[float]
+    cv: int | Splits
+    parameters: dict[str, Any]
+    observer: Observer
+
+    @property
+    def n_folds(self) -> int:
+        return self.cv if isinstance(self.cv, int) else len(self.cv)
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The best setting's models, and ``scores`` laid out as by ``GridSearchCV``."""
+
+    members: list[RBMResult]
+    scores: dict[str, Any]
+    best_index: int
+    n_folds: int
+    grid: Grid | None
+
+    @property
+    def committee(self) -> Committee:
+        models = [member.checkpoint.model for member in self.members]
+        return Committee(models, self.grid.means if self.grid else None)
+
+
+def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
+    """Try the regularisers at the least alpha, and then the best one at the others."""
+    split_seed, seed = draw_seeds(plan.parameters["random_state"], 2)
+    folds = make_folds(rows, plan.cv, split_seed)
+    grid = target_grid(plan.member, rows)
+    member = replace(plan.member, grid=grid)
+    shape = DataShape.of(
+        member.task, rows.statistics, n_labels(member, grid), len(rows.unlabelled())
+    )
+    shape = replace(shape, n_rows=len(folds[0][0].labelled()))
+    member = fold_plan(member, shape)
+    rbm_settings(member.given, shape, shape.n_rows)  # It refuses a bad one at once.
+    regularisers = _regularisers(member, shape)
+    first, *other_alphas = sorted(set(plan.alphas))
+    n_settings = len(plan.alphas) + len(regularisers)
+    task.begin_fit(
+        n_settings * min(_FIRST_ROUND, len(folds)) + _FIRST_ROUND * len(folds)
+    )
+
+    search = _Search(plan, member, folds, seed, task)
+    # The first runs alone, so that the others have a curve to be pruned by.
+    for some in regularisers[:1], regularisers[1:]:
+        search.first_round([{"alpha": first} | each for each in some])
+    leader = search.candidates[int(search.mean_losses().argmin())]
+    search.first_round([leader | {"alpha": alpha} for alpha in other_alphas])
+    search.fit(list(search.survivors), range(_FIRST_ROUND, len(folds)))
+    best = min(search.survivors, key=lambda number: search.losses[number].mean())
+    members = search.survivors[best]
+    if grid:
+        models = [each.checkpoint.model for each in members]
+        grid = calibrated_grid(grid, models, [held_out for _, held_out in folds])
+    return SearchResult(members, search.scores(), best, len(folds), grid)
+
+
+def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
+    """With what suits a model that stops early, wherever the template says "auto"."""
+    given = member.given
+    if not given.flag("early_stopping", True):
+        raise ValueError(
+            "rbm cannot have early_stopping=False: each fold model stops early."
+        )
+    size = given.integer("batch_size", 1, auto.batch_size(shape))
+    patience = given["n_iter_no_change"]
+    return member.with_parameters(
+        warm_start=False,
+        n_components=given.integer("n_components", 1, auto.fold_components(shape)),
+        # It gets epochs to spare, since it stops by itself.
+        max_iter=given.integer(
+            "max_iter", 1, 2 * auto.max_iter(shape, shape.n_rows, size)
+        ),
+        n_iter_no_change=auto.patience(shape.n_rows, size)
+        if patience == 10
+        else patience,
+    )
+
+
+def _regularisers(member: RBMPlan, shape: DataShape) -> list[Candidate]:
+    """Values for those of ``input_dropout`` and ``weight_decay`` that are "auto"."""
+    least = auto.input_dropout(shape) if shape.is_wide else 0.0
+    found = []
+    for dropout, factor in shape.task.regularisers:
+        both = {
+            "input_dropout": round(1 - (1 - least) * (1 - dropout), 3),
+            "weight_decay": float(f"{factor * auto.weight_decay(shape):.3g}"),
+        }
+        searched = {name: both[name] for name in both if member.given.is_auto(name)}
+        if searched not in found:
+            found.append(searched)
+    return found
 
 
 @dataclass
-class Race(Generic[Model]):
-    """For each run, ``fit`` gives the model, its validation losses and the seconds."""
+class _Search:
+    """The settings tried so far. A fold that one has not reached has NaN."""
 
-    n_folds: int
-    fit: Callable[[list[Run]], list[tuple[Model, list[float], float]]]
+    plan: SearchPlan
+    member: RBMPlan
+    folds: list[tuple[Rows, Rows]]
+    seed: int
+    task: Task
     candidates: list[Candidate] = field(default_factory=list)
     losses: list[Array] = field(default_factory=list)
     seconds: list[Array] = field(default_factory=list)
-    models: dict[int, list[Model]] = field(default_factory=dict)
-    paces: dict[int, list[float]] = field(default_factory=dict)
+    survivors: dict[int, list[RBMResult]] = field(default_factory=dict)
+    best_curves: dict[int, list[float]] = field(default_factory=dict)
 
-    def most_fits(self, n_alphas: int, n_recipes: int) -> int:
-        n_heats = min(_HEAT_FOLDS, self.n_folds)
-        return (n_alphas + n_recipes) * n_heats + _MOST_FINALISTS * self.n_folds
+    def first_round(self, candidates: list[Candidate]) -> None:
+        numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
+        self.candidates += candidates
+        for table in self.losses, self.seconds:
+            table += [np.full(len(self.folds), np.nan) for _ in numbers]
+        self.fit(numbers, range(min(_FIRST_ROUND, len(self.folds))))
+        means = np.nanmean(self.losses, axis=1)
+        best = np.argsort(means, kind="stable")[:_FIRST_ROUND].tolist()
+        close = ~exceeds(means, means.min(), _CLEAR_LOSS)
+        self.survivors = {n: self.survivors[n] for n in best if close[n]}
 
-    def run(self, alphas: Sequence[float], recipes: Sequence[Candidate]) -> int:
-        """The recipes at the least alpha, then the alphas. Gives the winner."""
-        first, *others = sorted(set(alphas))
-        for some in recipes[:1], recipes[1:]:
-            self._heats([{"alpha": first} | recipe for recipe in some])
-        leader = self.candidates[int(self.mean_losses().argmin())]
-        self._heats([leader | {"alpha": alpha} for alpha in others])
-        self._fit(list(self.models), range(_HEAT_FOLDS, self.n_folds))
-        return min(self.models, key=lambda number: self.losses[number].mean())
+    def fit(self, numbers: Sequence[int], folds: range) -> None:
+        runs = [(number, fold) for number in numbers for fold in folds]
+        jobs = (
+            delayed(_timed_fit)(
+                self.member.with_parameters(
+                    **self.candidates[n], random_state=self.seed ^ k
+                ),
+                *self.folds[k],
+                self.task.subtask("fold").for_worker(),
+                self.best_curves.get(k, ()),
+            )
+            for n, k in runs
+        )
+        parallel = Parallel(
+            self.plan.parameters["n_jobs"], batch_size=1, pre_dispatch="n_jobs"
+        )
+        for (number, fold), (result, seconds) in zip(runs, parallel(jobs), strict=True):
+            curve = result.history.validation_losses
+            self.survivors.setdefault(number, []).append(result)
+            self.losses[number][fold] = min(curve)
+            self.seconds[number][fold] = seconds
+            self.best_curves[fold] = min(
+                self.best_curves.get(fold, curve), curve, key=min
+            )
+            if title := self.plan.observer.title:
+                setting = self.candidates[number]
+                print(f"{title} fold {fold}, {setting}: val {min(curve):#.4g}")
 
     def mean_losses(self) -> Array:
-        """For one that dropped out: the best mean, plus its lag where both have run."""
-        losses = np.array(self.losses)
-        n_run = np.isfinite(losses).sum(axis=1)
-        best = losses[
-            np.where(n_run == n_run.max(), np.nanmean(losses, axis=1), np.inf).argmin()
-        ]
-        lags = np.nanmean(losses - best, axis=1)
-        # The last finalist may have led one that dropped out only later.
-        return np.nanmean(best) + np.where(
-            n_run < n_run.max(), np.maximum(lags, np.spacing(np.nanmean(best))), lags
-        )
+        """Over the folds that each setting has run on."""
+        return np.nanmean(self.losses, axis=1)
 
-    def results(self) -> dict[str, Any]:
-        """In the layout of ``GridSearchCV``; a fold that was not run has NaN."""
-        scores, means = -np.array(self.losses), -self.mean_losses()
-        by_name = {
-            f"param_{name}": np.ma.array([each[name] for each in self.candidates])
-            for name in self.candidates[0]
-        }
+    def scores(self) -> dict[str, Any]:
+        """Settings that ran on more folds rank before those that were dropped."""
+        scores = -np.array(self.losses)
+        means = -self.mean_losses()
+        order = np.lexsort([-means, np.isnan(scores).sum(axis=1)])
         return {
             "params": self.candidates,
-            **by_name,
+            **{
+                f"param_{name}": np.ma.array([each[name] for each in self.candidates])
+                for name in self.candidates[0]
+            },
             **{
                 f"split{k}_test_score": column
                 for k, column in enumerate(scores.T.copy())
             },
             "mean_test_score": means,
             "std_test_score": np.nanstd(scores, axis=1),
-            "rank_test_score": 1 + (means[:, None] < means).sum(axis=1),
+            "rank_test_score": 1 + np.argsort(order),
             "mean_fit_time": np.nanmean(self.seconds, axis=1),
             "std_fit_time": np.nanstd(self.seconds, axis=1),
         }
 
-    def _heats(self, candidates: list[Candidate]) -> None:
-        numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
-        self.candidates += candidates
-        for table in self.losses, self.seconds:
-            table += [np.full(self.n_folds, np.nan) for _ in numbers]
-        self._fit(numbers, range(min(_HEAT_FOLDS, self.n_folds)))
-        means = np.nanmean(self.losses, axis=1)
-        best = np.argsort(means, kind="stable")[:_MOST_FINALISTS].tolist()
-        close = ~exceeds(means, means.min(), _CLEAR_LOSS)
-        self.models = {number: self.models[number] for number in best if close[number]}
 
-    def _fit(self, numbers: Sequence[int], folds: range) -> None:
-        runs = [(number, fold) for number in numbers for fold in folds]
-        results = self.fit(
-            [Run(self.candidates[n], k, self.paces.get(k, ())) for n, k in runs]
-        )
-        for (number, fold), (model, curve, seconds) in zip(runs, results, strict=True):
-            self.models.setdefault(number, []).append(model)
-            self.losses[number][fold], self.seconds[number][fold] = min(curve), seconds
-            self.paces[fold] = min(self.paces.get(fold, curve), curve, key=min)
+def _timed_fit(
+    plan: RBMPlan, rows: Rows, held_out: Rows, task: Task, reference: Sequence[float]
+) -> tuple[RBMResult, float]:
+    start = perf_counter()
+    return fit_inner_rbm(plan, rows, task, held_out, reference), perf_counter() - start

@@ -13,13 +13,16 @@ from .._runtime.memory import require_memory
 from .._solvers.stochastic import STOCHASTIC_SOLVERS
 from . import auto
 from .auto import DataShape
+from .descent import training_bytes
 from .epochs import SCHEDULES
 from .fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
-from .rbm import training_bytes
+from .monitor import Monitor
 from .records import RBMSettings
 
 # With so many rows for each hidden unit, a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
+# Between two hidden layers, whose many weights would otherwise overfit.
+_HIDDEN_DROPOUT = 0.3
 
 
 def rbm_settings(
@@ -32,7 +35,7 @@ def rbm_settings(
 ) -> RBMSettings:
     """Settings for one call on ``n_rows`` rows, which may continue a fitted model."""
     fitted_size = previous.parameters.shape[1] if previous else None
-    size = (auto.stream_components if partial else auto.n_components)(shape)
+    size = auto.n_components(shape, streaming=partial)
     n_hidden = given.integer("n_components", 1, fitted_size or size)
     if fitted_size not in (None, n_hidden):
         raise ValueError(
@@ -51,7 +54,8 @@ def rbm_settings(
     # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
     full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
     plain = solver == "sgd" or (full_batch and not given.is_auto("batch_size"))
-    alpha, dropout, unlabelled_weight = 1.0, 0.0, 0.0
+    alpha = 1.0
+    dropout = unlabelled_weight = 0.0
     if shape.n_classes:
         alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
@@ -62,19 +66,22 @@ def rbm_settings(
     generative = samples or (previous and previous.mean_field_steps)
     persistent = given.option("sampler", ("cd", "pcd")) == "pcd"
     rate = auto.learning_rate(shape, solver)
-    decay = auto.weight_decay(shape, continuous=not units.binary_visible)
+    decay = (
+        auto.weight_decay(shape) if shape.n_classes or not units.binary_visible else 0.0
+    )
     settings = RBMSettings(
+        task=shape.task,
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=Objective(
             alpha,
             persistent,
             given.integer("n_gibbs_steps", 1),
-            lifetime=auto.chain_lifetime(shape),
+            lifetime=shape.task.chain_lifetime,
         ),
-        sharpened=shape.regression and alpha < 1,
+        has_temperature=bool(shape.task.inverse_temperature) and alpha < 1,
         unlabelled_weight=unlabelled_weight,
-        mean_field_steps=auto.mean_field_steps(shape) if generative else 0,
+        mean_field_steps=shape.task.mean_field_steps if generative else 0,
         units=units,
         learn_variance=_learns_variance(given, units, plain=plain) and samples,
         centering=given.flag("centering"),
@@ -100,22 +107,23 @@ def rbm_settings(
     return settings
 
 
-def wants_trial(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
-    """Whether "auto" asks a trial run for the epochs, in a fit that watches no rows.
+def chooses_epochs(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
+    """Whether "auto" chooses the epochs by validation, in a fit that watches no rows.
 
     Wide data has its dropout, and a mostly generative model is not after the log loss.
     """
-    own_pace = given.is_auto("max_iter") and not given["warm_start"]
-    usual = (
-        own_pace and settings.solver == "adam" and settings.batch_size < shape.n_rows
+    free = (
+        shape.task.validates_epochs
+        and given.is_auto("max_iter")
+        and not given["warm_start"]
     )
+    usual = free and settings.solver == "adam" and settings.batch_size < shape.n_rows
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
-        free = settings.units.binary_hidden and not (
-            shape.whole_table or settings.sparsity
+        return (
+            usual and scarce and settings.units.binary_hidden and not settings.sparsity
         )
-        return usual and scarce and free
-    table = not (shape.wide_classifier or shape.n_unlabelled)
+    table = not (shape.is_wide or shape.n_unlabelled)
     return usual and table and settings.objective.alpha < 0.5
 
 
@@ -169,18 +177,20 @@ def fine_tuning_settings(
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:
-        max_iter = auto.FULL_BATCH_ITERATIONS if polishing is None else polishing
+        max_iter = 200 if polishing is None else polishing
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
-    hidden_dropout = auto.HIDDEN_DROPOUT if depth > 1 else 0.0
+    hidden_dropout = _HIDDEN_DROPOUT if depth > 1 else 0.0
     hidden_dropout = given.real("hidden_dropout", 0, 1, auto=hidden_dropout)
     if hidden_dropout and depth == 1:
         raise ValueError("hidden_dropout has no effect with one hidden layer.")
     return FineTuningSettings(
         solver=solver,
         max_iter=given.integer("max_iter", 0, max_iter),
-        weight_decay=given.real("weight_decay", 0, auto=auto.network_decay(shape)),
+        weight_decay=given.real(
+            "weight_decay", 0, auto=auto.weight_decay(shape) * shape.task.network_prior
+        ),
         freeze_hidden="freeze_hidden" in given and given.flag("freeze_hidden"),
         dtype=dtype,
         learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
@@ -188,3 +198,7 @@ def fine_tuning_settings(
         input_dropout=given.real("input_dropout", 0, 1, auto=auto.input_dropout(shape)),
         hidden_dropout=hidden_dropout,
     )
+
+
+def stopping_rule(given: Parameters) -> Monitor:
+    return Monitor(given.integer("n_iter_no_change", 1), given.real("tol", 0))

@@ -1,19 +1,20 @@
 """Which rows train, and which are watched."""
 
 import math
-from numbers import Integral
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
-from .._checks import Parameters, check_integer
+from .._checks import Parameters
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
-from .._devices import to_host
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._typing import Array
 from .records import TrainingSet, TrainingState
+
+#: Pairs of row numbers, to train on and to hold out, from a user's splitter.
+Splits: TypeAlias = list[tuple[Array, Array]]
 
 _ROWS_TO_A_STRATUM = 50
 _MOST_STRATA = 10
@@ -49,7 +50,8 @@ def training_set(
     """``population`` stands in for the rows in choosing the units and scales."""
     if not (labelled or unlabelled):
         raise ValueError("y has no labelled row, and unlabeled_weight is 0.")
-    statistics, n_unlabelled = labelled.joined(unlabelled).statistics, len(unlabelled)
+    statistics = labelled.joined(unlabelled).statistics
+    n_unlabelled = len(unlabelled)
     if population is not None:
         statistics = statistics.with_spread_of(population)
     if previous is not None:
@@ -58,9 +60,9 @@ def training_set(
         statistics = statistics if is_repeat else previous.statistics.merge(statistics)
         n_unlabelled = previous.n_unlabelled + (0 if is_repeat else n_unlabelled)
     if grid:
-        labelled = labelled.with_labels(grid.positions(labelled.labels))
-        validation = validation and validation.with_labels(
-            grid.positions(validation.labels)
+        labelled = labelled.changed(labels=grid.positions(labelled.labels))
+        validation = validation and validation.changed(
+            labels=grid.positions(validation.labels)
         )
     return TrainingSet(labelled, unlabelled, validation, statistics, n_unlabelled, grid)
 
@@ -83,27 +85,15 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     return rows[~held], rows[held]
 
 
-def make_folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[tuple[Rows, Rows]]:
+def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[tuple[Rows, Rows]]:
     """Rows to train on and to watch. Unlabelled ones train in every fold."""
-    labelled, n_all = rows.labelled(), rows.X.shape[0]
-    if groups is not None and len(groups := np.asarray(to_host(groups))) != n_all:
-        raise ValueError(f"groups has {len(groups)} values for {n_all} rows.")
-    if isinstance(cv, Integral | None):
-        n_folds = check_integer(5 if cv is None else cv, "cv", 2)
-        of_row = _fold_numbers(labelled, n_folds, groups, Generator(seed))
-        masks = [(of_row != fold, of_row == fold) for fold in range(n_folds)]
+    labelled = rows.labelled()
+    if isinstance(cv, int):
+        of_row = _fold_numbers(labelled, cv, Generator(seed))
+        masks = [(of_row != fold, of_row == fold) for fold in range(cv)]
     else:
-        from sklearn.model_selection import check_cv  # It is slow to import.
-
-        y = np.zeros(n_all, rows.labels.dtype)
-        y[rows.index] = rows.labels
-        splits = check_cv(cv).split(np.empty((n_all, 0)), y, groups)
         masks = [
-            (
-                np.isin(labelled.index, np.arange(n_all)[a]),
-                np.isin(labelled.index, np.arange(n_all)[b]),
-            )
-            for a, b in splits
+            (np.isin(labelled.index, a), np.isin(labelled.index, b)) for a, b in cv
         ]
     folds = [
         (labelled[kept].joined(rows.unlabelled()), labelled[held])
@@ -118,12 +108,11 @@ def make_folds(rows: Rows, cv: Any, groups: Any, seed: int) -> list[tuple[Rows, 
     return folds
 
 
-def _fold_numbers(
-    rows: Rows, n_folds: int, groups: Array | None, rng: Generator
-) -> Array:
+def _fold_numbers(rows: Rows, n_folds: int, rng: Generator) -> Array:
     """The only row of a class is in no fold, and so trains in all."""
-    labels, of_row = strata(rows), np.empty(len(rows), np.intp)
-    if groups is None:
+    labels = strata(rows)
+    of_row = np.empty(len(rows), np.intp)
+    if rows.groups is None:
         order = rng.permutation(len(rows))
         order = order[np.argsort(labels[order], kind="stable")]
         of_row[order] = np.arange(len(rows)) % n_folds
@@ -131,14 +120,14 @@ def _fold_numbers(
     from sklearn.model_selection import GroupKFold  # It is slow to import.
 
     splitter = GroupKFold(n_folds)
-    for fold, (_, held) in enumerate(splitter.split(labels, groups=groups[rows.index])):
+    for fold, (_, held) in enumerate(splitter.split(labels, groups=rows.groups)):
         of_row[held] = fold
     return of_row
 
 
 def strata(rows: Rows) -> Array:
     """The classes, or for real labels a few ranges of equally many rows."""
-    if not rows.has_real_labels:
+    if not rows.regression:
         return rows.labels
     n_strata = min(len(rows) // _ROWS_TO_A_STRATUM + 1, _MOST_STRATA)
     ranks = np.argsort(np.argsort(rows.labels, kind="stable"))

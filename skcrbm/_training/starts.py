@@ -15,24 +15,27 @@ from .._models.parameters import Layer, RBMParameters
 from .._models.rbm import RBM, class_logits, hidden_pre_activation
 from .._models.scaling import RBMScaling
 from .._typing import Array
-from .auto import DataShape
-from .bases import first_sharpness, input_basis
+from .auto import total_variance
+from .bases import first_inverse_temperature, input_basis
 from .continuation import base_log_odds, unit_gaps
 from .records import RBMSettings
 
+# The range of the first weights in Erhard (2017).
 _UNIFORM_LIMIT = 0.1
 # A generative model's weights start near zero. A discriminative one learns better from
-# units that differ: the deviations of their drives and label weights. Units that are
-# mostly off make better features: their bias.
+# units that differ: the deviations of their pre-activations and label weights. Units
+# that are mostly off make better features: their bias.
 _SMALL_WEIGHT = 0.01
-_DRIVE_DEVIATION = 1.5
+_PRE_ACTIVATION_DEVIATION = 1.5
 _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
+# With fewer units on than this, a layer hardly learns.
 _LEAST_UNITS_ON = 5
 # With more columns, the rows correct too few of the random weights.
 _MOST_RANDOM_COLUMNS = 1000
+# So many rows give the mean logits well enough for a start.
 _LEVELLING_ROWS = 256
 
 
@@ -57,22 +60,27 @@ def random_rbm(
     basis: Basis | None,
     rng: Generator,
 ) -> RBMParameters:
-    mean, init = statistics.mean, settings.init
+    mean = statistics.mean
+    init = settings.init
     shape = len(mean), settings.n_hidden, settings.n_classes
-    parameters = RBMParameters(*shape, settings.dtype, sharpened=settings.sharpened)
+    parameters = RBMParameters(
+        *shape, settings.dtype, has_temperature=settings.has_temperature
+    )
     if init == "uniform":
         parameters.vector[:] = _UNIFORM_LIMIT * rng.uniform(parameters.vector)
     else:
         small = init == "small" or settings.unlabelled_weight
         share = 0 if small else 1 - settings.objective.alpha
-        deviations = _deviations(DataShape.of(statistics, 0).total_variance, share)
+        deviations = _deviations(total_variance(statistics), share)
         parameters.weights[:] = deviations[0] * rng.normal(parameters.weights)
         parameters.label_weights[:] = deviations[1] * rng.normal(
             parameters.label_weights
         )
         parameters.hidden_bias[:] = logit(first_activation(settings))
         parameters.visible_bias[:] = base_log_odds(scaling, mean) / unit_gaps(scaling)
-    parameters.log_sharpness[:] = math.log(first_sharpness(settings))
+    parameters.log_inverse_temperature[:] = math.log(
+        first_inverse_temperature(settings)
+    )
     parameters.weights[_unvaried(statistics)] = 0
     if basis:
         parameters.vector[:] = basis.expand(parameters.vector)
@@ -90,7 +98,8 @@ def _unvaried(statistics: ColumnStatistics) -> Array:
 
 def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     """Set the label biases so that a random start predicts the class frequencies."""
-    parameters, (_, _, n_classes) = rbm.parameters, rbm.parameters.shape
+    parameters = rbm.parameters
+    n_classes = parameters.shape[2]
     labels, weights = to_host((rows.rows.labels, rows.rows.weights))
     totals = np.bincount(
         labels.round().astype(int), weights / weights.mean(), n_classes
@@ -101,13 +110,16 @@ def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     gains = class_logits(rbm, hidden_pre_activation(rbm, fill(rbm, some.inputs))).mean(
         axis=0
     )
-    sharpness = math.exp(float(parameters.log_sharpness.sum()))
-    parameters.label_bias += np.log((totals + 0.5) / len(rows)) / sharpness - gains
+    inverse_temperature = math.exp(float(parameters.log_inverse_temperature.sum()))
+    parameters.label_bias += (
+        np.log((totals + 0.5) / len(rows)) / inverse_temperature - gains
+    )
 
 
 def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> Layer:
     """A network's layer, with Glorot's variance or in the thesis's uniform range."""
-    weights, bias = np.zeros((n_inputs, n_outputs)), np.zeros(n_outputs)
+    weights = np.zeros((n_inputs, n_outputs))
+    bias = np.zeros(n_outputs)
     if init == "uniform":
         return Layer(*(_UNIFORM_LIMIT * rng.uniform(a) for a in (weights, bias)))
     return Layer(math.sqrt(2 / (n_inputs + n_outputs)) * rng.normal(weights), bias)
@@ -115,9 +127,10 @@ def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> La
 
 def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> Layer:
     """For "normal", the start that a discriminative RBM gets."""
-    statistics, shape = rows.statistics, (rows.X.shape[1], n_units)
+    statistics = rows.statistics
+    shape = rows.X.shape[1], n_units
     if init == "normal":
-        deviation, _ = _deviations(DataShape.of(statistics, 0).total_variance, 1)
+        deviation, _ = _deviations(total_variance(statistics), 1)
         layer = Layer(
             deviation * rng.normal(np.empty(shape)), np.full(n_units, _RESTING_BIAS)
         )
@@ -134,5 +147,5 @@ def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> 
 def _deviations(variance: float, share: float) -> list[float]:
     """Of weights and label weights, for this share of the discriminative start."""
     share *= min(_MOST_RANDOM_COLUMNS / variance, 1)
-    large = _DRIVE_DEVIATION / math.sqrt(variance), _LABEL_DEVIATION
+    large = _PRE_ACTIVATION_DEVIATION / math.sqrt(variance), _LABEL_DEVIATION
     return [share * deviation + (1 - share) * _SMALL_WEIGHT for deviation in large]

@@ -7,9 +7,8 @@ import numpy as np
 
 from .._checks import draw_seeds
 from .._data.rows import Rows
-from .._runtime.interruption import Interruption
+from .descent import descend
 from .monitor import Monitor, exceeds
-from .rbm import train_rbm
 from .records import RBMSettings, TrainingSet
 from .splits import hold_out, strata
 
@@ -28,7 +27,6 @@ def tried_epochs(
     settings: RBMSettings,
     data: TrainingSet,
     seed: int,
-    interruption: Interruption | None,
 ) -> int:
     """The most that do about as well as the best, since longer is better trained."""
     n_rows, n_epochs = len(data.labelled), math.ceil(_LONGEST * settings.n_epochs)
@@ -36,10 +34,7 @@ def tried_epochs(
         return settings.n_epochs
     trial = replace(settings, n_epochs=n_epochs, schedule="constant", average=True)
     n_trials = min(math.ceil(_ENOUGH_ROWS / (_HELD_OUT * n_rows)), _MOST_TRIALS)
-    curves = [
-        _held_out_losses(trial, data, own, interruption)
-        for own in draw_seeds(seed, n_trials)
-    ]
+    curves = [_held_out_losses(trial, data, own) for own in draw_seeds(seed, n_trials)]
     length = max(map(len, curves))
     losses = np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0)
     last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
@@ -52,14 +47,13 @@ def _held_out_losses(
     settings: RBMSettings,
     data: TrainingSet,
     seed: int,
-    interruption: Interruption | None,
 ) -> list[float]:
     labelled, held_out = hold_out(data.labelled, _HELD_OUT, seed)
     held_out = _evenly_weighted(held_out)
-    monitor = Monitor(interruption=interruption, tracks=False)
-    losses = monitor.validation_losses
+    monitor = Monitor(tracks=False)
+    losses = monitor.history.validation_losses
     monitor.report = lambda _: exceeds(losses[-1], min(losses), _OVERFITTED)
-    train_rbm(
+    descend(
         settings,
         replace(data, labelled=labelled, validation=held_out),
         monitor,

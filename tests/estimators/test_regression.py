@@ -12,7 +12,7 @@ from scipy.special import expit, logsumexp, softmax
 from sklearn.base import clone
 
 from skcrbm import PretrainedMLPRegressor, RegressionRBM, RegressionRBMCV
-from skcrbm._estimators.base.attributes import read_model
+from skcrbm._estimators.attributes import read_model
 from skcrbm._kernels.random import Generator
 from skcrbm._models import network
 from skcrbm._models.batch import Batch
@@ -60,7 +60,7 @@ def test_the_posterior_and_its_summaries_against_enumeration():
 
 
 @pytest.mark.usefixtures("each_kernel_path")
-def test_the_gradient_with_shared_labels_and_a_sharpness():
+def test_the_gradient_with_shared_labels_and_a_inverse_temperature():
     rbm, _ = read_model(regressor(n_bins=None, n_components=3).fit(X, SIGNAL)).scaled(
         float, None
     )

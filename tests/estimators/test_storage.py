@@ -15,7 +15,7 @@ from sklearn.base import clone, is_regressor
 
 import skcrbm
 from skcrbm import RBMImputer
-from skcrbm._estimators.base import storage
+from skcrbm._storage import format as storage
 
 FILES = {
     version: pickle.loads(

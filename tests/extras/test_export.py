@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import skcrbm
 from skcrbm import PretrainedMLPRegressor
-from skcrbm._estimators.base import storage
+from skcrbm._storage import format as storage
 
 skops = pytest.importorskip("skops.io", reason="needs `make test-extras`")
 skl2onnx = pytest.importorskip("skl2onnx", reason="needs `make test-extras`")

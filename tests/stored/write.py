@@ -13,7 +13,7 @@ from cases import EVERYONE, hybrid, network, outputs
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 
-from skcrbm._estimators.base.storage import FORMAT_VERSION
+from skcrbm._storage.format import FORMAT_VERSION
 
 rng = np.random.default_rng(0)
 y = np.array(["ash", "elm", "oak"])[np.arange(60) % 3]

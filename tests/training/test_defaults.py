@@ -17,7 +17,7 @@ from skcrbm import (
     PretrainedMLPClassifier,
 )
 from skcrbm._checks import Parameters
-from skcrbm._training.auto import DataShape
+from skcrbm._training.auto import CLASSIFIER, DataShape
 from skcrbm._training.settings import rbm_settings
 
 
@@ -95,7 +95,11 @@ def test_the_fitted_choices_spell_out_the_same_model(wine, kind):
     ],
 )
 def test_the_rules_as_the_manual_states_them(shape, expected):
-    s = rbm_settings(Parameters(ClassificationRBM()), DataShape(*shape), shape[0])
+    s = rbm_settings(
+        Parameters(ClassificationRBM().get_params()),
+        DataShape(CLASSIFIER, *shape),
+        shape[0],
+    )
     chosen = s.n_hidden, s.batch_size, s.n_epochs, s.objective.alpha
     assert_allclose([*chosen, s.learning_rate, s.input_dropout], expected, rtol=0.01)
 

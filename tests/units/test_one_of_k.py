@@ -17,7 +17,7 @@ from oracle import (
 from scipy.special import log_softmax, logsumexp
 
 from skcrbm import ClassificationRBM, GaussianRBMTransformer, RegressionRBM
-from skcrbm._estimators.base.attributes import read_model, read_reader
+from skcrbm._estimators.attributes import read_model, read_reader
 from skcrbm._kernels.random import Generator
 from skcrbm._models import completion
 from skcrbm._models.basis import Basis, RowBasis

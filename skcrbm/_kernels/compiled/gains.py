@@ -71,9 +71,9 @@ def _gradient(run: int, pre_activation: Array, growth: Array, *others: Any) -> f
 def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
     """Share the rows among threads, and add the tiles' sums in a fixed order."""
     pre_activation, growth, bias, labels, weights, share, delta, *rest = arguments
-    by_weight, by_bias, log_sharpness, by_sharpness = rest
+    by_weight, by_bias, log_inverse_temperature, by_inverse_temperature = rest
     tiles = list(slices(len(pre_activation), -(-len(pre_activation) // n_tiles)))
-    own = by_weight, by_bias, by_sharpness
+    own = by_weight, by_bias, by_inverse_temperature
     sums = {rows.start: tuple(map(np.empty_like, own)) for rows in tiles[1:]} | {0: own}
     losses = dict.fromkeys(sums, 0.0)
 
@@ -81,7 +81,7 @@ def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
         out = sums[rows.start]
         losses[rows.start] = _gradient(
             run, pre_activation[rows], growth, bias, labels[rows], weights[rows], share,
-            delta[rows], out[0], out[1], log_sharpness, out[2],
+            delta[rows], out[0], out[1], log_inverse_temperature, out[2],
         )  # fmt: skip
 
     run_tiles(differentiate, tiles)
@@ -191,12 +191,14 @@ def posterior_loops(
     pre_activation_gradient: Array,
     label_weights_gradient: Array,
     label_bias_gradient: Array,
-    log_sharpness: Array,
-    log_sharpness_gradient: Array,
+    log_inverse_temperature: Array,
+    log_inverse_temperature_gradient: Array,
 ) -> float:
     prefer_wide_vectors()
     logits, scores = by_class[0], by_class[1]
-    sharpness = math.exp(log_sharpness[0]) if len(log_sharpness) else 1.0
+    inverse_temperature = (
+        math.exp(log_inverse_temperature[0]) if len(log_inverse_temperature) else 1.0
+    )
     real = pre_activation.dtype.type
     n_classes, n_units = growth.shape
     off, on = scratch[0], scratch[1]
@@ -205,14 +207,14 @@ def posterior_loops(
         for j in range(n_units):
             label_weights_gradient[k, j] = 0
     loss = 0.0
-    for_sharpness = 0.0
+    for_inverse_temperature = 0.0
     for row in range(len(pre_activation)):
         i = row % _ROW_BLOCK
         if i == 0:
             _off_and_on(pre_activation[row : row + _ROW_BLOCK], off, on)
         for k in range(n_classes):
             logit = label_bias[k] + _log_product(off[i], on[i], growth[k], run)
-            logits[k] = scores[k] = sharpness * logit
+            logits[k] = scores[k] = inverse_temperature * logit
         label = labels[row]
         below = int(label)
         total, row_loss = softmax_terms(scores, below)
@@ -225,14 +227,16 @@ def posterior_loops(
             error = share * scores[k] / total - max(1.0 - abs(label - k), 0.0)
             if abs(error) < negligible:
                 continue
-            for_sharpness += error * row_weights[row] * (logits[k] - logits[below])
-            residual = real(error * row_weights[row] * sharpness)
+            for_inverse_temperature += (
+                error * row_weights[row] * (logits[k] - logits[below])
+            )
+            residual = real(error * row_weights[row] * inverse_temperature)
             label_bias_gradient[k] += residual
             for j in range(n_units):
                 raised = on[i, j] * growth[k, j]
                 pull = residual * (raised / (off[i, j] + raised))
                 pre_activation_gradient[row, j] += pull
                 label_weights_gradient[k, j] += pull
-    if len(log_sharpness):
-        log_sharpness_gradient[0] = for_sharpness
+    if len(log_inverse_temperature):
+        log_inverse_temperature_gradient[0] = for_inverse_temperature
     return loss

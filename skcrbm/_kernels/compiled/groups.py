@@ -52,15 +52,15 @@ def _group_units(
 
 
 def expand_groups(
-    coordinates: Array, first: Array, last: Array, recipe: Array, out: Array
+    coordinates: Array, first: Array, last: Array, coefficients: Array, out: Array
 ) -> None:
     scratch = np.empty((2, out.shape[1]), out.dtype)
-    expand_loops(coordinates, last, recipe, scratch, out)
+    expand_loops(coordinates, last, coefficients, scratch, out)
 
 
 @jit
 def expand_loops(
-    coordinates: Array, last: Array, recipe: Array, scratch: Array, out: Array
+    coordinates: Array, last: Array, coefficients: Array, scratch: Array, out: Array
 ) -> None:
     prefer_wide_vectors()
     mean = scratch[0]
@@ -72,9 +72,9 @@ def expand_loops(
         for j in range(len(mean)):
             mean[j] = climbed[j] = 0
         for k in range(start, stop):
-            follows, share = recipe[0, k], recipe[1, k]
-            ramp = recipe[2, k]
-            slope = recipe[3, k]
+            follows, share = coefficients[0, k], coefficients[1, k]
+            ramp = coefficients[2, k]
+            slope = coefficients[3, k]
             own = coordinates[k]
             row = out[k]
             for j in range(len(mean)):
@@ -88,13 +88,17 @@ def expand_loops(
         start = stop
 
 
-def contract_groups(gradient: Array, first: Array, last: Array, recipe: Array) -> None:
+def contract_groups(
+    gradient: Array, first: Array, last: Array, coefficients: Array
+) -> None:
     scratch = np.empty((3, gradient.shape[1]), gradient.dtype)
-    contract_loops(gradient, last, recipe, scratch)
+    contract_loops(gradient, last, coefficients, scratch)
 
 
 @jit
-def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) -> None:
+def contract_loops(
+    gradient: Array, last: Array, coefficients: Array, scratch: Array
+) -> None:
     prefer_wide_vectors()
     total = scratch[0]
     tail = scratch[1]
@@ -109,9 +113,9 @@ def contract_loops(gradient: Array, last: Array, recipe: Array, scratch: Array) 
             for j in range(len(total)):
                 total[j] += row[j]
         for k in range(stop - 1, start - 1, -1):
-            follows, share = recipe[0, k], recipe[1, k]
-            ramp = recipe[2, k]
-            slope = recipe[3, k]
+            follows, share = coefficients[0, k], coefficients[1, k]
+            ramp = coefficients[2, k]
+            slope = coefficients[3, k]
             row = gradient[k]
             for j in range(len(total)):
                 step = row[j] - share * total[j] + tail[j]

@@ -29,14 +29,16 @@ def discriminative_steps(
     (data, indices, indptr), shift, labels, weights = rows
     vector, coordinates, gradient, first, second = vectors
     pre_activation, delta, growth, shares, by_unit, by_class, negligible = scratch
-    learning_rate, beta_1, beta_2, epsilon, decay, n_sharpness = adam
+    learning_rate, beta_1, beta_2, epsilon, decay, n_inverse_temperature = adam
     rate, zero, columns, noise, by_column = dropout
     size, n_hidden = pre_activation.shape
     n_classes = len(growth)
     n_visible = len(shift)
-    W, U, c, d, sharpness = _parts(vector, n_visible, n_hidden, n_classes, n_sharpness)
-    dW, dU, dc, dd, by_sharpness = _parts(
-        gradient, n_visible, n_hidden, n_classes, n_sharpness
+    W, U, c, d, inverse_temperature = _parts(
+        vector, n_visible, n_hidden, n_classes, n_inverse_temperature
+    )
+    dW, dU, dc, dd, by_inverse_temperature = _parts(
+        gradient, n_visible, n_hidden, n_classes, n_inverse_temperature
     )
     real = vector.dtype.type
     total = 0.0
@@ -61,8 +63,9 @@ def discriminative_steps(
         run = int(LOG_RANGE / _exponentiate(U, growth))
         total += n_rows * posterior_loops(
             run, negligible, by_unit, by_class, pre_activation[:n_rows], growth, d,
-            labels[start : start + n_rows], shares, 1.0, delta, dU, dd, sharpness,
-            by_sharpness,
+            labels[start : start + n_rows], shares, 1.0, delta, dU, dd,
+            inverse_temperature,
+            by_inverse_temperature,
         )  # fmt: skip
         for j in range(n_hidden):
             dc[j] = 0
@@ -92,9 +95,13 @@ def discriminative_steps(
 
 @helper
 def _parts(
-    vector: Array, n_visible: int, n_hidden: int, n_classes: int, n_sharpness: int
+    vector: Array,
+    n_visible: int,
+    n_hidden: int,
+    n_classes: int,
+    n_inverse_temperature: int,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    """Return views of W, U, the hidden and label biases, and ``log_sharpness``."""
+    """Return views of W, U, the two biases, and the log inverse temperature."""
     weights = vector[: (n_visible + n_classes) * n_hidden].reshape((-1, n_hidden))
     biases = vector[weights.size + n_visible :]
     labels = biases[n_hidden : n_hidden + n_classes]
@@ -104,7 +111,7 @@ def _parts(
         weights[n_visible:],
         biases[:n_hidden],
         labels,
-        rest[:n_sharpness],
+        rest[:n_inverse_temperature],
     )
 
 
@@ -141,16 +148,16 @@ def _change_basis(
     A row of ``blocks`` holds the block's start in the vector, its width, and the range
     of its rows in ``last``.
     """
-    blocks, last, recipes = basis
+    blocks, last, coefficientss = basis
     for block in range(len(blocks)):
         start, width = blocks[block, 0], blocks[block, 1]
         low, high = blocks[block, 2], blocks[block, 3]
         stop = start + (high - low) * width
-        recipe = recipes[4 * low : 4 * high].reshape((4, -1))
+        coefficients = coefficientss[4 * low : 4 * high].reshape((4, -1))
         given = source[start:stop].reshape((-1, width))
         out = target[start:stop].reshape((-1, width))
         sums = scratch.reshape(scratch.size)[: 3 * width].reshape((3, width))
         if expand:
-            expand_loops(given, last[low:high], recipe, sums, out)
+            expand_loops(given, last[low:high], coefficients, sums, out)
         else:
-            contract_loops(out, last[low:high], recipe, sums)
+            contract_loops(out, last[low:high], coefficients, sums)

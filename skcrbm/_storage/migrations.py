@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._kernels.random import Generator
+from .._kernels.random import Generator
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:

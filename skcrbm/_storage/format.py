@@ -5,18 +5,18 @@ Every stored name is spelled out, here or in ``attributes``, so no rename change
 
 from typing import Any
 
-from ..._data.codings.base import Coding
-from ..._data.codings.binned import Binned
-from ..._data.codings.category import Category
-from ..._data.codings.intervals import Intervals
-from ..._data.codings.number import Number
-from ..._data.encoding import Encoding
-from ..._data.reader import Reader
-from ..._data.statistics import ColumnStatistics
-from ..._models.distribution import Grid
-from ..._models.scaling import RBMScaling
-from ..._runtime.tasks import DURING_FIT
-from ..._training.records import TrainingState
+from .._data.codings.base import Coding
+from .._data.codings.binned import Binned
+from .._data.codings.category import Category
+from .._data.codings.intervals import Intervals
+from .._data.codings.number import Number
+from .._data.encoding import Encoding
+from .._data.reader import Reader
+from .._data.statistics import ColumnStatistics
+from .._models.distribution import Grid
+from .._models.scaling import RBMScaling
+from .._runtime.tasks import DURING_FIT
+from .._training.records import TrainingState
 from .migrations import MIGRATIONS
 
 #: To change what a model holds, raise this and add a migration.

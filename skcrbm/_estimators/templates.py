@@ -1,24 +1,55 @@
-"""From a nested model's ``rbm`` parameter to the RBM of each of its layers."""
+"""From a nested model's ``rbm`` parameter to a plan for each layer, and back."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
 
-from ..._checks import check_option
-from ..._data.statistics import ColumnStatistics
-from ..._data.unit_choice import gaussian_columns
-from ..bernoulli_rbm import BernoulliRBMTransformer
-from ..classification_rbm import ClassificationRBM
-from ..gaussian_rbm import GaussianRBMTransformer
-from ..regression_rbm import RegressionRBM
-from ..tabular_rbm import TabularRBM
-from .attributes import read_reader
-from .nested import as_list, require_same, require_same_input
-from .rbm import BaseRBM, BaseSupervisedRBM
-from .search import BaseSearch, member_template, n_members
-from .transformer import BaseRBMTransformer
+from .._checks import check_integer, check_option
+from .._data.statistics import ColumnStatistics
+from .._data.unit_choice import gaussian_columns
+from .._training.records import RBMResult
+from .._training.search import SearchPlan, SearchResult
+from .._training.stacking import Frozen, LayerPlan, LayerResult
+from . import attributes
+from .attributes import read_committee, read_reader
+from .base import as_list, require_same, require_same_input
+from .bernoulli_rbm import BernoulliRBMTransformer
+from .classification_rbm import ClassificationRBM
+from .gaussian_rbm import GaussianRBMTransformer
+from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM, fitted_rbm, rbm_plan
+from .regression_rbm import RegressionRBM
+from .search import BaseSearch, fitted_search, member_template, search_plan
+from .tabular_rbm import TabularRBM
+
+
+def layer_sizes(model: Any, default_depth: int) -> list[int | None]:
+    """One entry for each layer: its size, or None where the template decides."""
+    sizes = model.hidden_layer_sizes
+    templates = as_list(model.rbm)
+    frozen = isinstance(model.rbm, FrozenEstimator)
+    if templates is not None and not templates:
+        raise ValueError("rbm is empty: it needs one template for each layer.")
+    if sizes is None:
+        return [None] * (
+            len(templates) if templates else 1 if frozen else default_depth
+        )
+    sizes = [sizes] if as_list(sizes) is None else as_list(sizes)
+    if not sizes:
+        raise ValueError("hidden_layer_sizes is empty: it needs at least one layer.")
+    if (templates or frozen) and len(sizes) != len(templates or [model.rbm]):
+        raise ValueError(
+            f"hidden_layer_sizes has {len(sizes)} layer(s), so rbm must be one "
+            f"unfitted template or a list of {len(sizes)}, got {model.rbm!r}."
+        )
+    return [check_integer(size, "hidden_layer_sizes", 1) for size in sizes]
+
+
+def unfrozen(rbm: Any) -> Any:
+    return rbm.estimator if isinstance(rbm, FrozenEstimator) else rbm
 
 
 def layer_rbms(
@@ -55,20 +86,63 @@ def layer_rbms(
         rbm = clone(rbm).set_params(
             random_state=seed, verbose=rbm.verbose or model.verbose
         )
-        rbms.append(rbm if size is None else _with_size(rbm, size))
+        rbms.append(
+            rbm.set_params(n_components=size)
+            if size and isinstance(rbm, BaseRBM)
+            else rbm
+        )
     return rbms
 
 
-def _with_size(rbm: Any, size: int) -> Any:
-    if not isinstance(rbm, BaseSearch):
-        return rbm.set_params(n_components=size)
-    if size % (n_folds := n_members(rbm)):
-        raise ValueError(
-            f"hidden_layer_sizes asks for {size} units, which the {n_folds} fold "
-            "models of rbm cannot share evenly."
+def layer_plan(
+    rbm: Any,
+    outer: Any,
+    size: int | None = None,
+    data: tuple[Any, Any, Any] = (None, None, None),
+) -> LayerPlan:
+    """For one of ``layer_rbms``. A search needs the layer's size, X, y and groups."""
+    if isinstance(rbm, FrozenEstimator):
+        first = attributes.members_of(rbm.estimator)[0]
+        committee = read_committee(rbm.estimator)
+        return Frozen(
+            rbm_plan(first, first),
+            committee,
+            attributes.read_checkpoint(first),
+            rbm.estimator,
         )
-    member = clone(member_template(rbm)).set_params(n_components=size // n_folds)
-    return rbm.set_params(rbm=member)
+    if not isinstance(rbm, BaseSearch):
+        plan = rbm_plan(rbm, outer)
+        # A plain layer under labels is judged by those, and not by its own fit.
+        serves_labels = get_tags(outer).target_tags.required and not plan.has_labels
+        return plan.without_choosing_epochs() if serves_labels else plan
+    search = search_plan(rbm, outer, *data)
+    if size is None:
+        return search
+    if size % search.n_folds:
+        raise ValueError(
+            f"hidden_layer_sizes asks for {size} units, which the {search.n_folds} "
+            "fold models of rbm cannot share evenly."
+        )
+    return replace(
+        search,
+        member=search.member.with_parameters(n_components=size // search.n_folds),
+    )
+
+
+def fitted_layers(
+    plans: Sequence[LayerPlan], results: Sequence[LayerResult], outer: Any, X: Any
+) -> list[Any]:
+    """The fitted RBMs, of which the lowest takes the tables that ``outer`` takes."""
+    rbms: list[Any] = []
+    for plan, result in zip(plans, results, strict=False):
+        columns = None if rbms else outer
+        if isinstance(plan, Frozen):
+            rbms.append(plan.estimator)
+        elif isinstance(plan, SearchPlan):
+            rbms.append(fitted_search(plan, cast(SearchResult, result), columns, X))
+        else:
+            rbms.append(fitted_rbm(plan, cast(RBMResult, result), columns, X))
+    return rbms
 
 
 def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str) -> Any:
@@ -87,7 +161,7 @@ def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str)
 def table_rbm(model: Any, seed: Any) -> Any:
     """The ``TabularRBM`` of a model that has one, or its ``FrozenEstimator``."""
     template = TabularRBM() if model.rbm is None else model.rbm
-    if not isinstance(getattr(template, "estimator", template), TabularRBM):
+    if not isinstance(unfrozen(template), TabularRBM):
         raise TypeError(
             f"To model a whole table, rbm must be a TabularRBM, got {template!r}."
         )
@@ -99,7 +173,7 @@ def table_rbm(model: Any, seed: Any) -> Any:
 
 
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
-    """A shared template's Gaussian units face outwards; inner ones are binary."""
+    """Between two layers the units are binary, whatever a shared template says."""
     if isinstance(template, BaseSupervisedRBM) and not bottom:
         return clone(template).set_params(visible_units="auto")
     if isinstance(template, GaussianRBMTransformer):

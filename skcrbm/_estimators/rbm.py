@@ -2,42 +2,43 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    clone,
+    is_classifier,
+)
+from sklearn.utils import check_array
 
-from ... import _checks as checks
-from ..._checks import Parameters, check_dtype, check_integer, draw_seeds
-from ..._data.frames import with_index_of
-from ..._data.labels import repeat_scalar
-from ..._data.matrices import new_result
-from ..._data.reader import Purpose, Reader
-from ..._data.rows import Rows
-from ..._data.statistics import ColumnStatistics
-from ..._data.tables import Table, check_table
-from ..._devices import place, to_host
-from ..._inference import rbm as inference
-from ..._inference.partition import estimate_log_partition
-from ..._inference.sampling import Sampler, gibbs_rows
-from ..._kernels.random import Generator, seeded
-from ..._runtime.tasks import Task, with_callbacks
-from ..._training.continuation import with_new_states
-from ..._training.monitor import Monitor
-from ..._training.rbm import train_rbm
-from ..._training.records import Checkpoint
-from ..._training.settings import rbm_settings, wants_trial
-from ..._training.splits import split_rows, training_set
-from ..._training.trial import tried_epochs
-from ..._typing import Array, Matrix
+from .. import _checks as checks
+from .._checks import check_bool, check_dtype, check_integer, draw_seeds
+from .._data.frames import with_index_of
+from .._data.inputs import check_weights
+from .._data.labels import repeat_scalar
+from .._data.matrices import new_result, output_dtype
+from .._data.tables import check_table
+from .._devices import place, to_host, unwrap, wrap
+from .._inference import rbm as inference
+from .._inference.partition import estimate_log_partition
+from .._inference.sampling import Sampler, draw_downwards, gibbs_rows
+from .._kernels.random import Generator, seeded
+from .._runtime.tasks import Observer, Task, with_callbacks
+from .._training import auto
+from .._training.continuation import with_new_states
+from .._training.rbm import fit_rbm
+from .._training.records import RBMPlan, RBMResult
+from .._typing import Array, Matrix
 from . import attributes
-from .attributes import read_model, read_reader
-from .estimator import ESTIMATOR, BaseValidatedModel, fitted_method
+from .attributes import read_model, read_reader, set_attributes
+from .base import ESTIMATOR, BaseModel, fit_with_validation, fitted_method
 
 
 @dataclass(**ESTIMATOR)
-class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedModel):
+class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     n_components: int | str = "auto"
     _: KW_ONLY
     categorical_features: Any = "auto"
@@ -66,6 +67,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
     verbose: int = 0
     random_state: Any = None
 
+    fit = fit_with_validation
+
     @with_callbacks
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Train for one epoch over these rows, in batches.
@@ -84,10 +87,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         self
             The updated estimator.
         """
-        with self._fitting(X, y, sample_weight, partial=True) as task:
-            reset = not self._resumes(partial=True)
-            rows = self._training_rows(X, y, sample_weight, reset=reset, streaming=True)
-            self._train(task, rows, partial=True)
+        with self._fitting(X, y, sample_weight) as task:
+            self._fit(task, X, y, sample_weight, partial=True)
         return self
 
     @fitted_method
@@ -314,7 +315,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         ndarray of shape (n_samples,)
             In nats; higher is more probable.
         """
-        model, units = read_model(self), self._read(X)
+        model = read_model(self)
+        units = self._read(X)
         energy = self._free_energy(units, y) - self._log_share_of_state(X)
         self._warn_unless_generative(stacklevel=3)
         if inference.has_values_between_states(model, units):
@@ -384,83 +386,36 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
     def _n_features_out(self) -> int:
         return self.components_.shape[0]
 
-    def _resumes(self, *, partial: bool) -> bool:
-        given = Parameters(self)
-        if partial and given.flag("early_stopping", False):
-            raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
-        return (given.flag("warm_start") or partial) and self.__sklearn_is_fitted__()
-
-    def _train(
+    def _fit(
         self,
         task: Task,
-        rows: Rows,
-        validation: Rows | None = None,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any = None,
+        validation: tuple[Any, Any, Any] = (None, None, None),
         *,
         partial: bool = False,
-        population: ColumnStatistics | None = None,
-        watching: dict[str, Any] | None = None,
-        may_try: bool = True,
     ) -> None:
-        given, rows = Parameters(self), rows.viewed_on_host()
-        validation = validation and validation.viewed_on_host()
-        monitor, previous = replace(Monitor.of(given), **watching or {}), None
-        if self._resumes(partial=partial):
-            previous = attributes.read_checkpoint(self)
-            attributes.continue_curves(self, monitor)
-            previous = self._reseeded(previous)
-        else:
-            # Kept, so that a warm start on the same rows holds out the same ones.
-            self._seeds = draw_seeds(self.random_state, 2)
-        split_seed, seed = self._seeds
-        labelled, validation = self._weigh_classes(
-            *split_rows(given, rows, validation, split_seed)
+        if partial and self._given.flag("early_stopping", False):
+            raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
+        resumes = (
+            self._given.flag("warm_start") or partial
+        ) and self.__sklearn_is_fitted__()
+        previous = attributes.read_result(self) if resumes else None
+        old = read_reader(self) if resumes else None
+        table = check_table(self, X, reset=not resumes)
+        rows = self._training_rows(
+            table, y, sample_weight, groups, previous=old, streaming=partial
         )
-        unlabelled = rows.unlabelled()
-        if unlabelled and given["unlabeled_weight"] == 0:
-            unlabelled = unlabelled[:0]
-        state, model = (previous.state, previous.model) if previous else (None, None)
-        grid = attributes.read_grid(self)
-        data = training_set(labelled, unlabelled, validation, state, population, grid)
-        shape = self._shape(data.statistics, data.n_unlabelled)
-        n_rows = max(len(labelled), len(unlabelled))
-        settings = rbm_settings(given, shape, n_rows, model, partial=partial)
-        if (
-            may_try
-            and not (partial or validation)
-            and wants_trial(given, settings, shape)
-        ):
-            n_epochs = tried_epochs(settings, data, split_seed, task.interruption)
-            settings = replace(settings, n_epochs=n_epochs)
-        attributes.write_settings(self, settings)
-        n_epochs = settings.n_epochs
-        with self._reporting(task.begin_fit(n_epochs), monitor, n_epochs):
-            self._store(train_rbm(settings, data, monitor, previous, seed), monitor)
-
-    def _reseeded(self, previous: Checkpoint) -> Checkpoint:
-        """Another integer seed gives other draws, but holds out the same rows."""
-        if not isinstance(self.random_state, Integral):
-            return previous
-        if (seed := draw_seeds(self.random_state, 2)[1]) == self._seeds[1]:
-            return previous
-        self._seeds = [self._seeds[0], seed]
-        return replace(
-            previous, state=replace(previous.state, rng_state=Generator(seed).state)
-        )
-
-    def _learn_reader(
-        self,
-        table: Table,
-        labels: Array,
-        weights: Array,
-        purpose: Purpose,
-        previous: Reader | None,
-    ) -> tuple[Reader, Rows]:
-        reader, rows = super()._learn_reader(table, labels, weights, purpose, previous)
-        if previous and previous.encoding and reader.encoding:
-            earlier = attributes.read_checkpoint(self)
-            widened = with_new_states(earlier, previous.encoding, reader.encoding)
-            attributes.write_checkpoint(self, widened)
-        return reader, rows
+        new = read_reader(self).encoding
+        if previous and old and old.encoding and new:
+            widened = with_new_states(previous.checkpoint, old.encoding, new)
+            previous = replace(previous, checkpoint=widened)
+        held_out = self._validation_rows(rows, *validation)
+        plan = replace(rbm_plan(self, self), observer=Observer(self, attributes.of_rbm))
+        result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
+        set_attributes(self, attributes.of_rbm(result))
 
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
@@ -475,13 +430,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
         slopes = reader.log_slopes(table, self.visible_units_ == "gaussian")
         return np.asarray(slopes, table.dtype)
 
-    def _store(self, result: Checkpoint, monitor: Monitor) -> None:
-        attributes.write_checkpoint(self, result)
-        attributes.write_rbm_curves(self, monitor)
-
     def _optional_labels(self, y: Any, n_rows: int) -> Array:
         """With -1 where there is none."""
-        if y is not None and not self._n_classes:
+        if y is not None and not isinstance(self, BaseSupervisedRBM):
             raise ValueError(
                 f"{type(self).__name__} has no classes, so y must be None."
             )
@@ -493,24 +444,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseValidatedMo
     def _draw(
         self, sampler: Sampler, n_samples: int, y: Any, random_state: Any, means: bool
     ) -> Any:
-        model, count = read_model(self), check_integer(n_samples, "n_samples", 1)
+        model = read_model(self)
+        count = check_integer(n_samples, "n_samples", 1)
         X = new_result((count, len(model.mean)), np.float64, model.like)
         labels = self._optional_labels(repeat_scalar(y, count), count)
         self._warn_unless_generative(stacklevel=4)
-        sampler.draw(
-            model,
-            X,
-            labels,
-            check_dtype(self.dtype),
-            rng := seeded(random_state),
-            means=means,
-        )
+        rng = seeded(random_state)
+        sampler.draw(model, X, labels, check_dtype(self.dtype), rng, means=means)
         rows = read_reader(self).rows(X, None if means else rng)
-        return (
-            (rows, place(self._drawn_targets(X, labels, y, rng), X))
-            if self._n_classes
-            else rows
-        )
+        if not isinstance(self, BaseSupervisedRBM):
+            return rows
+        return rows, place(self._drawn_targets(X, labels, y, rng), X)
 
     def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
         """What goes with the drawn units X, for the ``y`` that was asked for."""
@@ -536,3 +480,128 @@ class BaseSupervisedRBM(BaseRBM):
     visible_units: str = "auto"
     learn_variance: bool | str = "auto"
     input_dropout: float | str = "auto"
+
+
+class BaseRBMTransformer(BaseRBM):
+    """A plain RBM: one without labels."""
+
+    @fitted_method
+    def inverse_transform(self, X: Any) -> Array:
+        """Compute the expected row, given the hidden units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Hidden states or probabilities, as from ``transform``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The mean of p(x | h), in the units of the training rows. A category gets its
+            likeliest level, in the kind of frame that ``fit`` got.
+        """
+        hidden = wrap(check_array(unwrap(X), input_name="X"))
+        hidden = hidden.astype(output_dtype(hidden), copy=False)
+        if hidden.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
+                f"for each of the n_components={self._n_features_out} hidden units."
+            )
+        return read_reader(self).rows(
+            inference.visible_given(read_model(self), hidden), None
+        )
+
+    @fitted_method
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's exact pseudo-log-likelihood.
+
+        That is the sum over columns of log p(x_i | the other columns). A value that
+        lies a fraction t between its unit's two states scores t log p(on | the rest)
+        + (1 - t) log p(off | the rest). A Gaussian column scores its log density, in
+        the units of X, at the cost of some tens of Bernoulli columns. A missing
+        value scores nothing, and stands at its inferred mean among the other columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is better.
+        """
+        scores = inference.pseudo_log_likelihoods(read_model(self), self._read(X))
+        return scores + self._log_share_of_state(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Compute the mean pseudo-log-likelihood.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The mean of ``score_samples``; higher is better.
+        """
+        scores = to_host(self.score_samples(X))
+        weights = check_weights(sample_weight, len(scores), "sample_weight")
+        return float((scores * weights).sum() / weights.sum())
+
+
+def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
+    """For training an RBM with these parameters on the target of ``outer``."""
+    classes = outer.classes_ if is_classifier(rbm) else None
+    task = auto.TABLE if hasattr(rbm, "score_cells") else auto.FEATURES
+    if isinstance(rbm, BaseSupervisedRBM):
+        task = auto.REGRESSOR if classes is None else auto.CLASSIFIER
+    observer = Observer(rbm, partial(_inner_attributes, classes))
+    return RBMPlan(task, rbm.get_params(), observer, classes)
+
+
+def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:
+    """An estimator for a result, on the device of X.
+
+    It takes the tables that ``outer`` takes, or without one the units below it.
+    """
+    parameters = dict(result.parameters or {})
+    found = plan.observer.snapshot(result)
+    if outer is not None:
+        parameters["categorical_features"], parameters["n_bins"] = read_reader(
+            outer
+        ).choice
+        found |= attributes.of_columns(outer)
+    rbm = set_attributes(clone(plan.observer.estimator).set_params(**parameters), found)
+    attributes.move_fitted_arrays(rbm, X)
+    return rbm
+
+
+def _inner_attributes(classes: Array | None, result: RBMResult) -> dict[str, Any]:
+    found = attributes.of_rbm(result) | attributes.of_units(
+        len(result.checkpoint.model.mean)
+    )
+    return found if classes is None else found | {"classes_": classes}
+
+
+def sample_stack(
+    rbms: list[Any], n_samples: int, y: Any, random_state: Any, **chain: Any
+) -> Any:
+    """Draw from the top RBM, and then each layer below from the one above it."""
+    *below, top = rbms
+    if not below:
+        return top.sample(n_samples, y, random_state=random_state, **chain)
+    top_seed, seed = draw_seeds(random_state, 2)
+    means = check_bool(chain.pop("means"), "means")
+    models = list(map(read_model, below))
+    drawn = top.sample(n_samples, y, random_state=top_seed, **chain)
+    X, *labels = drawn if isinstance(drawn, tuple) else [drawn]
+    X = draw_downwards(models, wrap(X), rng := Generator(seed), means=means)
+    X = read_reader(below[0]).rows(X, None if means else rng)
+    return (X, *labels) if labels else X

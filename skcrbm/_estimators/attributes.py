@@ -1,0 +1,290 @@
+"""Between a model and its estimator's attributes, whose names are the stored format.
+
+The fitted attributes *are* the model: every method reads it from them. This module
+alone touches the private attributes of an estimator other than ``self``.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data.inputs import dispatched
+from .._data.reader import Reader
+from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
+from .._inference.table import TableModel
+from .._models.distribution import Grid
+from .._models.fitted import Committee, FittedRBM
+from .._models.parameters import RBMParameters
+from .._storage import format as storage
+from .._training.monitor import History
+from .._training.network import NetworkResult
+from .._training.records import Checkpoint, RBMResult
+from .._training.search import SearchResult
+
+#: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
+_BY_UNIT = {
+    "visible_variance": "visible_variance_",
+    "offset": "feature_offset_",
+    "span": "feature_scale_",
+    "columns": "visible_columns_",
+    "mean": "feature_mean_",
+    "variance": "feature_variance_",
+    "observed": "_observed",
+}
+#: The attribute for each part of the ``RBMParameters``, which holds it transposed.
+_WEIGHTS = {
+    "weights": "components_",
+    "hidden_bias": "intercept_hidden_",
+    "visible_bias": "intercept_visible_",
+}
+_LABEL_WEIGHTS = {
+    "label_weights": "label_components_",
+    "label_bias": "intercept_label_",
+}
+_RBM_CURVES = "reconstruction", "free_energy_gap"
+
+# Labels and names may be strings, which no device holds.
+_ALWAYS_ON_HOST = "classes_", "feature_names_in_"
+# A column that lies this many of its ranges from zero keeps few digits in float32.
+_FAR = 100
+
+
+def read_parameters(rbm: Any) -> RBMParameters:
+    n_classes = rbm.intercept_label_.shape[0] if hasattr(rbm, "intercept_label_") else 0
+    n_hidden, n_visible = rbm.components_.shape
+    has_temperature = hasattr(rbm, "sharpness_")
+    parameters = RBMParameters(
+        n_visible, n_hidden, n_classes, np.float64, has_temperature=has_temperature
+    )
+    if has_temperature:
+        parameters.log_inverse_temperature[:] = math.log(rbm.sharpness_)
+    for part, name in (_WEIGHTS | _LABEL_WEIGHTS if n_classes else _WEIGHTS).items():
+        getattr(parameters, part)[:] = to_host(getattr(rbm, name)).T
+    return parameters
+
+
+def read_model(rbm: Any) -> FittedRBM:
+    return FittedRBM(
+        read_parameters(rbm),
+        visible_units=rbm.visible_units_,
+        hidden_units=rbm.hidden_units_,
+        mean_field_steps=rbm.mean_field_steps_,
+        like=wrap(rbm.components_),
+        **{part: to_host(getattr(rbm, name)) for part, name in _BY_UNIT.items()},
+    )
+
+
+def members_of(model: Any) -> list[Any]:
+    """A search's fold models, or the one RBM."""
+    return getattr(model, "estimators_", [model])
+
+
+def read_committee(model: Any) -> Committee:
+    grid = read_grid(model)
+    return Committee(
+        list(map(read_model, members_of(model))), grid.means if grid else None
+    )
+
+
+def read_grid(model: Any) -> Grid | None:
+    return storage.opened_grid(model._grid) if hasattr(model, "_grid") else None
+
+
+def read_reader(model: Any) -> Reader:
+    return storage.opened_reader(model._reader)
+
+
+def read_checkpoint(rbm: Any) -> Checkpoint:
+    return Checkpoint(
+        read_model(rbm), storage.opened_training_state(rbm._training_state)
+    )
+
+
+def read_result(rbm: Any) -> RBMResult:
+    """All that an RBM needs in order to train further."""
+    curves = {name: list(getattr(rbm, f"{name}_curve_") or []) for name in _RBM_CURVES}
+    history = History(
+        list(rbm.loss_curve_), list(rbm.validation_loss_curve_ or []), curves
+    )
+    codes = rbm._codes["bits"] if hasattr(rbm, "_codes") else None
+    return RBMResult(read_checkpoint(rbm), history, rbm._seeds, read_grid(rbm), codes)
+
+
+def table_model(rbm: Any) -> TableModel:
+    encoding = read_reader(rbm).encoding
+    assert encoding
+    return TableModel(read_model(rbm), encoding, rbm._codes["bits"])
+
+
+def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
+    for name, value in values.items():
+        setattr(estimator, name, value)
+    return estimator
+
+
+def of_columns(model: Any, reader: Reader | None = None) -> dict[str, Any]:
+    """The attributes by which an estimator takes the tables that ``model`` takes."""
+    stored = model._reader if reader is None else storage.stored_reader(reader)
+    return column_names(model) | {"_reader": stored}
+
+
+def column_names(model: Any) -> dict[str, Any]:
+    found = {"n_features_in_": model.n_features_in_}
+    if hasattr(model, "feature_names_in_"):
+        found["feature_names_in_"] = model.feature_names_in_.copy()
+    return found
+
+
+def of_units(n_units: int) -> dict[str, Any]:
+    """The attributes by which an RBM takes units as they are."""
+    return {"n_features_in_": n_units, "_reader": storage.stored_reader(Reader())}
+
+
+def of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
+    model = checkpoint.model
+    parameters = model.parameters
+    names = _WEIGHTS | _LABEL_WEIGHTS if parameters.has_labels else _WEIGHTS
+    return {
+        **{name: getattr(parameters, part).T for part, name in names.items()},
+        **{name: getattr(model, part).copy() for part, name in _BY_UNIT.items()},
+        # In a dict, since scikit-learn expects every bare array on the device of X.
+        "_units": {"visible": model.visible_units.copy()},
+        "hidden_units_": model.hidden_units,
+        "mean_field_steps_": model.mean_field_steps,
+        "_training_state": storage.stored_training_state(checkpoint.state),
+    }
+
+
+def of_history(history: History) -> dict[str, Any]:
+    watched = history.best_iteration is not None
+    return {
+        "n_iter_": len(history.losses),
+        "loss_curve_": history.losses,
+        "validation_loss_curve_": history.validation_losses
+        or ([] if watched else None),
+        "best_validation_loss_": history.best_loss if watched else None,
+        "best_iteration_": history.best_iteration,
+    }
+
+
+def of_rbm(result: RBMResult) -> dict[str, Any]:
+    settings = result.settings
+    assert settings
+    assert result.parameters
+    found = of_checkpoint(result.checkpoint) | of_history(result.history)
+    found |= {
+        f"{name}_curve_": result.history.curves.get(name) or None
+        for name in _RBM_CURVES
+    }
+    found |= {
+        "_seeds": result.seeds,
+        "n_components_": settings.n_hidden,
+        "learning_rate_": settings.learning_rate,
+        "learning_rate_schedule_": settings.schedule,
+        "average_": settings.average,
+        "weight_decay_": settings.weight_decay,
+        "batch_size_": settings.batch_size,
+        "max_iter_": settings.n_epochs,
+    }
+    if "learn_variance" in result.parameters:
+        found["learn_variance_"] = settings.learn_variance
+    if settings.n_classes:
+        found["alpha_"] = settings.objective.alpha
+        found["input_dropout_"] = settings.input_dropout
+    if result.grid:
+        logarithm = result.checkpoint.model.parameters.log_inverse_temperature
+        found["sharpness_"] = math.exp(logarithm.sum())
+        found["_grid"] = storage.stored_grid(result.grid)
+    if result.codes is not None:
+        found["_codes"] = {"bits": result.codes}
+    return found
+
+
+def of_search(result: SearchResult, members: list[Any]) -> dict[str, Any]:
+    best = result.best_index
+    return {
+        "estimators_": members,
+        "cv_results_": result.scores,
+        "best_index_": best,
+        "best_params_": dict(result.scores["params"][best]),
+        "best_score_": float(result.scores["mean_test_score"][best]),
+        "alpha_": result.scores["params"][best]["alpha"],
+        "n_splits_": result.n_folds,
+        "n_components_": sum(rbm.n_components_ for rbm in members),
+    } | ({"_grid": storage.stored_grid(result.grid)} if result.grid else {})
+
+
+def of_network(result: NetworkResult) -> dict[str, Any]:
+    network = result.network
+    settings = result.settings
+    of_adam = "learning_rate", "batch_size", "input_dropout", "hidden_dropout"
+    adam = settings.solver == "adam"
+    found = of_history(result.history) | {
+        "coefs_": [layer.weights.copy() for layer in network.layers],
+        "intercepts_": [layer.bias.copy() for layer in network.layers],
+        "_scalings": [(scaling.centre, scaling.scale) for scaling in network.scalings],
+        "_column_means": network.mean,
+        "_had_blanks": result.had_missing,
+        "initial_loss_": result.history.initial_losses[0],
+        "initial_validation_loss_": result.history.initial_losses[1],
+        "max_iter_": settings.max_iter,
+        "weight_decay_": settings.weight_decay,
+        **{f"{name}_": getattr(settings, name) if adam else None for name in of_adam},
+    }
+    if result.target_scaling:
+        found["_target_scaling"] = result.target_scaling
+    return found
+
+
+def fitted_arrays(estimator: Any) -> dict[str, Any]:
+    """The attributes that follow X to its device: arrays, and lists of them."""
+
+    def holds_arrays(value: Any) -> bool:
+        first = value[0] if type(value) is list and value else value
+        return isinstance(first, np.ndarray) or is_foreign(first)
+
+    found = {n: value for n, value in vars(estimator).items() if holds_arrays(value)}
+    others = {*_ALWAYS_ON_HOST, *estimator.get_params(deep=False)} if found else ()
+    return {name: value for name, value in found.items() if name not in others}
+
+
+def move_fitted_arrays(estimator: Any, X: Any) -> None:
+    if on_device(X := dispatched(X)):
+        arrays = to_host(fitted_arrays(estimator))
+        with computing_on(X):
+            set_attributes(
+                estimator, unwrap(place(arrays, X)) if _can_hold_model(X) else arrays
+            )
+
+
+def _can_hold_model(X: Any) -> bool:
+    """In float32, the weights of a column far from zero would lose its differences."""
+    if X.device.has_float64:
+        return True
+    X = X.astype(np.float32, copy=False)
+    missing = np.isnan(X)
+    low = to_host(np.where(missing, np.inf, X).min(axis=0))
+    high = to_host(np.where(missing, -np.inf, X).max(axis=0))
+    return not (
+        (low <= high) & (np.abs(low) > _FAR * np.where(low < high, high - low, 1))
+    ).any()
+
+
+def require_same_device(estimator: Any, X: Any, method: str) -> None:
+    """A model in NumPy, as every stored one is, goes to any device."""
+    fitted = any_fitted_array(estimator)
+    if on_device(fitted) and not (on_device(X) and X.device is fitted.device):
+        raise ValueError(
+            f"The input of {type(estimator).__name__}.{method}() must use the same "
+            f"namespace and device as that of fit: {fitted.device}. The model from "
+            "to_numpy() takes any."
+        )
+
+
+def any_fitted_array(estimator: Any) -> Any:
+    for value in fitted_arrays(estimator).values():
+        return wrap(value[0] if type(value) is list else value)
+    rbms = getattr(estimator, "rbms_", getattr(estimator, "estimators_", None))
+    return any_fitted_array(rbms[-1]) if rbms else None

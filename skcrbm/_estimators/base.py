@@ -1,0 +1,400 @@
+"""What all estimators share: their input, what happens around a fit, and storage."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from functools import wraps
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import (
+    BaseEstimator,
+    is_regressor,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import (
+    Parameters,
+    check_verbose,
+)
+from .._data.encoding import ColumnChoice
+from .._data.inputs import (
+    check_groups,
+    check_weights,
+    dispatched,
+    on_device_of,
+    tame_weights,
+)
+from .._data.matrices import LazyMatrix
+from .._data.reader import Purpose, Reader, learn_reader
+from .._data.rows import Rows
+from .._data.tables import Table, check_table
+from .._data.target import check_target, warn_of_dominant_row
+from .._devices import computing_on, to_host, unwrap, wrap
+from .._inference import rbm as inference
+from .._runtime.tasks import (
+    DURING_FIT,
+    CallbackSupportMixin,
+    Task,
+    with_callbacks,
+)
+from .._runtime.threads import reproducible_threads
+from .._storage import format as storage
+from .._typing import Array, Matrix
+from . import attributes
+from .attributes import (
+    read_committee,
+    read_reader,
+    set_attributes,
+)
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+#: The dataclass options of an estimator, which scikit-learn compares and prints.
+ESTIMATOR: dict[str, Any] = {"eq": False, "repr": False}
+
+
+def fitted_method(method: Method) -> Method:
+    """For a public method of a fitted model. It computes where any rows X are."""
+    first = list(inspect.signature(method).parameters.values())[1]
+    takes_rows = first.name == "X" and first.default is first.empty
+
+    @wraps(method)
+    def call(self: Any, *arguments: Any, **options: Any) -> Any:
+        check_is_fitted(self)
+        X = (arguments[0] if arguments else options.get("X")) if takes_rows else None
+        if get_config()["array_api_dispatch"]:
+            if takes_rows:
+                attributes.require_same_device(self, wrap(X), method.__name__)
+        elif type(X) is np.ndarray and X.shape[:1] == (1,):
+            # Borrowing the threads would take longer than the row.
+            return unwrap(method(self, *arguments, **options))
+        like = dispatched(X) if takes_rows else attributes.any_fitted_array(self)
+        with reproducible_threads(), computing_on(like):
+            return unwrap(method(self, *arguments, **options))
+
+    return cast(Method, call)
+
+
+class BaseModel(CallbackSupportMixin, BaseEstimator):
+    """It learns from weighted rows, which may be sparse or have missing values."""
+
+    categorical_features: Any
+    n_bins: Any
+    verbose: int
+
+    #: What to pass as ``rbm``, if the estimator has that parameter.
+    _example_template: ClassVar[str | None] = None
+    #: Whether missing values that tell of the class get a value of their own.
+    _learns_fill_values: ClassVar[bool] = False
+
+    @fitted_method
+    def encode(self, X: Any) -> Matrix:
+        """Turn rows into the visible units that the weights apply to.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_units)
+            In the order of ``visible_names_``; sparse if X is, or if a category has 256
+            levels or more. Where each column is one unit it is X, except that far
+            values are compressed, and missing ones that tell of the class are filled.
+        """
+        reader = read_reader(self)
+        units = self._read(X)
+        if reader.encoding and not reader.encoding.infers:
+            units = self._completed(units)
+        if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
+            return units.toarray()
+        return units[:] if isinstance(units, LazyMatrix) else units
+
+    @property
+    def visible_names_(self) -> Array:
+        """The name of each visible unit, such as "job=clerk" or "age~38"."""
+        check_is_fitted(self)
+        unnamed = [f"x{column}" for column in range(self.n_features_in_)]
+        names = list(getattr(self, "feature_names_in_", unnamed))
+        encoding = read_reader(self).encoding
+        return np.array(encoding.names(names) if encoding else names, object)
+
+    def to_numpy(self) -> Any:
+        """Copy the model, with NumPy arrays in place of those on a device.
+
+        Storing a model does the same, so it opens without PyTorch or CuPy.
+
+        Returns
+        -------
+        estimator
+            The copy. It takes arrays of any library and device.
+        """
+        return deepcopy(self)
+
+    def set_params(self, **params: Any) -> Any:
+        """Set parameters; those of the form ``rbm__name`` need a single template.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
+        nested = [name for name in params if name.startswith("rbm__")]
+        template = params.get("rbm", self._template)
+        is_single = template is not None and as_list(template) is None
+        if nested and self._example_template and not is_single:
+            raise ValueError(
+                f"{nested[0]} needs one template to act on: pass "
+                f"rbm={self._example_template}()."
+            )
+        return super().set_params(**params)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.array_api_support = True
+        if tags.transformer_tags:
+            tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.stored_state(
+            super().__getstate__() | to_host(attributes.fitted_arrays(self))
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(storage.current_state(state, type(self).__name__))
+
+    @property
+    def _given(self) -> Parameters:
+        return Parameters(self.get_params(deep=False))
+
+    @property
+    def _template(self) -> Any:
+        return self._given.get("rbm")
+
+    @contextmanager
+    def _fitting(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Task]:
+        """Around all training.
+
+        If it fails or is interrupted, the estimator is as it was.
+        """
+        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        task = Task(self, {"X": X, "y": y, "metadata": metadata})
+        state: dict[str, Any] = self.__dict__
+        before = dict(state)
+        try:
+            check_verbose(self.verbose)
+            with reproducible_threads(), computing_on(dispatched(X)):
+                yield task
+            attributes.move_fitted_arrays(self, X)
+            task.end(snapshot=dict)
+        except BaseException:
+            before |= {name: state[name] for name in DURING_FIT if name in state}
+            state.clear()
+            state.update(before)
+            raise
+
+    def _completed(self, units: Matrix) -> Matrix:
+        """With each missing number as the lowest RBM infers it."""
+        lowest = getattr(self, "rbms_", [self])[0]
+        return inference.imputed(read_committee(lowest).members[0], units)
+
+    def _read(self, X: Any, *, name: str = "X") -> Matrix:
+        return read_reader(self).read(check_table(self, X, name=name))
+
+    def _training_rows(
+        self,
+        table: Table,
+        y: Any,
+        sample_weight: Any,
+        groups: Any = None,
+        *,
+        previous: Reader | None = None,
+        streaming: bool = False,
+    ) -> Rows:
+        """Learn how to read the table, or go on from the ``previous`` reader."""
+        weights = tame_weights(
+            check_weights(sample_weight, table.shape[0], "sample_weight")
+        )
+        labels = self._training_labels(y, weights, reset=not (previous or streaming))
+        choice = self._column_choice(table)
+        if reader := _frozen_reader(self, table):
+            layout = reader.encoding.layout() if reader.encoding else None
+            rows = Rows.with_positive_weight(
+                reader.read(table), labels, weights, layout
+            )
+        else:
+            supervised = get_tags(self).target_tags.required
+            purpose = Purpose(supervised, self._learns_fill_values, streaming)
+            reader, rows = learn_reader(
+                table, labels, weights, choice, purpose, previous
+            )
+        set_attributes(self, attributes.of_columns(self, reader))
+        groups = (
+            None if groups is None else check_groups(groups, len(weights))[rows.index]
+        )
+        return rows.changed(regression=is_regressor(self), groups=groups)
+
+    def _column_choice(self, table: Table) -> ColumnChoice:
+        return column_choice(self)
+
+    def _validation_rows(self, rows: Rows, X: Any, y: Any, weights: Any) -> Rows | None:
+        if X is None:
+            if y is not None or weights is not None:
+                raise ValueError("y_val and sample_weight_val need X_val as well.")
+            return None
+        X = on_device_of(rows.X, self._read(X, name="X_val"))
+        labels = self._labels(y, X.shape[0], "y_val")
+        weights = check_weights(weights, X.shape[0], "sample_weight_val")
+        validation = Rows.with_positive_weight(X, labels, weights, rows.layout)
+        validation = validation.changed(regression=rows.regression).labelled()
+        if not validation:
+            raise ValueError("y_val has no labelled row of positive weight.")
+        return validation
+
+    def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
+        labels = self._labels(y, len(weights), "y")
+        if is_regressor(self):
+            warn_of_dominant_row(labels, weights)
+        return labels
+
+    def _labels(self, y: Any, n_rows: int, name: str) -> Array:
+        """Without a target, all rows are of one class."""
+        return (
+            check_target(y, n_rows, name)
+            if is_regressor(self)
+            else np.zeros(n_rows, np.intp)
+        )
+
+
+@with_callbacks
+def fit(
+    self: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    groups: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+    sample_weight_val: Any = None,
+) -> Any:
+    """Train the model: an RBM for ``max_iter`` epochs, a network layer by layer.
+
+    Parameters
+    ----------
+    X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+        The training rows.
+    y : array-like of shape (n_samples,), default=None
+        Their targets. A plain RBM ignores them.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Relative weights. Rows of zero weight are left out altogether.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of one group, such as a patient's visits, are never parted by a split.
+    X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
+        Rows for early stopping, instead of a share of X.
+    y_val, sample_weight_val : array-like of shape (n_val,), default=None
+        Their targets and weights.
+
+    Returns
+    -------
+    self
+        The fitted estimator.
+    """
+    with self._fitting(X, y, sample_weight) as task:
+        self._fit(task, X, y, sample_weight, groups, (X_val, y_val, sample_weight_val))
+    return self
+
+
+#: The ``fit`` of the estimators whose training can watch validation rows.
+fit_with_validation = fit
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """The items of a parameter that gives one for each layer, or None for any other."""
+    if isinstance(value, np.ndarray) and value.ndim:
+        return value.tolist()
+    is_sequence = isinstance(value, Sequence) and not isinstance(value, str)
+    return list(value) if is_sequence else None
+
+
+def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
+    """The outermost value that was set, or else the default that does most."""
+    chain = [model]
+    while isinstance(inner := _lowest_template(chain[-1]), BaseModel):
+        chain.append(inner)
+    values = []
+    for name in "categorical_features", "n_bins":
+        given = [getattr(m, name) for m in chain]
+        changed = [
+            getattr(m, name)
+            for m in chain
+            if not _same(getattr(m, name), getattr(type(m), name))
+        ]
+        fuller = [
+            value for value in given if not _same(value, getattr(ColumnChoice, name))
+        ]
+        values.append([*changed, *fuller, *given][0])
+    choice = ColumnChoice.checked(*values)
+    if whole_table and choice.n_bins is None:
+        raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
+    return replace(choice, whole_table=whole_table)
+
+
+def _same(value: Any, default: str | None) -> bool:
+    return isinstance(value, str | None) and value == default
+
+
+def _lowest_template(model: Any) -> Any:
+    template = model.get_params(deep=False).get("rbm")
+    return next(iter(as_list(template) or []), template)
+
+
+def _frozen_reader(model: Any, table: Table) -> Reader | None:
+    """A frozen RBM at the bottom goes on reading as it has learned to."""
+    frozen = _lowest_template(model)
+    if not (
+        isinstance(frozen, FrozenEstimator) and isinstance(frozen.estimator, BaseModel)
+    ):
+        return None
+    require_same_input(frozen.estimator, model.n_features_in_, table.column_names)
+    reader = read_reader(frozen.estimator)
+    own = column_choice(model)
+    for name, theirs in zip(
+        ("categorical_features", "n_bins"), reader.choice, strict=True
+    ):
+        if (
+            not _same(getattr(model, name), getattr(type(model), name))
+            and getattr(own, name) != theirs
+        ):
+            raise ValueError(f"{name} has no effect: the frozen rbm has {theirs!r}.")
+    return reader
+
+
+def require_same_input(frozen: Any, n_inputs: int, names: Array | None) -> None:
+    if not hasattr(frozen, "n_features_in_"):
+        raise ValueError("A frozen rbm must be fitted.")
+    require_same("number of features", frozen.n_features_in_, n_inputs)
+    require_same("feature names", getattr(frozen, "feature_names_in_", None), names)
+
+
+def require_same(what: str, theirs: Any, ours: Any) -> None:
+    if theirs is not None and ours is not None and not np.array_equal(theirs, ours):
+        raise ValueError(
+            f"The frozen rbm and its input differ in their {what}: {theirs} against "
+            f"{ours}."
+        )

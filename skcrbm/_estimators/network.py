@@ -1,0 +1,273 @@
+"""What the estimators share that stack RBMs and then fine-tune them."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_bool, draw_seeds, layer_seeds
+from .._data.missing import has_missing
+from .._data.statistics import ColumnStatistics
+from .._data.tables import check_table
+from .._devices import to_host
+from .._inference.network import completed
+from .._models.fitted import FittedNetwork
+from .._models.parameters import Layer
+from .._models.scaling import Scaling
+from .._runtime.tasks import Observer, Task
+from .._training import auto
+from .._training.network import NetworkPlan, NetworkResult, fit_network
+from .._typing import Array, Matrix
+from . import attributes
+from .attributes import read_committee, read_reader, set_attributes
+from .base import ESTIMATOR, BaseModel, as_list, fit_with_validation
+from .classification_rbm import ClassificationRBM
+from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM
+from .regression_rbm import RegressionRBM
+from .search import BaseSearch, member_template
+from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes
+
+# The kinds of RBM below the top layer, and on it.
+_PRETRAINING: dict[str | None, tuple[str, str]] = {
+    "labels_on_top": ("plain", "labels"),
+    "labels_throughout": ("labels", "labels"),
+    "unsupervised": ("plain", "plain"),
+    None: ("any", "any"),
+}
+
+
+@dataclass(**ESTIMATOR)
+class BaseNetwork(BaseModel):
+    """A subclass says which RBMs it stacks, and what each of them turns into."""
+
+    hidden_layer_sizes: Any = None
+    _: KW_ONLY
+    alpha: Any = None
+    rbm: Any = None
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
+    solver: str = "scg"
+    max_iter: int | str = "auto"
+    weight_decay: float | str = "auto"
+    learning_rate: float | str = "auto"
+    batch_size: int | str = "auto"
+    input_dropout: float | str = "auto"
+    hidden_dropout: float | str = "auto"
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 6
+    tol: float = 0.0
+    verbose: int = 0
+    random_state: Any = None
+
+    _associative: ClassVar[bool] = False
+
+    fit = fit_with_validation
+
+    @property
+    def input_scale_(self) -> Array:
+        """The spread by which the first layer divides each of its inputs."""
+        check_is_fitted(self)
+        return self._scalings[0][1]
+
+    def _fit(
+        self,
+        task: Task,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        validation: tuple[Any, Any, Any],
+    ) -> None:
+        sizes = layer_sizes(self, default_depth=1 + self._associative)
+        rows = self._training_rows(
+            check_table(self, X, reset=True), y, sample_weight, groups
+        )
+        held_out = self._validation_rows(rows, *validation)
+        unfolding = self._unfolding()
+        split_seed, rbm_seed, seed = draw_seeds(self.random_state, 3)
+        rbms = self._layer_rbms(sizes, rows.statistics, rbm_seed)
+        layers = [
+            layer_plan(rbm, self, size, (X, y, groups))
+            for rbm, size in zip(rbms, sizes, strict=True)
+        ]
+
+        def fitted(result: NetworkResult) -> dict[str, Any]:
+            return attributes.of_network(result) | {
+                "rbms_": fitted_layers(layers, result.rbms, self, X)
+            }
+
+        plan = NetworkPlan(
+            auto.REGRESSOR if is_regressor(self) else auto.CLASSIFIER,
+            layers,
+            self._given,
+            Observer(self, fitted),
+            None if is_regressor(self) else self.classes_,
+            (split_seed, seed),
+            associative=self._associative,
+            **unfolding,
+        )
+        set_attributes(self, fitted(fit_network(plan, rows, held_out, task)))
+
+    def _fitted_network(self, X: Matrix) -> FittedNetwork:
+        first = (
+            self.rbms_ and has_missing(X) and read_committee(self.rbms_[0]).members[0]
+        )
+        return FittedNetwork(
+            to_host(list(map(Layer, self.coefs_, self.intercepts_))),
+            [Scaling(*pair) for pair in self._scalings],
+            self._associative,
+            first or None,
+            to_host(self._column_means),
+        )
+
+    def _completed(self, units: Matrix) -> Matrix:
+        network = self._fitted_network(units)
+        return completed(units, network.first_rbm, network.mean)
+
+    def _unfolding(self) -> dict[str, bool]:
+        """How the RBMs become layers, in the terms of ``NetworkPlan``."""
+        return {}
+
+    def _layer_rbms(
+        self, sizes: Sequence[int | None], statistics: ColumnStatistics, seed: int
+    ) -> list[Any]:
+        """For each hidden layer, an RBM to fit or a frozen one."""
+        raise NotImplementedError
+
+    def _hand_down(self, rbms: Sequence[Any], reason: str) -> None:
+        """Give the outer settings to the RBMs with labels that are to train."""
+        takers = [
+            rbm for rbm in rbms if isinstance(rbm, BaseSupervisedRBM | BaseSearch)
+        ]
+        takers = takers if self._unfolding().get("pretrained", True) else []
+        if self.alpha is not None and not takers:
+            frozen = isinstance(rbms[-1], FrozenEstimator)
+            raise ValueError(
+                f"alpha has no effect: {'With rbm frozen' if frozen else reason}, no "
+                f"{self._example_template} is trained."
+            )
+        alphas = as_list(self.alpha)
+        if alphas is None:
+            alphas = [self.alpha] * len(takers)
+        if len(alphas) != len(takers):
+            raise ValueError(
+                f"alpha must have one value for each of the {len(takers)} "
+                f"{self._example_template} layer(s) to train, got {self.alpha!r}."
+            )
+        for rbm, alpha in zip(takers, alphas, strict=True):
+            names = {"class_weight", "unlabeled"} if is_classifier(self) else set()
+            settings = {name: self._given[name] for name in names}
+            settings |= {} if alpha is None else {"alpha": alpha}
+            if isinstance(rbm, BaseSearch):
+                member = clone(member_template(rbm)).set_params(**settings)
+                settings = {name: settings[name] for name in names - {"unlabeled"}}
+                settings |= {"rbm": member} | (
+                    {} if alpha is None else {"alphas": [alpha]}
+                )
+            rbm.set_params(**settings)
+
+
+@dataclass(**ESTIMATOR)
+class BasePretrainedMLP(BaseNetwork):
+    """A network of logistic layers, each of which is unfolded from an RBM."""
+
+    _: KW_ONLY
+    pretraining: str | None = "labels_on_top"
+    bias_compensation: bool = True
+    refit_output: bool = True
+    freeze_hidden: bool = False
+
+    def _unfolding(self) -> dict[str, bool]:
+        given = self._given
+        return {
+            "pretrained": given.option("pretraining", _PRETRAINING) is not None,
+            "bias_compensation": given.flag("bias_compensation"),
+            "refit_output": given.flag("refit_output"),
+        }
+
+    def _layer_rbms(
+        self, sizes: Sequence[int | None], statistics: ColumnStatistics, seed: int
+    ) -> list[Any]:
+        kind_of: dict[str, type[BaseRBM]] = {
+            "labels": RegressionRBM if is_regressor(self) else ClassificationRBM,
+            "plain": BaseRBMTransformer,
+            "any": BaseRBM,
+        }
+        below, top = map(kind_of.__getitem__, _PRETRAINING[self.pretraining])
+        reason = f"With pretraining={self.pretraining!r}"
+        kinds = [below] * (len(sizes) - 1) + [top]
+        rbms = layer_rbms(
+            self, sizes, kinds, layer_seeds(seed, len(sizes)), statistics, reason
+        )
+        if self.pretraining is None and isinstance(rbms[0], FrozenEstimator):
+            raise ValueError("A frozen rbm has no effect with pretraining=None.")
+        self._hand_down(rbms, reason)
+        return rbms
+
+    def _exported(
+        self, kind: Any, layers: list[Layer], y: Array, impute: bool, **options: Any
+    ) -> Any:
+        """A network of scikit-learn's; y and ``options`` are for ``partial_fit``."""
+        from sklearn.pipeline import Pipeline  # They are slow to import.
+        from sklearn.preprocessing import FunctionTransformer
+
+        sizes = tuple(len(layer.bias) for layer in layers[:-1])
+        mlp = kind(hidden_layer_sizes=sizes, activation="logistic", random_state=0)
+        # The public way to its private state is a step, whose result is replaced.
+        mlp.partial_fit(np.zeros((1, len(layers[0].weights))), y, **options)
+        for weights, bias, layer in zip(
+            mlp.coefs_, mlp.intercepts_, layers, strict=True
+        ):
+            weights[:] = layer.weights
+            bias[:] = layer.bias
+        mlp.n_iter_ = self.n_iter_
+        mlp.loss_curve_ = list(self.loss_curve_)
+        mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
+        mlp.best_loss_ = min(mlp.loss_curve_, default=np.inf)
+        mlp.t_ = 0
+        reader = read_reader(self)
+        if not (reader.encoding or reader.maps):
+            if check_bool(impute, "impute"):
+                return Pipeline([("impute", self._fixed_imputer()), ("mlp", mlp)])
+            self._warn_of_missing_values()
+            return set_attributes(mlp, attributes.column_names(self))
+        encoder = FunctionTransformer(self.to_numpy().encode).set_output(
+            transform="default"
+        )
+        steps = [("encode", encoder), ("mlp", mlp)]
+        if check_bool(impute, "impute") and not reader.encoding:
+            steps.insert(1, ("impute", self._fixed_imputer()))
+        return Pipeline(steps)
+
+    def _fixed_imputer(self) -> Any:
+        from sklearn.impute import SimpleImputer  # It is slow to import.
+
+        values = to_host(self._column_means)
+        fill_values = read_reader(self).fill_values
+        if self.rbms_:
+            if (first := read_committee(self.rbms_[0]).members[0]).mean_field_steps:
+                raise ValueError(
+                    "This network infers a missing value from the rest of its row, "
+                    "which scikit-learn's cannot. Fit it with alpha=0 and one hidden "
+                    "layer, or behind an imputer that can be exported."
+                )
+            values = first.mean
+        if fill_values is not None:
+            values = np.where(np.isnan(fill_values), values, fill_values)
+        imputer = SimpleImputer().set_output(transform="default").fit(values[None])
+        return set_attributes(imputer, attributes.column_names(self))
+
+    def _warn_of_missing_values(self) -> None:
+        if self._had_blanks or read_reader(self).fill_values is not None:
+            warnings.warn(
+                "This network was fitted on rows with missing values. The export "
+                "refuses such a row, and in ONNX it gives NaN. Pass impute=True.",
+                UserWarning,
+                stacklevel=4,
+            )

@@ -1,0 +1,365 @@
+"""What the classifiers share, and the regressors with a predictive distribution."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._checks import check_bool, check_integer, check_real
+from .._data.inputs import check_weights
+from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
+from .._data.matrices import COPIED_VALUES, output_dtype
+from .._data.target import check_target
+from .._devices import place, to_host
+from .._inference import rbm as inference
+from .._inference.network import are_few, direct_outputs
+from .._kernels.elementary import log_softmax, slices
+from .._kernels.random import Generator, seeded
+from .._models.distribution import Grid
+from .._models.parameters import Layer
+from .._runtime.memory import require_memory
+from .._storage import format as storage
+from .._typing import Array, Matrix
+from .attributes import read_model
+from .base import BaseModel, fitted_method
+
+# Float32 answers must resolve this share of the target's range, or they are float64.
+_LEAST_RESOLUTION = 1e-4
+
+
+class BaseClassifier(ClassifierMixin, BaseModel):
+    """A classifier that is defined by its ``_log_posterior``."""
+
+    classes_: Array
+
+    @fitted_method
+    def predict_log_proba(self, X: Any) -> Array:
+        """Compute the logarithm of the probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Log probabilities, in the order of ``classes_``.
+        """
+        return self._log_posterior(self._read(X))
+
+    @fitted_method
+    def predict_proba(self, X: Any) -> Array:
+        """Compute the probability of each class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, in the order of ``classes_``.
+        """
+        log_probabilities = self._log_posterior(self._read(X))
+        return np.exp(log_probabilities, out=log_probabilities)
+
+    @fitted_method
+    def decision_function(self, X: Any) -> Array:
+        """Compute confidence scores.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The log odds of ``classes_[1]`` for two classes, else log probabilities.
+        """
+        scores = self._log_posterior(self._read(X))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @fitted_method
+    def predict(self, X: Any) -> Array:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        X = self._read(X)
+        return place(self._most_probable(X), X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Compute the accuracy on the labelled rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to classify.
+        y : array-like of shape (n_samples,)
+            Their labels. Rows marked as ``unlabeled`` do not count.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Their weights.
+
+        Returns
+        -------
+        float
+            The weighted share of right predictions.
+        """
+        from sklearn.metrics import accuracy_score  # It is slow to import.
+
+        check_is_fitted(self)
+        predictions = self._most_probable(self._read(X))
+        y, labelled = self._split_labels(y, len(predictions), "y")
+        weights = check_weights(sample_weight, len(predictions), "sample_weight")
+        if not weights[labelled].any():
+            raise ValueError("y has no labelled row of positive weight to score.")
+        return accuracy_score(y, predictions[labelled], sample_weight=weights[labelled])
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        raise NotImplementedError
+
+    def _most_probable(self, X: Matrix) -> Array:
+        # The probabilities of all rows at once could outgrow the memory.
+        parts = slices(X.shape[0], max(COPIED_VALUES // len(self.classes_), 1))
+        indices = [self._log_posterior(X[part]).argmax(axis=1) for part in parts]
+        return self.classes_[np.concatenate(to_host(indices))]
+
+    def _split_labels(
+        self, y: Any, n_rows: int | None, name: str
+    ) -> tuple[Array, Array]:
+        return split_labels(y, n_rows, name, self._given.get("unlabeled"))
+
+    def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
+        """With ``reset``, they become the classes."""
+        labels, labelled = self._split_labels(y, len(weights), "y")
+        if reset:
+            self.classes_ = distinct_classes(labels, "y")
+            if not weights[labelled].any():
+                raise ValueError("sample_weight is zero for every labelled row.")
+        return row_classes(labels, labelled, self.classes_, "y")
+
+    def _labels(self, y: Any, n_rows: int, name: str) -> Array:
+        return row_classes(*self._split_labels(y, n_rows, name), self.classes_, name)
+
+
+class ClassSamplerMixin:
+    """For a classifier that draws rows through its RBMs."""
+
+    _sample: Callable[..., Any]
+
+    @fitted_method
+    def sample(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> tuple[Array, Array]:
+        """Draw labels, unless they are given, and then rows from their RBMs.
+
+        Parameters
+        ----------
+        n_samples, y, n_steps, n_temperatures, means, random_state
+            As in ``ClassificationRBM.sample``.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels.
+        """
+        chain = {"n_steps": n_steps, "n_temperatures": n_temperatures, "means": means}
+        return self._sample(n_samples, y, random_state, **chain)
+
+
+class BaseDistributionRegressor(RegressorMixin, BaseModel):
+    """A regressor that is defined by its ``_log_posterior`` over the target's bins."""
+
+    _grid: dict[str, Any]
+
+    @property
+    def target_edges_(self) -> Array:
+        """The bounds of the target's bins."""
+        return self._fitted_grid.edges.copy()
+
+    @property
+    def target_knots_(self) -> Array:
+        """The value for which each bin stands."""
+        return self._fitted_grid.means.copy()
+
+    @fitted_method
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the mean of the target.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        return_std : bool, default=False
+            Whether to return the predictive standard deviations too.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_samples,)
+            It lies within the range of the training targets.
+        std : ndarray of shape (n_samples,)
+            Only with ``return_std``.
+        """
+        grid = self._fitted_grid
+        X = self._read(X)
+        if not check_bool(return_std, "return_std"):
+            return self._answers(X, lambda probabilities, _: grid.mean(probabilities))
+        both = self._answers(
+            X, lambda p, _: np.column_stack([grid.mean(p), grid.deviation(p)])
+        )
+        return both[:, 0], both[:, 1]
+
+    @fitted_method
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+        """Predict quantiles of the target. They never cross.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        quantiles : float or array-like of shape (n_quantiles,)
+            Levels from 0 to 1. For an 80% interval, ``[0.1, 0.9]``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles)
+            In the order of ``quantiles``.
+        """
+        given = np.atleast_1d(to_host(quantiles))
+        if given.ndim > 1 or not given.size:
+            raise ValueError(f"quantiles must be some levels, got {quantiles!r}.")
+        levels = np.array(
+            [check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist()]
+        )
+        grid = self._fitted_grid
+        return self._answers(
+            self._read(X), lambda p, _: grid.quantiles(p, levels), len(levels)
+        )
+
+    @fitted_method
+    def log_density(self, X: Any, y: Any) -> Array:
+        """Compute the logarithm of the predictive density.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            A value of the target for each.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats, for the target's own units. It is finite everywhere: a millionth of
+            the probability fades away beyond the training range.
+        """
+        return self._log_density(self._read(X), y)
+
+    @fitted_method
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draw values of the target.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_rows, n_features)
+            The rows.
+        n_samples : int, default=1
+            Draws for each row.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_samples)
+            Within the training range. Counts stay whole, and frequent values exact.
+        """
+        count = check_integer(n_samples, "n_samples", 1)
+        return self._draws(self._read(X), count, seeded(random_state))
+
+    @property
+    def _fitted_grid(self) -> Grid:
+        check_is_fitted(self)
+        return storage.opened_grid(self._grid)
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        raise NotImplementedError
+
+    def _log_density(self, X: Matrix, y: Any) -> Array:
+        grid = self._fitted_grid
+        y = check_target(repeat_scalar(y, X.shape[0]), X.shape[0], "y")
+        return self._answers(
+            X, lambda probabilities, rows: grid.log_density(probabilities, y[rows])
+        )
+
+    def _draws(self, X: Matrix, count: int, rng: Generator) -> Array:
+        grid = self._fitted_grid
+        return self._answers(
+            X, lambda p, _: grid.draws(p, rng.uniform(np.empty((len(p), count)))), count
+        )
+
+    def _answers(
+        self, X: Matrix, answer: Callable[[Array, slice], Array], width: int = 1
+    ) -> Array:
+        """Join ``answer(the bins' probabilities, their rows' place in X)``."""
+        require_memory(
+            4 * X.shape[0] * width, f"{width:,} values for each row", "Ask for fewer"
+        )
+        grid = self._fitted_grid
+        dtype = answer_dtype(X, grid.low, grid.high)
+        out = None
+        for rows in slices(X.shape[0], COPIED_VALUES // max(len(grid.counts), width)):
+            probabilities = np.exp(
+                to_host(self._log_posterior(X[rows])), dtype=np.float64
+            )
+            found = answer(
+                probabilities / probabilities.sum(axis=1, keepdims=True), rows
+            )
+            if out is None:
+                out = np.empty((X.shape[0], *found.shape[1:]), dtype)
+            out[rows] = found
+        assert out is not None
+        return place(out, X)
+
+
+def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
+    """That of X, if it resolves the values of a target with this range."""
+    size = max(abs(low), abs(high))
+    single = np.finfo(np.float32)
+    resolved = size * float(single.eps) <= _LEAST_RESOLUTION * (high - low)
+    in_range = float(single.tiny / single.eps) < size < float(single.max)
+    return output_dtype(X) if resolved and in_range else np.float64
+
+
+def log_posterior(rbm: Any, X: Matrix) -> Array:
+    if not (are_few(X) and type(rbm.components_) is np.ndarray):
+        return inference.log_probabilities(read_model(rbm), X)
+    layers = [
+        Layer(rbm.components_.T, rbm.intercept_hidden_),
+        Layer(rbm.label_components_, rbm.intercept_label_),
+    ]
+    inverse_temperature = getattr(rbm, "sharpness_", 1.0)
+    return direct_outputs(
+        layers, True, X, lambda logits: log_softmax(inverse_temperature * logits)
+    )

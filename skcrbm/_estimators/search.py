@@ -1,0 +1,134 @@
+"""What the estimators share that choose their settings on folds."""
+
+from dataclasses import KW_ONLY, dataclass
+from functools import partial, reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+
+from .._checks import check_integer, check_real
+from .._data.tables import check_table
+from .._devices import to_host
+from .._kernels.elementary import log_softmax
+from .._runtime.tasks import Observer, with_callbacks
+from .._training.records import RBMPlan
+from .._training.search import SearchPlan, SearchResult, fit_search
+from .._typing import Array, Matrix
+from . import attributes
+from .attributes import read_reader, set_attributes
+from .base import ESTIMATOR, BaseModel, as_list
+from .classification_rbm import ClassificationRBM
+from .predictors import log_posterior
+from .rbm import fitted_rbm, rbm_plan
+from .regression_rbm import RegressionRBM
+
+
+@dataclass(**ESTIMATOR)
+class BaseSearch(BaseModel):
+    """It is the average of the logits of its best setting's fold models."""
+
+    rbm: Any = None
+    _: KW_ONLY
+    alphas: Any = "auto"
+    cv: Any = 5
+    categorical_features: Any = "from_dtype"
+    n_bins: int | str | None = "auto"
+    n_jobs: int | None = None
+    verbose: int = 0
+    random_state: Any = None
+
+    @with_callbacks
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Any:
+        """Try the settings on the folds, and keep the best one's fold models.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights, in training and in the held-out losses. Rows of zero
+            weight are left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group stay in one fold. They are passed to a splitter in ``cv``.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        with self._fitting(X, y, sample_weight) as task:
+            rows = self._training_rows(
+                check_table(self, X, reset=True), y, sample_weight, groups
+            )
+            plan = search_plan(self, self, X, y, groups)
+            result = fit_search(plan, rows, task)
+            set_attributes(self, _search_attributes(plan.member, self, X, result))
+        return self
+
+    def _log_posterior(self, X: Matrix) -> Array:
+        total = reduce(np.add, (log_posterior(rbm, X) for rbm in self.estimators_))
+        return log_softmax(total / len(self.estimators_))
+
+
+def member_template(rbm: Any) -> Any:
+    """The RBM itself, or the template of a search's fold models."""
+    if not isinstance(rbm, BaseSearch):
+        return rbm
+    kind = RegressionRBM if is_regressor(rbm) else ClassificationRBM
+    if not isinstance(rbm.rbm, kind | None):
+        raise TypeError(f"rbm must be one unfitted {kind.__name__}, got {rbm.rbm!r}.")
+    return kind() if rbm.rbm is None else rbm.rbm
+
+
+def search_plan(
+    search: BaseSearch, outer: Any, X: Any, y: Any, groups: Any
+) -> SearchPlan:
+    """For a search on the rows that ``outer`` is fitted to. A splitter gets those."""
+    parameters = search.get_params(deep=False)
+    member = rbm_plan(member_template(search), outer)
+    if parameters.get("class_weight") is not None:
+        member = member.with_parameters(class_weight=parameters["class_weight"])
+    cv = 5 if search.cv is None else search.cv
+    if isinstance(cv, Integral):
+        cv = check_integer(cv, "cv", 2)
+    else:
+        from sklearn.model_selection import check_cv  # It is slow to import.
+
+        numbers = np.arange(len(labels := np.asarray(to_host(y))))
+        splits = check_cv(cv).split(X, labels, to_host(groups))
+        cv = [(numbers[to_host(kept)], numbers[to_host(held)]) for kept, held in splits]
+    observer = Observer(search, partial(_search_attributes, member, None, None))
+    return SearchPlan(member, _alphas(search.alphas, member), cv, parameters, observer)
+
+
+def fitted_search(plan: SearchPlan, result: SearchResult, outer: Any, X: Any) -> Any:
+    """As ``fitted_rbm``."""
+    search = clone(plan.observer.estimator)
+    if outer is not None:
+        listed, n_bins = read_reader(outer).choice
+        search.set_params(categorical_features=listed, n_bins=n_bins)
+    return set_attributes(search, _search_attributes(plan.member, outer, X, result))
+
+
+def _search_attributes(
+    member: RBMPlan, outer: Any, X: Any, result: SearchResult
+) -> dict[str, Any]:
+    members = [fitted_rbm(member, each, outer, X) for each in result.members]
+    found = attributes.of_search(result, members) | attributes.of_columns(members[0])
+    return found if member.classes is None else found | {"classes_": member.classes}
+
+
+def _alphas(alphas: Any, member: RBMPlan) -> list[float]:
+    if isinstance(alphas, str) and alphas == "auto":
+        if member.given.is_auto("alpha"):
+            return list(member.task.alphas)
+        return [member.given.real("alpha", 0, 1, closed="both")]
+    if not (values := as_list(alphas)):
+        raise ValueError(f"alphas must be 'auto' or some numbers, got {alphas!r}.")
+    return [check_real(alpha, "alphas", 0, 1, closed="both") for alpha in values]

@@ -1,0 +1,1 @@
+"""The format of stored models, and the migrations from earlier ones."""

@@ -1,0 +1,247 @@
+"""Gradient descent on one RBM, afresh or from where an earlier run stopped."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.missing import has_missing
+from .._data.rows import Rows, ScaledRows
+from .._data.statistics import ColumnStatistics
+from .._data.unit_choice import choose_scaling
+from .._devices import place, to_host, zeros
+from .._kernels.random import Generator
+from .._models.basis import Basis
+from .._models.batch import Batch
+from .._models.parameters import RBMParameters
+from .._models.rbm import RBM, MeanField
+from .._models.scaling import RBMScaling
+from .._solvers.averaging import RunningAverage
+from .._solvers.lazy import LazyAdam
+from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
+from .._typing import Array
+from . import losses
+from .bases import centre, rbm_basis
+from .continuation import carry_over
+from .epochs import Epochs, run_epochs
+from .monitor import Monitor
+from .products import steps_lazily
+from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
+from .runs import compiled_runs
+from .starts import first_activation, level_labels, random_rbm
+from .terms import Terms
+
+# As a share of its column's. A column of few values would drive its unit's to zero.
+_LEAST_VARIANCE = 0.01
+
+
+def descend(
+    settings: RBMSettings,
+    data: TrainingSet,
+    monitor: Monitor,
+    previous: Checkpoint | None,
+    seed: int,
+) -> Checkpoint:
+    """Run epochs over the rows; ``previous`` is continued, but left unchanged."""
+    rng = Generator(seed)
+    dtype = settings.dtype
+    before = previous.state if previous else None
+    if before:
+        rng.state = before.rng_state
+    scaling = _scaling(settings, data.statistics)
+    basis = rbm_basis(settings, data)
+    start = _start(settings, scaling, data.statistics, basis, previous, rng)
+    rbm = RBM.from_scaled(start, scaling)
+    if data.statistics.n_missing or (
+        data.validation and has_missing(data.validation.X)
+    ):
+        means = scaling.transform_row(data.statistics.mean, dtype)
+        rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
+    rbm = place(rbm, data.labelled.X)
+    parameters = rbm.parameters
+    shuffler = rng if settings.shuffle else None
+    chains = before.chains if before else {}
+    terms = Terms(settings, data, scaling, parameters, chains, shuffler)
+    if basis and not previous and data.labelled and settings.n_classes:
+        level_labels(rbm, terms.first.rows)
+    solver = _solver(settings, parameters, before, steps_lazily(settings, data))
+    solver.basis = place(basis, parameters.vector)
+    moving = _with_one_mean_field_step(rbm)
+    average = None
+    if settings.average:
+        moving = replace(moving, parameters=parameters.astype(dtype))
+        average = RunningAverage(parameters.vector, solver.n_steps)
+        if before and before.lead is not None:
+            # The variances, which come last, may have come or gone.
+            shared = slice(min(len(before.lead), len(parameters.vector)))
+            moving.parameters.vector[shared] += _centred(start, before.lead, basis)[
+                shared
+            ]
+    objective = terms.first.objective
+    work = terms.first.work
+    if monitor.tracks:
+        monitor.probe = _probe(
+            settings, _with_one_mean_field_step(rbm), terms.first.rows
+        )
+    if data.validation is not None:
+        _watch(
+            monitor,
+            rbm,
+            scaling,
+            terms.first.rows,
+            data.validation,
+            data.statistics.mean,
+        )
+    if previous is not None:
+        monitor.check(parameters.vector)
+
+    def batch_gradient(batch: Batch) -> Gradient:
+        batch.inputs = solver.prepared(batch.inputs, moving.parameters.weights)
+        gradient, batch = terms.gradient(moving, batch, rng)
+        if settings.sparsity and not objective.unlabelled:
+            pre_activation = work.pre_activation[: len(batch)]
+            rate = solver.learning_rate
+            step = settings.sparsity.bias_step(moving, batch, pre_activation, rate)
+            gradient.fixed_step = parameters.hidden_bias_part, step
+        return gradient
+
+    def checkpoint(_: Array) -> Checkpoint:
+        lead = None
+        if average and data.validation is None:
+            lead = moving.parameters.vector - parameters.vector
+        moments, lead, latest = to_host((solver.moments, lead, terms.chains()))
+        counts = data.statistics, data.n_unlabelled
+        state = TrainingState(
+            scaling, *counts, moments, solver.n_steps, lead, chains | latest, rng.state
+        )
+        return Checkpoint.of(parameters, state, settings.mean_field_steps)
+
+    monitor.start(checkpoint)
+    rows = terms.leader.rows
+    size = terms.leader.batch_size
+    epochs = Epochs(rows, settings.n_epochs, size, shuffler, settings.schedule)
+    vector = moving.parameters.vector
+    runs = compiled_runs(moving, terms, settings, solver, basis, rng)
+    run_epochs(batch_gradient, vector, epochs, solver, monitor, average, runs)
+    if monitor.best_vector is not None:
+        parameters.vector[:] = monitor.best_vector
+    return checkpoint(parameters.vector)
+
+
+def _scaling(settings: RBMSettings, statistics: ColumnStatistics) -> RBMScaling:
+    scaling = choose_scaling(
+        statistics,
+        settings.units.rule,
+        centering=settings.centering,
+        standardise=settings.n_classes > 0,
+    )
+    centred = settings.centering and settings.units.binary_hidden
+    resting = first_activation(settings) if centred else 0.0
+    return replace(scaling, hidden_centre=resting, hidden_units=settings.units.hidden)
+
+
+def _with_one_mean_field_step(rbm: RBM) -> RBM:
+    """A plain RBM trains as well from one mean-field step, since draws follow it."""
+    if rbm.mean_field is None or rbm.parameters.has_labels:
+        return rbm
+    return replace(rbm, mean_field=replace(rbm.mean_field, n_steps=1))
+
+
+def _watch(
+    monitor: Monitor,
+    rbm: RBM,
+    scaling: RBMScaling,
+    rows: ScaledRows,
+    validation: Rows,
+    mean: Array,
+) -> None:
+    held_out = ScaledRows(validation, scaling, rows.dtype)
+    log_scale = place(scaling.log_scale, validation.X)
+    monitor.watch(lambda _: losses.mean_loss(rbm, log_scale, held_out))
+    if not monitor.tracks:
+        if not rbm.parameters.has_labels:
+            probe = losses.completion_probe(rbm, scaling, held_out, mean)
+            monitor.watch(lambda _: probe())
+        return
+    monitor.track(
+        {
+            "reconstruction": losses.reconstruction_probe(rbm, held_out, scaling.scale),
+            "free_energy_gap": losses.free_energy_gap_probe(
+                rbm, log_scale, rows, held_out
+            ),
+        }
+    )
+
+
+def _probe(
+    settings: RBMSettings, rbm: RBM, rows: ScaledRows
+) -> Callable[[], float] | None:
+    """What a plain RBM's loss curve shows, since its batches have no loss."""
+    if settings.n_classes:
+        return None
+    if settings.units.binary_visible and settings.units.binary_hidden:
+        if rows.rows.layout:
+            return losses.whole_pseudo_likelihood_probe(rbm, rows)
+        return losses.pseudo_likelihood_probe(rbm, rows)
+    return losses.reconstruction_probe(rbm, rows)
+
+
+def _start(
+    settings: RBMSettings,
+    scaling: RBMScaling,
+    statistics: ColumnStatistics,
+    basis: Basis | None,
+    previous: Checkpoint | None,
+    rng: Generator,
+) -> RBMParameters:
+    mean = statistics.mean
+    if previous is None:
+        parameters = random_rbm(settings, scaling, statistics, basis, rng)
+    else:
+        old = previous.state.scaling
+        statistics = previous.state.statistics
+        parameters = old.scale_rbm(previous.model.with_variances(), settings.dtype)
+        # A model that was taken over has seen no rows, and only a guess of their mean.
+        old_mean = statistics.mean if statistics.n_rows else mean
+        carry_over(parameters, old, scaling, old_mean, mean)
+        if basis:
+            centre(parameters, basis)
+    variances = settings.learn_variance and bool(scaling.continuous.any())
+    return parameters.astype(settings.dtype, variances, settings.has_temperature)
+
+
+def _centred(like: RBMParameters, lead: Array, basis: Basis | None) -> Array:
+    if basis:
+        ahead = like.with_vector(np.resize(lead, len(like.vector)))
+        centre(ahead, basis)
+    return ahead.vector if basis else lead
+
+
+def _solver(
+    settings: RBMSettings,
+    parameters: RBMParameters,
+    previous: TrainingState | None,
+    lazy: bool,
+) -> StochasticSolver:
+    kind = LazyAdam if lazy else STOCHASTIC_SOLVERS[settings.solver]
+    shape = kind.n_moments, len(parameters.vector)
+    moments = zeros(shape, settings.dtype, parameters.vector)
+    n_steps = 0
+    if previous is not None and previous.moments.shape == moments.shape:
+        moments[:] = previous.moments
+        n_steps = previous.n_steps
+    # Given the hidden units, no column can vary more than it does in all.
+    bounds = parameters.log_variance_part, math.log(_LEAST_VARIANCE), 0
+    rates = settings.learning_rate, settings.momentum, settings.weight_decay
+    state = parameters.n_weights, moments, n_steps
+    return kind(*rates, *state, bounds if parameters.has_variances else None)
+
+
+def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:
+    """The weights with their gradient and moments, the unscaled ones, and one batch."""
+    n_weights = (n_features + settings.n_classes) * settings.n_hidden
+    n_copies = 2 + STOCHASTIC_SOLVERS[settings.solver].n_moments + settings.average
+    reconstructed = n_features if settings.objective.alpha else 0
+    batch = 2 * min(settings.batch_size, n_rows) * (settings.n_hidden + reconstructed)
+    return (n_copies * n_weights + batch) * settings.dtype.itemsize + 8 * n_weights

@@ -1,0 +1,88 @@
+"""Fitting one RBM for each class, and a softmax layer on their free energies."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+
+from .._checks import Parameters, draw_seeds
+from .._data.labels import weigh_classes
+from .._data.rows import Rows
+from .._inference.network import class_free_energies
+from .._kernels.random import Generator
+from .._models.fitted import FittedNetwork
+from .._models.parameters import Layer
+from .._models.scaling import Scaling
+from .._runtime.memory import require_memory
+from .._runtime.tasks import Task
+from .._typing import Array
+from . import auto
+from .fine_tuning import FineTuningSettings, fine_tune
+from .monitor import Monitor
+from .rbm import fit_inner_rbm
+from .records import RBMPlan, RBMResult
+from .stacking import stack_settings
+
+# The loss is convex, and L-BFGS converges long before this.
+_MAX_ITER = 500
+
+
+@dataclass(frozen=True)
+class PerClassResult:
+    rbms: list[RBMResult]
+    prior: Array
+    softmax: Layer
+    weight_decay: float
+
+
+def fit_per_class(
+    plan: RBMPlan, given: Parameters, classes: Array, rows: Rows, task: Task
+) -> PerClassResult:
+    """``given`` has the classifier's own parameters."""
+    weighted, _ = weigh_classes(given["class_weight"], classes, rows, None)
+    shape = auto.DataShape.of(auto.CLASSIFIER, rows.statistics, len(classes))
+    decay = given.real("weight_decay", 0, auto=auto.weight_decay(shape))
+    n_weights = stack_settings([plan], rows)[0].n_hidden * shape.n_features
+    require_memory(
+        8 * len(classes) * (n_weights + 2 * rows.X.shape[0]),
+        f"One RBM for each of {len(classes):,} classes, with their free energies,",
+        "Use ClassificationRBM",
+    )
+    # An RBM here is judged by the labels, and not by its own held-out loss.
+    plan = replace(plan, population=rows.statistics).without_choosing_epochs()
+
+    def job(label: int, seed: int) -> tuple[RBMPlan, Rows, Task]:
+        own = rows[rows.labels == label]
+        seeded = plan.with_parameters(random_state=seed)
+        if not own:
+            seeded = seeded.with_parameters(max_iter=0, early_stopping=False)
+        return seeded, (own or rows[:1]).portable(), task.subtask("class").for_worker()
+
+    task.begin_fit(len(classes))
+    seeds = draw_seeds(given["random_state"], len(classes))
+    rbms = Parallel(given["n_jobs"], batch_size=1, pre_dispatch="n_jobs")(
+        delayed(fit_inner_rbm)(*job(label, seed)) for label, seed in enumerate(seeds)
+    )
+    totals = np.bincount(rows.labels, rows.weights, len(classes))
+    energies = class_free_energies([rbm.checkpoint.model for rbm in rbms], rows.X)
+    softmax = _train_softmax(weighted.with_features(energies), decay)
+    return PerClassResult(rbms, totals / totals.sum(), softmax, decay)
+
+
+def _train_softmax(energies: Rows, weight_decay: float) -> Layer:
+    """The layer of least penalised log loss, for the energies as they are given.
+
+    It sees only their differences within a row. What they share says how odd the row
+    is, not whose it is, and would swamp the rest.
+    """
+    n_classes = energies.X.shape[1]
+    centring = np.eye(n_classes) - 1 / n_classes
+    rows = energies.with_features(energies.X @ centring)
+    statistics = rows.statistics
+    spread = np.sqrt(statistics.variance.mean()) or 1.0
+    layers = [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))]
+    scalings = [Scaling(statistics.mean, np.full(n_classes, spread))]
+    start = FittedNetwork(layers, scalings, False, None, statistics.mean)
+    settings = FineTuningSettings("lbfgs", _MAX_ITER, weight_decay, np.dtype(float))
+    (layer,) = fine_tune(settings, start, rows, None, Monitor(), Generator(0))
+    return Layer(centring @ layer.weights, layer.bias)
