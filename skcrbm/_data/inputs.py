@@ -1,7 +1,6 @@
 """Checks of what comes with X: its device, a marker of missing values, weights."""
 
 import math
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -65,35 +64,6 @@ def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     if not weights.any():
         raise ValueError(f"{name} must contain at least one non-zero weight.")
     return weights
-
-
-def tame_weights(weights: Array) -> Array:
-    """With any few that drown all the others scaled down together.
-
-    Batches could not find the others' share of the gradient, nor the columns' scales.
-    """
-    if len(weights) < 100 or weights.max() <= 20 * weights.min():
-        return weights
-    ranked = np.sort(weights[weights > 0])[::-1]
-    if len(ranked) < 100:
-        return weights
-    most = max(int(0.01 * len(ranked)), 3)
-    above, below = ranked[:most].cumsum(), ranked[::-1].cumsum()[::-1][1 : most + 1]
-    wild = (ranked[:most] > 20 * ranked[1 : most + 1]) & (above > 2 * below)
-    if not wild.any():
-        return weights
-    last = np.flatnonzero(wild)[-1]
-    factor = 2 * below[last] / above[last]
-    warnings.warn(
-        f"sample_weight gives {last + 1} row(s) {above[last] / below[last]:.3g} times "
-        f"the weight of all others together. They count {2} times as "
-        "much, so that the others are learned too.",
-        UserWarning,
-        stacklevel=2,
-    )
-    return np.where(
-        weights >= ranked[last], np.maximum(factor * weights, ranked[last + 1]), weights
-    )
 
 
 def check_groups(groups: Any, n_rows: int) -> Array:

@@ -73,8 +73,12 @@ class Rows:
         if not other:
             return self
         groups = None
-        if self.groups is not None and other.groups is not None:
-            groups = np.append(self.groups, other.groups)
+        if self.groups is not None:
+            # Rows without groups get new ones, of one row each.
+            alone = self.groups.max(initial=0) + 1 + np.arange(len(other))
+            groups = np.append(
+                self.groups, alone if other.groups is None else other.groups
+            )
         return replace(
             self,
             index=np.append(self.index, other.index),

@@ -191,6 +191,7 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     if "learn_variance" in result.parameters:
         found["learn_variance_"] = settings.learn_variance
     if settings.n_classes:
+        found["calibrate_"] = settings.calibrate
         found["alpha_"] = settings.objective.alpha
         found["input_dropout_"] = settings.input_dropout
     if result.grid:
@@ -230,6 +231,8 @@ def of_network(result: NetworkResult) -> dict[str, Any]:
         "initial_loss_": result.history.initial_losses[0],
         "initial_validation_loss_": result.history.initial_losses[1],
         "max_iter_": settings.max_iter,
+        "anchor_": settings.anchor,
+        "calibrate_": result.calibrated,
         "weight_decay_": settings.weight_decay,
         **{f"{name}_": getattr(settings, name) if adam else None for name in of_adam},
     }

@@ -29,7 +29,6 @@ from .._data.inputs import (
     check_weights,
     dispatched,
     on_device_of,
-    tame_weights,
 )
 from .._data.matrices import LazyMatrix
 from .._data.reader import Purpose, Reader, learn_reader
@@ -46,6 +45,7 @@ from .._runtime.tasks import (
 )
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
+from .._training.evidence import counted
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import (
@@ -227,9 +227,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         streaming: bool = False,
     ) -> Rows:
         """Learn how to read the table, or go on from the ``previous`` reader."""
-        weights = tame_weights(
-            check_weights(sample_weight, table.shape[0], "sample_weight")
-        )
+        weights = check_weights(sample_weight, table.shape[0], "sample_weight")
         labels = self._training_labels(y, weights, reset=not (previous or streaming))
         choice = self._column_choice(table)
         if reader := _frozen_reader(self, table):
@@ -247,7 +245,12 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         groups = (
             None if groups is None else check_groups(groups, len(weights))[rows.index]
         )
-        return rows.changed(regression=is_regressor(self), groups=groups)
+        rows = rows.changed(regression=is_regressor(self), groups=groups)
+        return counted(rows, streaming=streaming) if self._draws_batches(rows) else rows
+
+    def _draws_batches(self, rows: Rows) -> bool:
+        """Whether it learns a target from random batches."""
+        return get_tags(self).target_tags.required
 
     def _column_choice(self, table: Table) -> ColumnChoice:
         return column_choice(self)
@@ -333,30 +336,33 @@ def as_list(value: Any) -> list[Any] | None:
 
 
 def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
-    """The outermost value that was set, or else the default that does most."""
+    """The outermost definite value of each of the two parameters.
+
+    "auto" and "inherit" both leave the choice to a template. If none makes it, any
+    "auto" stands, and "inherit" alone is no bins.
+    """
     chain = [model]
     while isinstance(inner := _lowest_template(chain[-1]), BaseModel):
         chain.append(inner)
-    values = []
-    for name in "categorical_features", "n_bins":
-        given = [getattr(m, name) for m in chain]
-        changed = [
-            getattr(m, name)
-            for m in chain
-            if not _same(getattr(m, name), getattr(type(m), name))
-        ]
-        fuller = [
-            value for value in given if not _same(value, getattr(ColumnChoice, name))
-        ]
-        values.append([*changed, *fuller, *given][0])
-    choice = ColumnChoice.checked(*values)
-    if whole_table and choice.n_bins is None:
+    choices = [_own_choice(each) for each in chain]
+    listed = [
+        c.categorical_features for c in choices if c.categorical_features != "auto"
+    ]
+    counts = [choice.n_bins for choice in choices if choice.n_bins != "inherit"]
+    n_bins = next(
+        (count for count in counts if count != "auto"), "auto" if counts else None
+    )
+    if whole_table and n_bins is None:
         raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    return replace(choice, whole_table=whole_table)
+    return ColumnChoice([*listed, "auto"][0], n_bins, whole_table)
 
 
-def _same(value: Any, default: str | None) -> bool:
-    return isinstance(value, str | None) and value == default
+def _own_choice(model: Any) -> ColumnChoice:
+    if isinstance(model.n_bins, str) and model.n_bins == "inherit":
+        return replace(
+            ColumnChoice.checked(model.categorical_features, None), n_bins="inherit"
+        )
+    return ColumnChoice.checked(model.categorical_features, model.n_bins)
 
 
 def _lowest_template(model: Any) -> Any:
@@ -373,15 +379,14 @@ def _frozen_reader(model: Any, table: Table) -> Reader | None:
         return None
     require_same_input(frozen.estimator, model.n_features_in_, table.column_names)
     reader = read_reader(frozen.estimator)
-    own = column_choice(model)
-    for name, theirs in zip(
-        ("categorical_features", "n_bins"), reader.choice, strict=True
-    ):
-        if (
-            not _same(getattr(model, name), getattr(type(model), name))
-            and getattr(own, name) != theirs
-        ):
-            raise ValueError(f"{name} has no effect: the frozen rbm has {theirs!r}.")
+    own = _own_choice(model)
+    listed, n_bins = reader.choice
+    if own.categorical_features not in ("auto", listed):
+        raise ValueError(
+            f"categorical_features has no effect: the frozen rbm has {listed!r}."
+        )
+    if own.n_bins not in ("auto", "inherit", n_bins):
+        raise ValueError(f"n_bins has no effect: the frozen rbm has {n_bins!r}.")
     return reader
 
 

@@ -9,7 +9,7 @@ from .._data.statistics import ColumnStatistics
 from .._inference.network import network_outputs
 from .._kernels.elementary import log_softmax
 from .._typing import Array, Matrix
-from .base import ESTIMATOR, as_list
+from .base import ESTIMATOR
 from .classification_rbm import ClassificationRBM
 from .network import BaseNetwork
 from .predictors import (
@@ -90,6 +90,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
 
     _associative = True
     _example_template = "ClassificationRBM"
+    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None
@@ -112,10 +113,3 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
 
     def _log_posterior(self, X: Matrix) -> Array:
         return network_outputs(self._fitted_network(X), X, log_softmax)
-
-    @property
-    def _learns_fill_values(self) -> bool:  # type: ignore[override]
-        top = (as_list(self.rbm) or [self.rbm])[-1]
-        return isinstance(
-            getattr(top, "alpha", "auto") if self.alpha is None else self.alpha, str
-        )

@@ -79,7 +79,7 @@ class DeepBeliefTransformer(
     _: KW_ONLY
     rbm: Any = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = None
+    n_bins: int | str | None = "inherit"
     verbose: int = 0
     random_state: Any = None
 

@@ -201,6 +201,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     True
     """
 
+    _learns_fill_values = True
+
     _: KW_ONLY
     class_weight: Any = None
     unlabeled: Any = None
@@ -252,7 +254,3 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
 
     def _log_posterior(self, X: Matrix) -> Array:
         return log_posterior(self, X)
-
-    @property
-    def _learns_fill_values(self) -> bool:
-        return isinstance(self.alpha, str)

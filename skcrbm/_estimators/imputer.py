@@ -125,7 +125,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     add_indicator: bool = False
     keep_empty_features: bool = False
     categorical_features: Any = "auto"
-    n_bins: int | str | None = None
+    n_bins: int | str | None = "inherit"
     verbose: int = 0
     random_state: Any = None
 
@@ -373,8 +373,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
                 else table.column_names
             )
             warnings.warn(
-                f"Skipping features without any observed values: {names[~kept].tolist()}. "
-                "Set keep_empty_features=True to keep them.",
+                f"Skipping features without any observed values: "
+                f"{names[~kept].tolist()}. Set keep_empty_features=True to keep them.",
                 UserWarning,
                 stacklevel=3,
             )

@@ -50,10 +50,12 @@ class BaseNetwork(BaseModel):
     alpha: Any = None
     rbm: Any = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = None
+    n_bins: int | str | None = "inherit"
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
+    anchor: float | str = "auto"
+    calibrate: bool | str = "auto"
     learning_rate: float | str = "auto"
     batch_size: int | str = "auto"
     input_dropout: float | str = "auto"

@@ -103,7 +103,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     class_weight: Any = None
     n_jobs: int | None = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = None
+    n_bins: int | str | None = "inherit"
     verbose: int = 0
     random_state: Any = None
 

@@ -11,7 +11,7 @@ from .._inference.network import network_outputs
 from .._kernels.elementary import log_softmax
 from .._models.parameters import Layer
 from .._typing import Array, Matrix
-from .base import ESTIMATOR, as_list
+from .base import ESTIMATOR
 from .network import BasePretrainedMLP
 from .predictors import (
     BaseClassifier,
@@ -165,6 +165,7 @@ default="labels_on_top"
     """
 
     _example_template = "ClassificationRBM"
+    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None
@@ -209,10 +210,3 @@ default="labels_on_top"
 
     def _log_posterior(self, X: Matrix) -> Array:
         return network_outputs(self._fitted_network(X), X, log_softmax)
-
-    @property
-    def _learns_fill_values(self) -> bool:  # type: ignore[override]
-        top = (as_list(self.rbm) or [self.rbm])[-1]
-        return isinstance(
-            getattr(top, "alpha", "auto") if self.alpha is None else self.alpha, str
-        )

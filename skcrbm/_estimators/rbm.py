@@ -20,6 +20,7 @@ from .._data.frames import with_index_of
 from .._data.inputs import check_weights
 from .._data.labels import repeat_scalar
 from .._data.matrices import new_result, output_dtype
+from .._data.rows import Rows
 from .._data.tables import check_table
 from .._devices import place, to_host, unwrap, wrap
 from .._inference import rbm as inference
@@ -42,7 +43,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     n_components: int | str = "auto"
     _: KW_ONLY
     categorical_features: Any = "auto"
-    n_bins: int | str | None = None
+    n_bins: int | str | None = "inherit"
     sampler: str = "cd"
     n_gibbs_steps: int = 1
     solver: str = "adam"
@@ -60,7 +61,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     init: str = "normal"
     early_stopping: bool | str = "auto"
     validation_fraction: float = 0.1
-    n_iter_no_change: int = 10
+    n_iter_no_change: int | str = "auto"
     tol: float = 0.0
     warm_start: bool = False
     dtype: Any = "float32"
@@ -480,6 +481,15 @@ class BaseSupervisedRBM(BaseRBM):
     visible_units: str = "auto"
     learn_variance: bool | str = "auto"
     input_dropout: float | str = "auto"
+    calibrate: bool | str = "auto"
+
+    def _draws_batches(self, rows: Rows) -> bool:
+        """In a fixed order or all at once, the rows are taken just as they are."""
+        given = self._given
+        in_parts = given.is_auto("batch_size") or given.integer("batch_size", 1) < len(
+            rows
+        )
+        return given.flag("shuffle") and in_parts
 
 
 class BaseRBMTransformer(BaseRBM):

@@ -63,7 +63,8 @@ class Observer:
     @property
     def title(self) -> str | None:
         """Under which progress is shown, if it is."""
-        return type(self.estimator).__name__ if self.estimator.verbose else None
+        shown = self.estimator is not None and self.estimator.verbose
+        return type(self.estimator).__name__ if shown else None
 
 
 def has_callbacks(estimator: Any) -> bool:

@@ -24,7 +24,7 @@ FORMAT_VERSION = 3
 _KEY = "_skcrbm_format"
 
 # The stored names in an RBM's ``_training_state``, and the fields called otherwise.
-_STATE = "n_unlabelled moments n_steps lead chains noise_state"
+_STATE = "n_unlabelled moments n_steps lead chains noise_state label_shift"
 _SCALING = "centre scale offset span columns hidden_centre visible_units hidden_units"
 _STATISTICS = "n_rows total_weight n_holes observed mean variance minimum maximum"
 _FIELDS = {

@@ -45,6 +45,9 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     """It clipped far values, cut no bins at gaps, and kept identifiers."""
+    state |= _parameters_from_format_2(state)
+    if "_training_state" in state:
+        state["_training_state"] = state["_training_state"] | {"label_shift": None}
     if "_reader" in state:
         state["_reader"] = _reader_from_format_2(state["_reader"])
     if grid := state.get("_grid"):
@@ -57,6 +60,24 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
             "means": means,
         }
     return state
+
+
+def _parameters_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
+    """New parameters, and the new names for two defaults that stood for "not set"."""
+    found: dict[str, Any] = {}
+    if "input_dropout" in state:
+        found["calibrate"] = "auto"
+        found |= {"calibrate_": False} if "n_iter_" in state else {}
+    if "hidden_dropout" in state:
+        found["anchor"] = "auto"
+        found |= {"anchor_": 0.0} if "n_iter_" in state else {}
+    if "sampler" in state and state["n_iter_no_change"] == 10:
+        found["n_iter_no_change"] = "auto"
+    bins_by_default = {"n_target_bins", "alphas", "contamination"} & state.keys()
+    is_regression_network = "hidden_dropout" in state and "unlabeled" not in state
+    if state["n_bins"] is None and not (bins_by_default or is_regression_network):
+        found["n_bins"] = "inherit"
+    return found
 
 
 def _reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:

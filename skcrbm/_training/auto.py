@@ -142,9 +142,14 @@ def fold_components(shape: DataShape) -> int:
 
 
 def batch_size(shape: DataShape) -> int:
-    """Twice as many where the solver's pass is costly, or a table has many chains."""
+    """Twice as many where the solver's pass is costly, or a table has many chains.
+
+    It is never a full batch, which stands for the textbook's plain update.
+    """
     many_chains = shape.task.chain_lifetime and shape.n_rows >= shape.task.n_updates
-    return shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
+    size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
+    n_rows = max(shape.n_rows, shape.n_unlabelled)
+    return size if size < n_rows else math.ceil(n_rows / 2)
 
 
 def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:

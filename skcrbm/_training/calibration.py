@@ -1,28 +1,118 @@
-"""Calibrating a predictive distribution on rows that its models have not seen."""
+"""The last step of a fit: predicted totals that balance, and intervals that cover."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.optimize import minimize
 
+from .._data.matrices import MOST_DERIVED_BYTES
 from .._data.rows import Rows
 from .._devices import to_host
 from .._inference.rbm import log_probabilities
-from .._kernels.elementary import slices
+from .._kernels.elementary import log_softmax, slices
 from .._kernels.random import Generator
-from .._models.distribution import Grid
+from .._models.distribution import Grid, label_totals
 from .._models.fitted import FittedRBM
+from .._typing import Array, Matrix
+from .records import Checkpoint
+
+# The share of a class's total by which it may be off, for each nat that its logit
+# moves. Separable classes would otherwise leave the logits undecided.
+_SLACK = 1e-3
+
+
+def over_rows(function: Callable[[Matrix], Array], rows: Rows) -> Array:
+    """Apply a function of the inputs to these rows, block by block."""
+    parts = slices(len(rows), rows.block_length)
+    return np.concatenate(
+        [to_host(function(rows[part].read())) for part in parts], dtype=float
+    )
+
+
+def balancing_shift(
+    logits: Callable[[Matrix], Array], rows: Rows, n_classes: int
+) -> Array:
+    """What to add to the logits so that each class's probabilities sum to its weight.
+
+    That is where the log loss is least, so it is what converged biases would give.
+    """
+    rows = rows[:: math.ceil(8 * len(rows) * n_classes / MOST_DERIVED_BYTES)]
+    probabilities = np.exp(log_softmax(over_rows(logits, rows)))
+    weights = rows.weights / rows.weights.sum()
+    totals = label_totals(rows.labels, weights, n_classes)
+    # In these units rare and common classes have about the same curvature.
+    scale = np.sqrt(np.maximum(totals, totals[totals > 0].min()))
+
+    def loss_gradient(point: Array) -> tuple[float, Array]:
+        shift = point / scale
+        factors = np.exp(shift - shift.max())
+        norms = np.maximum(probabilities @ factors, np.finfo(float).tiny)
+        loss = weights @ np.log(norms) + shift.max() - totals @ shift
+        predicted = factors * ((weights / norms) @ probabilities)
+        return loss + _SLACK / 2 * point @ point, (
+            predicted - totals
+        ) / scale + _SLACK * point
+
+    def curvature(point: Array, direction: Array) -> Array:
+        factors = np.exp(point / scale - np.max(point / scale))
+        norms = np.maximum(probabilities @ factors, np.finfo(float).tiny)
+        step = direction / scale
+        means = probabilities @ (factors * step) / norms
+        change = (
+            step * ((weights / norms) @ probabilities)
+            - (weights * means / norms) @ probabilities
+        )
+        return factors * change / scale + _SLACK * direction
+
+    start = np.zeros(n_classes)
+    found = minimize(
+        loss_gradient, start, jac=True, hessp=curvature, method="trust-ncg", tol=1e-10
+    )
+    return found.x / scale
+
+
+def balanced(members: Sequence[Checkpoint], rows: Rows) -> list[Checkpoint]:
+    """With label biases under which the mean of the members' logits balances."""
+
+    def logits(X: Matrix) -> Array:
+        return sum(to_host(log_probabilities(m.model, X)) for m in members) / len(
+            members
+        )
+
+    shift = balancing_shift(logits, rows, members[0].model.parameters.shape[2])
+    return [_shifted(member, shift) for member in members]
+
+
+def unbalanced(checkpoint: Checkpoint) -> Checkpoint:
+    """The model as its solver left it, for training to go on from."""
+    if checkpoint.state.label_shift is None:
+        return checkpoint
+    parameters = checkpoint.model.parameters.astype(float)
+    parameters.label_bias -= checkpoint.state.label_shift
+    state = replace(checkpoint.state, label_shift=None)
+    return Checkpoint(replace(checkpoint.model, parameters=parameters), state)
 
 
 def calibrated_grid(
-    grid: Grid, models: Sequence[FittedRBM], folds: Sequence[Rows]
+    grid: Grid, models: Sequence[FittedRBM], held_out: Sequence[Rows]
 ) -> Grid:
-    levels, rng = [], Generator(0)
-    for model, rows in zip(models, folds, strict=True):
+    """With quantiles that hold on the rows that each model has not seen."""
+    levels = []
+    rng = Generator(0)
+    for model, rows in zip(models, held_out, strict=True):
         for part in slices(len(rows), rows.block_length):
-            chances = np.exp(
-                to_host(log_probabilities(model, rows[part].read())), dtype=float
-            )
+            found = to_host(log_probabilities(model, rows[part].read()))
             y = rows.labels[part]
-            levels.append(grid.levels_of(chances, y, rng.uniform(y)))
-    weights = np.concatenate([rows.weights for rows in folds])
+            levels.append(grid.levels_of(np.exp(found, dtype=float), y, rng.uniform(y)))
+    weights = np.concatenate([rows.weights for rows in held_out])
     return grid.calibrated(np.clip(np.concatenate(levels), 0, 1), weights)
+
+
+def _shifted(checkpoint: Checkpoint, logits: Array) -> Checkpoint:
+    parameters = checkpoint.model.parameters.astype(float)
+    shift = logits / math.exp(parameters.log_inverse_temperature.sum())
+    parameters.label_bias += shift
+    state = replace(checkpoint.state, label_shift=shift)
+    return Checkpoint(replace(checkpoint.model, parameters=parameters), state)

@@ -34,12 +34,16 @@ FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
 @dataclass(frozen=True)
 class FineTuningSettings:
-    """The last four are Adam's."""
+    """The ``anchor`` pulls the weights towards their start.
+
+    The last four are Adam's.
+    """
 
     solver: str
     max_iter: int
     weight_decay: float
     dtype: np.dtype[Any]
+    anchor: float = 0.0
     freeze_hidden: bool = False
     learning_rate: float = 0.0
     batch_size: int = 0
@@ -50,7 +54,8 @@ class FineTuningSettings:
 class NetworkObjective:
     """A network's loss as a function of one float64 vector: its top layers.
 
-    The products run in ``dtype``, and their sums over chunks in float64.
+    The products run in ``dtype``, and their sums over chunks in float64. ``pull`` / 2
+    times the squared distance from the start is added (Li et al. 2018).
     """
 
     def __init__(
@@ -64,6 +69,7 @@ class NetworkObjective:
         self.basis = basis
         layers = network.layers
         self._weight_decay = weight_decay
+        self.pull = 0.0
         self.free = NetworkParameters(layers[-n_free:], dtype)
         self._gradient = NetworkParameters(self.free.layers, dtype)
         frozen = NetworkParameters(layers, dtype).layers[:-n_free]
@@ -88,7 +94,8 @@ class NetworkObjective:
 
     def loss_gradient(self, vector: Array, rows: ScaledRows) -> tuple[float, Array]:
         """The mean loss plus weight_decay * |weights|^2 / 2, in any basis's terms."""
-        self.free.vector[:] = self.expand(vector)
+        expanded = self.expand(vector)
+        self.free.vector[:] = expanded
         loss = 0.0
         gradient = np.zeros_like(vector)
         for chunk in rows.chunks(self._network.width):
@@ -97,10 +104,13 @@ class NetworkObjective:
             gradient += chunk_gradient
         weights = vector[: self.free.n_weights]
         gradient /= len(rows)
+        moved = expanded - self.start
+        gradient += self.pull * moved
+        loss = float(loss) / len(rows) + self.pull / 2 * float(moved @ moved)
         if self.basis:
             self.basis.contract(gradient)
         gradient[: len(weights)] += self._weight_decay * weights
-        return float(loss) / len(rows) + self.penalty(vector), gradient
+        return loss + self.penalty(vector), gradient
 
     def penalty(self, vector: Array) -> float:
         weights = vector[: self.free.n_weights]
@@ -162,6 +172,8 @@ def fine_tune(
     monitor.check(objective.start)
     first = basis.coordinates(objective.start) if basis else objective.start
     loss = objective.mean_loss(objective.start, scaled)
+    # A squared error is a log loss times the variance of the noise.
+    objective.pull = settings.anchor / len(rows) * (2 * loss if rows.regression else 1)
     monitor.history.initial_losses = (
         loss + full_batch * objective.penalty(first),
         monitor.latest_loss,
@@ -192,13 +204,17 @@ def _run_adam(
     dropout = InputDropout.at_rate(
         settings.input_dropout, rows.scaling, rows.dtype, rows.rows.layout
     )
+    start = objective.free.vector.copy()
     rate = settings.hidden_dropout
     hidden_dropout = HiddenDropout(rate, rng) if rate else None
 
     def batch_gradient(batch: Batch) -> Gradient:
         inputs = dropout(batch.inputs, rng) if dropout else batch.inputs
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
-        return Gradient(*objective.summed_loss_gradient(mean, hidden_dropout))
+        loss, gradient = objective.summed_loss_gradient(mean, hidden_dropout)
+        if objective.pull:
+            gradient += objective.pull * (objective.free.vector - start)
+        return Gradient(loss, gradient)
 
     epochs = Epochs(rows, settings.max_iter, settings.batch_size, rng)
     rates = settings.learning_rate, settings.weight_decay

@@ -42,7 +42,8 @@ class Monitor:
     """A solver's callback, which remembers the vector of least validation loss.
 
     It stops a run after ``patience`` checks in a row that fail to beat the best loss
-    by more than ``tol``. It prunes a run whose best loss is 4% worse than that of the
+    by more than ``tol``, or once the loss is the share ``most_rise`` above its best.
+    It prunes a run whose best loss is 4% worse than that of the
     ``reference`` curve at half as many epochs.
 
     With ``tracks`` it records diagnostic curves too. A ``probe`` replaces the solver's
@@ -52,6 +53,7 @@ class Monitor:
 
     patience: float = math.inf
     tol: float = 0.0
+    most_rise: float = math.inf
     report: Callable[[Callable[[], Any]], bool] | None = None
     tracks: bool = True
     reference: Sequence[float] = ()
@@ -105,6 +107,10 @@ class Monitor:
             to_beat = min(self.reference[: count // 2])
             if exceeds(self.history.best_loss, to_beat, _PRUNING_MARGIN):
                 return True
+        if self.latest_loss and exceeds(
+            self.latest_loss, self.history.best_loss, self.most_rise
+        ):
+            return True
         return self._n_failed_checks >= self.patience
 
     def best_or(self, last: Array) -> Array:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from .._checks import Parameters
 from .._data.labels import weigh_classes
 from .._data.rows import Rows
 from .._data.statistics import column_statistics
 from .._data.unit_choice import choose_scaling
 from .._devices import host_view
-from .._inference.network import completed, layer_activations
+from .._inference.network import completed, layer_activations, network_outputs
 from .._kernels.random import Generator
 from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
@@ -20,13 +22,13 @@ from .._runtime.memory import require_memory
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
 from .auto import DataShape, Defaults
+from .calibration import balancing_shift, over_rows
 from .fine_tuning import FineTuningSettings, fine_tune
 from .monitor import History
-from .records import RBMPlan, RBMSettings
-from .search import SearchPlan
-from .settings import fine_tuning_settings, stopping_rule
+from .records import RBMSettings
+from .settings import anchor, fine_tuning_settings, stopping_rule
 from .splits import split_rows
-from .stacking import LayerPlan, LayerResult, fit_layer, stack_settings
+from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
 from .starts import random_hidden_layer, random_layer
 from .unfolding import hidden_layer, output_layer, refit_bytes
 
@@ -61,15 +63,21 @@ class NetworkResult:
     history: History
     had_missing: bool
     target_scaling: tuple[float, float] | None
+    calibrated: bool
 
 
 def fit_network(
     plan: NetworkPlan, rows: Rows, validation: Rows | None, task: Task
 ) -> NetworkResult:
     given = plan.given
-    polishing = _polishing(plan, stack_settings(plan.layers, rows))
+    supervised = plan.pretrained and all(
+        plan_of(layer).has_labels for layer in plan.layers
+    )
+    faithful = plan.refit_output or plan.associative
+    validates = validation is not None or given.flag("early_stopping", False)
+    pull = anchor(given, trusted=supervised and faithful and not validates)
     training, validation = split_rows(
-        given, rows, validation, plan.seeds[0], auto_holds_out=polishing is None
+        given, rows, validation, plan.seeds[0], auto_holds_out=not pull
     )
     weighted, validation = weigh_classes(
         given.get("class_weight"), plan.classes, training, validation
@@ -92,10 +100,12 @@ def fit_network(
         given,
         replace(shape, n_rows=len(weighted)),
         by_layer[0].dtype,
-        polishing=None if validation else polishing,
+        anchor=pull,
         classifies=predicts,
         depth=len(by_layer),
+        is_rbm=plan.associative and len(by_layer) == 1,
     )
+    calibrates = given.flag("calibrate", faithful)
     monitor = stopping_rule(given)
     rng = Generator(plan.seeds[1])
     target = _Target.of(rows)
@@ -106,12 +116,6 @@ def fit_network(
     output = None if predicts else random_layer(top.n_hidden, n_outputs, top.init, rng)
     both = training.joined(unlabelled), weighted.joined(unlabelled)
     start, X, rbms = _unfolded(plan, by_layer, *both, output, target, rng, task)
-    if (
-        given.is_auto("max_iter")
-        and settings.max_iter == polishing != 0
-        and rbms[-1].settings.n_epochs < top.n_epochs
-    ):
-        settings = replace(settings, max_iter=1)
     if validation is not None:
         own = validation.X is rows.X
         validation = target.prepared(
@@ -120,11 +124,23 @@ def fit_network(
         )
 
     def finish(layers: list[Layer]) -> NetworkResult:
-        network = replace(start, layers=[*layers[:-1], target.unscaled(layers[-1])])
+        output = layers[-1]
+        if calibrates:
+            labelled, _ = weigh_classes(
+                given.get("class_weight"), plan.classes, rows.labelled(), None
+            )
+            output = _balanced(replace(start, layers=layers), labelled, X, target)
+        network = replace(start, layers=[*layers[:-1], target.unscaled(output)])
         had_missing = rows.statistics.n_missing > 0
         scaling = (target.mean, target.deviation) if rows.regression else None
         return NetworkResult(
-            network, rbms, settings, deepcopy(monitor.history), had_missing, scaling
+            network,
+            rbms,
+            settings,
+            deepcopy(monitor.history),
+            had_missing,
+            scaling,
+            calibrates,
         )
 
     with (
@@ -138,28 +154,23 @@ def fit_network(
         )
 
 
-def _polishing(plan: NetworkPlan, by_layer: Sequence[RBMSettings]) -> int | None:
-    top = plan.layers[-1]
-    if plan.associative:
-        return 0 if len(by_layer) == 1 else None
-    if not (
-        plan.pretrained
-        and plan.refit_output
-        and len(by_layer) == 1
-        and plan.classes is not None
-    ):
-        return None
-    if isinstance(top, SearchPlan):
-        return 0
-    converged = (
-        isinstance(top, RBMPlan) and top.has_labels and top.given.is_auto("max_iter")
-    )
-    return (
-        2
-        if converged
-        and by_layer[-1].solver == "adam"
-        and by_layer[-1].objective.alpha == 0
-        else None
+def _balanced(
+    network: FittedNetwork, rows: Rows, X: Matrix, target: "_Target"
+) -> Layer:
+    """The output layer, with biases under which the predicted totals balance."""
+    output = network.layers[-1]
+    rows = target.prepared(rows, X)
+
+    def outputs(inputs: Matrix) -> Array:
+        return network_outputs(network, inputs, lambda found: found)
+
+    if rows.regression:
+        shift = np.average(
+            rows.labels - over_rows(outputs, rows)[:, 0], weights=rows.weights
+        )
+        return Layer(output.weights, output.bias + shift)
+    return Layer(
+        output.weights, output.bias + balancing_shift(outputs, rows, len(output.bias))
     )
 
 

@@ -1,12 +1,15 @@
 """Fitting one RBM. Every other model is trained through this."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
+from time import perf_counter
 from typing import Any
 
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import draw_seeds
 from .._data.encoding import check_bin_count
@@ -16,15 +19,33 @@ from .._data.target import learn_grid
 from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
-from .._runtime.tasks import Task
+from .._runtime.tasks import Observer, Task
 from .auto import DataShape
+from .calibration import balanced, calibrated_grid, unbalanced
 from .continuation import with_new_grid
 from .descent import descend
-from .monitor import History
-from .records import Checkpoint, RBMPlan, RBMResult
+from .monitor import History, Monitor, exceeds
+from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
 from .settings import chooses_epochs, rbm_settings, stopping_rule
-from .splits import split_rows, training_set
-from .trial import tried_epochs
+from .splits import Fold, make_folds, on_grid, split_rows, training_set
+
+# A model that has not overfitted within this share of its epochs gets them all.
+_LONGEST_VALIDATION = 0.5
+# In shares of the least held-out loss: what is as good, and what ends such a run.
+_AS_GOOD, _OVERFITTED = 0.005, 0.06
+# A small table is cheap, so more of its five folds are run, until so many rows were
+# held out.
+_ENOUGH_HELD_OUT = 300
+
+
+@dataclass(frozen=True)
+class HeldOutRun:
+    """One RBM that trains on a fold's first rows; ``monitor`` watches the others."""
+
+    plan: RBMPlan
+    fold: Fold
+    monitor: Monitor
+    task: Task
 
 
 def fit_rbm(
@@ -35,30 +56,24 @@ def fit_rbm(
     task: Task,
     *,
     partial: bool = False,
-    reference: Sequence[float] | None = None,
+    monitor: Monitor | None = None,
 ) -> RBMResult:
-    """Train an RBM, or continue the ``previous`` one; if ``partial``, for one epoch.
-
-    A fold model has a ``reference``: the best validation curve on its fold so far,
-    which may be empty. It is pruned if it falls far behind that.
-    """
+    """Train an RBM, or continue the ``previous`` one; if ``partial``, for one epoch."""
     given = plan.given
     rows = rows.viewed_on_host()
     validation = validation and validation.viewed_on_host()
-    monitor = replace(
-        stopping_rule(given), tracks=reference is None, reference=reference or ()
-    )
+    watcher = monitor or stopping_rule(given)
     grid = target_grid(plan, rows, previous.grid if previous else None)
     start, seeds = _start(previous, grid, given["random_state"])
     if previous:
         earlier = previous.history
-        monitor.history = History(
+        watcher.history = History(
             earlier.losses, earlier.validation_losses, earlier.curves
         )
 
-    labelled, validation = split_rows(given, rows, validation, seeds[0])
+    labelled, held_out = split_rows(given, rows, validation, seeds[0])
     labelled, validation = weigh_classes(
-        given.get("class_weight"), plan.classes, labelled, validation
+        given.get("class_weight"), plan.classes, labelled, held_out
     )
     unlabelled = rows[:0] if given.get("unlabeled_weight") == 0 else rows.unlabelled()
     state = start.state if start else None
@@ -70,11 +85,36 @@ def fit_rbm(
     settings = rbm_settings(
         given, shape, n_rows, start.model if start else None, partial=partial
     )
+    for_folds = _for_folds(plan, settings, grid)
     if not (partial or validation) and chooses_epochs(given, settings, shape):
-        settings = replace(settings, n_epochs=tried_epochs(settings, data, seeds[0]))
+        settings = replace(
+            settings, n_epochs=_validated_epochs(for_folds, rows, settings, seeds[0])
+        )
+    # A stream's latest rows alone say little of the totals.
+    seen_more = partial and data.statistics.n_rows > len(labelled) + len(unlabelled)
+    calibrates = (
+        settings.calibrate
+        and settings.n_epochs > 0
+        and bool(labelled)
+        and not seen_more
+    )
+    if grid and calibrates:
+        grid = grid.with_means(rows.labels, rows.weights)
+        if not (validation or partial or given["warm_start"] or plan.is_layer):
+            grid = _calibrated_on_folds(
+                for_folds.with_parameters(max_iter=settings.n_epochs),
+                rows,
+                grid,
+                seeds[0],
+            )
 
     def finish(checkpoint: Checkpoint) -> RBMResult:
-        history = deepcopy(monitor.history)
+        history = deepcopy(watcher.history)
+        final_grid = grid
+        if calibrates:
+            (checkpoint,) = balanced([checkpoint], labels_to_balance(plan, rows, grid))
+            if grid and held_out:
+                final_grid = calibrated_grid(grid, [checkpoint.model], [held_out])
         codes = None
         if plan.task.chain_lifetime:
             rng = Generator(seeds[1] + len(history.losses))
@@ -82,12 +122,12 @@ def fit_rbm(
             earlier = previous.codes if previous else None
             codes = training_codes(checkpoint.model, rows, earlier, n_seen, rng)
         return RBMResult(
-            checkpoint, history, seeds, grid, codes, settings, plan.parameters
+            checkpoint, history, seeds, final_grid, codes, settings, plan.parameters
         )
 
     run = task.begin_fit(settings.n_epochs)
-    with monitor.reporting(run, settings.n_epochs, plan.observer, finish):
-        return finish(descend(settings, data, monitor, start, seeds[1]))
+    with watcher.reporting(run, settings.n_epochs, plan.observer, finish):
+        return finish(descend(settings, data, watcher, start, seeds[1]))
 
 
 def fit_inner_rbm(
@@ -95,7 +135,7 @@ def fit_inner_rbm(
     rows: Rows,
     task: Task,
     validation: Rows | None = None,
-    reference: Sequence[float] | None = None,
+    monitor: Monitor | None = None,
 ) -> RBMResult:
     """Fit an RBM as one ``task`` of a larger model."""
     own = rows if plan.has_labels else rows.without_labels()
@@ -103,8 +143,25 @@ def fit_inner_rbm(
         plan.observer,
         plan.parameters,
         lambda: callback_data(rows),
-        lambda inner: fit_rbm(plan, own, validation, None, inner, reference=reference),
+        lambda inner: fit_rbm(plan, own, validation, None, inner, monitor=monitor),
     )
+
+
+def held_out_curves(
+    runs: Iterable[HeldOutRun], n_jobs: int | None = 1
+) -> list[tuple[RBMResult, float]]:
+    """Each run's result, with its held-out losses, and the seconds that it took."""
+    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs")(
+        map(delayed(_timed), runs)
+    )
+
+
+def labels_to_balance(plan: RBMPlan, rows: Rows, grid: Grid | None) -> Rows:
+    """All the labelled rows, with any class weights."""
+    weighted, _ = weigh_classes(
+        plan.given.get("class_weight"), plan.classes, rows.labelled(), None
+    )
+    return on_grid(weighted, grid)
 
 
 def callback_data(rows: Rows) -> dict[str, Any]:
@@ -132,6 +189,87 @@ def n_labels(plan: RBMPlan, grid: Grid | None) -> int:
     return len(grid.counts) if grid else 2 * plan.has_labels
 
 
+def _timed(run: HeldOutRun) -> tuple[RBMResult, float]:
+    start = perf_counter()
+    result = fit_inner_rbm(run.plan, run.fold[0], run.task, run.fold[1], run.monitor)
+    return result, perf_counter() - start
+
+
+def _for_folds(plan: RBMPlan, settings: RBMSettings, grid: Grid | None) -> RBMPlan:
+    """The same RBM, for runs on part of the rows that nobody is told of."""
+    resolved = {
+        "n_components": settings.n_hidden,
+        "batch_size": settings.batch_size,
+        "weight_decay": settings.weight_decay,
+        "alpha": settings.objective.alpha,
+        "input_dropout": settings.input_dropout,
+        "learning_rate": settings.learning_rate,
+        "early_stopping": "auto",
+        "calibrate": False,
+    }
+    parameters = {
+        name: resolved.get(name, value) for name, value in plan.parameters.items()
+    }
+    return replace(
+        plan, parameters=parameters, grid=grid, observer=Observer(None, vars)
+    )
+
+
+def _some_folds(rows: Rows, seed: int) -> list[Fold]:
+    folds = make_folds(rows, 5, seed)
+    return folds[: math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1]))] if folds else []
+
+
+def _validated_epochs(
+    plan: RBMPlan, rows: Rows, settings: RBMSettings, seed: int
+) -> int:
+    """The largest epoch count whose held-out loss is within 0.5% of the minimum.
+
+    The log loss matters less the larger alpha is, so the count then moves towards the
+    whole budget.
+    """
+    budget = settings.n_epochs
+    n_tried = math.ceil(_LONGEST_VALIDATION * budget)
+    plan = plan.with_parameters(
+        max_iter=n_tried, learning_rate_schedule="constant", average=True
+    )
+    runs = [
+        HeldOutRun(
+            plan.with_parameters(random_state=seed ^ k),
+            fold,
+            Monitor(most_rise=_OVERFITTED, tracks=False),
+            Task(None),
+        )
+        for k, fold in enumerate(_some_folds(rows, seed))
+    ]
+    curves = [result.history.validation_losses for result, _ in held_out_curves(runs)]
+    if not curves:
+        return budget
+    length = max(map(len, curves))
+    losses = np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0)
+    last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
+    share = settings.objective.alpha if plan.has_labels else 0
+    # A rate that falls over the second half covers three quarters of the way.
+    slowing = 4 / 3 if settings.schedule == "linear" else 1
+    return (
+        budget
+        if last == n_tried
+        else round((slowing * last) ** (1 - share) * budget**share)
+    )
+
+
+def _calibrated_on_folds(plan: RBMPlan, rows: Rows, grid: Grid, seed: int) -> Grid:
+    """By models that train as the final one does, on four fifths of the rows."""
+    folds = _some_folds(rows, seed)
+    models = []
+    for k, (kept, _) in enumerate(folds):
+        result = fit_inner_rbm(
+            plan.with_parameters(random_state=seed ^ k), kept, Task(None)
+        )
+        models.append(balanced([result.checkpoint], on_grid(kept, grid))[0].model)
+    return calibrated_grid(grid, models, [held for _, held in folds]) if folds else grid
+
+
 def _start(
     previous: RBMResult | None, grid: Grid | None, random_state: Any
 ) -> tuple[Checkpoint | None, list[int]]:
@@ -141,7 +279,7 @@ def _start(
     """
     if previous is None:
         return None, draw_seeds(random_state, 2)
-    start = previous.checkpoint
+    start = unbalanced(previous.checkpoint)
     if previous.grid and grid:
         start = with_new_grid(start, previous.grid, grid)
     split_seed, seed = previous.seeds

@@ -27,7 +27,8 @@ class RBMPlan:
     """An RBM to be trained, whose ``parameters`` may still say "auto".
 
     A classifier has ``classes``. A regressor learns its ``grid`` unless it is given
-    one. A ``population`` takes the place of the rows in choosing units and scales.
+    one. A ``population`` takes the place of the rows in choosing units and scales. A
+    network asks nothing of a layer's quantiles.
     """
 
     task: Defaults
@@ -36,6 +37,7 @@ class RBMPlan:
     classes: Array | None = None
     grid: Grid | None = None
     population: ColumnStatistics | None = None
+    is_layer: bool = False
 
     @property
     def given(self) -> Parameters:
@@ -82,6 +84,7 @@ class RBMSettings:
     batch_size: int
     n_epochs: int
     shuffle: bool
+    calibrate: bool
     dtype: np.dtype[Any]
 
 
@@ -105,6 +108,7 @@ class TrainingState:
     """All it takes to train a model further, and nothing that prediction needs.
 
     Where the model is an average, ``lead`` is how far the solver is ahead of it.
+    ``label_shift`` was added to the label biases after the solver had finished.
     """
 
     scaling: RBMScaling
@@ -115,6 +119,7 @@ class TrainingState:
     lead: Array | None
     chains: dict[str, Array]
     rng_state: Any
+    label_shift: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from time import perf_counter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,12 +15,19 @@ from .._runtime.tasks import Observer, Task
 from .._typing import Array
 from . import auto
 from .auto import DataShape
-from .calibration import calibrated_grid
+from .calibration import balanced, calibrated_grid
 from .monitor import exceeds
-from .rbm import fit_inner_rbm, n_labels, target_grid
+from .rbm import (
+    HeldOutRun,
+    fit_inner_rbm,
+    held_out_curves,
+    labels_to_balance,
+    n_labels,
+    target_grid,
+)
 from .records import RBMPlan, RBMResult
-from .settings import rbm_settings
-from .splits import Splits, make_folds
+from .settings import rbm_settings, stopping_rule
+from .splits import Splits, cover_evenly, make_folds, on_grid
 
 Candidate: TypeAlias = dict[str, Any]
 
@@ -66,6 +72,12 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     """Try the regularisers at the least alpha, and then the best one at the others."""
     split_seed, seed = draw_seeds(plan.parameters["random_state"], 2)
     folds = make_folds(rows, plan.cv, split_seed)
+    if not folds:
+        raise ValueError(
+            f"cv cannot hold out any of the {len(rows.labelled())} sample(s): each "
+            "class needs a row for training, and groups must differ."
+        )
+    calibrates = plan.member.given.flag("calibrate", True)
     grid = target_grid(plan.member, rows)
     member = replace(plan.member, grid=grid)
     shape = DataShape.of(
@@ -78,7 +90,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     first, *other_alphas = sorted(set(plan.alphas))
     n_settings = len(plan.alphas) + len(regularisers)
     task.begin_fit(
-        n_settings * min(_FIRST_ROUND, len(folds)) + _FIRST_ROUND * len(folds)
+        n_settings * min(_FIRST_ROUND, len(folds)) + (_FIRST_ROUND + 1) * len(folds)
     )
 
     search = _Search(plan, member, folds, seed, task)
@@ -90,10 +102,44 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     search.fit(list(search.survivors), range(_FIRST_ROUND, len(folds)))
     best = min(search.survivors, key=lambda number: search.losses[number].mean())
     members = search.survivors[best]
-    if grid:
-        models = [each.checkpoint.model for each in members]
+    if grid and calibrates:
+        models = [
+            balanced([each.checkpoint], on_grid(kept, grid))[0].model
+            for each, (kept, _) in zip(members, folds, strict=True)
+        ]
         grid = calibrated_grid(grid, models, [held_out for _, held_out in folds])
+    if not (isinstance(plan.cv, int) or cover_evenly(folds, rows)):
+        members = _on_all_rows(member, members, rows, task, plan.parameters["n_jobs"])
+    if calibrates:
+        shifted = balanced(
+            [each.checkpoint for each in members], labels_to_balance(member, rows, grid)
+        )
+        members = [
+            replace(each, checkpoint=new)
+            for each, new in zip(members, shifted, strict=True)
+        ]
     return SearchResult(members, search.scores(), best, len(folds), grid)
+
+
+def _on_all_rows(
+    plan: RBMPlan,
+    members: Sequence[RBMResult],
+    rows: Rows,
+    task: Task,
+    n_jobs: int | None,
+) -> list[RBMResult]:
+    """The same members on all the rows, for as long as any gained from training."""
+    n_epochs = max(member.history.best_iteration or 1 for member in members)
+    plans = [
+        replace(plan, parameters=member.parameters or {}).with_parameters(
+            max_iter=n_epochs, early_stopping=False
+        )
+        for member in members
+    ]
+    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs")(
+        delayed(fit_inner_rbm)(each, rows, task.subtask("fold").for_worker())
+        for each in plans
+    )
 
 
 def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
@@ -104,17 +150,17 @@ def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
             "rbm cannot have early_stopping=False: each fold model stops early."
         )
     size = given.integer("batch_size", 1, auto.batch_size(shape))
-    patience = given["n_iter_no_change"]
     return member.with_parameters(
         warm_start=False,
+        calibrate=False,
         n_components=given.integer("n_components", 1, auto.fold_components(shape)),
         # It gets epochs to spare, since it stops by itself.
         max_iter=given.integer(
             "max_iter", 1, 2 * auto.max_iter(shape, shape.n_rows, size)
         ),
-        n_iter_no_change=auto.patience(shape.n_rows, size)
-        if patience == 10
-        else patience,
+        n_iter_no_change=given.integer(
+            "n_iter_no_change", 1, auto.patience(shape.n_rows, size)
+        ),
     )
 
 
@@ -146,7 +192,7 @@ class _Search:
     losses: list[Array] = field(default_factory=list)
     seconds: list[Array] = field(default_factory=list)
     survivors: dict[int, list[RBMResult]] = field(default_factory=dict)
-    best_curves: dict[int, list[float]] = field(default_factory=dict)
+    references: dict[int, list[float]] = field(default_factory=dict)
 
     def first_round(self, candidates: list[Candidate]) -> None:
         numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
@@ -161,31 +207,33 @@ class _Search:
 
     def fit(self, numbers: Sequence[int], folds: range) -> None:
         runs = [(number, fold) for number in numbers for fold in folds]
-        jobs = (
-            delayed(_timed_fit)(
-                self.member.with_parameters(
-                    **self.candidates[n], random_state=self.seed ^ k
-                ),
-                *self.folds[k],
-                self.task.subtask("fold").for_worker(),
-                self.best_curves.get(k, ()),
-            )
-            for n, k in runs
+        results = held_out_curves(
+            (self._run(*run) for run in runs), self.plan.parameters["n_jobs"]
         )
-        parallel = Parallel(
-            self.plan.parameters["n_jobs"], batch_size=1, pre_dispatch="n_jobs"
-        )
-        for (number, fold), (result, seconds) in zip(runs, parallel(jobs), strict=True):
+        for (number, fold), (result, seconds) in zip(runs, results, strict=True):
             curve = result.history.validation_losses
             self.survivors.setdefault(number, []).append(result)
             self.losses[number][fold] = min(curve)
             self.seconds[number][fold] = seconds
-            self.best_curves[fold] = min(
-                self.best_curves.get(fold, curve), curve, key=min
-            )
             if title := self.plan.observer.title:
                 setting = self.candidates[number]
                 print(f"{title} fold {fold}, {setting}: val {min(curve):#.4g}")
+            self.references[fold] = min(
+                self.references.get(fold, curve), curve, key=min
+            )
+
+    def _run(self, number: int, fold: int) -> HeldOutRun:
+        plan = self.member.with_parameters(
+            **self.candidates[number], random_state=self.seed ^ fold
+        )
+        monitor = replace(
+            stopping_rule(plan.given),
+            tracks=False,
+            reference=self.references.get(fold, ()),
+        )
+        return HeldOutRun(
+            plan, self.folds[fold], monitor, self.task.subtask("fold").for_worker()
+        )
 
     def mean_losses(self) -> Array:
         """Over the folds that each setting has run on."""
@@ -212,10 +260,3 @@ class _Search:
             "mean_fit_time": np.nanmean(self.seconds, axis=1),
             "std_fit_time": np.nanstd(self.seconds, axis=1),
         }
-
-
-def _timed_fit(
-    plan: RBMPlan, rows: Rows, held_out: Rows, task: Task, reference: Sequence[float]
-) -> tuple[RBMResult, float]:
-    start = perf_counter()
-    return fit_inner_rbm(plan, rows, task, held_out, reference), perf_counter() - start

@@ -23,6 +23,8 @@ from .records import RBMSettings
 _ROWS_THAT_FILL_A_UNIT = 20
 # Between two hidden layers, whose many weights would otherwise overfit.
 _HIDDEN_DROPOUT = 0.3
+# In rows: pretraining has used the same ones, so they must not count twice.
+_ANCHOR = float(__import__("os").environ.get("ANCHOR", 300))
 
 
 def rbm_settings(
@@ -53,7 +55,7 @@ def rbm_settings(
     schedule = _schedule(given, partial=partial)
     # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
     full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
-    plain = solver == "sgd" or (full_batch and not given.is_auto("batch_size"))
+    plain = solver == "sgd" or (full_batch and shape.n_rows > 1)
     alpha = 1.0
     dropout = unlabelled_weight = 0.0
     if shape.n_classes:
@@ -97,6 +99,7 @@ def rbm_settings(
         batch_size=batch_size,
         n_epochs=1 if partial else n_epochs,
         shuffle=given.flag("shuffle"),
+        calibrate="calibrate" in given and given.flag("calibrate", not plain),
         dtype=check_dtype(given["dtype"]),
     )
     require_memory(
@@ -110,7 +113,7 @@ def rbm_settings(
 def chooses_epochs(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
     """Whether "auto" chooses the epochs by validation, in a fit that watches no rows.
 
-    Wide data has its dropout, and a mostly generative model is not after the log loss.
+    Wide data has its dropout, and a purely generative model is not after the log loss.
     """
     free = (
         shape.task.validates_epochs
@@ -124,7 +127,7 @@ def chooses_epochs(given: Parameters, settings: RBMSettings, shape: DataShape) -
             usual and scarce and settings.units.binary_hidden and not settings.sparsity
         )
     table = not (shape.is_wide or shape.n_unlabelled)
-    return usual and table and settings.objective.alpha < 0.5
+    return usual and table and settings.objective.alpha < 1
 
 
 def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:
@@ -146,9 +149,8 @@ def _schedule(given: Parameters, *, partial: bool) -> str:
         )
     if schedule != "auto":
         return schedule
-    # Otherwise a shorter run is the beginning of a longer one, and can be continued.
-    whole_run = given.is_auto("max_iter") and not (partial or given["warm_start"])
-    return "linear" if whole_run else "constant"
+    # At a constant rate a shorter run is the beginning of a longer one.
+    return "constant"
 
 
 def _sparsity(given: Parameters) -> Sparsity | None:
@@ -158,18 +160,24 @@ def _sparsity(given: Parameters) -> Sparsity | None:
     return Sparsity(given.real("sparsity_target", 0, 1, closed="neither"), strength)
 
 
+def anchor(given: Parameters, *, trusted: bool) -> float:
+    """A start is ``trusted`` if labels trained all of it, and no rows judge it."""
+    return given.real("anchor", 0, auto=_ANCHOR * trusted)
+
+
 def fine_tuning_settings(
     given: Parameters,
     shape: DataShape,
     dtype: np.dtype[Any],
     *,
-    polishing: int | None,
+    anchor: float,
     classifies: bool,
     depth: int,
+    is_rbm: bool,
 ) -> FineTuningSettings:
-    """``polishing`` is what "auto" runs from a converged start that nothing guards.
+    """``classifies`` says that the start already does, which large steps would undo.
 
-    ``classifies`` says that the start already does, which large steps would undo.
+    If the network ``is_rbm``, pretraining has minimised its very loss.
     """
     solver = given.option("solver", [*FULL_BATCH_SOLVERS, "adam"])
     batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
@@ -177,7 +185,8 @@ def fine_tuning_settings(
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:
-        max_iter = 200 if polishing is None else polishing
+        # With an anchor the optimum is near, and safe to reach.
+        max_iter = (0 if is_rbm else 60) if anchor else 200
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
@@ -187,6 +196,7 @@ def fine_tuning_settings(
         raise ValueError("hidden_dropout has no effect with one hidden layer.")
     return FineTuningSettings(
         solver=solver,
+        anchor=anchor,
         max_iter=given.integer("max_iter", 0, max_iter),
         weight_decay=given.real(
             "weight_decay", 0, auto=auto.weight_decay(shape) * shape.task.network_prior
@@ -201,4 +211,4 @@ def fine_tuning_settings(
 
 
 def stopping_rule(given: Parameters) -> Monitor:
-    return Monitor(given.integer("n_iter_no_change", 1), given.real("tol", 0))
+    return Monitor(given.integer("n_iter_no_change", 1, 10), given.real("tol", 0))

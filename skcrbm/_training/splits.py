@@ -1,6 +1,7 @@
 """Which rows train, and which are watched."""
 
 import math
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -8,14 +9,19 @@ import numpy as np
 from .._checks import Parameters
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
+from .._devices import to_host
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._typing import Array
+from .calibration import over_rows
 from .records import TrainingSet, TrainingState
 
 #: Pairs of row numbers, to train on and to hold out, from a user's splitter.
 Splits: TypeAlias = list[tuple[Array, Array]]
+#: Rows to train on, and rows to watch.
+Fold: TypeAlias = tuple[Rows, Rows]
 
+# Each stratum then has some rows in every fold.
 _ROWS_TO_A_STRATUM = 50
 _MOST_STRATA = 10
 
@@ -59,79 +65,119 @@ def training_set(
         is_repeat = previous.statistics.equals(statistics)
         statistics = statistics if is_repeat else previous.statistics.merge(statistics)
         n_unlabelled = previous.n_unlabelled + (0 if is_repeat else n_unlabelled)
-    if grid:
-        labelled = labelled.changed(labels=grid.positions(labelled.labels))
-        validation = validation and validation.changed(
-            labels=grid.positions(validation.labels)
-        )
+    labelled = on_grid(labelled, grid)
+    validation = validation and on_grid(validation, grid)
     return TrainingSet(labelled, unlabelled, validation, statistics, n_unlabelled, grid)
+
+
+def on_grid(rows: Rows, grid: Grid | None) -> Rows:
+    """With a regression's targets as fractional labels."""
+    return rows.changed(labels=grid.positions(rows.labels)) if grid else rows
 
 
 def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     """Split into training and validation rows, in the same proportion in each class.
 
-    Every class keeps at least one training row.
+    No group is parted, and every class and level keeps a training row.
     """
-    labels = strata(rows)
-    n_spare = len(rows) - np.count_nonzero(np.bincount(labels))
-    if not n_spare:
+    first, groups = _groups(rows)
+    labels = strata(rows)[first]
+    n_spare = len(first) - np.count_nonzero(np.bincount(labels))
+    n_held = min(max(math.ceil(round(fraction * len(first), 9)), 1), n_spare)
+    held = np.isin(groups, _stratified_order(labels, Generator(seed))[:n_held])
+    held &= ~np.isin(
+        groups, groups[_has_lost_class(rows, held) | _has_lost_level(rows, held)]
+    )
+    if not held.any():
         raise ValueError(
             f"early_stopping cannot hold out any of the {len(rows)} sample(s): each "
-            "class needs its only row for training. Pass X_val or turn it off."
+            "class needs its only row or group for training. Pass X_val or turn it off."
         )
-    n_held = min(max(math.ceil(round(fraction * len(rows), 9)), 1), n_spare)
-    held = np.zeros(len(rows), bool)
-    held[_stratified_order(labels, Generator(seed))[:n_held]] = True
     return rows[~held], rows[held]
 
 
-def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[tuple[Rows, Rows]]:
-    """Rows to train on and to watch. Unlabelled ones train in every fold."""
+def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
+    """Rows to train on and to watch, for the folds that have both.
+
+    Unlabelled rows train in every fold. Our own folds part no group, and a class that
+    lies in a single fold trains in all of them.
+    """
     labelled = rows.labelled()
     if isinstance(cv, int):
-        of_row = _fold_numbers(labelled, cv, Generator(seed))
-        masks = [(of_row != fold, of_row == fold) for fold in range(cv)]
+        first, groups = _groups(labelled)
+        order = Generator(seed).permutation(len(first))
+        order = order[
+            np.lexsort([-np.bincount(groups)[order], strata(labelled)[first][order]])
+        ]
+        of_row = (np.argsort(order) % cv)[groups]
+        masks = []
+        for fold in range(cv):
+            held = of_row == fold
+            held &= ~np.isin(groups, groups[_has_lost_class(labelled, held)])
+            masks.append((~held, held))
     else:
         masks = [
             (np.isin(labelled.index, a), np.isin(labelled.index, b)) for a, b in cv
         ]
-    folds = [
+        if not rows.regression:  # No model can be judged on a class that it never saw.
+            labels = labelled.labels
+            masks = [(a, b & np.isin(labels, labels[a])) for a, b in masks]
+    return [
         (labelled[kept].joined(rows.unlabelled()), labelled[held])
         for kept, held in masks
         if kept.any() and held.any()
     ]
-    if not folds:
-        raise ValueError(
-            f"cv cannot hold out any of the {len(labelled)} sample(s): each class "
-            "needs a row for training, and groups must differ."
-        )
-    return folds
 
 
-def _fold_numbers(rows: Rows, n_folds: int, rng: Generator) -> Array:
-    """The only row of a class is in no fold, and so trains in all."""
-    labels = strata(rows)
-    of_row = np.empty(len(rows), np.intp)
-    if rows.groups is None:
-        order = rng.permutation(len(rows))
-        order = order[np.argsort(labels[order], kind="stable")]
-        of_row[order] = np.arange(len(rows)) % n_folds
-        return np.where(np.bincount(labels)[labels] > 1, of_row, -1)
-    from sklearn.model_selection import GroupKFold  # It is slow to import.
-
-    splitter = GroupKFold(n_folds)
-    for fold, (_, held) in enumerate(splitter.split(labels, groups=rows.groups)):
-        of_row[held] = fold
-    return of_row
+def cover_evenly(folds: Sequence[Fold], rows: Rows) -> bool:
+    """Whether every row trains in as many of the folds, and every class in all."""
+    labelled = rows.labelled()
+    n_rows = rows.X.shape[0]
+    votes = sum(np.bincount(kept.index, minlength=n_rows) > 0 for kept, _ in folds)
+    counts = np.asarray(votes)[labelled.index]
+    return counts.min() == counts.max() > 0 and (
+        rows.regression
+        or all(np.isin(labelled.labels, kept.labels).all() for kept, _ in folds)
+    )
 
 
 def strata(rows: Rows) -> Array:
-    """The classes, or for real labels a few ranges of equally many rows."""
+    """The classes, or for a regression up to ten ranges of equally many rows."""
     if not rows.regression:
         return rows.labels
     n_strata = min(len(rows) // _ROWS_TO_A_STRATUM + 1, _MOST_STRATA)
     ranks = np.argsort(np.argsort(rows.labels, kind="stable"))
     return ranks * n_strata // len(rows)
+
+
+def _groups(rows: Rows) -> tuple[Array, Array]:
+    """The first row of each group, and each row's group.
+
+    By default rows stand alone.
+    """
+    groups = np.arange(len(rows)) if rows.groups is None else rows.groups
+    _, first, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    # In the order of the rows, so that the groups' names do not matter.
+    return np.sort(first), np.argsort(np.argsort(first))[numbers]
+
+
+def _has_lost_class(rows: Rows, held: Array) -> Array:
+    return held & (not rows.regression) & ~np.isin(rows.labels, rows.labels[~held])
+
+
+def _has_lost_level(rows: Rows, held: Array) -> Array:
+    lost = np.zeros(len(rows), bool)
+    if rows.layout and held.any() and not held.all():
+        units = np.flatnonzero(
+            rows.layout.grouped
+            & ~rows.layout.ordered
+            & (rows[~held].statistics.mean == 0)
+        )
+        lost[held] = (
+            over_rows(lambda X: np.ravel(to_host(X)[:, units].sum(axis=1)), rows[held])
+            > 0
+        )
+    return lost
 
 
 def _stratified_order(labels: Array, rng: Generator) -> Array:
@@ -141,7 +187,8 @@ def _stratified_order(labels: Array, rng: Generator) -> Array:
 
 
 def _quantiles_in_class(labels: Array) -> Array:
-    quantiles, ends = np.empty(len(labels)), np.bincount(labels).cumsum()
+    quantiles = np.empty(len(labels))
+    ends = np.bincount(labels).cumsum()
     for places in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
         quantiles[places] = np.arange(0.5, len(places)) / len(places)
         quantiles[places[-1:]] = np.inf

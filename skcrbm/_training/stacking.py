@@ -52,13 +52,19 @@ def fit_layer(layer: LayerPlan, rows: Rows, task: Task) -> LayerResult:
         subtask.begin().end()
         return layer
     if isinstance(layer, RBMPlan):
-        return fit_inner_rbm(layer, rows, subtask)
+        return fit_inner_rbm(replace(layer, is_layer=True), rows, subtask)
     return subtask.delegate(
         layer.observer,
         layer.parameters,
         lambda: callback_data(rows),
         lambda inner: fit_search(layer, rows, inner),
     )
+
+
+def plan_of(layer: LayerPlan) -> RBMPlan:
+    if isinstance(layer, SearchPlan):
+        return layer.member
+    return layer.plan if isinstance(layer, Frozen) else layer
 
 
 def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]:
@@ -68,13 +74,7 @@ def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]
     """
     by_layer: list[RBMSettings] = []
     for layer in layers:
-        plan = (
-            layer
-            if isinstance(layer, RBMPlan)
-            else layer.plan
-            if isinstance(layer, Frozen)
-            else layer.member
-        )
+        plan = plan_of(layer)
         shape = DataShape.of(
             plan.task, rows.statistics, n_labels(plan, None), len(rows.unlabelled())
         )
