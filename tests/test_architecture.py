@@ -44,7 +44,7 @@ def test_no_estimator_touches_the_private_names_of_another(path):
         and ast.unparse(node.value) not in ("self", "super()")
     ]
     if path.name == "attributes.py":
-        stored = {"_reader", "_grid", "_codes", "_seeds", "_training_state"}
+        stored = {"_reader", "_grid", "_codes", "_seeds", "_training_state", "_units"}
         assert {name.rpartition(".")[2] for name in private} <= stored
     else:
         assert private == []

@@ -72,6 +72,7 @@ def read_model(rbm: Any) -> FittedRBM:
         hidden_units=rbm.hidden_units_,
         mean_field_steps=rbm.mean_field_steps_,
         like=wrap(rbm.components_),
+        reliability=rbm._units["reliability"],
         **{part: to_host(getattr(rbm, name)) for part, name in _BY_UNIT.items()},
     )
 
@@ -150,7 +151,10 @@ def of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
         **{name: getattr(parameters, part).T for part, name in names.items()},
         **{name: getattr(model, part).copy() for part, name in _BY_UNIT.items()},
         # In a dict, since scikit-learn expects every bare array on the device of X.
-        "_units": {"visible": model.visible_units.copy()},
+        "_units": {
+            "visible": model.visible_units.copy(),
+            "reliability": model.reliability,
+        },
         "hidden_units_": model.hidden_units,
         "mean_field_steps_": model.mean_field_steps,
         "_training_state": storage.stored_training_state(checkpoint.state),

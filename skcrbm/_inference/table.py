@@ -222,7 +222,8 @@ def threshold(scores: Array, weights: Array, share: float) -> float:
     if not share or len(distinct) == 1:
         lower, upper = distinct[up_to.searchsorted([0.1, 0.75])]
         return float(lower - max(1.5 * (upper - lower), 1))
-    last = np.abs(up_to[:-1] - share).argmin()
+    # Tied rows go together: those that fit into the share, or else the lowest.
+    last = max(up_to.searchsorted(share * (1 + 1e-9), "right") - 1, 0)
     return float(distinct[last : last + 2].mean())
 
 

@@ -21,7 +21,7 @@ class FittedRBM:
     ``mean`` and ``variance`` describe the training columns, and ``observed`` says which
     of them had any value. ``mean_field_steps`` infer missing values; it is 0 for a
     model that never had a generative term. New rows are drawn on the device of the
-    array ``like``.
+    array ``like``. A supervised model knows the ``reliability`` of what it infers.
     """
 
     parameters: RBMParameters
@@ -36,13 +36,18 @@ class FittedRBM:
     observed: Array
     mean_field_steps: int
     like: Any = None
+    reliability: Array | None = None
 
     def scaled(self, dtype: DTypeLike, like: Any) -> tuple[RBM, RBMScaling]:
         """Return the model on standardised columns, on the device of ``like``."""
         scale = self.span * np.sqrt(self.visible_variance)
         units = self.visible_units, self.offset, self.span, self.columns
         scaling = RBMScaling(self.mean, scale, *units, hidden_units=self.hidden_units)
-        mean_field = MeanField(np.zeros(len(self.mean), dtype), self.mean_field_steps)
+        mean_field = MeanField(
+            np.zeros(len(self.mean), dtype),
+            self.mean_field_steps,
+            None if self.reliability is None else self.reliability.astype(dtype),
+        )
         rbm = RBM.from_unscaled(self.parameters, scaling, dtype)
         return place((replace(rbm, mean_field=mean_field), scaling), like)
 

@@ -58,6 +58,8 @@ def fill(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Inputs:
         visible_state(rbm, hidden, None, visible)
         visible *= free
         visible += fixed
+    if rbm.mean_field.reliability is not None:
+        visible -= (1 - rbm.mean_field.reliability) * (visible - filled[rows])
     filled[rows] = visible
     return filled
 

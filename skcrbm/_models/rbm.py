@@ -35,10 +35,14 @@ NO_LABELS = np.empty(0, np.intp)
 
 @dataclass(frozen=True)
 class MeanField:
-    """How to infer missing values: ``n_steps`` mean-field updates from ``start``."""
+    """How to infer missing values: ``n_steps`` mean-field updates from ``start``.
+
+    Given a ``reliability``, each unit then moves only that share of the way.
+    """
 
     start: Array
     n_steps: int
+    reliability: Array | None = None
 
 
 @dataclass(frozen=True)

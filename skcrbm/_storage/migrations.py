@@ -48,6 +48,7 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     state |= _parameters_from_format_2(state)
     if "_training_state" in state:
         state["_training_state"] = state["_training_state"] | {"label_shift": None}
+        state["_units"] = state["_units"] | {"reliability": None}
     if "_reader" in state:
         state["_reader"] = _reader_from_format_2(state["_reader"])
     if grid := state.get("_grid"):

@@ -7,15 +7,19 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize
 
+from .._data.codings.category import FEW_VALUES
 from .._data.matrices import MOST_DERIVED_BYTES
 from .._data.rows import Rows
 from .._devices import to_host
 from .._inference.rbm import log_probabilities
 from .._kernels.elementary import log_softmax, slices
+from .._kernels.products import to_dense
 from .._kernels.random import Generator
 from .._models.distribution import Grid, label_totals
 from .._models.fitted import FittedRBM
+from .._models.missing import fill
 from .._typing import Array, Matrix
+from .losses import HIDDEN_SHARE
 from .records import Checkpoint
 
 # The share of a class's total by which it may be off, for each nat that its logit
@@ -77,8 +81,8 @@ def balanced(members: Sequence[Checkpoint], rows: Rows) -> list[Checkpoint]:
     """With label biases under which the mean of the members' logits balances."""
 
     def logits(X: Matrix) -> Array:
-        return sum(to_host(log_probabilities(m.model, X)) for m in members) / len(
-            members
+        return np.mean(
+            [to_host(log_probabilities(m.model, X)) for m in members], axis=0
         )
 
     shift = balancing_shift(logits, rows, members[0].model.parameters.shape[2])
@@ -93,6 +97,27 @@ def unbalanced(checkpoint: Checkpoint) -> Checkpoint:
     parameters.label_bias -= checkpoint.state.label_shift
     state = replace(checkpoint.state, label_shift=None)
     return Checkpoint(replace(checkpoint.model, parameters=parameters), state)
+
+
+def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
+    """With the share of each inferred value that is borne out where the truth is known.
+
+    A mostly discriminative model infers poorly, and a wrong guess makes it confidently
+    wrong. Where training had missing values, it has learned around its own guesses.
+    """
+    model = checkpoint.model
+    some = to_host(rows.subsample(4 * max(model.parameters.shape)).read())
+    rbm, scaling = model.scaled(np.float64, None)
+    truth = to_dense(scaling.transform(some, np.float64))
+    hidden = (Generator(0).uniform(truth) < HIDDEN_SHARE) & ~np.isnan(truth)
+    guesses = hidden * to_dense(fill(rbm, np.where(hidden, np.nan, truth)))
+    squares = np.square(guesses).sum(axis=0)
+    slopes = np.nansum(guesses * truth, axis=0) / np.where(squares > 0, squares, 1)
+    statistics = checkpoint.state.statistics
+    n_missing = statistics.n_rows * (1 - statistics.observed)
+    untried = FEW_VALUES / (FEW_VALUES + np.square(n_missing))
+    reliability = 1 - untried * (1 - np.clip(slopes, 0, 1))
+    return replace(checkpoint, model=replace(model, reliability=reliability))
 
 
 def calibrated_grid(

@@ -116,7 +116,7 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
         earlier.model, visible_variance=1, mean=0, variance=0, observed=True, **units
     )
     return Checkpoint(
-        replace(model, parameters=after, columns=layout.columns),
+        replace(model, parameters=after, columns=layout.columns, reliability=None),
         replace(_without_momentum(state), scaling=scaling, statistics=statistics),
     )
 

@@ -26,12 +26,13 @@ from .._models.pseudo_likelihood import (
 from .._models.rbm import RBM, MeanField, log_posterior
 from .._models.scaling import RBMScaling
 from .._typing import Array
+from .auto import CLASSIFIER
 
-# The most rows for a probe that takes one column of each, and for one that takes all.
-_TERM_ROWS = 2048
-_WHOLE_ROWS = 512
-_FEW_ROWS = 128
-_HIDDEN_SHARE, _COMPLETING_STEPS = 0.2, 3
+# The most rows for a probe. The cheapest takes four times as many, the dearest a
+# quarter.
+_PROBE_ROWS = 512
+#: The share of cells that a probe hides from the model.
+HIDDEN_SHARE = 0.2
 
 
 def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
@@ -56,7 +57,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     smooth, and they do not depend on the seed, so curves can be compared.
     """
     n_visible, rng = rbm.parameters.shape[0], Generator(0)
-    probe = _some_rows(rbm, rows, _TERM_ROWS, rng)
+    probe = _some_rows(rbm, rows, 4 * _PROBE_ROWS, rng)
     columns = np.resize(rng.permutation(n_visible), len(probe))
     missing = missing_mask(rbm, probe.inputs)
     observed = True if missing is None else ~pick(missing, columns)
@@ -71,7 +72,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
 def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     """The same for discrete units of any kind, from all columns of a few rows."""
     probe, no_scale = (
-        _some_rows(rbm, rows, _FEW_ROWS, Generator(0)),
+        _some_rows(rbm, rows, _PROBE_ROWS // 4, Generator(0)),
         0 * rbm.visible.low,
     )
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
@@ -82,17 +83,22 @@ def completion_probe(
 ) -> Callable[[], float]:
     """The mean loss of inferring hidden cells: cheap, and defined for any unit."""
     rng = Generator(0)
-    probe = _some_rows(rbm, rows, _WHOLE_ROWS, rng)
+    probe = _some_rows(rbm, rows, _PROBE_ROWS, rng)
     truth, columns = to_dense(probe.inputs), place(scaling.columns, probe.weights)
-    hidden = rng.uniform(truth).take(columns, axis=1) < _HIDDEN_SHARE
+    hidden = rng.uniform(truth).take(columns, axis=1) < HIDDEN_SHARE
     counted = (hidden & ~np.isnan(truth)) * probe.weights[:, None]
     start = place(scaling.transform_row(mean, truth.dtype), truth)
-    rbm = replace(rbm, mean_field=MeanField(start, _COMPLETING_STEPS))
-    holed, truth = np.where(hidden, np.nan, truth), np.where(counted > 0, truth, start)
+    rbm = replace(rbm, mean_field=MeanField(start, CLASSIFIER.mean_field_steps))
+    incomplete, truth = (
+        np.where(hidden, np.nan, truth),
+        np.where(counted > 0, truth, start),
+    )
     # So many of a row's cells are hidden, whatever the units of each.
-    total = float(probe.weights.sum()) * _HIDDEN_SHARE * (int(scaling.columns[-1]) + 1)
+    total = float(probe.weights.sum()) * HIDDEN_SHARE * (int(scaling.columns[-1]) + 1)
     return lambda: (
-        float((rbm.visible.loss(to_dense(fill(rbm, holed)), truth) * counted).sum())
+        float(
+            (rbm.visible.loss(to_dense(fill(rbm, incomplete)), truth) * counted).sum()
+        )
         / total
     )
 
@@ -101,7 +107,7 @@ def reconstruction_probe(
     rbm: RBM, rows: ScaledRows, scale: Array | float = 1.0
 ) -> Callable[[], float]:
     """The mean squared error, in scaled units times ``scale``, of some rows."""
-    probe = _some_rows(rbm, rows, _WHOLE_ROWS, Generator(0))
+    probe = _some_rows(rbm, rows, _PROBE_ROWS, Generator(0))
     return lambda: _mean(reconstruction_error(rbm, probe.inputs, scale), probe)
 
 
@@ -110,7 +116,7 @@ def free_energy_gap_probe(
 ) -> Callable[[], float]:
     """The mean free energy of some validation rows, less that of some training rows."""
     seen, unseen = (
-        _some_rows(rbm, r, _WHOLE_ROWS, Generator(0)) for r in (rows, validation)
+        _some_rows(rbm, r, _PROBE_ROWS, Generator(0)) for r in (rows, validation)
     )
 
     def energy(probe: Batch) -> float:

@@ -21,7 +21,7 @@ from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._runtime.tasks import Observer, Task
 from .auto import DataShape
-from .calibration import balanced, calibrated_grid, unbalanced
+from .calibration import balanced, calibrated_grid, unbalanced, with_reliability
 from .continuation import with_new_grid
 from .descent import descend
 from .monitor import History, Monitor, exceeds
@@ -111,6 +111,8 @@ def fit_rbm(
     def finish(checkpoint: Checkpoint) -> RBMResult:
         history = deepcopy(watcher.history)
         final_grid = grid
+        if settings.n_classes and settings.mean_field_steps:
+            checkpoint = with_reliability(checkpoint, rows)
         if calibrates:
             (checkpoint,) = balanced([checkpoint], labels_to_balance(plan, rows, grid))
             if grid and held_out:
