@@ -11,14 +11,16 @@ from .._checks import check_bool, check_integer, check_real
 from .._data.inputs import check_weights
 from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
 from .._data.matrices import COPIED_VALUES, output_dtype
+from .._data.missing import has_missing
 from .._data.target import check_target
 from .._devices import place, to_host
-from .._inference import rbm as inference
-from .._inference.network import are_few, direct_outputs
-from .._kernels.elementary import log_softmax, slices
+from .._inference import network
+from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
 from .._models.distribution import Grid
+from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
+from .._models.scaling import Scaling
 from .._runtime.memory import require_memory
 from .._storage import format as storage
 from .._typing import Array, Matrix
@@ -353,13 +355,21 @@ def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
 
 
 def log_posterior(rbm: Any, X: Matrix) -> Array:
-    if not (are_few(X) and type(rbm.components_) is np.ndarray):
-        return inference.log_probabilities(read_model(rbm), X)
-    layers = [
-        Layer(rbm.components_.T, rbm.intercept_hidden_),
-        Layer(rbm.label_components_, rbm.intercept_label_),
-    ]
-    inverse_temperature = getattr(rbm, "sharpness_", 1.0)
-    return direct_outputs(
-        layers, True, X, lambda logits: log_softmax(inverse_temperature * logits)
+    """Of one RBM. Its weights are used where they lie, since a copy outweighs a row."""
+    weights, bias, label_weights, label_bias, mean, span, variance = to_host(
+        [
+            rbm.components_,
+            rbm.intercept_hidden_,
+            rbm.label_components_,
+            rbm.intercept_label_,
+            rbm.feature_mean_,
+            rbm.feature_scale_,
+            rbm.visible_variance_,
+        ]
     )
+    layers = [Layer(weights.T, bias), Layer(label_weights, label_bias)]
+    first = read_model(rbm) if has_missing(X) else None
+    model = FittedNetwork(
+        layers, [Scaling(mean, span * np.sqrt(variance))], True, first, mean
+    )
+    return network.log_posterior(model, getattr(rbm, "sharpness_", 1.0), X)

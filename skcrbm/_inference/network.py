@@ -1,16 +1,16 @@
 """What a fitted network, or one RBM for each class, makes of the user's rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
-from scipy import sparse
 
 from .._data import matrices
 from .._data.matrices import map_rows, output_dtype
-from .._data.missing import fill_missing, has_missing
-from .._devices import place
+from .._data.missing import fill_missing
+from .._devices import on_device, place
 from .._kernels.elementary import log_softmax
 from .._models.fitted import FittedNetwork, FittedRBM
 from .._models.network import Network, activation, outputs
@@ -19,41 +19,46 @@ from .._models.scaling import Scaling
 from .._typing import Array, Matrix
 from .rbm import free_energies, imputed
 
-_FEW_ROWS = 4
-
 
 def network_outputs(
     model: FittedNetwork, X: Matrix, finish: Callable[[Array], Array]
 ) -> Array:
     """What ``finish`` makes of the output layer."""
-    if are_few(X):
-        return direct_outputs(model.layers, model.associative, X, finish)
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
-    network = Network.from_unscaled(model.layers, model.scalings, model.associative)
-    layers = NetworkParameters(network.layers, dtype).layers
-    network = place(replace(network, layers=layers), X)
-    scaling, width = model.scalings[0], network.width
-    return map_rows(lambda z, _: finish(outputs(network, z)), X, scaling, dtype, width)
+    network = Network(model.layers, [], model.associative)
+    # Float64 needs no centring, and few rows are cheaper to convert than the weights.
+    if not on_device(X) and (dtype is np.float64 or X.shape[0] <= network.width):
+        scaling = Scaling.identity(X.shape[1])
+        precision: DTypeLike = np.float64
+    else:
+        network = Network.from_unscaled(model.layers, model.scalings, model.associative)
+        layers = NetworkParameters(network.layers, dtype).layers
+        network = place(replace(network, layers=layers), X)
+        scaling = model.scalings[0]
+        precision = dtype
+    found = map_rows(
+        lambda z, _: finish(outputs(network, z)), X, scaling, precision, network.width
+    )
+    return found if precision is dtype else matrices.finite_as(found, dtype)
 
 
-def are_few(X: Matrix) -> bool:
-    """Whether they are complete, and would take less time than scaling the model."""
-    on_host = type(X) is np.ndarray or sparse.issparse(X)
-    return on_host and X.shape[0] <= _FEW_ROWS and not has_missing(X)
+def log_posterior(rbm: FittedNetwork, inverse_temperature: float, X: Matrix) -> Array:
+    """Of an RBM with labels, which predicts as an associative network does."""
+    return network_outputs(
+        rbm, X, lambda logits: log_softmax(inverse_temperature * logits)
+    )
 
 
-def direct_outputs(
-    layers: Sequence[Layer],
-    associative: bool,
-    X: Matrix,
-    finish: Callable[[Array], Array],
-) -> Array:
-    """As ``network_outputs``, for rows that ``are_few``: unscaled, and in float64."""
-    with matrices.quiet_overflow():
-        rows = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
-        result = finish(outputs(Network(layers, [], associative), rows))
-    return matrices.finite_as(result, output_dtype(X))
+def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
+    parameters = model.parameters
+    layers = [
+        Layer(parameters.weights, parameters.hidden_bias),
+        Layer(parameters.label_weights.T, parameters.label_bias),
+    ]
+    scaling = Scaling(model.mean, model.span * np.sqrt(model.visible_variance))
+    network = FittedNetwork(layers, [scaling], True, model, model.mean)
+    return log_posterior(network, math.exp(parameters.log_inverse_temperature.sum()), X)
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:

@@ -24,7 +24,7 @@ from .._models.missing import (
     reconstruction_error,
 )
 from .._models.pseudo_likelihood import pseudo_log_likelihood
-from .._models.rbm import RBM, hidden_activation, log_posterior
+from .._models.rbm import RBM, hidden_activation
 from .._models.sampling import visible_state
 from .._models.scaling import RBMScaling
 from .._typing import Array, Matrix
@@ -70,10 +70,6 @@ def inputs_above(model: FittedRBM, X: Matrix, dtype: DTypeLike) -> Matrix:
     """The hidden means for the next layer of a stack; lazy if they are large."""
     means = row_mapper(model, _after_filling(hidden_activation), X, dtype)
     return derive(means, X, model.parameters.shape[1], dtype)
-
-
-def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
-    return row_mapper(model, _after_filling(log_posterior), X)(X)
 
 
 def pseudo_log_likelihoods(model: FittedRBM, X: Matrix) -> Array:

@@ -78,6 +78,8 @@ def draw_missing(
     As in the training chains, visible units stay at their means unless
     ``draw_visible``. Either every row has a label, or ``labels`` is None.
     """
+    free = missing.astype(filled.dtype)
+    fixed = filled * (1 - free)
     for _ in range(n_steps):
         pre_activation = hidden_pre_activation(rbm, filled)
         known = (
@@ -86,8 +88,9 @@ def draw_missing(
             else labels
         )
         hidden = hidden_state(rbm, pre_activation, known, rng, pre_activation)
-        drawn = chain_visible(rbm, hidden, rng, draw=draw_visible)
-        filled = np.where(missing, drawn, filled)
+        filled = chain_visible(rbm, hidden, rng, draw=draw_visible)
+        filled *= free
+        filled += fixed
     return filled
 
 

@@ -6,7 +6,7 @@ attributes are *unscaled*: they describe the same model in terms of x.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,11 @@ class Scaling:
         if not on_device(self.centre):
             with np.errstate(over="ignore"):
                 vars(self)["remainder"] = self.centre - self.centre.astype(np.float32)
+
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def identity(n_columns: int) -> "Scaling":
+        return Scaling(np.zeros(n_columns), np.ones(n_columns))
 
     def transform(self, X: Matrix, dtype: DTypeLike) -> Inputs:
         """Rows in scaled units; they are centred before they lose any precision."""

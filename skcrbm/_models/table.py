@@ -14,8 +14,8 @@ from .._kernels.products import Inputs, project, to_dense
 from .._kernels.random import Generator
 from .._typing import Array
 from .._units.one_of_k import OneOfKUnits
-from .missing import fill
-from .rbm import NO_LABELS, RBM, hidden_pre_activation, hidden_state, resting_field
+from .missing import draw_missing, fill
+from .rbm import RBM, hidden_pre_activation, resting_field
 from .sampling import visible_state
 
 # Subtracted from the bias of a state that is ruled out. Infinity would give NaNs.
@@ -82,17 +82,6 @@ def run_clamped(
 
     A single row is shared by all the chains.
     """
-    free = np.isnan(rows).astype(rows.dtype)
-    fixed = np.nan_to_num(rows)
-    visible = np.empty((len(hidden), rows.shape[1]), rows.dtype)
-    clamped = not free.all()
-    for step in range(n_steps):
-        if step:
-            hidden_state(
-                rbm, hidden_pre_activation(rbm, visible, hidden), NO_LABELS, rng, hidden
-            )
-        visible_state(rbm, hidden, rng, visible)
-        if clamped:
-            visible *= free
-            visible += fixed
-    return visible
+    missing = np.isnan(rows)
+    first = np.where(missing, visible_state(rbm, hidden, rng), rows)
+    return draw_missing(rbm, first, missing, None, n_steps - 1, rng, True)

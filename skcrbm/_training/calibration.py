@@ -11,7 +11,7 @@ from .._data.codings.category import FEW_VALUES
 from .._data.matrices import MOST_DERIVED_BYTES
 from .._data.rows import Rows
 from .._devices import to_host
-from .._inference.rbm import log_probabilities
+from .._inference.network import log_probabilities
 from .._kernels.elementary import log_softmax, slices
 from .._kernels.products import to_dense
 from .._kernels.random import Generator

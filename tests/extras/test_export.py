@@ -89,5 +89,5 @@ def test_onnx_fills_blanks_as_the_network_does(wine, telling):
     assert_allclose(
         session.run(None, {"X": X.astype("f4")})[1], ours.predict_proba(X), atol=1e-4
     )
-    with pytest.raises(ValueError, match="infers a blank"):
+    with pytest.raises(ValueError, match="infers a missing value"):
         network().fit(X, y).to_sklearn(impute=True)
