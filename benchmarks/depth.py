@@ -33,7 +33,7 @@ LAYER = {
     "learning_rate_schedule": "linear",
 }
 HYBRID = {"alpha": 0.02, "init": "small", "learning_rate": 0.0025, "input_dropout": 0.4}
-ADAM = {"solver": "adam", "early_stopping": False}
+ADAM = {"anchor": 0, "solver": "adam", "early_stopping": False}
 
 
 @dataclass(frozen=True)

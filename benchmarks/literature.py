@@ -83,7 +83,7 @@ def run_task(name: str, seed: int, folder: Path | None, validate: bool) -> list[
     rbm = ClassificationRBM(
         task.n_hidden, learning_rate_schedule="linear", **shared, **task.rbm
     )
-    shared |= {"solver": "adam", "early_stopping": False}
+    shared |= {"solver": "adam", "early_stopping": False, "anchor": 0}
     fine_tuned = PretrainedMLPClassifier(
         rbm=FrozenEstimator(rbm), **shared, **task.fine_tuning
     )

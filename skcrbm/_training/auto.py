@@ -21,6 +21,8 @@ class Defaults:
     n_updates: int = 4000
     most_epochs: int = 100
     fastest_rate: float = 0.01
+    #: At a constant rate, a shorter run is the beginning of a longer one.
+    schedule: str = "constant"
     #: Weight decay is this over the rows, and over the classes less one to a power.
     prior: float = 1.0
     class_power: int = 0
@@ -64,11 +66,13 @@ REGRESSOR = Defaults(
     regularisers=((0.0, 0.3), (0.0, 3.0), (0.1, 1.0)),
 )
 #: More units or updates would learn the rows by heart. Chains that are stuck in one
-#: cluster would have the model give that cluster up.
+#: cluster would have the model give that cluster up. Draws need the weights with which
+#: the chains ended, and not an average.
 TABLE = Defaults(
     n_hidden=None,
     n_updates=1500,
     most_epochs=150,
+    schedule="linear",
     chain_lifetime=16,
     validates_epochs=False,
 )

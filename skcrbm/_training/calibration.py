@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -77,14 +78,13 @@ def balancing_shift(
     return found.x / scale
 
 
+def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
+    return np.mean([to_host(log_probabilities(model, X)) for model in models], axis=0)
+
+
 def balanced(members: Sequence[Checkpoint], rows: Rows) -> list[Checkpoint]:
     """With label biases under which the mean of the members' logits balances."""
-
-    def logits(X: Matrix) -> Array:
-        return np.mean(
-            [to_host(log_probabilities(m.model, X)) for m in members], axis=0
-        )
-
+    logits = partial(mean_log_probabilities, [member.model for member in members])
     shift = balancing_shift(logits, rows, members[0].model.parameters.shape[2])
     return [_shifted(member, shift) for member in members]
 

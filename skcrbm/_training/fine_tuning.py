@@ -34,7 +34,7 @@ FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
 @dataclass(frozen=True)
 class FineTuningSettings:
-    """The ``anchor`` pulls the weights towards their start.
+    """``pull`` is what the ``anchor`` comes to for the weights.
 
     The last four are Adam's.
     """
@@ -44,6 +44,7 @@ class FineTuningSettings:
     weight_decay: float
     dtype: np.dtype[Any]
     anchor: float = 0.0
+    pull: float = 0.0
     freeze_hidden: bool = False
     learning_rate: float = 0.0
     batch_size: int = 0
@@ -173,7 +174,7 @@ def fine_tune(
     first = basis.coordinates(objective.start) if basis else objective.start
     loss = objective.mean_loss(objective.start, scaled)
     # A squared error is a log loss times the variance of the noise.
-    objective.pull = settings.anchor / len(rows) * (2 * loss if rows.regression else 1)
+    objective.pull = settings.pull / len(rows) * (2 * loss if rows.regression else 1)
     monitor.history.initial_losses = (
         loss + full_batch * objective.penalty(first),
         monitor.latest_loss,

@@ -14,19 +14,20 @@ from .._data.statistics import column_statistics
 from .._data.unit_choice import choose_scaling
 from .._devices import host_view
 from .._inference.network import completed, layer_activations, network_outputs
+from .._kernels.elementary import log_softmax
 from .._kernels.random import Generator
-from .._models.fitted import FittedNetwork
+from .._models.fitted import Committee, FittedNetwork
 from .._models.parameters import Layer
 from .._models.scaling import RBMScaling
 from .._runtime.memory import require_memory
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
 from .auto import DataShape, Defaults
-from .calibration import balancing_shift, over_rows
+from .calibration import balancing_shift, mean_log_probabilities, over_rows
 from .fine_tuning import FineTuningSettings, fine_tune
 from .monitor import History
 from .records import RBMSettings
-from .settings import anchor, fine_tuning_settings, stopping_rule
+from .settings import ANCHOR, anchor, fine_tuning_settings, stopping_rule
 from .splits import split_rows
 from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
 from .starts import random_hidden_layer, random_layer
@@ -123,6 +124,12 @@ def fit_network(
             X if own else completed(validation.X, start.first_rbm, start.mean),
         )
 
+    tuned_on = target.prepared(weighted, X)
+    if rows.regression and settings.anchor and predicts:
+        tuned_on = _towards_the_rbm(
+            tuned_on, start, rbms[-1].committee, target, settings.anchor
+        )
+
     def finish(layers: list[Layer]) -> NetworkResult:
         output = layers[-1]
         if calibrates:
@@ -147,11 +154,30 @@ def fit_network(
         task.running("fine-tuning", settings.max_iter) as run,
         monitor.reporting(run, settings.max_iter, plan.observer, finish),
     ):
-        return finish(
-            fine_tune(
-                settings, start, target.prepared(weighted, X), validation, monitor, rng
-            )
-        )
+        return finish(fine_tune(settings, start, tuned_on, validation, monitor, rng))
+
+
+def _towards_the_rbm(
+    rows: Rows, start: FittedNetwork, top: Committee, target: "_Target", anchor: float
+) -> Rows:
+    """With targets that lie between the true ones and the RBM's means.
+
+    A linear output follows a regression RBM only roughly, so the unfolded weights are
+    a poor anchor. The RBM's own predictions are a good one; with the default
+    ``anchor`` they count three times as much as the truth.
+    """
+    assert top.knots is not None
+    knots = target.scaled(top.knots)
+
+    def means(X: Matrix) -> Array:
+        for layer, scaling in zip(start.layers[:-2], start.scalings, strict=False):
+            X = layer_activations(layer, X, scaling, np.float64)
+        return np.exp(log_softmax(mean_log_probabilities(top.members, X))) @ knots
+
+    share = anchor / (anchor + ANCHOR / 3)
+    return rows.changed(
+        labels=rows.labels + share * (over_rows(means, rows) - rows.labels)
+    )
 
 
 def _balanced(

@@ -23,8 +23,9 @@ from .records import RBMSettings
 _ROWS_THAT_FILL_A_UNIT = 20
 # Between two hidden layers, whose many weights would otherwise overfit.
 _HIDDEN_DROPOUT = 0.3
-# In rows: pretraining has used the same ones, so they must not count twice.
-_ANCHOR = float(__import__("os").environ.get("ANCHOR", 300))
+#: The precision of the prior around the pretrained weights. It is high, since
+#: pretraining has used the same rows, which must not count twice.
+ANCHOR = 300.0
 
 
 def rbm_settings(
@@ -52,7 +53,7 @@ def rbm_settings(
     solver = given.option("solver", STOCHASTIC_SOLVERS)
     batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
     n_epochs = given.integer("max_iter", 0, auto.max_iter(shape, n_rows, batch_size))
-    schedule = _schedule(given, partial=partial)
+    schedule = _schedule(given, shape, partial=partial)
     # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
     full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
     plain = solver == "sgd" or (full_batch and shape.n_rows > 1)
@@ -139,7 +140,7 @@ def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bo
     return learns
 
 
-def _schedule(given: Parameters, *, partial: bool) -> str:
+def _schedule(given: Parameters, shape: DataShape, *, partial: bool) -> str:
     name = "learning_rate_schedule"
     schedule = given.option(name, ["auto", *SCHEDULES])
     if partial and schedule == "linear":
@@ -149,8 +150,7 @@ def _schedule(given: Parameters, *, partial: bool) -> str:
         )
     if schedule != "auto":
         return schedule
-    # At a constant rate a shorter run is the beginning of a longer one.
-    return "constant"
+    return "constant" if partial or given["warm_start"] else shape.task.schedule
 
 
 def _sparsity(given: Parameters) -> Sparsity | None:
@@ -162,7 +162,7 @@ def _sparsity(given: Parameters) -> Sparsity | None:
 
 def anchor(given: Parameters, *, trusted: bool) -> float:
     """A start is ``trusted`` if labels trained all of it, and no rows judge it."""
-    return given.real("anchor", 0, auto=_ANCHOR * trusted)
+    return given.real("anchor", 0, auto=ANCHOR * trusted)
 
 
 def fine_tuning_settings(
@@ -185,8 +185,9 @@ def fine_tuning_settings(
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:
-        # With an anchor the optimum is near, and safe to reach.
-        max_iter = (0 if is_rbm else 60) if anchor else 200
+        # Near a firm anchor the optimum is soon reached.
+        firm = anchor * shape.task.network_prior >= ANCHOR
+        max_iter = (0 if is_rbm else 60) if firm else 200
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
@@ -197,6 +198,7 @@ def fine_tuning_settings(
     return FineTuningSettings(
         solver=solver,
         anchor=anchor,
+        pull=anchor * shape.task.network_prior,
         max_iter=given.integer("max_iter", 0, max_iter),
         weight_decay=given.real(
             "weight_decay", 0, auto=auto.weight_decay(shape) * shape.task.network_prior

@@ -86,13 +86,13 @@ def test_a_huge_offset_loses_nothing(estimator, container):
     expected = output(clone(estimator).fit(seconds, y), seconds)
     timestamps = container(seconds + 1.7e9)
     assert_allclose(
-        output(estimator.fit(timestamps, y), timestamps), expected, atol=3e-3
+        output(estimator.fit(timestamps, y), timestamps), expected, atol=1e-3
     )
     # Float32 holds these exactly, but not their products with the weights.
     single = container((seconds + 2**23).astype(np.float32))
     result = output(estimator.fit(single, y), single)
     assert result.dtype == np.float32
-    assert_allclose(result, expected, atol=3e-3)
+    assert_allclose(result, expected, atol=1e-3)
 
 
 def test_constant_columns_do_no_harm(estimator, wine):

@@ -136,7 +136,7 @@ def test_density_quantiles_and_draws_are_one_distribution(skewed):
 def test_intervals_cover_what_they_say_and_nothing_leaves_the_range(skewed):
     model, y = skewed
     low, high = model.predict_quantiles(X[TEST], [0.1, 0.9]).T
-    assert 0.74 < np.mean((low <= y[TEST]) & (y[TEST] <= high)) < 0.9
+    assert 0.74 < np.mean((low <= y[TEST]) & (y[TEST] <= high)) < 0.87
     assert np.mean(high - low) < 0.5
     far = model.predict_quantiles(100 * X, [0, 1])
     assert y[TRAIN].min() <= far.min() < far.max() <= y[TRAIN].max()
@@ -261,7 +261,7 @@ def test_a_stream_outgrows_its_first_rows(first):
 def test_weights_choose_between_two_populations():
     y, weights = SIGNAL + 3 * (NOISE > 0), np.where(NOISE > 0, 9, 1)
     rbm = RegressionRBM(random_state=0).fit(X, y, weights)
-    assert np.mean(rbm.predict(X) - SIGNAL) == pytest.approx(2.7, abs=0.3)
+    assert np.mean(rbm.predict(X) - SIGNAL) == pytest.approx(2.7, abs=0.15)
 
 
 @pytest.mark.filterwarnings("ignore:X has values between")
