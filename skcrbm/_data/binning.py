@@ -1,7 +1,7 @@
 """Where a column's range is cut: into disjoint bins, or at knots that share values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtr
@@ -33,10 +33,10 @@ class Bins:
     ``at_gap`` marks the cuts that lie in a wide gap between the training values.
     """
 
-    cuts: Array
-    at_gap: Array
-    counts: Array
-    sketch: Array
+    cuts: Array = field(default_factory=lambda: np.empty(0))
+    at_gap: Array = field(default_factory=lambda: np.empty(0, bool))
+    counts: Array = field(default_factory=lambda: np.empty(0))
+    sketch: Array = field(default_factory=lambda: np.empty((0, 2)))
 
     @property
     def atoms(self) -> Array:
@@ -90,11 +90,12 @@ def learn_bins(
         keeps_cuts = may_keep and _still_suit(earlier, values, n_bins)
         values = _pooled(earlier, values, step)
     if earlier is not None and keeps_cuts:
-        cuts, at_gap = earlier.cuts, earlier.at_gap
+        cuts = earlier.cuts
+        at_gap = earlier.at_gap
     else:
         gaps = wide_gaps(values, n_bins)
         starts = np.union1d(_bin_starts(values, n_bins, reach), gaps).astype(int)
-        below, above = values[starts - 1], values[starts]
+        below, above = values[np.array([starts - 1, starts])]
         # Halfway between neighbouring floats may round down to the lower one.
         cuts = np.maximum(above - (above - below) / 2, np.nextafter(below, np.inf))
         at_gap = np.isin(starts, gaps)
@@ -106,7 +107,7 @@ def learn_bins(
 def quantile_knots(values: Array, n_bins: int) -> Array:
     """Quantiles of sorted values, and the values on both sides of each wide gap.
 
-    A value that fills a bin alone is fenced by its neighbours.
+    A value that would fill a bin alone is a knot, and so are both of its neighbours.
     """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= n_bins + 1:
@@ -119,9 +120,7 @@ def quantile_knots(values: Array, n_bins: int) -> Array:
         n_bins = max(affordable, 2)
     quantiles = rest[np.linspace(0, len(rest) - 1, n_bins + 1).round().astype(int)]
     fenced = distinct[np.convolve(frequent, np.ones(3), "same") > 0]
-    return np.unique(
-        np.concatenate([quantiles, fenced, values[gaps - 1], values[gaps]])
-    )
+    return np.unique(np.r_[quantiles, fenced, values[gaps - 1], values[gaps]])
 
 
 def wide_gaps(values: Array, n_bins: int) -> Array:

@@ -1,6 +1,7 @@
 """One column of a user's table, whichever library it came from."""
 
 import reprlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -10,7 +11,7 @@ import narwhals as nw
 import numpy as np
 
 from .._typing import Array
-from .cells import content_and_value, number_in, read_iso, refusal, seconds_of
+from .cells import content_and_value, iso_seconds, number_in
 
 #: What a column may hold, in the words of a message.
 CONTENTS = {
@@ -55,13 +56,9 @@ class Column:
     @cached_property
     def with_dates_read(self) -> "Column":
         """A column of dates, if this one is wholly text in ISO 8601."""
-        if self.content != "text":
+        seconds = list(map(iso_seconds, self.levels or []))
+        if self.content != "text" or None in seconds:
             return self
-        seconds = []
-        for level in self.levels or []:
-            if (moment := read_iso(level)) is None:
-                return self
-            seconds.append(seconds_of(moment))
         return Column(self.where, "datetime", np.array([*seconds, np.nan])[self.values])
 
     def coded(self) -> tuple[Array, list[Any]]:
@@ -100,7 +97,7 @@ class Column:
         example = ""
         if self.content == "text" and self.levels:
             # The culprit may be one stray cell among numbers or dates.
-            read = read_iso if content == "datetime" else number_in
+            read = iso_seconds if content == "datetime" else number_in
             strays = [level for level in self.levels if read(level) is None]
             example = f", such as {reprlib.repr((strays or self.levels)[0])}"
         raise ValueError(
@@ -108,23 +105,15 @@ class Column:
             f"{CONTENTS[self.content]}{example}."
         )
 
-    def show(self, level: Any) -> str:
-        """One of the column's values, for a message."""
-        if self.content == "datetime":
-            return str(np.datetime64(round(level), "s"))
-        return reprlib.repr(level)
-
 
 def from_series(series: Any, where: str) -> Column:
     """Read a narwhals series."""
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
         return _from_objects(series.to_list(), where, categorical=True)
-    has_numpy_type = dtype in (nw.Boolean, nw.Datetime, nw.Duration) or (
-        (dtype.is_float() or dtype.is_integer())
-        and dtype not in (nw.Int128, nw.UInt128)
-    )
-    if has_numpy_type:
+    is_number = dtype.is_float() or dtype.is_integer()
+    has_numpy_type = is_number or dtype in (nw.Boolean, nw.Datetime, nw.Duration)
+    if has_numpy_type and dtype not in (nw.Int128, nw.UInt128):
         values = series.to_numpy()
         # Nulls turn integers into floats, which would merge long IDs.
         converted = dtype.is_integer() and values.dtype.kind == "f"
@@ -139,12 +128,11 @@ def from_array(values: Array, where: str) -> Column:
         return Column(where, "number", values)
     if kind in "Mm":
         content = "datetime" if kind == "M" else "duration"
-        return Column(where, content, seconds_of(values))
+        since = values - np.datetime64(0, "s") if kind == "M" else values
+        return Column(where, content, since.astype("m8[us]") / np.timedelta64(1, "s"))
     if kind in "US":
-        try:  # An array of strings has lost its columns' types.
+        with suppress(ValueError):  # An array of strings has lost its columns' types.
             return Column(where, "number", values.astype(np.float64))
-        except ValueError:
-            pass
     return _from_objects(values.tolist(), where)
 
 
@@ -155,13 +143,13 @@ def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> 
         code_of = dict.fromkeys(objects, -1)
     except TypeError:
         unhashable = next(cell for cell in objects if type(cell).__hash__ is None)
-        raise refusal(unhashable, where) from None
+        raise _refusal(unhashable, where) from None
     contents: set[str] = set()
     levels: dict[Any, int] = {}
     for cell in code_of:
         content, value = content_and_value(cell)
         if content == "other" and not categorical:
-            raise refusal(cell, where)
+            raise _refusal(cell, where)
         if content is not None:
             code_of[cell] = levels.setdefault(value, len(levels))
             contents.add("text" if content == "other" else content)
@@ -171,3 +159,10 @@ def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> 
     codes = np.fromiter(map(code_of.__getitem__, objects), np.intp, len(objects))
     content = "text" if "text" in contents else next(iter(contents), "number")
     return Column(where, content, codes, list(levels), categorical)
+
+
+def _refusal(cell: Any, where: str) -> TypeError:
+    return TypeError(
+        f"{where} has {reprlib.repr(cell)}, of type {type(cell).__name__}. Each cell "
+        "of this argument must be a string, a number, a date, a time or missing."
+    )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,8 +27,7 @@ from .jumps import jumps
 from .matrices import MOST_DERIVED_BYTES, LazyMatrix, chunk_length, fits_in_memory
 from .tables import Table
 
-# A cell becomes two entries, each with a value and an index, and as much again on the
-# way.
+# A cell becomes two entries of a value and an index, and their copies take as much.
 _BYTES_TO_A_CELL = 48
 
 
@@ -41,10 +39,7 @@ def check_bin_count(value: Any, name: str) -> int:
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """An estimator's two parameters.
-
-    In a ``whole_table``, each value gets one state.
-    """
+    """An estimator's two parameters. In a ``whole_table``, a value gets one state."""
 
     categorical_features: Any = "auto"
     n_bins: Any = None
@@ -59,9 +54,8 @@ class ColumnChoice:
         if isinstance(given, str) or not np.iterable(given):
             check_option(given, "categorical_features", ("auto", "from_dtype"))
             return cls("auto", n_bins)
-        return cls(
-            [v.item() if isinstance(v, np.generic) else v for v in given], n_bins
-        )
+        plain = [v.item() if isinstance(v, np.generic) else v for v in given]
+        return cls(plain, n_bins)
 
     def listed(self, table: Table) -> Array:
         """A mask of the columns that ``categorical_features`` lists."""
@@ -78,9 +72,7 @@ class ColumnChoice:
             return np.array(given)
         names = [] if table.column_names is None else table.column_names.tolist()
         for item in given:
-            is_index = isinstance(item, Integral) and item in range(
-                -len(mask), len(mask)
-            )
+            is_index = isinstance(item, int) and -len(mask) <= item < len(mask)
             if not (is_index or (isinstance(item, str) and item in names)):
                 raise ValueError(
                     f"categorical_features has {item!r}, which is neither the name nor "
@@ -92,7 +84,11 @@ class ColumnChoice:
 
 @dataclass(frozen=True)
 class Encoding:
-    """A cell without a state is its column's mean, or NaN if the model ``infers``."""
+    """A coding for each column.
+
+    A value that has no state, such as an unknown level, is encoded as its column's
+    mean; or as NaN, if the model ``infers`` it from the rest of the row.
+    """
 
     codings: Sequence[Coding]
     infers: bool = False
@@ -108,9 +104,11 @@ class Encoding:
 
     @property
     def is_wide(self) -> bool:
-        return any(
-            isinstance(c, Category) and len(c.levels) >= WIDE for c in self.codings
-        )
+        return any(len(c.levels) >= WIDE for c in self._categories.values())
+
+    @property
+    def _categories(self) -> dict[int, Category]:
+        return {j: c for j, c in enumerate(self.codings) if isinstance(c, Category)}
 
     @property
     def absences(self) -> Array:
@@ -131,33 +129,29 @@ class Encoding:
         """Sparse; but dense on a device, and lazy for an array too large for that."""
         if on_device(table.matrix):
             return place(self._sparse(table).toarray(), table.matrix)
-        n_bytes = _BYTES_TO_A_CELL * math.prod(table.shape)
-        if table.separate or fits_in_memory(n_bytes):
+        if table.separate or fits_in_memory(_BYTES_TO_A_CELL * math.prod(table.shape)):
             return self._sparse(table)
         shape = table.shape[0], self.bounds[-1]
-        return LazyMatrix(
-            shape,
-            np.dtype(table.dtype),
-            lambda rows: self._sparse(table[rows]).toarray(),
-        )
+        dtype = np.dtype(table.dtype)
+        return LazyMatrix(shape, dtype, lambda at: self._sparse(table[at]).toarray())
 
     def warn_of_unknown_levels(self, table: Table) -> None:
-        for j, coding in enumerate(self.codings):
-            if isinstance(coding, Category):
-                coding.warn_if_unknown(table.columns[j])
+        for j, category in self._categories.items():
+            category.warn_if_unknown(table.columns[j])
 
     def decode(self, units: Array, rng: Generator | None) -> list[Array]:
-        pairs = zip(self.codings, self.parts, strict=True)
-        return [coding.decode(units[:, part], rng) for coding, part in pairs]
+        """Each column's plain values: drawn, or without ``rng`` the typical ones."""
+        columns = [np.full(len(units), np.nan) for _ in self.codings]
+        for j, part in enumerate(self.parts):
+            if not self.codings[j].is_empty:
+                columns[j] = self.codings[j].decode(units[:, part], rng)
+        return columns
 
-    def with_made_up_values(self, columns: Sequence[Array]) -> list[Array]:
+    def with_made_up_values(self, columns: list[Array]) -> list[Array]:
         """Whole decoded columns, in which identifiers get new values."""
-        return [
-            coding.with_made_up_values(values)
-            if isinstance(coding, Category)
-            else values
-            for coding, values in zip(self.codings, columns, strict=True)
-        ]
+        for j, category in self._categories.items():
+            category.make_up_values(columns[j])
+        return columns
 
     def sources(self, old: "Encoding") -> Array:
         """Each unit's place in an earlier encoding, or -1."""
@@ -166,10 +160,9 @@ class Encoding:
         return np.concatenate([np.where(at < 0, -1, at + start) for at, start in found])
 
     def inherited(self, old: "Encoding", weights: Array) -> Array:
+        """Weights for these units that act as those for the ``old`` ones did."""
         triples = zip(self.codings, old.codings, old.parts, strict=True)
-        return np.vstack(
-            [new.inherited(was, weights[part]) for new, was, part in triples]
-        )
+        return np.vstack([new.inherited(was, weights[at]) for new, was, at in triples])
 
     def _sparse(self, table: Table) -> Matrix:
         """A column's mean is one more unit at first, and is spread out at the end."""
@@ -177,10 +170,10 @@ class Encoding:
         n_units = self.bounds[-1]
         units = []
         values = []
-        for j, (coding, column) in enumerate(
-            zip(self.codings, table.columns, strict=True)
-        ):
-            for own, shares in coding.encode(column):
+        for j, coding in enumerate(self.codings):
+            absent = np.full(n_rows, coding.n_units - 1), np.ones(n_rows)
+            entries = [absent] if coding.is_empty else coding.encode(table.columns[j])
+            for own, shares in entries:
                 units.append(np.where(own == MEAN, n_units + j, own + self.bounds[j]))
                 values.append(shares)
         data = np.stack(values, axis=1, dtype=table.dtype)
@@ -190,9 +183,7 @@ class Encoding:
         if parts[1].max(initial=0) < n_units:
             return sparse.csr_array(parts, shape=(n_rows, n_units))
         X = sparse.csr_array(parts, shape=(n_rows, n_units + len(self.codings)))
-        mean = np.concatenate(
-            [coding.mean for coding in self.codings], dtype=table.dtype
-        )
+        mean = np.concatenate([c.mean for c in self.codings], dtype=table.dtype)
         mean *= np.nan if self.infers else 1
         means = sparse.csr_array((mean, np.arange(n_units), self.bounds))
         return (X[:, :n_units] + X[:, n_units:] @ means).sorted_indices()
@@ -227,13 +218,11 @@ def learn_encoding(
     if plain and not (previous or may_show_text):
         return None
     n_bins = choice.n_bins
-    found = None
+    found: list[Array] = []
     if not isinstance(n_bins, int):
-        n_bins = (
-            auto_intervals(n_rows)
-            if choice.whole_table
-            else auto_knots(n_rows, len(columns))
-        )
+        n_bins = auto_knots(n_rows, len(columns))
+        if choice.whole_table:
+            n_bins = auto_intervals(n_rows)
         binned = any(isinstance(coding, Binned) for coding in codings)
         if binned and labels is not None and not (previous or streaming):
             found = _jumps(columns, codings, labels[rows])
@@ -247,19 +236,16 @@ def learn_encoding(
 
 def _rows_to_learn_from(table: Table, rows: Array) -> Array:
     """All of them; but of a large array, a sample and the rows with its extremes."""
-    stride = math.ceil(
-        _BYTES_TO_A_CELL * len(rows) * table.shape[1] / MOST_DERIVED_BYTES
-    )
+    n_bytes = _BYTES_TO_A_CELL * len(rows) * table.shape[1]
+    stride = math.ceil(n_bytes / MOST_DERIVED_BYTES)
     if table.separate or stride == 1:
         return rows
     extremes = rows[:0]
     for part in slices(len(rows), chunk_length(table.shape[1], None)):
         candidates = np.append(extremes, rows[part])
         block = to_host(table.matrix[candidates])
-        ends = [np.fmin.reduce(block), np.fmax.reduce(block)]
-        extremes = np.unique(
-            [candidates[(block == end).argmax(axis=0)] for end in ends]
-        )
+        ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)])
+        extremes = np.unique(candidates[(block == ends[:, None]).argmax(axis=1)])
     return np.union1d(rows[::stride], extremes)
 
 
@@ -304,26 +290,17 @@ def _empty_coding(
     return Number(column.content, two_valued=True)
 
 
-def _jumps(
-    columns: Sequence[Column], codings: Sequence[Coding], labels: Array
-) -> list[Array] | None:
+def _jumps(columns: list[Column], codings: list[Coding], labels: Array) -> list[Array]:
     regression = labels.dtype.kind == "f"
     known = np.flatnonzero((labels >= 0) | regression)
-    numbers = [
-        _level_ranks(column)
-        if isinstance(coding, Category)
-        else column.with_dates_read.numbers
-        for column, coding in zip(columns, codings, strict=True)
-    ]
-    if not len(known):
-        return None
-    return jumps(
-        [values[known] for values in numbers], labels[known], regression=regression
-    )
+    numbers = [_for_tree(*pair)[known] for pair in zip(columns, codings, strict=True)]
+    return jumps(numbers, labels[known], regression=regression) if len(known) else []
 
 
-def _level_ranks(column: Column) -> Array:
-    """Numbers for a tree, which do not depend on the order of the rows."""
+def _for_tree(column: Column, coding: Coding) -> Array:
+    """A column as numbers. Those of levels do not depend on the order of the rows."""
+    if not isinstance(coding, Category):
+        return column.with_dates_read.numbers
     codes, levels = column.coded()
     ranks = np.argsort(sorted(range(len(levels)), key=lambda k: sort_key(levels[k])))
     recurs = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 1

@@ -7,7 +7,9 @@ as an empty Arrow file.
 
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -16,16 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .cell_types import (
-    UNKNOWN,
-    CellType,
-    as_cells,
-    cell_type,
-    opened_cell,
-    stored_cell,
-    zone_name,
-)
-from .cells import content_and_value, plain_interval
+from .cells import CellType, as_cell, cell_type, content_and_value, zone_name
 from .column import Column
 from .tables import Table
 
@@ -46,105 +39,89 @@ class ColumnType:
     categories: list[Any] | None = None
     ordered: bool = False
 
-    def series(self, values: Array) -> Any:
-        """The library's own column, from numbers or levels with NaN where missing."""
-        if self.categories is not None:
-            return self._categorical(values.tolist(), self.categories)
-        return self.of_cells(as_cells(self.cell, values.tolist()))
+    def cells(self, values: Array) -> Array:
+        """The user's objects for these plain values, with None in place of NaN."""
+        known = {content_and_value(cell)[1]: cell for cell in self.categories or []}
+        cells = (known.get(v, as_cell(self.cell, v)) for v in values.tolist())
+        return np.fromiter(cells, object, len(values))
 
-    def of_cells(self, cells: list[Any]) -> Any:
+    def series(self, cells: Array) -> Any:
+        """The library's own column. A cell that is no category becomes one more."""
+        if self.categories is None:
+            return self._plain_series(cells.tolist(), self.dtype)
+        library = import_module(self.library)
+        categories = dict.fromkeys([*self.categories, *cells])
+        categories.pop(None, None)
+        if self.library == "polars":
+            text = self._plain_series(cells.tolist(), str)
+            return text.cast(library.Enum(list(map(str, categories))))
+        code_of = {cell: code for code, cell in enumerate(categories)}
+        if self.library == "pandas":
+            index = self._plain_series(list(categories), self.dtype)
+            dtype = library.CategoricalDtype(index, self.ordered)
+            codes = [code_of.get(cell, -1) for cell in cells]
+            return library.Series(library.Categorical.from_codes(codes, dtype=dtype))
+        return library.DictionaryArray.from_arrays(
+            self._plain_series(list(map(code_of.get, cells)), self.dtype.index_type),
+            self._plain_series(list(categories), self.dtype.value_type),
+            ordered=self.ordered,
+        )
+
+    def _plain_series(self, cells: list[Any], dtype: Any) -> Any:
+        """Of ``dtype`` if that can hold the cells; else the library chooses one."""
         library = import_module(self.library)
         if self.library == "numpy":
-            column = np.fromiter(cells, object, len(cells))
-            return np.where([cell is None for cell in cells], np.nan, column)
-        if self.library == "pyarrow":
-            return library.array(cells, self.dtype)
-        return library.Series(cells, dtype=self.dtype)
-
-    def _categorical(self, values: list[Any], categories: list[Any]) -> Any:
-        """A value that is none of the categories becomes one more."""
-        library = import_module(self.library)
-        code_of = {content_and_value(cell)[1]: k for k, cell in enumerate(categories)}
-        values = [
-            v if v in code_of or not isinstance(v, str) else plain_interval(v)
-            for v in values
-        ]
-        further = [v for v in dict.fromkeys(values) if v == v and v not in code_of]
-        code_of |= {value: k for k, value in enumerate(further, len(categories))}
-        categories = categories + as_cells(self.cell, further)
-        codes = np.array([code_of.get(value, -1) for value in values], np.intp)
-        if self.library == "pandas":
-            holds_all = self.cell[0] == "str" or not has_text(np.array(further, object))
-            index = library.Index(categories, dtype=self.dtype if holds_all else object)
-            return library.Series(
-                library.Categorical.from_codes(codes, index, self.ordered)
-            )
-        if self.library == "polars":
-            cells = np.array([*categories, None], object)[codes].tolist()
-            return library.Series(
-                cells, dtype=library.Enum(categories) if self.ordered else self.dtype
-            )
-        fits = len(categories) < 2 ** (self.dtype.index_type.bit_width - 1)
-        indices = library.array(
-            codes, self.dtype.index_type if fits else None, codes < 0
-        )
-        dictionary = library.array(categories, self.dtype.value_type)
-        return library.DictionaryArray.from_arrays(
-            indices, dictionary, ordered=self.ordered
-        )
+            return np.array([np.nan if c is None else c for c in cells], object)
+        if self.library == "pandas" and str(dtype) == "bool" and None in cells:
+            dtype = object  # pandas would turn None into False.
+        build = library.array if self.library == "pyarrow" else library.Series
+        keyword = "type" if self.library == "pyarrow" else "dtype"
+        for attempt in dtype, None:
+            with suppress(Exception):  # Each library has its own errors for this.
+                return build(cells, **{keyword: attempt})
+        return build([cell if cell is None else str(cell) for cell in cells])
 
 
 def column_types(table: Table) -> list[ColumnType] | None:
     """None for a matrix of numbers, or a library whose frames cannot be written."""
-    if table.array is not None:
-        dtype = table.array.dtype.str
+    if (array := table.array) is not None:
         return [
-            ColumnType(
-                "numpy", j, dtype, cell_type(_as_objects(cells[~column.missing]))
-            )
-            for j, (cells, column) in enumerate(
-                zip(table.array.T, table.columns, strict=True)
-            )
+            ColumnType("numpy", j, array.dtype.str, cell_type(array[~c.missing, j]))
+            for j, c in enumerate(table.columns)
         ]
     if table.frame is None or sparse.issparse(table.matrix):
         return None
     frame = nw.from_native(table.frame, eager_only=True)
-    library = frame.implementation.value
-    if library not in ("pandas", "polars", "pyarrow"):
+    if frame.implementation.value not in ("pandas", "polars", "pyarrow"):
         return None
-    pairs = zip(frame.iter_columns(), table.columns, strict=True)
-    return [_column_type(library, series, column) for series, column in pairs]
+    return list(map(_column_type, frame.iter_columns(), table.columns))
 
 
 def stored_type(kind: ColumnType) -> dict[str, Any]:
-    categories = kind.categories and list(map(stored_cell, kind.categories))
+    """Categories are stored as plain values; decimals as text, to keep each digit."""
+    categories = kind.categories and [
+        str(cell) if isinstance(cell, Decimal) else content_and_value(cell)[1]
+        for cell in kind.categories
+    ]
     return vars(kind) | {"dtype": _stored_dtype(kind), "categories": categories}
 
 
 def opened_type(stored: dict[str, Any]) -> ColumnType:
     kind = ColumnType(**stored)
-    categories = kind.categories and list(map(opened_cell, kind.categories))
+    categories = kind.categories and [as_cell(kind.cell, v) for v in kind.categories]
     return replace(kind, dtype=_opened_dtype(kind), categories=categories)
 
 
 def as_rows(schema: Schema | None, columns: Sequence[Array]) -> Any:
-    """A table of this schema, or without one an array.
-
-    NaN is missing in ``columns``.
-    """
+    """A table of this schema, or without one an array, from columns of plain values."""
     if schema is None:
         return np.column_stack([c if has_text(c) else c.astype(float) for c in columns])
-    kinds = list(map(opened_type, schema))
-    series = {
-        kind.name: kind.series(values)
-        for kind, values in zip(kinds, columns, strict=True)
-    }
-    if kinds[0].library == "numpy":
-        return as_dtype(np.column_stack(list(series.values())), kinds[0].dtype)
-    library = import_module(kinds[0].library)
-    return (library.table if kinds[0].library == "pyarrow" else library.DataFrame)(
-        series
-    )
+    pairs = zip(map(opened_type, schema), columns, strict=True)
+    series = {kind.name: kind.series(kind.cells(values)) for kind, values in pairs}
+    if (library := schema[0]["library"]) == "numpy":
+        return as_dtype(np.column_stack(list(series.values())), schema[0]["dtype"])
+    module = import_module(library)
+    return module.table(series) if library == "pyarrow" else module.DataFrame(series)
 
 
 def with_index_of(source: Any, rows: Any) -> Any:
@@ -154,66 +131,51 @@ def with_index_of(source: Any, rows: Any) -> Any:
 
 
 def as_dtype(objects: Array, dtype: str) -> Array:
-    """An array of times gets its type back.
-
-    Text stays objects, which cuts none short.
-    """
-    if np.dtype(dtype).kind not in "Mm":
-        return objects
-    return np.where(objects != objects, np.array(None), objects).astype(dtype)
+    """An array of times or strings gets its type back. No string is cut short."""
+    if (kind := np.dtype(dtype).kind) in "Mm":
+        return np.where(objects != objects, np.array(None), objects).astype(dtype)
+    return objects.astype(kind) if kind in "US" else objects
 
 
 def has_text(values: Array) -> bool:
     return values.dtype == object and any(isinstance(v, str | bytes) for v in values)
 
 
-def _as_objects(cells: Array) -> list[Any]:
-    kind = cells.dtype.kind
-    return (cells.astype(f"{kind}8[us]") if kind in "Mm" else cells).tolist()
-
-
-def _column_type(library: str, series: Any, column: Column) -> ColumnType:
+def _column_type(series: Any, column: Column) -> ColumnType:
+    library = series.implementation.value
     native = series.to_native()
-    present = np.flatnonzero(~column.missing)
-    if series.dtype.is_integer() and len(present):
-        cells = [series.min(), series.max()]
-    elif column.levels is None and series.dtype != nw.Object:
-        cells = [series.item(int(row)) for row in present[:1]]
-    else:
-        cells = np.fromiter(series.to_list(), object, len(column))[present].tolist()
     dtype = native.type if library == "pyarrow" else native.dtype
-    kind = ColumnType(library, series.name, dtype, cell_type(cells))
-    if library == "pandas" and hasattr(dtype, "categories"):
-        index = dtype.categories
-        kind = replace(
-            kind,
-            dtype=index.dtype,
-            categories=index.tolist(),
-            ordered=bool(dtype.ordered),
-        )
+    categories = None
+    ordered = bool(getattr(dtype, "ordered", False))
+    if library == "pyarrow" and hasattr(dtype, "index_type"):
+        categories = native.combine_chunks().dictionary.to_pylist()
+    elif library == "pandas" and hasattr(dtype, "categories"):
+        categories = dtype.categories.tolist()
+        dtype = dtype.categories.dtype
     elif library == "polars" and series.dtype == nw.Enum:
         categories = dtype.categories.to_list()
-        kind = replace(kind, dtype=None, categories=categories, ordered=True)
-    elif library == "pyarrow" and hasattr(dtype, "index_type"):
-        categories = native.combine_chunks().dictionary.to_pylist()
-        kind = replace(kind, categories=categories, ordered=dtype.ordered)
-    if kind.categories and kind.cell == UNKNOWN:
-        return replace(kind, cell=cell_type(kind.categories))
-    return kind
+        dtype = None
+    cell = cell_type(categories or _typical_cells(series, column))
+    return ColumnType(library, series.name, dtype, cell, categories, ordered)
+
+
+def _typical_cells(series: Any, column: Column) -> Any:
+    """All that are present; but of a column that has one numeric type, the extremes."""
+    rows = np.flatnonzero(~column.missing)
+    if column.levels is not None or not len(rows):
+        return np.fromiter(series.to_list(), object, len(column))[rows]
+    values = column.values[rows]
+    return [series.item(int(rows[end])) for end in (values.argmin(), values.argmax())]
 
 
 def _stored_dtype(kind: ColumnType) -> Any:
     """A name, or an empty Arrow file and the column's place in it."""
     dtype = kind.dtype
-    if kind.library == "numpy" or dtype is None:
+    if dtype is None or isinstance(dtype, str):
         return dtype
     if kind.library == "polars":
-        polars = import_module("polars")
-        if dtype == polars.Object:
-            return None
-        file = io.BytesIO()
-        polars.DataFrame(schema={"": dtype}).write_ipc(file)
-        return file.getvalue(), 0
+        empty = import_module("polars").DataFrame(schema={"": dtype})
+        return None if dtype.is_object() else (empty.write_ipc(None).getvalue(), 0)
     if kind.library == "pyarrow" or hasattr(dtype, "pyarrow_dtype"):
         field = "", getattr(dtype, "pyarrow_dtype", dtype)
         return import_module("pyarrow").schema([field]).serialize().to_pybytes(), 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from numbers import Real
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .cell_types import UNKNOWN
-from .column import Column
+from .cells import UNKNOWN
 from .frames import ColumnType, Schema, as_dtype, column_types, has_text, opened_type
 from .tables import Table
 
@@ -44,28 +42,29 @@ def filled_in(
     for j, (kind, mask, new) in enumerate(zip(own, masks, values, strict=True)):
         if not mask.any():
             continue
-        kind = _type_to_fill(
-            kind, opened_type(schema[j]) if schema else None, bool(mask.all())
-        )
+        if schema:
+            kind = _type_to_fill(kind, opened_type(schema[j]), bool(mask.all()))
         if kind.library == "numpy":
-            out[mask, j] = kind.series(new)
+            out[mask, j] = kind.cells(new)
             continue
-        old = nw.from_native(out)[:, j].to_native()
-        series = _spliced(kind, old, table.columns[j], mask, new)
+        old = nw.from_native(out)[:, j]
+        cells = np.fromiter(old.to_list(), object, len(mask))
+        cells[mask] = kind.cells(new)
+        series = kind.series(cells)
         if kind.library == "pandas":
             out.isetitem(j, series.set_axis(out.index))
         elif kind.library == "polars":
+            if series.dtype.is_temporal() and not mask.all():
+                series = old.to_native().fill_null(series)  # Objects lose nanoseconds.
             out = out.with_columns(series.alias(kind.name))
         else:
             out = out.set_column(j, out.field(j).with_type(series.type), series)
     return out if table.array is None else as_dtype(out, table.array.dtype.str)
 
 
-def _type_to_fill(
-    own: ColumnType, fitted: ColumnType | None, empty: bool
-) -> ColumnType:
-    """The few cells of a batch say less of a column's type than ``fit``'s did."""
-    if fitted is None or fitted.cell == UNKNOWN or own.categories is not None:
+def _type_to_fill(own: ColumnType, fitted: ColumnType, empty: bool) -> ColumnType:
+    """The type from ``fit``, where a batch's column is ``empty`` or holds objects."""
+    if fitted.cell == UNKNOWN or own.categories is not None:
         return own
     if empty and fitted.library == own.library:
         return replace(fitted, name=own.name)
@@ -74,34 +73,11 @@ def _type_to_fill(
     return replace(own, dtype=None, cell=fitted.cell) if empty else own
 
 
-def _spliced(
-    kind: ColumnType, old: Any, column: Column, mask: Array, new: Array
-) -> Any:
-    """The ``old`` series, whose other cells keep every digit, with the new values."""
-    if mask.all():
-        return kind.series(new)
-    if kind.categories is not None:
-        codes, levels = column.coded()
-        values = np.array([*levels, np.nan], object)[codes]
-        values[mask] = new
-        return kind.series(values)
-    library = import_module(kind.library)
-    if has_text(new) and column.content != "text":
-        text = {"pandas": object, "polars": str, "pyarrow": "string"}[kind.library]
-        old = old.astype(text) if kind.library == "pandas" else old.cast(text)
-        kind = replace(kind, dtype=text)
-    order = np.arange(len(mask))
-    order[mask] = len(mask) + np.arange(len(new))
-    if kind.library == "pyarrow":  # Some of its types have no kernel to take from.
-        cells = old.to_pylist() + kind.series(new).to_pylist()
-        return kind.of_cells([cells[place] for place in order])
-    joined = library.concat([old, kind.series(new)])
-    return joined.iloc[order] if kind.library == "pandas" else joined.gather(order)
-
-
 def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -> Any:
     """A table's ``kept`` columns, some of them as ``zeros``, and then others."""
     if isinstance(table, np.ndarray):
+        if added and table.dtype.kind in "USMm":  # These cannot hold flags.
+            table = table.astype(object)
         table = np.column_stack([table[:, kept], *added.values()])
         table[:, kept.searchsorted(zeros)] = 0
         return table
@@ -109,9 +85,8 @@ def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -
     names = frame.columns
     new = {names[j]: np.zeros(len(frame)) for j in zeros} | added
     for name, values in new.items():
-        frame = frame.with_columns(
-            nw.new_series(name, values, backend=frame.implementation)
-        )
+        series = nw.new_series(name, values, backend=frame.implementation)
+        frame = frame.with_columns(series)
     places = [*kept.tolist(), *range(len(names), len(names) + len(added))]
     return frame[:, places].to_native()
 

@@ -65,7 +65,7 @@ def new_result(shape: tuple[int, ...], dtype: DTypeLike, like: Matrix) -> Array:
 
 
 def quiet_overflow() -> np.errstate:
-    """One that matters reaches the result, for ``finite_as`` to report."""
+    """Silence overflows. One that matters reaches the result, for ``finite_as``."""
     return np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
@@ -88,7 +88,8 @@ def map_rows(
     width: int,
 ) -> Array:
     """Join ``function(scaled rows, their place in X)`` over chunks of X."""
-    out, scaling = None, place(scaling, X)
+    out = None
+    scaling = place(scaling, X)
     for part in chunk_slices(X, width):
         with quiet_overflow():
             result = function(scaling.transform(X[part], dtype), part)
@@ -107,10 +108,10 @@ def derive(
     Size alone decides. joblib hands its workers memory maps, and ``n_jobs`` must not
     change how sums are rounded.
     """
-    shape, dtype = (X.shape[0], n_columns), np.dtype(dtype)
-    if on_device(X) or fits_in_memory(shape[0] * n_columns * dtype.itemsize):
+    dtype = np.dtype(dtype)
+    if on_device(X) or fits_in_memory(X.shape[0] * n_columns * dtype.itemsize):
         return function(X)
-    return LazyMatrix(shape, dtype, lambda rows: function(X[rows]))
+    return LazyMatrix((X.shape[0], n_columns), dtype, lambda rows: function(X[rows]))
 
 
 def map_values(X: Matrix, change: Callable[..., Array], *by_column: Array) -> Matrix:

@@ -8,13 +8,12 @@ import numpy as np
 from .._devices import place, to_host
 from .._kernels.random import Generator
 from .._typing import Array, Matrix
-from .cell_types import UNKNOWN
-from .cells import content_and_value
+from .cells import UNKNOWN, content_and_value
 from .codings.category import FEW_VALUES, Category
 from .compression import Maps, compress, expand, learn_maps, log_slopes, map_units
 from .encoding import ColumnChoice, Encoding, learn_encoding
 from .fill_values import learn_fill_values
-from .frames import ColumnType, Schema, as_rows, column_types, stored_type
+from .frames import ColumnType, Schema, as_rows, column_types, opened_type, stored_type
 from .matrices import map_values
 from .missing import has_missing
 from .rows import Rows
@@ -74,9 +73,8 @@ class Reader:
             return units
         values = to_host(units).astype(np.float64)
         if self.encoding:
-            columns = self.encoding.with_made_up_values(
-                self.encoding.decode(values, rng)
-            )
+            decoded = self.encoding.decode(values, rng)
+            columns = self.encoding.with_made_up_values(decoded)
         else:
             columns = list(self.within_range(values).T)
         rows = as_rows(self.schema, columns)
@@ -117,7 +115,12 @@ def learn_reader(
     """A reader that starts from this table or goes on with it, and its rows."""
     chosen = choice.categorical_features, choice.n_bins
     earlier = previous or Reader(chosen)
-    _require_same_choice(earlier.choice, chosen)
+    names = "categorical_features", "n_bins"
+    for name, old, new in zip(names, earlier.choice, chosen, strict=True):
+        if old != new:
+            raise ValueError(
+                f"{name} is {new!r}, but the model to continue has {old!r}."
+            )
     encoding = None
     if not previous or previous.encoding:
         known = labels if purpose.supervised else None
@@ -125,13 +128,15 @@ def learn_reader(
             table, choice, known, weights, earlier.encoding, streaming=purpose.streaming
         )
     X = encoding.encode(table) if encoding else table.numbers()
-    rows = Rows.with_positive_weight(
-        X, labels, weights, encoding.layout() if encoding else None
-    )
-    schema = _schema(table, encoding, purpose, previous)
-    reader = replace(
-        _with_ranges(earlier, encoding, rows, previous is None), schema=schema
-    )
+    layout = encoding.layout() if encoding else None
+    rows = Rows.with_positive_weight(X, labels, weights, layout)
+    schema = earlier.schema
+    if schema or not previous:
+        schema = _schema(table, encoding, purpose.supervised, schema)
+    reader = replace(earlier, encoding=encoding, schema=schema)
+    # A model stored in format 1 does not know the range of its earlier rows.
+    if not previous or previous.low is not None:
+        reader = _with_ranges(reader, earlier.encoding, rows)
     rows = rows.with_inputs(map_units(X, reader.maps, compress))
     if purpose.learns_fill_values and not (previous or purpose.streaming):
         reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
@@ -142,41 +147,23 @@ def _filled(values: Array, fill_values: Array) -> Array:
     return np.where(np.isnan(values), fill_values, values)
 
 
-def _require_same_choice(before: Any, now: Any) -> None:
-    for name, old, new in zip(
-        ["categorical_features", "n_bins"], before, now, strict=True
-    ):
-        if old != new:
-            raise ValueError(
-                f"{name} is {new!r}, but the model to continue has {old!r}."
-            )
-
-
-def _with_ranges(
-    earlier: Reader, encoding: Encoding | None, rows: Rows, is_new: bool
-) -> Reader:
-    """The earlier reader for this encoding, with the ranges and maps of these rows."""
+def _with_ranges(reader: Reader, before: Encoding | None, rows: Rows) -> Reader:
+    """With these rows in its ranges and maps, which are for the units ``before``."""
     statistics = rows.statistics
     sources = np.arange(len(statistics.mean))
-    if encoding and earlier.encoding:
-        sources = encoding.sources(earlier.encoding)
+    if reader.encoding and before:
+        sources = reader.encoding.sources(before)
 
     def carried_over(by_unit: Array | None) -> Array:
         if by_unit is None:
             return np.full(len(sources), np.nan)
         return np.append(by_unit, np.nan)[sources]
 
-    low = carried_over(earlier.low)
-    high = carried_over(earlier.high)
-    maps = {
-        int(np.argmax(sources == unit)): knots for unit, knots in earlier.maps.items()
-    }
-    fill_values = (
-        None if earlier.fill_values is None else carried_over(earlier.fill_values)
-    )
-    reader = replace(earlier, encoding=encoding, fill_values=fill_values)
-    if earlier.low is None and not is_new:  # The range of its earlier rows is unknown.
-        return reader
+    low = carried_over(reader.low)
+    high = carried_over(reader.high)
+    maps = {int(np.argmax(sources == unit)): m for unit, m in reader.maps.items()}
+    if reader.fill_values is not None:
+        reader = replace(reader, fill_values=carried_over(reader.fill_values))
     seen = statistics.observed > 0
     return replace(
         reader,
@@ -187,24 +174,32 @@ def _with_ranges(
 
 
 def _schema(
-    table: Table, encoding: Encoding | None, purpose: Purpose, previous: Reader | None
+    table: Table, encoding: Encoding | None, supervised: bool, earlier: Schema | None
 ) -> Schema | None:
-    """A stream keeps its first types, but for categories and for empty columns."""
-    earlier = previous.schema if previous else None
-    if previous and not (earlier and encoding):
-        return earlier
     kinds = column_types(table)
     if kinds is None or (earlier and earlier[0]["library"] != kinds[0].library):
         return earlier
     schema = []
     for j, kind in enumerate(kinds):
-        if earlier and earlier[j]["cell"] != UNKNOWN and kind.categories is None:
-            schema.append(earlier[j])
-            continue
+        if earlier:
+            kind = _widened(opened_type(earlier[j]), kind)
         if encoding and kind.categories:
-            kind = _without_identifiers(kind, encoding.codings[j], purpose.supervised)
+            kind = _without_identifiers(kind, encoding.codings[j], supervised)
         schema.append(stored_type(kind))
     return schema
+
+
+def _widened(old: ColumnType, new: ColumnType) -> ColumnType:
+    """A stream's column keeps its first type, but may gain categories or fractions."""
+    if old.categories is not None and new.categories is not None:
+        if set(old.categories) <= set(new.categories):
+            return new
+        return replace(
+            old, categories=[*dict.fromkeys(old.categories + new.categories)]
+        )
+    gains_fractions = old.cell[0] in ("bool", "int") and new.cell[0] == "float"
+    is_outgrown = old.cell == UNKNOWN or (gains_fractions and old.categories is None)
+    return replace(new, name=old.name) if is_outgrown else old
 
 
 def _without_identifiers(kind: ColumnType, coding: Any, supervised: bool) -> ColumnType:

@@ -1,9 +1,9 @@
 """Column statistics, gathered block by block."""
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import starmap
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +15,8 @@ from .._typing import Array, Matrix
 
 # How far outside [0, 1] a scaler's rounding may leave a value.
 _ROUNDING = 1e-6
+# The fields of ``ColumnStatistics`` from ``n_missing`` to ``maximum``.
+_Moments = tuple[int, Array, Array, Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,7 @@ class ColumnStatistics:
 def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistics:
     """Of some blocks of rows, each with its weights."""
     with np.errstate(over="ignore", invalid="ignore"):
-        statistics = reduce(
-            ColumnStatistics.merge, itertools.starmap(_block_statistics, blocks)
-        )
+        statistics = reduce(ColumnStatistics.merge, starmap(_block_statistics, blocks))
         squares = statistics.variance + np.square(statistics.mean)
     overflowed = np.flatnonzero(~np.isfinite(squares))
     if overflowed.size:
@@ -95,22 +95,17 @@ def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistic
 def _block_statistics(X: Matrix, weights: Array) -> ColumnStatistics:
     total = float(weights.sum())
     shares = weights / total
-    if sparse.issparse(X):
-        return ColumnStatistics(len(weights), total, *_sparse_statistics(X, shares))
+    moments = _sparse_moments if sparse.issparse(X) else _dense_moments
+    return ColumnStatistics(len(weights), total, *moments(X, shares))
+
+
+def _dense_moments(X: Array, shares: Array) -> _Moments:
     moments = to_host(kernels.column_moments(X, shares))
     # A NaN shows in its column's minimum, so complete rows need no search for any.
-    if np.isnan(moments[2]).any():
-        return ColumnStatistics(
-            len(weights), total, *_statistics_with_missing(X, shares)
-        )
-    return ColumnStatistics(len(weights), total, 0, np.ones(X.shape[1]), *moments)
-
-
-_Moments = tuple[int, Array, Array, Array, Array, Array]
-
-
-def _statistics_with_missing(X: Array, shares: Array) -> _Moments:
-    X, missing = X.astype(np.float64), np.isnan(X)
+    if not np.isnan(moments[2]).any():
+        return 0, np.ones(X.shape[1]), *moments
+    missing = np.isnan(X)
+    X = X.astype(np.float64)
     observed = np.where(missing.any(axis=0), shares @ ~missing, 1)
     divisor = np.where(observed > 0, observed, 1)
     minimum = np.where(observed > 0, np.where(missing, np.inf, X).min(axis=0), 0)
@@ -120,8 +115,9 @@ def _statistics_with_missing(X: Array, shares: Array) -> _Moments:
     return int(missing.sum()), *to_host((observed, mean, variance, minimum, maximum))
 
 
-def _sparse_statistics(X: Matrix, shares: Array) -> _Moments:
-    values, columns = X.data.astype(np.float64), X.indices.astype(np.intp)
+def _sparse_moments(X: Matrix, shares: Array) -> _Moments:
+    values = X.data.astype(np.float64)
+    columns = X.indices.astype(np.intp)
     shares = np.repeat(shares, np.diff(X.indptr))
 
     def totals(terms: Array | None) -> Array:
@@ -129,12 +125,12 @@ def _sparse_statistics(X: Matrix, shares: Array) -> _Moments:
 
     has_zeros = totals(None) < X.shape[0]
     share_of_zeros = np.where(has_zeros, np.maximum(1 - totals(shares), 0), 0)
-    missing, observed = np.isnan(values), np.ones(X.shape[1])
+    missing = np.isnan(values)
+    observed = np.ones(X.shape[1])
     if missing.any():
-        observed = np.where(
-            totals(missing), totals(shares * ~missing) + share_of_zeros, 1
-        )
-        values, columns, shares = values[~missing], columns[~missing], shares[~missing]
+        kept_share = totals(shares * ~missing) + share_of_zeros
+        observed = np.where(totals(missing), kept_share, 1)
+        values, columns, shares = (each[~missing] for each in (values, columns, shares))
     divisor = np.where(observed > 0, observed, 1)
     starts_at_zero = has_zeros | (observed == 0)
     minimum, maximum = (np.where(starts_at_zero, 0, end) for end in (np.inf, -np.inf))

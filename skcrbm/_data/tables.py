@@ -3,6 +3,7 @@
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import narwhals as nw
@@ -19,10 +20,7 @@ from .inputs import dispatched
 from .matrices import chunk_slices, output_dtype
 
 # These are converted block by block, as they are read; the rest become float64 at once.
-_KEPT_DTYPES = [
-    np.dtype(code)
-    for code in ["f8", "f4", "f2", "?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
-]
+_KEPT_DTYPES = list(map(np.dtype, "dfe?" + np.typecodes["AllInteger"]))
 
 
 @dataclass(frozen=True)
@@ -42,11 +40,9 @@ class Table:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return (
-            (len(self.separate[0]), len(self.separate))
-            if self.separate
-            else self.matrix.shape
-        )
+        if self.separate:
+            return len(self.separate[0]), len(self.separate)
+        return self.matrix.shape
 
     @property
     def dtype(self) -> type[np.floating[Any]]:
@@ -65,18 +61,12 @@ class Table:
     def columns(self) -> list[Column]:
         if self.separate:
             return self.separate
-        X = (
-            self.matrix.toarray()
-            if sparse.issparse(self.matrix)
-            else to_host(self.matrix)
-        )
+        X = to_host(self.matrix)
+        X = X.toarray() if sparse.issparse(X) else X
         return [Column(self.where(j), "number", X[:, j]) for j in range(X.shape[1])]
 
     def numbers(self, ignored: Container[int] = ()) -> Matrix:
-        """For a model whose columns all held numbers.
-
-        The ``ignored`` may hold others.
-        """
+        """As one matrix. Only the ``ignored`` columns may hold more than numbers."""
         if not self.separate:
             return self.matrix
         X = np.full(self.shape, np.nan, self.dtype)
@@ -93,19 +83,16 @@ class Table:
 def check_table(
     estimator: BaseEstimator, X: Any, *, reset: bool = False, name: str = "X"
 ) -> Table:
-    """With the columns of fit, or with ``reset`` as the columns from now on."""
+    """X must have the columns of ``fit``, unless ``reset`` records its own."""
     if not reset and _is_as_in_fit(estimator, X):
-        _refuse_infinity(table := Table(name, None, None, X))
-        return table
+        return _finite(Table(name, None, None, X))
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
     array = _array_of_objects(X)
     columns = None if frame is None else _frame_columns(X, name)
     if array is not None:
-        columns = [
-            from_array(cells, _where(j, name)) for j, cells in enumerate(array.T)
-        ]
+        columns = [from_array(c, _where(j, name)) for j, c in enumerate(array.T)]
     try:
         if columns:
             named = X if frame is None or SKLEARN_VERSION >= (1, 9) else _Named(X)
@@ -117,9 +104,7 @@ def check_table(
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} is not valid: {error}") from error
     names = getattr(estimator, "feature_names_in_", None)
-    table = Table(name, names, frame, matrix, columns, array)
-    _refuse_infinity(table)
-    return table
+    return _finite(Table(name, names, frame, matrix, columns, array))
 
 
 class _Named:
@@ -178,11 +163,9 @@ def _array_of_objects(X: Any) -> Array | None:
             array = np.asarray(X)
         except ValueError:  # It is ragged, as scikit-learn will say.
             return None
-        lost_types = (
-            array.dtype.kind in "US"
-            and array.ndim == 2
-            and not all(isinstance(cell, str | bytes) for row in X for cell in row)
-        )
+        # NumPy has turned any numbers that stood beside text into text.
+        is_text = array.dtype.kind in "US" and array.ndim == 2
+        lost_types = is_text and any(not isinstance(c, str | bytes) for c in chain(*X))
         X = np.array(X, object) if lost_types else array
     if not isinstance(X, np.ndarray) or X.dtype.kind not in "OUSTMm":
         return None
@@ -203,20 +186,18 @@ def _checked_matrix(estimator: BaseEstimator, X: Any, reset: bool, name: str) ->
         dtype=None if on_device(X) or plain else _KEPT_DTYPES,
         ensure_all_finite=False,
     )
-    return _canonical(checked) if sparse.issparse(checked) else wrap(checked)
+    if not sparse.issparse(checked):
+        return wrap(checked)
+    if not checked.has_canonical_format:
+        checked = checked.copy()
+        checked.sum_duplicates()  # This sorts the indices too.
+    return checked
 
 
-def _canonical(X: Matrix) -> Matrix:
-    """With sorted indices, and duplicate entries added up as ``toarray`` does."""
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
-
-
-def _refuse_infinity(table: Table) -> None:
+def _finite(table: Table) -> Table:
     if (column := _column_with_infinity(table)) is not None:
         raise ValueError(f"{table.where(column)} contains infinity.")
+    return table
 
 
 def _column_with_infinity(table: Table) -> int | None:

@@ -38,7 +38,10 @@ _RARITY = 0.25
 
 @dataclass(frozen=True)
 class TableModel:
-    """``codes`` are packed into bits. Columns come as ``Coding.decode`` has them."""
+    """``codes`` are training rows' hidden states, as bits. Sampling starts from them.
+
+    Methods return columns of plain values, as ``Coding.decode`` does.
+    """
 
     model: FittedRBM
     encoding: Encoding
@@ -47,7 +50,11 @@ class TableModel:
 
     @property
     def codings(self) -> list[ExactCoding]:
-        return cast(list[ExactCoding], self.encoding.codings)
+        """A column that had no value in ``fit`` acts as a category without levels."""
+        return [
+            Category(c.content, c.n_missing) if c.is_empty else cast(ExactCoding, c)
+            for c in self.encoding.codings
+        ]
 
     def states(self, table: Table) -> Array:
         """Each cell's state, or -1 where it has none."""
@@ -61,7 +68,8 @@ class TableModel:
 
     def state_scores(self, states: Array) -> Array:
         """log p(state | the row's other cells); 0 for a cell without one."""
-        rbm, units = self._rbm(np.float64), states + np.array(self.encoding.bounds[:-1])
+        rbm = self._rbm(np.float64)
+        units = states + np.array(self.encoding.bounds[:-1])
         scores = np.empty(states.shape)
         for part, rows in self._chunks(rbm, states):
             found = model_of.log_conditionals(rbm, rows)
@@ -129,19 +137,15 @@ class TableModel:
         return _joined(found)
 
     def _drawn_values(self, states: Array, rng: Generator) -> list[Array]:
-        """For the cells without a state, draws that are not blank."""
+        """For the cells without a state, draws that are not missing values."""
         rbm = model_of.without_states(self._rbm(np.float32), self.encoding.absences)
         codes = self._codes(_CODES_FOR_EACH_ROW)
-        emissions, found = model_of.log_emissions(self._rbm(np.float32), codes), []
+        emissions = model_of.log_emissions(self._rbm(np.float32), codes)
+        found = []
         for _, rows in self._chunks(rbm, states):
             hidden = model_of.draw_starts(rbm, rows, codes, emissions, 1, rng)
-            found.append(
-                self._decoded(
-                    rbm,
-                    model_of.run_clamped(rbm, rows, hidden, _IMPUTING_STEPS, rng),
-                    rng,
-                )
-            )
+            drawn = model_of.run_clamped(rbm, rows, hidden, _IMPUTING_STEPS, rng)
+            found.append(self.encoding.decode(drawn - rbm.visible.low, rng))
         return _joined(found)
 
     def sample(
@@ -149,18 +153,16 @@ class TableModel:
     ) -> list[Array]:
         """Rows whose cells have the ``given`` states, where those are not -1."""
         require_memory(8 * count * len(given), f"n_samples={count:,}", "Lower it")
-        rbm, codes = self._rbm(np.float32), self._codes(_MOST_CODES)
-        ((_, row),), found = self._chunks(rbm, given[None]), []
+        rbm = self._rbm(np.float32)
+        codes = self._codes(_MOST_CODES)
+        _, row = next(self._chunks(rbm, given[None]))
         emissions = model_of.log_emissions(rbm, codes)
+        found = []
         for part in slices(count, chunk_length(max(rbm.parameters.shape), None)):
-            hidden = model_of.draw_starts(
-                rbm, row, codes, emissions, len(range(count)[part]), rng
-            )
-            found.append(
-                self._decoded(
-                    rbm, model_of.run_clamped(rbm, row, hidden, n_steps, rng), rng
-                )
-            )
+            n_rows = len(range(count)[part])
+            hidden = model_of.draw_starts(rbm, row, codes, emissions, n_rows, rng)
+            drawn = model_of.run_clamped(rbm, row, hidden, n_steps, rng)
+            found.append(self.encoding.decode(drawn - rbm.visible.low, rng))
         return self.encoding.with_made_up_values(_joined(found))
 
     def _by_level(self, probabilities: Array) -> Array:
@@ -176,24 +178,17 @@ class TableModel:
 
     def _codes(self, most: int) -> Array:
         n_hidden = self.model.parameters.shape[1]
-        return np.unpackbits(self.codes[:most], axis=1, count=n_hidden).astype(
-            np.float32
-        )
+        bits = np.unpackbits(self.codes[:most], axis=1, count=n_hidden)
+        return bits.astype(np.float32)
 
     def _chunks(self, rbm: RBM, states: Array) -> Iterator[tuple[slice, Array]]:
         """Scaled rows, with NaN for all units of a cell that has no state."""
-        low, bounds = rbm.visible.low, np.array(self.encoding.bounds)
+        low = rbm.visible.low
+        bounds = np.array(self.encoding.bounds)
         for part in slices(len(states), chunk_length(max(rbm.parameters.shape), None)):
             own = spread(states[part] + bounds[:-1], bounds) == np.arange(len(low))
-            yield (
-                part,
-                np.where(spread(states[part] < 0, bounds), np.nan, low + own).astype(
-                    low.dtype
-                ),
-            )
-
-    def _decoded(self, rbm: RBM, rows: Array, rng: Generator) -> list[Array]:
-        return self.encoding.decode(rows - rbm.visible.low, rng)
+            rows = np.where(spread(states[part] < 0, bounds), np.nan, low + own)
+            yield part, rows.astype(low.dtype)
 
 
 def held_state(coding: ExactCoding, value: Any, where: str) -> tuple[int, Any]:
@@ -233,20 +228,18 @@ def _joined(chunks: Sequence[Sequence[Array]]) -> list[Array]:
 def training_codes(
     model: FittedRBM, rows: Rows, earlier: Array | None, n_seen: int, rng: Generator
 ) -> Array:
-    """In random order, for rows drawn by weight from all that were ``n_seen``."""
-    n_new = (
-        _MOST_CODES
-        if earlier is None
-        else math.ceil(_MOST_CODES * min(len(rows) / n_seen, 1))
-    )
+    """Hidden states of training rows, drawn by weight, packed into bits and shuffled.
+
+    In a stream, these rows replace their share of the ``earlier`` codes, which is
+    their share of the ``n_seen`` rows so far.
+    """
+    share = 1 if earlier is None else min(len(rows) / n_seen, 1)
+    n_new = math.ceil(_MOST_CODES * share)
     # Evenly spaced draws keep each row's share better than independent ones would.
     places = (np.arange(n_new) + rng.uniform(np.empty(1))) / n_new * rows.weights.sum()
-    chosen, repeats = np.unique(
-        rows.weights.cumsum()[:-1].searchsorted(places), return_counts=True
-    )
-    means = np.repeat(
-        to_host(hidden_means(model, rows[chosen].read())), repeats, axis=0
-    )
+    drawn = rows.weights.cumsum()[:-1].searchsorted(places)
+    chosen, repeats = np.unique(drawn, return_counts=True)
+    means = to_host(hidden_means(model, rows[chosen].read())).repeat(repeats, axis=0)
     codes = np.packbits(rng.uniform(means) < means, axis=1)
     if earlier is not None:
         codes = np.vstack([codes, earlier[n_new:]])

@@ -202,3 +202,29 @@ def test_a_model_of_the_table_draws_and_takes_a_level_that_occurred_once():
     model = tabular().fit(X)
     assert model.sample(given={"job": " Spy"})["job"].item() == "spy"
     assert "spy" in set(model.sample(3000, n_steps=2, random_state=0)["job"])
+
+
+@pytest.mark.parametrize("name", ["tabular", "regressor"])
+def test_a_stream_forgets_identifiers_beside_a_common_value(name):
+    X = frame(who=SECRETS[:N])
+    model = clone(EVERYONE[name])
+    for start in range(3):
+        who = np.where(np.arange(N) % 3, "unknown", SECRETS[start * N :][:N])
+        model.partial_fit(X.assign(who=who), Y)
+    assert not holds_secrets(model)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'shop' of X is ignored")
+def test_a_stream_of_small_batches_learns_many_levels():
+    shops = np.random.default_rng(0).integers(150, size=(200, 8)).astype(str)
+    model = regressor()
+    for batch in shops:
+        model.partial_fit(pd.DataFrame({"shop": batch}), Y[:8])
+    assert len(model.visible_names_) > 140
+
+
+@pytest.mark.filterwarnings("ignore:Column 'who' of X is ignored")
+def test_new_identifiers_may_outgrow_the_dtype_of_the_old_ones():
+    X = frame(who=pd.Categorical(np.arange(N, dtype=np.uint8)))
+    who = tabular().fit(X).sample(50, n_steps=2)["who"]
+    assert sorted(who) == list(range(N, N + 50))

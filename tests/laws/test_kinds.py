@@ -48,6 +48,10 @@ WORDS = [code if code is None else ["low", "mid", "high"][code] for code in CODE
 TABLES = {
     "intervals": categorical(pd.IntervalIndex.from_breaks([0, 18, 65, 90]), True),
     "real intervals": categorical(pd.IntervalIndex.from_breaks([0, 0.5, 1, 2])),
+    "intervals of dates": categorical(
+        pd.IntervalIndex.from_breaks(DAYS[[0, 50, 100, 110]].tz_localize("CET"))
+    ),
+    "long levels": categorical([2**60, 2**60 + 1, 2**60 + 2]),
     "date levels": categorical([datetime.date(2024, month, 1) for month in (3, 1, 2)]),
     "zoned levels": categorical(DAYS[[0, 100, 110]].tz_localize("CET")),
     "decimal levels": categorical([Decimal("0.50"), Decimal("1.5"), Decimal(2)]),
@@ -137,7 +141,13 @@ def test_a_step_from_a_frame_of_numbers_keeps_its_index_and_dtypes():
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S.%f+02:00"],
+    [
+        "%Y-%m-%d",
+        "%Y-%m-%d %H:%M",
+        "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%dT%H:%M:%S.%f+02:00",
+        "%Y%m%dT%H%M%S",
+    ],
 )
 @pytest.mark.parametrize(
     "convert", [lambda X: X, pl.from_pandas, lambda X: X.to_numpy()]
@@ -176,3 +186,77 @@ def test_values_one_float_apart(name, seed):
     drawn = drawn[0] if type(drawn) is tuple else drawn
     assert ((X.min() <= drawn) & (drawn <= X.max())).all(axis=None)
     assert drawn["id"].between(X["id"].min(), X["id"].max()).all()
+
+
+@pytest.mark.parametrize("form", ["2024W0{}", "20240101-0{}"])
+def test_a_code_that_looks_like_a_date_comes_back_as_it_was(form):
+    X = pandas([form.format(step % 3 + 1) for step in STEPS])
+    drawn = tabular().fit(X).sample(50, n_steps=2, random_state=0)
+    assert set(drawn["c"]) == set(X["c"])
+
+
+def test_an_interval_is_its_level_outside_a_categorical_too():
+    X = TABLES["intervals"]
+    model = tabular().fit(X)
+    assert_array_equal(model.encode(X.astype({"c": object})), model.encode(X))
+    adult = pd.Interval(18, 65)
+    assert cells(model.sample(2, given={"c": adult}, n_steps=2)) == [adult] * 2
+
+
+@pytest.mark.parametrize(
+    ("table", "small"), [(pandas, "UInt8"), (polars, pl.UInt8), (arrow, pa.uint8())]
+)
+def test_a_batch_keeps_its_dtype_unless_that_cannot_hold_the_imputation(table, small):
+    batch = table(gapped(step % 3 for step in STEPS), small)
+    large = tabular().fit(pandas([1000 + step for step in STEPS])).impute(batch)
+    assert 1000 <= cells(large)[0] < 1000 + N
+    assert cells(large)[1:] == cells(batch)[1:]
+    digits = tabular().fit(pandas([str(step % 3) for step in STEPS])).impute(batch)
+    assert kind(digits) == kind(batch)
+    assert cells(digits)[0] in (0, 1, 2)
+
+
+@pytest.mark.parametrize("name", ["tabular", "regressor", "gaussian"])
+def test_a_stream_of_whole_numbers_may_go_on_with_fractions(name):
+    model = clone(EVERYONE[name]).partial_fit(pandas(STEPS, "uint8"), STEPS)
+    model.partial_fit(pandas(gapped(100.25 * step for step in STEPS)), STEPS)
+    drawn = model.sample(300, n_steps=2, random_state=0)
+    drawn = (drawn[0] if type(drawn) is tuple else drawn)["c"].dropna()
+    assert drawn.max() > 255
+    assert (drawn % 1).any()
+
+
+def test_a_stream_of_flags_may_go_on_with_missing_ones():
+    model = tabular().partial_fit(pandas([True, False] * (N // 2)))
+    model.partial_fit(pandas([True, None] * (N // 2)))
+    assert set(model.sample(99, n_steps=2, random_state=0)["c"]) == {True, False, None}
+
+
+def test_a_stream_keeps_the_categories_that_a_later_batch_lacks():
+    X = TABLES["intervals"]
+    later = X[X["c"].cat.codes == 1]
+    later = later.assign(c=later["c"].cat.remove_unused_categories())
+    model = tabular().partial_fit(X).partial_fit(later)
+    assert kind(model.sample(50, n_steps=2, random_state=0)) == kind(X)
+
+
+def test_drawn_strings_can_be_read_again():
+    X = np.array([["low", "high"] * (N // 2), STEPS]).T
+    model = tabular().fit(X)
+    drawn = model.sample(20, n_steps=2, random_state=0)
+    assert drawn.dtype.kind == "U"
+    assert set(drawn[:, 1]) <= set(X[:, 1])
+    assert np.isfinite(model.score_samples(drawn)).all()
+
+
+def test_an_array_of_dates_is_imputed_beside_its_indicator():
+    X = np.array(gapped(DAYS.date), "M8[D]")[:, None]
+    filled = RBMImputer(tabular(), max_iter=1, add_indicator=True).fit_transform(X)
+    assert filled[1:, 0].tolist() == DAYS.date[1:].tolist()
+    assert filled[:2, 1].tolist() == [True, False]
+
+
+def test_the_last_moment_of_the_calendar_can_be_given():
+    X = polars([*DAYS.to_pydatetime()[1:], datetime.datetime.max], pl.Datetime)
+    drawn = tabular().fit(X).sample(given={"c": datetime.datetime.max}, n_steps=2)
+    assert cells(drawn) == [datetime.datetime.max]

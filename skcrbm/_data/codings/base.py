@@ -1,7 +1,7 @@
 """What a coding of one column provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
+from ..binning import resolution, rounded
 from ..column import Column
 
 #: For every row, a unit and its value.
@@ -65,7 +66,8 @@ class Coding(ABC):
     def layout(self) -> Layout: ...
 
     @abstractmethod
-    def encode(self, column: Column) -> list[Entries]: ...
+    def encode(self, column: Column) -> list[Entries]:
+        """The units that each row turns on. The coding must not be empty."""
 
     @abstractmethod
     def decode(self, units: Array, rng: Generator | None) -> Array:
@@ -103,15 +105,43 @@ class Coding(ABC):
         """Weights for these units that act as those for the ``old`` ones did."""
         return np.vstack([weights, old.mean @ weights])[self.sources(old)]
 
-    def observed(self, column: Column) -> Array:
-        """The numbers that a column has, sorted."""
-        return np.sort(column.require(self.content).numbers[~column.missing])
 
-    def with_missing(self, values: Array, units: Array) -> Array:
-        """``values``, but NaN where absence is more likely than not."""
-        return (
-            np.where(units[:, -1] > 0.5, np.nan, values) if self.n_missing else values
-        )
+@dataclass(frozen=True)
+class NumericCoding(Coding):
+    """For numbers, dates and times. All its values were multiples of ``step``."""
+
+    step: float = np.inf
+
+    def updated(self, column: Column, rules: Rules) -> Coding:
+        values = np.sort(self.numbers(column)[~column.missing])
+        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
+        if not len(values):
+            return counted
+        step = min(self.step, resolution(values, self.content))
+        return replace(counted, step=step).with_values(values, rules)
+
+    @abstractmethod
+    def with_values(self, values: Array, rules: Rules) -> Coding:
+        """With these sorted values counted in."""
+
+    def numbers(self, column: Column) -> Array:
+        return column.require(self.content).numbers
+
+    def valid(self, values: Array, low: float, high: float, units: Array) -> Array:
+        """Rounded to the step and in the range; NaN where absence is more likely."""
+        values = np.clip(rounded(values, self.step), low, high)
+        return np.where((units[:, -1] > 0.5) & (self.n_missing > 0), np.nan, values)
+
+    def labels(self, values: Array) -> list[str]:
+        """Suffixes for states at these values, as short as keeps them apart."""
+        for digits in range(4, 18):
+            labels = [f"{value:.{digits}g}" for value in values.tolist()]
+            if len(set(labels)) == len(labels) and not any("e+" in n for n in labels):
+                break
+        if self.content == "datetime":
+            moments = np.round(values * 1e6).astype(np.int64).astype("M8[us]")
+            labels = np.datetime_as_string(moments, "auto").tolist()
+        return [f"~{label}" for label in labels]
 
 
 class ExactCoding(Coding):
@@ -141,15 +171,3 @@ class ExactCoding(Coding):
 
         With it comes the state by which the value is to be compared with its row.
         """
-
-
-def number_labels(values: Array, content: str) -> list[str]:
-    """Labels for some numbers, as short as keeps them apart."""
-    for digits in range(4, 18):
-        labels = [f"{value:.{digits}g}" for value in values.tolist()]
-        if len(set(labels)) == len(labels) and not any("e+" in n for n in labels):
-            break
-    if content != "datetime":
-        return labels
-    moments = np.round(values * 1e6).astype(np.int64).astype("M8[us]")
-    return np.datetime_as_string(moments, "auto").tolist()

@@ -10,17 +10,10 @@ from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..._units.one_of_k import draw_state
-from ..binning import (
-    FEWEST_ROWS,
-    MOST_BINS,
-    overfull,
-    quantile_knots,
-    resolution,
-    rounded,
-)
+from ..binning import FEWEST_ROWS, MOST_BINS, overfull, quantile_knots
 from ..column import Column
 from ..compression import compress, expand, learn_map
-from .base import Coding, Entries, Rules, number_labels
+from .base import Coding, Entries, NumericCoding, Rules
 
 # In robust deviations: the linear term levels off towards this, as in RealMLP.
 _SOFT_LIMIT = 3
@@ -29,7 +22,7 @@ _JUMP_SCALE = 2.0
 
 
 @dataclass(frozen=True)
-class Binned(Coding):
+class Binned(NumericCoding):
     """``sides`` has, for each knot, its share of the values below, at and above it.
 
     ``jumps`` are the knots just after which the target jumps.
@@ -38,13 +31,8 @@ class Binned(Coding):
     knots: Array = field(default_factory=lambda: np.empty(0))
     sides: Array = field(default_factory=lambda: np.empty((0, 3)))
     jumps: Array = field(default_factory=lambda: np.empty(0))
-    step: float = np.inf
 
-    def updated(self, column: Column, rules: Rules) -> "Binned":
-        values = self.observed(column)
-        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
-        if not len(values):
-            return counted
+    def with_values(self, values: Array, rules: Rules) -> "Binned":
         knots = np.union1d(self.knots, self._new_knots(values, rules.n_bins))
         knots = np.union1d(knots, rules.jumps)
         sides = np.zeros((len(knots), 3))
@@ -53,13 +41,8 @@ class Binned(Coding):
         shared = share > 0
         np.add.at(sides, (below, 1 + shared), 1 - share)
         np.add.at(sides, (below + shared, 0 * below), share)
-        return replace(
-            counted,
-            knots=knots,
-            sides=sides,
-            jumps=np.union1d(self.jumps, rules.jumps[:, 0]),
-            step=min(self.step, resolution(values, self.content)),
-        )
+        jumps = np.union1d(self.jumps, rules.jumps[:, 0])
+        return replace(self, knots=knots, sides=sides, jumps=jumps)
 
     @property
     def present_counts(self) -> Array:
@@ -69,7 +52,7 @@ class Binned(Coding):
         return [(knot,) for knot in self.knots.tolist()]
 
     def suffixes(self) -> list[str]:
-        return [f"~{label}" for label in number_labels(self.knots, self.content)]
+        return self.labels(self.knots)
 
     def layout(self) -> Layout:
         ramp = ramp_scale(len(self.knots))
@@ -78,24 +61,18 @@ class Binned(Coding):
         return Layout.of_knots(line, ramps, self.n_missing > 0)
 
     def encode(self, column: Column) -> list[Entries]:
-        if self.is_empty:
-            return [(np.zeros(len(column), np.intp), np.ones(len(column)))]
-        numbers = column.require(self.content).numbers
-        values = np.where(column.missing, self.knots[0], numbers)
+        values = np.where(column.missing, self.knots[0], self.numbers(column))
         below, share = _between(values, self.knots)
         first = np.where(column.missing, self.missing_unit, below)
         return [(first, 1 - share), (below + 1, share)]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        if self.is_empty:
-            return np.full(len(units), np.nan)
         probabilities = units[:, : len(self.knots)]
         if rng is None:
             values = typical_values(probabilities, self.knots, self.present_counts)
         else:
             values = self._drawn_near(probabilities.argmax(axis=1), rng)
-        values = np.clip(rounded(values, self.step), self.knots[0], self.knots[-1])
-        return self.with_missing(values, units)
+        return self.valid(values, self.knots[0], self.knots[-1], units)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         rows = super().inherited(old, weights)

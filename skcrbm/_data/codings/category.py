@@ -1,8 +1,9 @@
 """A category: one state for each level that recurs, and a pool for the other values."""
 
 import math
+import reprlib
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +15,7 @@ from ..._models.distribution import STRAY
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..binning import MOST_STATES
-from ..cells import number_in, plain_interval, read_iso, seconds_of
+from ..cells import iso_seconds, number_in, plain_interval
 from ..column import Column
 from .base import MEAN, ExactCoding, Rules
 
@@ -22,7 +23,7 @@ from .base import MEAN, ExactCoding, Rules
 WIDE = 256
 #: Fewer values than this cannot show that a column holds identifiers.
 FEW_VALUES = 100
-#: Decoded in place of an identifier, until ``with_made_up_values`` gives it a value.
+#: Decoded in place of an identifier, until ``make_up_values`` gives it a value.
 MADE_UP = object()
 _POOL = "pool"
 
@@ -48,23 +49,17 @@ class Category(ExactCoding):
     def updated(self, column: Column, rules: Rules) -> "Category":
         codes, values = self._matched(column)
         found = np.bincount(codes + 1, rules.row_counts, len(values) + 1).astype(int)
-        counts = Counter(
-            dict(zip(self.values, self.counts + self.rare_counts, strict=True))
-        )
+        earlier = zip(self.values, self.counts + self.rare_counts, strict=True)
+        counts = Counter(dict(earlier))
         for value, count in zip(values, found[1:].tolist(), strict=True):
             counts[value] += count
-        counts = +counts
+        counts = +counts  # This drops the values that no row has.
         n_rows = sum(self.counts) + self.n_pooled + int(found[1:].sum())
         levels = self._kept_levels(counts, n_rows, streaming=rules.streaming)
         n_pooled = n_rows - sum(counts[level] for level in levels)
-        if (
-            2 * n_pooled > n_rows
-            and 2 * self.n_pooled <= sum(self.counts) + self.n_pooled
-        ):
-            _warn_of_pooling(column, counts.keys() - set(levels), n_pooled / n_rows)
-        rare = sorted(
-            counts.keys() - set(levels), key=lambda v: (-counts[v], sort_key(v))
-        )
+        rare = sorted(counts.keys() - levels, key=lambda v: (-counts[v], sort_key(v)))
+        if 2 * n_pooled > n_rows and self.n_pooled <= sum(self.counts):
+            _warn_of_pooling(column, rare, n_pooled / n_rows, rules.streaming)
         # Values that mostly occur once may identify people.
         if not rules.whole_table or len(rare) > len(levels):
             rare = []
@@ -99,12 +94,7 @@ class Category(ExactCoding):
         return [(level,) for level in self.levels] + [_POOL] * self.has_pool
 
     def suffixes(self) -> list[str]:
-        levels: Any = [
-            int(level) if type(level) is float and level.is_integer() else level
-            for level in self.levels
-        ]
-        if self.content == "datetime":
-            levels = np.datetime_as_string(np.array(levels).astype("M8[s]"), "auto")
+        levels = [_label(level, self.content) for level in self.levels]
         return [f"={level}" for level in levels] + [" rare"] * self.has_pool
 
     def layout(self) -> Layout:
@@ -132,8 +122,9 @@ class Category(ExactCoding):
         known = set(self.values)
         unknown = np.array([value not in known for value in values] + [False])[codes]
         if 2 * unknown.sum() > (codes >= 0).sum():
-            shown = _show(column, [values[code] for code in np.unique(codes[unknown])])
-            examples = _show(replace(column, content=self.content), self.levels)
+            strays = [values[code] for code in np.unique(codes[unknown])]
+            shown = _examples(strays, column.content)
+            examples = _examples(self.levels, self.content)
             warnings.warn(
                 f"{column.where} mostly has values that fit did not learn, such as "
                 f"{shown}, which count as the column's mean. Its levels include "
@@ -157,16 +148,16 @@ class Category(ExactCoding):
             values[pooled] = np.array(choices, object)[chosen]
         return values
 
-    def with_made_up_values(self, values: Array) -> Array:
-        """Decoded values, with a new and distinct one for each identifier."""
+    def make_up_values(self, values: Array) -> None:
+        """Give each identifier among decoded values a new and distinct one."""
         places = np.flatnonzero([value is MADE_UP for value in values])
         numbers = np.arange(len(places), dtype=object)
         if self.content == "text":
             values[places] = [f"made-up-{number + 1}" for number in numbers]
         else:
             step = 86_400 if self.content == "datetime" else 1
-            values[places] = self.first_unused + step * (numbers + (step > 1))
-        return values
+            last_used = self.first_unused - 1
+            values[places] = last_used + step * (numbers + 1)
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_levels = len(self.levels)
@@ -199,12 +190,16 @@ class Category(ExactCoding):
     def _kept_levels(
         self, counts: Counter[Any], n_rows: int, *, streaming: bool
     ) -> list[Any]:
-        """Those that recur; none of a column whose rows would mostly be pooled."""
-        recurring = [value for value in counts if counts[value] > 1]
-        mostly_recurs = 2 * sum(counts[value] for value in recurring) >= n_rows
-        candidates = recurring
-        if streaming and (mostly_recurs or n_rows < FEW_VALUES):
-            candidates = list(counts)  # They may recur in a later batch.
+        """Those that recur; none of a column whose rows would mostly be pooled.
+
+        A stream also keeps the values that have occurred once, since they may recur
+        in a later batch: the first 99, and later no more than it has recurring ones.
+        """
+        candidates = [value for value in counts if counts[value] > 1]
+        n_single = len(counts) - len(candidates)
+        may_identify = n_single + self.n_pooled >= FEW_VALUES
+        if streaming and (n_single <= len(candidates) or not may_identify):
+            candidates = list(counts)
         known = set(self.levels)
         candidates.sort(key=lambda v: (v not in known, -counts[v], sort_key(v)))
         levels = candidates[:MOST_STATES]
@@ -223,18 +218,18 @@ class Category(ExactCoding):
         if not known or known.issuperset(values):
             return codes, values
         texts = [level for level in known if isinstance(level, str | bytes)]
-        from_text = (
-            _read_seconds if "datetime" in (self.content, column.content) else number_in
-        )
+        has_dates = "datetime" in (self.content, column.content)
+        from_text = iso_seconds if has_dates else number_in
+        from_number = float if has_dates else number_in
         by_text = _only_ones(texts, _plain_text)
         texts_by_number = _only_ones(texts, from_text)
-        numbers = _only_ones(known.difference(texts), number_in)
+        numbers = _only_ones(known.difference(texts), from_number)
 
         def level_of(value: Any) -> Any:
             if value in known:
                 return value
             if not isinstance(value, str | bytes):
-                return texts_by_number.get(number_in(value), value)
+                return texts_by_number.get(from_number(value), value)
             as_number = numbers.get(from_text(value), value) if numbers else value
             return by_text.get(_plain_text(value), as_number)
 
@@ -243,13 +238,10 @@ class Category(ExactCoding):
 
 def _only_ones(levels: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, Any]:
     """The level with each key, where exactly one has it."""
-    keyed = [(key(level), level) for level in levels]
-    counts = Counter(found for found, _ in keyed)
-    return {
-        found: level
-        for found, level in keyed
-        if counts[found] == 1 and found is not None
-    }
+    found: dict[Any, list[Any]] = defaultdict(list)
+    for level in levels:
+        found[key(level)].append(level)
+    return {k: same[0] for k, same in found.items() if len(same) == 1 and k is not None}
 
 
 def _plain_text(value: str | bytes) -> str:
@@ -257,32 +249,33 @@ def _plain_text(value: str | bytes) -> str:
     return plain_interval(text.strip().casefold())
 
 
-def _read_seconds(text: Any) -> Any:
-    moment = read_iso(text)
-    return moment and number_in(seconds_of(moment))
-
-
 def sort_key(level: Any) -> tuple[int, Any]:
     """Numbers come first, then text, then bytes."""
     return 2 * isinstance(level, bytes) + isinstance(level, str), level
 
 
-def _show(column: Column, values: Iterable[Any]) -> str:
-    return ", ".join(map(column.show, list(values)[:3]))
+def _label(level: Any, content: str) -> Any:
+    """A level as the user would write it: a date, or a whole number without its .0."""
+    if content == "datetime" and not isinstance(level, str | bytes):
+        return str(np.datetime_as_string(np.datetime64(int(level), "s"), "auto"))
+    return int(level) if type(level) is float and level.is_integer() else level
 
 
-def _warn_of_pooling(column: Column, pooled: Iterable[Any], share: float) -> None:
-    # Among numbers or dates, the cells that are neither are the cause.
-    values = sorted(
-        pooled,
-        key=lambda v: (
-            number_in(v) is not None or read_iso(v) is not None,
-            sort_key(v),
-        ),
-    )
+def _examples(values: list[Any], content: str) -> str:
+    shown = [_label(v, content) if content == "datetime" else v for v in values[:3]]
+    return ", ".join(map(reprlib.repr, shown))
+
+
+def _warn_of_pooling(
+    column: Column, pooled: list[Any], share: float, streaming: bool
+) -> None:
+    # Among numbers or dates, the values that are neither are the cause.
+    strays = [v for v in pooled if number_in(v) is None and iso_seconds(v) is None]
+    shown = _examples(strays or pooled, column.content)
+    until = " until they recur" if streaming else ""
     warnings.warn(
         f"{column.where} is ignored, since {share:.0%} of its values are too rare to "
-        f"learn from, such as {_show(column, values)}. If it holds numbers or dates, "
+        f"learn from{until}, such as {shown}. If it holds numbers or dates, "
         "convert it, as with pandas.to_numeric or pandas.to_datetime. If it holds "
         "several columns, read the file with its own separator. Drop identifiers, and "
         "encode free text first.",

@@ -1,8 +1,6 @@
 """A number in a model of a whole table: each value belongs to one bin alone."""
 
-import math
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,9 +10,9 @@ from ..._kernels.random import Generator
 from ..._models.distribution import STRAY
 from ..._models.layout import Layout
 from ..._typing import Array
-from ..binning import FEWEST_ROWS, Bins, learn_bins, resolution, rounded
+from ..binning import FEWEST_ROWS, Bins, learn_bins
 from ..column import Column
-from .base import Coding, ExactCoding, Rules, number_labels
+from .base import Coding, ExactCoding, NumericCoding, Rules
 from .binned import interpolated, linear_term, ramp_scale, typical_values
 
 # In deviations of a normal column: its bins are of one width out to here.
@@ -22,31 +20,13 @@ _EVEN_REACH = 2.0
 
 
 @dataclass(frozen=True)
-class Intervals(ExactCoding):
-    """Its fields are those of ``Bins``, and the ``step`` of the column's values.
+class Intervals(Bins, NumericCoding, ExactCoding):
+    """Draws follow each bin's sketch. Scores take its values to be evenly spread."""
 
-    Draws follow the sketch. Scores take a bin's values to be evenly spread.
-    """
-
-    cuts: Array = field(default_factory=lambda: np.empty(0))
-    at_gap: Array = field(default_factory=lambda: np.empty(0, bool))
-    counts: Array = field(default_factory=lambda: np.empty(0))
-    sketch: Array = field(default_factory=lambda: np.empty((0, 2)))
-    step: float = np.inf
-
-    @cached_property
-    def bins(self) -> Bins:
-        return Bins(self.cuts, self.at_gap, self.counts, self.sketch)
-
-    def updated(self, column: Column, rules: Rules) -> "Intervals":
-        values = self.observed(column)
-        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
-        if not len(values):
-            return counted
-        step = min(self.step, resolution(values, self.content))
-        earlier = None if self.is_empty else self.bins
-        bins = learn_bins(values, rules.n_bins, _EVEN_REACH, earlier, step)
-        return replace(counted, step=step, **vars(bins))
+    def with_values(self, values: Array, rules: Rules) -> "Intervals":
+        earlier = None if self.is_empty else self
+        bins = learn_bins(values, rules.n_bins, _EVEN_REACH, earlier, self.step)
+        return replace(self, **vars(bins))
 
     @property
     def present_counts(self) -> Array:
@@ -61,7 +41,7 @@ class Intervals(ExactCoding):
         return list(pairwise([-np.inf, *self.cuts, np.inf]))[: len(self.counts)]
 
     def suffixes(self) -> list[str]:
-        return [f"~{label}" for label in number_labels(self.means, self.content)]
+        return self.labels(self.means)
 
     def layout(self) -> Layout:
         ramps = np.full(len(self.cuts), ramp_scale(len(self.counts)))
@@ -69,49 +49,40 @@ class Intervals(ExactCoding):
         return Layout.of_knots(line, ramps, self.n_missing > 0)
 
     def units_of(self, column: Column) -> Array:
-        if self.is_empty:
-            return np.zeros(len(column), np.intp)
-        bins = self.bins.of(column.require(self.content).numbers)
+        bins = self.of(self.numbers(column))
         return np.where(column.missing, self.missing_unit, bins)
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        if self.is_empty:
-            return np.full(len(units), np.nan)
         probabilities = units[:, : len(self.counts)]
         likeliest = probabilities.argmax(axis=1)
         if rng is not None:
-            values = self.bins.quantiles(likeliest, rng.uniform(np.empty(len(units))))
-        elif len(self.counts) == 2 and self.bins.atoms.all():  # A flag has no middle.
+            values = self.quantiles(likeliest, rng.uniform(np.empty(len(units))))
+        elif len(self.counts) == 2 and self.atoms.all():  # A flag has no middle.
             values = self.means[likeliest]
         else:
             counts = self.counts if self.at_gap.any() else None
             values = typical_values(probabilities, self.means, counts)
-        values = np.clip(rounded(values, self.step), *self._range)
-        return self.with_missing(values, units)
+        return self.valid(values, *self._range, units)
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_bins = len(self.counts)
         return self.means.tolist(), np.arange(n_bins), np.ones(n_bins)
 
     def possible(self, column: Column) -> list[Any]:
-        if self.is_empty:
-            return [None] * len(column)
-        values = column.require(self.content).numbers
+        values = self.numbers(column)
         return np.where(self._is_possible(values), values, np.array(None)).tolist()
 
     def log_share(self, column: Column) -> Array:
         """A probability for a recurring value or a whole number, and else a density."""
-        if self.is_empty:
-            return np.where(column.missing, 0, math.log(STRAY))
-        values = column.require(self.content).numbers
-        bins = self.bins.of(values)
-        starts, stops = self.bins.supports()
+        values = self.numbers(column)
+        bins = self.of(values)
+        starts, stops = self.supports()
         beyond = np.maximum(np.maximum(starts[bins] - values, values - stops[bins]), 0)
         sizes = stops - starts
         if self.step >= 1:
             stops[-1] += self.step
             sizes = np.ceil(stops / self.step) - np.ceil(starts / self.step)
-        alone = self.bins.atoms & (self.bins.atoms.all() or self.step < 1)
+        alone = self.atoms & (self.atoms.all() or self.step < 1)
         inside = -np.log(np.where(alone | (sizes == 0), 1, sizes))[bins]
         width = self._width(*self._range)
         outside = np.log(STRAY / width) - 2 * np.log1p(beyond / width)
@@ -124,34 +95,29 @@ class Intervals(ExactCoding):
         A wide gap counts less the more training rows lie beyond it. The few rows of a
         far bin teach nothing, so they are compared by the nearest bin that has more.
         """
-        if self.is_empty:
-            return np.where(column.missing, 0, -math.log(STRAY)), self.units_of(column)
-        values = column.require(self.content).numbers
+        values = self.numbers(column)
         n_below = self.counts.cumsum()[:-1]
         n_above = self.counts.sum() - n_below
         upper = self.at_gap & (n_above <= n_below)
-        first = np.flatnonzero(
-            np.append(True, self.at_gap & ~upper & (n_below < FEWEST_ROWS))
-        )[-1]
+        sparse_below = self.at_gap & ~upper & (n_below < FEWEST_ROWS)
+        first = np.flatnonzero(np.append(True, sparse_below))[-1]
         last = np.append(upper & (n_above < FEWEST_ROWS), True).argmax()
         low, high = self._range
         distance = np.maximum(np.maximum(low - values, values - high), 0)
         for cut in np.flatnonzero(self.at_gap):
-            start, stop = self.sketch[cut, -1], self.sketch[cut + 1, 0]
+            start = self.sketch[cut, -1]
+            stop = self.sketch[cut + 1, 0]
             crossed = np.abs(values.clip(start, stop) - (start if upper[cut] else stop))
             distance += crossed / min(n_below[cut], n_above[cut])
         width = self._width(self.sketch[first, 0], self.sketch[last, -1])
         nats = np.where(column.missing, 0, 3 * np.log1p(10 * distance / width))
-        states = self.bins.of(values).clip(first, last)
+        states = self.of(values).clip(first, last)
         return nats, np.where(column.missing, self.missing_unit, states)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         rows = super().inherited(old, weights)
-        if (
-            isinstance(old, Intervals)
-            and not old.is_empty
-            and self.states() != old.states()
-        ):
+        has_moved = self.states() != old.states()
+        if isinstance(old, Intervals) and not old.is_empty and has_moved:
             rows[: len(self.counts)] = interpolated(self.means, old.means, weights)
         return rows
 
@@ -168,8 +134,8 @@ class Intervals(ExactCoding):
         possible = (low <= values) & (values <= high)
         if self.step >= 1:
             possible &= values % 1 == 0
-            if not self.bins.atoms.all():
+            if not self.atoms.all():
                 return possible
-        bins = self.bins.of(values)
+        bins = self.of(values)
         is_atom = np.isclose(values, self.sketch[bins, 0], 1e-6, 0)
-        return possible & (is_atom | ~self.bins.atoms[bins])
+        return possible & (is_atom | ~self.atoms[bins])

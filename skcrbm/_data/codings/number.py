@@ -8,13 +8,12 @@ import numpy as np
 from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
-from ..binning import resolution, rounded
 from ..column import Column
-from .base import Coding, Entries, Rules
+from .base import Coding, Entries, NumericCoding, Rules
 
 
 @dataclass(frozen=True)
-class Number(Coding):
+class Number(NumericCoding):
     """A missing value stands at ``fill``; if that is NaN, the model infers it.
 
     In a binned table, a ``two_valued`` column gets a Bernoulli unit, filled with its
@@ -26,21 +25,15 @@ class Number(Coding):
     fill: float = np.nan
     low: float = np.inf
     high: float = -np.inf
-    step: float = np.inf
 
-    def updated(self, column: Column, rules: Rules) -> "Number":
-        values = self.observed(column)
-        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
-        if not len(values):
-            return counted
+    def with_values(self, values: Array, rules: Rules) -> "Number":
         starts_filling = self.two_valued and self.is_empty
         return replace(
-            counted,
+            self,
             count=self.count + len(values),
             fill=float(values.mean()) if starts_filling else self.fill,
             low=min(self.low, float(values[0])),
             high=max(self.high, float(values[-1])),
-            step=min(self.step, resolution(values, self.content)),
         )
 
     @property
@@ -59,17 +52,11 @@ class Number(Coding):
 
     def encode(self, column: Column) -> list[Entries]:
         units = np.zeros(len(column), np.intp)
-        if self.is_empty:
-            return [(units + 1, np.ones(len(column)))]
-        numbers = column.require(self.content).numbers
-        values = np.where(column.missing, self.fill, numbers)
+        values = np.where(column.missing, self.fill, self.numbers(column))
         return [(units, values), (units + 1, column.missing)][: self.n_units]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        if self.is_empty:
-            return np.full(len(units), np.nan)
-        values = np.clip(rounded(units[:, 0], self.step), self.low, self.high)
-        return self.with_missing(values, units)
+        return self.valid(units[:, 0], self.low, self.high, units)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         return np.vstack([weights, np.zeros_like(weights[0])])[self.sources(old)]

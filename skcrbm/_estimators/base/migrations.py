@@ -1,9 +1,15 @@
 """From the attributes of each earlier stored format to those of the next."""
 
+import io
+import re
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from ..._data.cells import CellType, cell_type, content_and_value, iso_seconds
+from ..._data.codings.category import FEW_VALUES
 from ..._kernels.random import Generator
 
 
@@ -65,6 +71,11 @@ def _reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:
         _column_from_format_2(column, reader["infers"]) for column in reader["columns"]
     ]
     schema = reader["schema"]
+    for j, cell in enumerate(schema["cells"] if schema and columns else []):
+        if cell == "Period":
+            columns[j] = _with_periods_as_dates(columns[j])
+    if schema and columns and schema["library"] == "polars" and find_spec("polars"):
+        schema = schema | {"dtypes": _without_identifiers(schema["dtypes"], columns)}
     return reader | {
         "choice": ("auto" if isinstance(listed, str) else listed, n_bins),
         "maps": {},
@@ -84,19 +95,38 @@ def _column_from_format_2(column: dict[str, Any], whole_table: bool) -> dict[str
         return column
     numbers = [value for value in column["rare"] if not isinstance(value, str | bytes)]
     column = column | {"first_unused": int(max(numbers, default=-1)) + 1}
-    mostly_once = 2 * column["rare_counts"].count(1) > len(
-        column["levels"] + column["rare"]
-    )
-    identifies = mostly_once and column["n_pooled"] > sum(column["counts"])
-    if identifies or not whole_table:
+    n_values = len(column["levels"]) + len(column["rare"])
+    mostly_once = 2 * column["rare_counts"].count(1) > n_values
+    if mostly_once or not whole_table:
         return column | {"rare": [], "rare_counts": []}
     return column
+
+
+def _without_identifiers(file: bytes, columns: list[dict[str, Any]]) -> bytes:
+    """The dtypes of a polars frame, with text in place of each Enum of identifiers."""
+    polars = import_module("polars")
+    frame = polars.read_ipc(io.BytesIO(file))
+    for series, column in zip(frame, columns, strict=True):
+        if series.dtype == polars.Enum and column["n_pooled"] > sum(column["counts"]):
+            frame = frame.cast({series.name: polars.String})
+    return bytes(frame.write_ipc(None).getvalue())
+
+
+def _with_periods_as_dates(column: dict[str, Any]) -> dict[str, Any]:
+    """The levels of a categorical of pandas' periods were their text."""
+    levels = list(map(_period_seconds, column["levels"]))
+    rare = list(map(_period_seconds, column["rare"]))
+    return column | {"content": "datetime", "levels": levels, "rare": rare}
+
+
+def _period_seconds(text: str) -> float:
+    return float(content_and_value(import_module("pandas").Period(text))[1])
 
 
 def _type_from_format_2(
     schema: dict[str, Any], place: int, column: dict[str, Any]
 ) -> dict[str, Any]:
-    cell = schema["cells"][place] or "unknown"
+    cell: CellType = schema["cells"][place] or "unknown", None
     dtype: Any = schema["dtypes"], place
     categories = None
     ordered = False
@@ -105,20 +135,37 @@ def _type_from_format_2(
         dtype = (name, 0) if isinstance(name, bytes) else name
         if name == "category":
             dtype = None
-            # Other categories were stored as their text, which matched no level.
-            plain = cell in ("str", "bytes", "bool", "int", "float", "Interval")
-            categories = categories if plain and categories else []
-        if categories and column.get("n_pooled") and not column["rare"]:
-            levels = set(column["levels"])
-            categories = [category for category in categories if category in levels]
+            cell, categories = _categories_from_format_2(cell[0], categories or [])
+    if categories and "levels" in column:
+        held = {*column["levels"], *column["rare"]}
+        many_unused = len(categories) - len(held) > max(len(held), FEW_VALUES)
+        if many_unused or (column["n_pooled"] and not column["rare"]):
+            categories = [category for category in categories if category in held]
     return {
         "library": schema["library"],
         "name": schema["names"][place],
         "dtype": dtype,
-        "cell": (cell, None),
+        "cell": cell,
         "categories": categories,
         "ordered": ordered,
     }
+
+
+def _categories_from_format_2(name: str, old: list[Any]) -> tuple[CellType, list[Any]]:
+    """Their cell type and plain values. All but built-in types were stored as text."""
+    if name in ("str", "bytes", "bool", "int", "float"):
+        return cell_type(old), old
+    if name == "Period":
+        frequency = import_module("pandas").Period(old[0]).freqstr
+        return (name, frequency), list(map(_period_seconds, old))
+    if name != "Interval":
+        seconds = [iso_seconds(text) for text in old if name == "date"]
+        return (name, None), old if name == "Decimal" else seconds
+    text = "".join(old)
+    if re.search(r"\d-\d|:", text):
+        zone = "UTC" if re.search(r":\d\d[+-]", text) else None
+        return (name, ("Timedelta" if "days" in text else "Timestamp", zone)), old
+    return (name, ("float" if re.search("[.e]|inf", text) else "int", None)), old
 
 
 #: The first takes format 1 to format 2, and so on.
