@@ -124,7 +124,7 @@ def quantile_knots(values: Array, n_bins: int) -> Array:
 
 
 def wide_gaps(values: Array, n_bins: int) -> Array:
-    """The places in sorted values that follow a wide gap; few next to ``n_bins``.
+    """Indices of sorted values that follow a wide gap; about n_bins / 4 at most.
 
     A bin that spanned one would take a rare group for the ordinary values. Each side
     of a gap is searched again, on its own scale.
@@ -147,19 +147,19 @@ def wide_gaps(values: Array, n_bins: int) -> Array:
 
 
 def overfull(bins: Array, n_bins: int, n_values: int) -> Array:
-    """Which bins get far more than their share of a stream's next ``n_values``."""
+    """Which bins get four times their share of a stream's next ``n_values``."""
     limit = FEWEST_ROWS * max(n_values / max(n_bins, 2 * FEWEST_ROWS), FEWEST_ROWS)
     return np.bincount(bins, minlength=n_bins) >= limit
 
 
 def auto_knots(n_rows: float, n_columns: int) -> int:
-    """As many bins as the rows can fill, and fewer with hundreds of columns."""
+    """One bin for 32 rows, from 8 to 32 bins; fewer with hundreds of columns."""
     by_rows = max(n_rows / MOST_BINS, 2 * FEWEST_BINS)
     return int(max(min(by_rows, _MOST_BINS_IN_ALL / n_columns, MOST_BINS), FEWEST_BINS))
 
 
 def auto_intervals(n_rows: float) -> int:
-    """Fewer for a whole table, whose model must relate every bin to the others."""
+    """Half the root of the rows: a model of a table relates each bin to all others."""
     return round(min(max(math.sqrt(n_rows) / 2, FEWEST_BINS), MOST_BINS))
 
 
@@ -210,6 +210,7 @@ def _sketch(values: Array) -> Array:
 
 
 def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:
+    """Whether a stream's next values can be counted in without moving any cut."""
     own = bins.of(values)
     starts, stops = bins.supports()
     width = np.ptp(bins.sketch) / n_bins
@@ -222,7 +223,7 @@ def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:
 
 
 def _pooled(bins: Bins, values: Array, step: float) -> Array:
-    """Sorted values that stand for the earlier ones, which are gone, and for these."""
+    """A sorted sample of these values, and of earlier ones from their sketch."""
     thinning = min(_SKETCH_LENGTH**2 / (bins.counts.sum() + len(values)), 1)
 
     def levels(count: float) -> Array:

@@ -87,7 +87,7 @@ class Column:
         return replace(self, content=content, values=codes, levels=levels)
 
     def require(self, content: str) -> "Column":
-        """The column, if it holds the ``content`` that it did in ``fit``, or none."""
+        """The column as the ``content`` that it held in ``fit``, or else an error."""
         if self.content == content:
             return self
         if self.missing.all():

@@ -31,7 +31,7 @@ _REACH = 5
 
 
 def median_and_spread(values: Array) -> tuple[Array, Array]:
-    """Along the first axis, and without NaN.
+    """Each column's median, and the 90% quantile of the distances from it.
 
     Ties with the median, such as the zeros of an amount, say nothing of the spread.
     """
@@ -42,7 +42,7 @@ def median_and_spread(values: Array) -> tuple[Array, Array]:
 
 
 def learn_map(values: Array, low: float = np.nan, high: float = np.nan) -> Array | None:
-    """For one column. Its central range also covers ``low`` to ``high``, if given."""
+    """A column's map, if it needs one. ``low`` to ``high`` stays uncompressed."""
     median, spread = median_and_spread(values)
     low = np.fmin(median - _REACH * spread, low)
     high = np.fmax(median + _REACH * spread, high)
@@ -54,7 +54,7 @@ def learn_map(values: Array, low: float = np.nan, high: float = np.nan) -> Array
 
 
 def learn_maps(rows: Rows, earlier: Maps, low: Array, high: Array) -> Maps:
-    """For all units. Earlier rows had the ``earlier`` maps, and ``low`` to ``high``."""
+    """All units' maps. A stream's ``earlier`` rows ranged from ``low`` to ``high``."""
     statistics = rows.statistics
     units = np.flatnonzero(~statistics.within_unit_range)
     if not units.size:
@@ -119,7 +119,7 @@ def map_units(X: Matrix, maps: Maps, apply: Callable[[Array, Array], Array]) -> 
 def log_slopes(X: Matrix, maps: Maps) -> Array:
     """What the maps add to each row's log density, in the units of X."""
     total = np.zeros(X.shape[0])
-    for part in chunk_slices(X) if maps else ():
+    for part in chunk_slices(X):
         block = to_host(X[part])[:, list(maps)]
         block = block.toarray() if sparse.issparse(block) else block
         for values, knots in zip(block.T, maps.values(), strict=True):

@@ -126,7 +126,7 @@ class Encoding:
         return [name for coding, column in pairs for name in coding.names(column)]
 
     def encode(self, table: Table) -> Matrix:
-        """Sparse; but dense on a device, and lazy for an array too large for that."""
+        """The units as a sparse matrix; dense on a device, and lazy for a huge X."""
         if on_device(table.matrix):
             return place(self._sparse(table).toarray(), table.matrix)
         if table.separate or fits_in_memory(_BYTES_TO_A_CELL * math.prod(table.shape)):
@@ -148,7 +148,7 @@ class Encoding:
         return columns
 
     def with_made_up_values(self, columns: list[Array]) -> list[Array]:
-        """Whole decoded columns, in which identifiers get new values."""
+        """Give identifiers new values, in place. All rows must come in one call."""
         for j, category in self._categories.items():
             category.make_up_values(columns[j])
         return columns
@@ -198,7 +198,7 @@ def learn_encoding(
     *,
     streaming: bool,
 ) -> Encoding | None:
-    """From the rows of positive weight; None if each column is one unit."""
+    """Learn from the rows of positive weight. None means one unit for each column."""
     listed = choice.listed(table)
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None

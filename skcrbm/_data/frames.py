@@ -42,7 +42,8 @@ class ColumnType:
     def cells(self, values: Array) -> Array:
         """The user's objects for these plain values, with None in place of NaN."""
         known = {content_and_value(cell)[1]: cell for cell in self.categories or []}
-        cells = (known.get(v, as_cell(self.cell, v)) for v in values.tolist())
+        plain = values.tolist()
+        cells = (known[v] if v in known else as_cell(self.cell, v) for v in plain)
         return np.fromiter(cells, object, len(values))
 
     def series(self, cells: Array) -> Any:
@@ -53,8 +54,7 @@ class ColumnType:
         categories = dict.fromkeys([*self.categories, *cells])
         categories.pop(None, None)
         if self.library == "polars":
-            text = self._plain_series(cells.tolist(), str)
-            return text.cast(library.Enum(list(map(str, categories))))
+            return self._plain_series(cells.tolist(), library.Enum(list(categories)))
         code_of = {cell: code for code, cell in enumerate(categories)}
         if self.library == "pandas":
             index = self._plain_series(list(categories), self.dtype)

@@ -22,7 +22,7 @@ from .tables import Table
 
 @dataclass(frozen=True)
 class Reader:
-    """Without an ``encoding``, each column is one unit.
+    """Turns a table into units and back. With no ``encoding``, a column is one unit.
 
     ``low`` and ``high`` are each unit's range in training, or NaN if it had no value.
     ``maps`` compress far values, and ``fill_values`` then replace missing ones. Rows go
@@ -38,10 +38,10 @@ class Reader:
     schema: Schema | None = None
 
     def read(self, table: Table) -> Matrix:
-        """The units of rows that are not being learned from."""
+        """The units of new rows, as at prediction."""
         if self.encoding:
             self.encoding.warn_of_unknown_levels(table)
-        return self.prepared(self.uncompressed(table))
+        return self.filled(map_units(self.uncompressed(table), self.maps, compress))
 
     def uncompressed(self, table: Table) -> Matrix:
         """The units before any map. A column that was empty in ``fit`` stays so."""
@@ -52,8 +52,7 @@ class Reader:
         X = table.numbers(np.flatnonzero(empty).tolist())
         return map_values(X, lambda values, gone: np.where(gone, np.nan, values), empty)
 
-    def prepared(self, X: Matrix) -> Matrix:
-        X = map_units(X, self.maps, compress)
+    def filled(self, X: Matrix) -> Matrix:
         if self.fill_values is None or not has_missing(X):
             return X
         return map_values(X, _filled, self.fill_values)
@@ -112,7 +111,7 @@ def learn_reader(
     purpose: Purpose,
     previous: Reader | None,
 ) -> tuple[Reader, Rows]:
-    """A reader that starts from this table or goes on with it, and its rows."""
+    """A new reader, or the ``previous`` one updated; and the table's training rows."""
     chosen = choice.categorical_features, choice.n_bins
     earlier = previous or Reader(chosen)
     names = "categorical_features", "n_bins"
@@ -140,7 +139,7 @@ def learn_reader(
     rows = rows.with_inputs(map_units(X, reader.maps, compress))
     if purpose.learns_fill_values and not (previous or purpose.streaming):
         reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
-    return reader, rows.with_inputs(replace(reader, maps={}).prepared(rows.X))
+    return reader, rows.with_inputs(reader.filled(rows.X))
 
 
 def _filled(values: Array, fill_values: Array) -> Array:

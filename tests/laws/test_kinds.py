@@ -2,6 +2,7 @@
 
 import datetime
 import pickle
+from contextlib import suppress
 from decimal import Decimal
 
 import narwhals as nw
@@ -57,7 +58,6 @@ TABLES = {
     "decimal levels": categorical([Decimal("0.50"), Decimal("1.5"), Decimal(2)]),
     "period levels": categorical(pd.period_range("2024", periods=3, freq="Q")),
     "number levels": categorical([10, 70, 30, 99], True),
-    "dateutil": pandas(gapped(DAYS.tz_localize(tz.gettz("Europe/Paris")))),
     "offset": pandas(gapped(DAYS.tz_localize("+05:30"))),
     "nanoseconds": pandas(gapped(DAYS.as_unit("ns") + pd.Timedelta(7, "ns"))),
     "periods": pandas(gapped(pd.period_range("2010-01", periods=N, freq="M"))),
@@ -80,6 +80,8 @@ TABLES = {
         }
     ),
 }
+with suppress(AttributeError):  # pandas 2 cannot itself use the zones of dateutil 4.
+    TABLES["dateutil"] = pandas(gapped(DAYS.tz_localize(tz.gettz("Europe/Paris"))))
 if hasattr(pa, "string_view"):
     TABLES["string_view"] = arrow(WORDS, pa.string_view())
 each_table = pytest.mark.parametrize("X", TABLES.values(), ids=TABLES)

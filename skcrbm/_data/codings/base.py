@@ -1,4 +1,4 @@
-"""What a coding of one column provides."""
+"""A coding turns one column into visible units, and back. Each unit is a *state*."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -12,9 +12,9 @@ from ..._typing import Array
 from ..binning import resolution, rounded
 from ..column import Column
 
-#: For every row, a unit and its value.
+#: Two arrays: for each row a unit, and that unit's value.
 Entries: TypeAlias = tuple[Array, Array]
-#: In place of a unit: all of them, at the column's mean.
+#: In place of a unit, this sets all of a column's units to their training means.
 MEAN = -1
 #: The state of a missing value.
 ABSENT = "absent"
@@ -24,8 +24,9 @@ ABSENT = "absent"
 class Rules:
     """How a column is to be learned.
 
-    Each row counts as ``row_counts`` rows. A stream's later rows may differ from its
-    first ones. Only a model of a ``whole_table`` has a use for values without a unit.
+    Each row counts as ``row_counts`` rows. If ``streaming``, more rows will follow.
+    A model of a ``whole_table`` keeps rare values, to draw them. ``jumps`` has pairs of
+    neighbouring values between which the target jumps.
     """
 
     n_bins: int
@@ -37,7 +38,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Coding(ABC):
-    """It starts empty, and learns through ``updated``. Its fields are stored by name.
+    """A coding starts empty, and learns in ``updated``. Its fields are stored by name.
 
     If it has seen missing values, its last unit stands for them.
     """
@@ -52,7 +53,7 @@ class Coding(ABC):
     @property
     @abstractmethod
     def present_counts(self) -> Array:
-        """The rows that each state other than absence has had."""
+        """The number of training rows in each state, but that of a missing value."""
 
     @abstractmethod
     def present_states(self) -> list[Any]:
@@ -71,7 +72,7 @@ class Coding(ABC):
 
     @abstractmethod
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """Numbers or objects, with NaN where missing: drawn, or else typical ones."""
+        """Plain values, NaN where missing: drawn, or without ``rng`` typical ones."""
 
     @property
     def n_units(self) -> int:
@@ -155,11 +156,11 @@ class ExactCoding(Coding):
 
     @abstractmethod
     def outcomes(self) -> tuple[list[Any], Array, Array]:
-        """Values, with the state of each and its share of that; absence is left out."""
+        """The values that can be drawn, the state of each, and p(value | state)."""
 
     @abstractmethod
     def possible(self, column: Column) -> list[Any]:
-        """Each cell as it would be drawn, or None if it could not be."""
+        """Each cell's plain value, or None if the model could never draw it."""
 
     @abstractmethod
     def log_share(self, column: Column) -> Array:
@@ -169,5 +170,5 @@ class ExactCoding(Coding):
     def remoteness(self, column: Column) -> tuple[Array, Array]:
         """In nats, how far each value lies from the column's ordinary ones.
 
-        With it comes the state by which the value is to be compared with its row.
+        The second array has the state that is scored against the rest of the row.
         """

@@ -23,7 +23,7 @@ _JUMP_SCALE = 2.0
 
 @dataclass(frozen=True)
 class Binned(NumericCoding):
-    """``sides`` has, for each knot, its share of the values below, at and above it.
+    """``sides`` counts, for each knot, the values it shares below, at and above it.
 
     ``jumps`` are the knots just after which the target jumps.
     """
@@ -81,9 +81,10 @@ class Binned(NumericCoding):
         return rows
 
     def _new_knots(self, values: Array, n_bins: int) -> Array:
-        """All quantiles at first; later those for which there is room or need.
+        """All quantiles of a stream's first batch; later, those up to ``n_bins``.
 
-        Knots are only ever added, so what the model has learned stays as it is.
+        Knots that extend the range or split an overfull bin are always added. None is
+        removed, so what the model has learned stays as it is.
         """
         old = self.knots
         knots = np.setdiff1d(quantile_knots(values, n_bins), old)
@@ -101,7 +102,7 @@ class Binned(NumericCoding):
         return knots[needed]
 
     def _drawn_near(self, states: Array, rng: Generator) -> Array:
-        """From the triangle of values that share in each state's knot.
+        """Draw from a triangular density that peaks at each state's knot.
 
         The knot itself is drawn only if it recurred, so that no draw copies a row.
         """
@@ -120,7 +121,7 @@ def _between(values: Array, knots: Array) -> tuple[Array, Array]:
 
 
 def interpolated(values: Array, knots: Array, rows: Array) -> Array:
-    """A row for each value, from one for each knot."""
+    """Interpolate linearly at ``values`` between ``rows``, one for each knot."""
     below, share = _between(values, knots)
     above = np.minimum(below + 1, len(knots) - 1)
     return rows[below] + share[:, None] * (rows[above] - rows[below])

@@ -79,7 +79,7 @@ class Category(ExactCoding):
 
     @property
     def values(self) -> list[Any]:
-        """All that it holds of the column's values."""
+        """All the values of the column that the model holds."""
         return self.levels + self.rare
 
     @property
@@ -98,7 +98,7 @@ class Category(ExactCoding):
         return [f"={level}" for level in levels] + [" rare"] * self.has_pool
 
     def layout(self) -> Layout:
-        """A level learns the more slowly the fewer rows it has, which shrinks it."""
+        """A level of few rows learns slowly, which shrinks it towards the mean."""
         counts = np.array(self.counts, float)
         scales = np.sqrt(counts / (counts + 2))
         return Layout.of_levels(scales, self.has_pool, self.n_missing > 0)
@@ -135,7 +135,7 @@ class Category(ExactCoding):
             )
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """A state in the pool gives a rare value, or where none is kept a level."""
+        """The pool gives a rare value; if none is kept, a level or else ``MADE_UP``."""
         states = units.argmax(axis=1)
         choices = self.rare or self.levels or [MADE_UP]
         counts = np.array(self.rare_counts or self.counts or [1])
@@ -151,13 +151,12 @@ class Category(ExactCoding):
     def make_up_values(self, values: Array) -> None:
         """Give each identifier among decoded values a new and distinct one."""
         places = np.flatnonzero([value is MADE_UP for value in values])
-        numbers = np.arange(len(places), dtype=object)
+        numbers = np.arange(1, len(places) + 1, dtype=object)
         if self.content == "text":
-            values[places] = [f"made-up-{number + 1}" for number in numbers]
+            values[places] = [f"made-up-{number}" for number in numbers]
         else:
             step = 86_400 if self.content == "datetime" else 1
-            last_used = self.first_unused - 1
-            values[places] = last_used + step * (numbers + 1)
+            values[places] = self.first_unused - 1 + step * numbers
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_levels = len(self.levels)
@@ -169,7 +168,7 @@ class Category(ExactCoding):
         codes, values = self._matched(column)
         known = set(self.values)
         values = [v if v in known or self.is_ignored else None for v in values]
-        return [[*values, None][code] for code in codes]
+        return np.array([*values, None], object)[codes].tolist()
 
     def log_share(self, column: Column) -> Array:
         if self.is_empty:
@@ -183,7 +182,7 @@ class Category(ExactCoding):
         return np.log([*(shares.get(value, other) for value in values), 1])[codes]
 
     def remoteness(self, column: Column) -> tuple[Array, Array]:
-        """Where training had values that occurred once, one more is nothing odd."""
+        """An unknown value is remote, unless ``fit`` saw values too rare to keep."""
         nats = np.zeros(len(column)) if self.n_pooled else -self.log_share(column)
         return nats, self.units_of(column)
 

@@ -90,7 +90,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return np.where(column.missing, 0, shares)
 
     def remoteness(self, column: Column) -> tuple[Array, Array]:
-        """It grows with the empty stretches that part a value from the median.
+        """The length of the gaps between a value and the median, on a log scale.
 
         A wide gap counts less the more training rows lie beyond it. The few rows of a
         far bin teach nothing, so they are compared by the nearest bin that has more.

@@ -14,7 +14,7 @@ from .base import Coding, Entries, NumericCoding, Rules
 
 @dataclass(frozen=True)
 class Number(NumericCoding):
-    """A missing value stands at ``fill``; if that is NaN, the model infers it.
+    """A missing value is encoded as ``fill``; if that is NaN, the model infers it.
 
     In a binned table, a ``two_valued`` column gets a Bernoulli unit, filled with its
     mean. Its flag then serves as the other columns' state of absence does.
