@@ -1,7 +1,7 @@
 """Where a column's range is cut: into disjoint bins, or at knots that share values."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import ndtr
@@ -33,10 +33,10 @@ class Bins:
     ``at_gap`` marks the cuts that lie in a wide gap between the training values.
     """
 
-    cuts: Array
-    at_gap: Array
-    counts: Array
-    sketch: Array
+    cuts: Array = field(default_factory=lambda: np.empty(0))
+    at_gap: Array = field(default_factory=lambda: np.empty(0, bool))
+    counts: Array = field(default_factory=lambda: np.empty(0))
+    sketch: Array = field(default_factory=lambda: np.empty((0, 2)))
 
     @property
     def atoms(self) -> Array:
@@ -90,11 +90,12 @@ def learn_bins(
         keeps_cuts = may_keep and _still_suit(earlier, values, n_bins)
         values = _pooled(earlier, values, step)
     if earlier is not None and keeps_cuts:
-        cuts, at_gap = earlier.cuts, earlier.at_gap
+        cuts = earlier.cuts
+        at_gap = earlier.at_gap
     else:
         gaps = wide_gaps(values, n_bins)
         starts = np.union1d(_bin_starts(values, n_bins, reach), gaps).astype(int)
-        below, above = values[starts - 1], values[starts]
+        below, above = values[np.array([starts - 1, starts])]
         # Halfway between neighbouring floats may round down to the lower one.
         cuts = np.maximum(above - (above - below) / 2, np.nextafter(below, np.inf))
         at_gap = np.isin(starts, gaps)
@@ -106,7 +107,7 @@ def learn_bins(
 def quantile_knots(values: Array, n_bins: int) -> Array:
     """Quantiles of sorted values, and the values on both sides of each wide gap.
 
-    A value that fills a bin alone is fenced by its neighbours.
+    A value that would fill a bin alone is a knot, and so are both of its neighbours.
     """
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= n_bins + 1:
@@ -119,13 +120,11 @@ def quantile_knots(values: Array, n_bins: int) -> Array:
         n_bins = max(affordable, 2)
     quantiles = rest[np.linspace(0, len(rest) - 1, n_bins + 1).round().astype(int)]
     fenced = distinct[np.convolve(frequent, np.ones(3), "same") > 0]
-    return np.unique(
-        np.concatenate([quantiles, fenced, values[gaps - 1], values[gaps]])
-    )
+    return np.unique(np.r_[quantiles, fenced, values[gaps - 1], values[gaps]])
 
 
 def wide_gaps(values: Array, n_bins: int) -> Array:
-    """The places in sorted values that follow a wide gap; few next to ``n_bins``.
+    """Indices of sorted values that follow a wide gap; about n_bins / 4 at most.
 
     A bin that spanned one would take a rare group for the ordinary values. Each side
     of a gap is searched again, on its own scale.
@@ -148,19 +147,19 @@ def wide_gaps(values: Array, n_bins: int) -> Array:
 
 
 def overfull(bins: Array, n_bins: int, n_values: int) -> Array:
-    """Which bins get far more than their share of a stream's next ``n_values``."""
+    """Which bins get four times their share of a stream's next ``n_values``."""
     limit = FEWEST_ROWS * max(n_values / max(n_bins, 2 * FEWEST_ROWS), FEWEST_ROWS)
     return np.bincount(bins, minlength=n_bins) >= limit
 
 
 def auto_knots(n_rows: float, n_columns: int) -> int:
-    """As many bins as the rows can fill, and fewer with hundreds of columns."""
+    """One bin for 32 rows, from 8 to 32 bins; fewer with hundreds of columns."""
     by_rows = max(n_rows / MOST_BINS, 2 * FEWEST_BINS)
     return int(max(min(by_rows, _MOST_BINS_IN_ALL / n_columns, MOST_BINS), FEWEST_BINS))
 
 
 def auto_intervals(n_rows: float) -> int:
-    """Fewer for a whole table, whose model must relate every bin to the others."""
+    """Half the root of the rows: a model of a table relates each bin to all others."""
     return round(min(max(math.sqrt(n_rows) / 2, FEWEST_BINS), MOST_BINS))
 
 
@@ -211,6 +210,7 @@ def _sketch(values: Array) -> Array:
 
 
 def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:
+    """Whether a stream's next values can be counted in without moving any cut."""
     own = bins.of(values)
     starts, stops = bins.supports()
     width = np.ptp(bins.sketch) / n_bins
@@ -223,7 +223,7 @@ def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:
 
 
 def _pooled(bins: Bins, values: Array, step: float) -> Array:
-    """Sorted values that stand for the earlier ones, which are gone, and for these."""
+    """A sorted sample of these values, and of earlier ones from their sketch."""
     thinning = min(_SKETCH_LENGTH**2 / (bins.counts.sum() + len(values)), 1)
 
     def levels(count: float) -> Array:

@@ -1,7 +1,7 @@
-"""What a coding of one column provides."""
+"""A coding turns one column into visible units, and back. Each unit is a *state*."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,11 +9,12 @@ import numpy as np
 from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
+from ..binning import resolution, rounded
 from ..column import Column
 
-#: For every row, a unit and its value.
+#: Two arrays: for each row a unit, and that unit's value.
 Entries: TypeAlias = tuple[Array, Array]
-#: In place of a unit: all of them, at the column's mean.
+#: In place of a unit, this sets all of a column's units to their training means.
 MEAN = -1
 #: The state of a missing value.
 ABSENT = "absent"
@@ -23,8 +24,9 @@ ABSENT = "absent"
 class Rules:
     """How a column is to be learned.
 
-    Each row counts as ``row_counts`` rows. A stream's later rows may differ from its
-    first ones. Only a model of a ``whole_table`` has a use for values without a unit.
+    Each row counts as ``row_counts`` rows. If ``streaming``, more rows will follow.
+    A model of a ``whole_table`` keeps rare values, to draw them. ``jumps`` has pairs of
+    neighbouring values between which the target jumps.
     """
 
     n_bins: int
@@ -36,7 +38,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Coding(ABC):
-    """It starts empty, and learns through ``updated``. Its fields are stored by name.
+    """A coding starts empty, and learns in ``updated``. Its fields are stored by name.
 
     If it has seen missing values, its last unit stands for them.
     """
@@ -51,7 +53,7 @@ class Coding(ABC):
     @property
     @abstractmethod
     def present_counts(self) -> Array:
-        """The rows that each state other than absence has had."""
+        """The number of training rows in each state, but that of a missing value."""
 
     @abstractmethod
     def present_states(self) -> list[Any]:
@@ -65,11 +67,12 @@ class Coding(ABC):
     def layout(self) -> Layout: ...
 
     @abstractmethod
-    def encode(self, column: Column) -> list[Entries]: ...
+    def encode(self, column: Column) -> list[Entries]:
+        """The units that each row turns on. The coding must not be empty."""
 
     @abstractmethod
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """Numbers or objects, with NaN where missing: drawn, or else typical ones."""
+        """Plain values, NaN where missing: drawn, or without ``rng`` typical ones."""
 
     @property
     def n_units(self) -> int:
@@ -103,15 +106,43 @@ class Coding(ABC):
         """Weights for these units that act as those for the ``old`` ones did."""
         return np.vstack([weights, old.mean @ weights])[self.sources(old)]
 
-    def observed(self, column: Column) -> Array:
-        """The numbers that a column has, sorted."""
-        return np.sort(column.require(self.content).numbers[~column.missing])
 
-    def with_missing(self, values: Array, units: Array) -> Array:
-        """``values``, but NaN where absence is more likely than not."""
-        return (
-            np.where(units[:, -1] > 0.5, np.nan, values) if self.n_missing else values
-        )
+@dataclass(frozen=True)
+class NumericCoding(Coding):
+    """For numbers, dates and times. All its values were multiples of ``step``."""
+
+    step: float = np.inf
+
+    def updated(self, column: Column, rules: Rules) -> Coding:
+        values = np.sort(self.numbers(column)[~column.missing])
+        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
+        if not len(values):
+            return counted
+        step = min(self.step, resolution(values, self.content))
+        return replace(counted, step=step).with_values(values, rules)
+
+    @abstractmethod
+    def with_values(self, values: Array, rules: Rules) -> Coding:
+        """With these sorted values counted in."""
+
+    def numbers(self, column: Column) -> Array:
+        return column.require(self.content).numbers
+
+    def valid(self, values: Array, low: float, high: float, units: Array) -> Array:
+        """Rounded to the step and in the range; NaN where absence is more likely."""
+        values = np.clip(rounded(values, self.step), low, high)
+        return np.where((units[:, -1] > 0.5) & (self.n_missing > 0), np.nan, values)
+
+    def labels(self, values: Array) -> list[str]:
+        """Suffixes for states at these values, as short as keeps them apart."""
+        for digits in range(4, 18):
+            labels = [f"{value:.{digits}g}" for value in values.tolist()]
+            if len(set(labels)) == len(labels) and not any("e+" in n for n in labels):
+                break
+        if self.content == "datetime":
+            moments = np.round(values * 1e6).astype(np.int64).astype("M8[us]")
+            labels = np.datetime_as_string(moments, "auto").tolist()
+        return [f"~{label}" for label in labels]
 
 
 class ExactCoding(Coding):
@@ -125,11 +156,11 @@ class ExactCoding(Coding):
 
     @abstractmethod
     def outcomes(self) -> tuple[list[Any], Array, Array]:
-        """Values, with the state of each and its share of that; absence is left out."""
+        """The values that can be drawn, the state of each, and p(value | state)."""
 
     @abstractmethod
     def possible(self, column: Column) -> list[Any]:
-        """Each cell as it would be drawn, or None if it could not be."""
+        """Each cell's plain value, or None if the model could never draw it."""
 
     @abstractmethod
     def log_share(self, column: Column) -> Array:
@@ -139,17 +170,5 @@ class ExactCoding(Coding):
     def remoteness(self, column: Column) -> tuple[Array, Array]:
         """In nats, how far each value lies from the column's ordinary ones.
 
-        With it comes the state by which the value is to be compared with its row.
+        The second array has the state that is scored against the rest of the row.
         """
-
-
-def number_labels(values: Array, content: str) -> list[str]:
-    """Labels for some numbers, as short as keeps them apart."""
-    for digits in range(4, 18):
-        labels = [f"{value:.{digits}g}" for value in values.tolist()]
-        if len(set(labels)) == len(labels) and not any("e+" in n for n in labels):
-            break
-    if content != "datetime":
-        return labels
-    moments = np.round(values * 1e6).astype(np.int64).astype("M8[us]")
-    return np.datetime_as_string(moments, "auto").tolist()
