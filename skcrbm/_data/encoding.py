@@ -19,11 +19,10 @@ from .._typing import Array, Matrix
 from .binning import MOST_STATES, auto_intervals, auto_knots
 from .codings.base import MEAN, Coding, Rules
 from .codings.binned import Binned
-from .codings.category import FEW_VALUES, WIDE, Category, sort_key
+from .codings.category import FEW_VALUES, WIDE, Category
 from .codings.intervals import Intervals
 from .codings.number import Number
 from .column import Column
-from .jumps import jumps
 from .matrices import MOST_DERIVED_BYTES, LazyMatrix, chunk_length, fits_in_memory
 from .tables import Table
 
@@ -192,7 +191,6 @@ class Encoding:
 def learn_encoding(
     table: Table,
     choice: ColumnChoice,
-    labels: Array | None,
     weights: Array,
     previous: Encoding | None,
     *,
@@ -203,7 +201,7 @@ def learn_encoding(
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
     n_rows = np.inf if streaming else int(np.count_nonzero(weights))
-    rows = _rows_to_learn_from(table, np.flatnonzero(weights))
+    rows = rows_to_learn_from(table, np.flatnonzero(weights))
     columns = table[rows].columns
     codings = []
     for j, column in enumerate(columns):
@@ -218,23 +216,17 @@ def learn_encoding(
     if plain and not (previous or may_show_text):
         return None
     n_bins = choice.n_bins
-    found: list[Array] = []
     if not isinstance(n_bins, int):
         n_bins = auto_knots(n_rows, len(columns))
         if choice.whole_table:
             n_bins = auto_intervals(n_rows)
-        binned = any(isinstance(coding, Binned) for coding in codings)
-        if binned and labels is not None and not (previous or streaming):
-            found = _jumps(columns, codings, labels[rows])
     rules = Rules(n_bins, _row_counts(weights[rows]), streaming, choice.whole_table)
-    updated = [
-        coding.updated(columns[j], replace(rules, jumps=found[j]) if found else rules)
-        for j, coding in enumerate(codings)
-    ]
+    pairs = zip(codings, columns, strict=True)
+    updated = [coding.updated(column, rules) for coding, column in pairs]
     return Encoding(updated, infers=choice.whole_table)
 
 
-def _rows_to_learn_from(table: Table, rows: Array) -> Array:
+def rows_to_learn_from(table: Table, rows: Array) -> Array:
     """All of them; but of a large array, a sample and the rows with its extremes."""
     n_bytes = _BYTES_TO_A_CELL * len(rows) * table.shape[1]
     stride = math.ceil(n_bytes / MOST_DERIVED_BYTES)
@@ -288,20 +280,3 @@ def _empty_coding(
     if streaming or len(np.unique(column.numbers[~column.missing])) > 2:
         return Binned(column.content)
     return Number(column.content, two_valued=True)
-
-
-def _jumps(columns: list[Column], codings: list[Coding], labels: Array) -> list[Array]:
-    regression = labels.dtype.kind == "f"
-    known = np.flatnonzero((labels >= 0) | regression)
-    numbers = [_for_tree(*pair)[known] for pair in zip(columns, codings, strict=True)]
-    return jumps(numbers, labels[known], regression=regression) if len(known) else []
-
-
-def _for_tree(column: Column, coding: Coding) -> Array:
-    """A column as numbers. Those of levels do not depend on the order of the rows."""
-    if not isinstance(coding, Category):
-        return column.with_dates_read.numbers
-    codes, levels = column.coded()
-    ranks = np.argsort(sorted(range(len(levels)), key=lambda k: sort_key(levels[k])))
-    recurs = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 1
-    return np.append(np.where(recurs, ranks, len(levels)), np.nan)[codes]

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._typing import Array
 from .binning import FEWEST_ROWS, MOST_BINS
-from .matrices import COPIED_VALUES
 
 # A straight slope makes a fifth of a split's difference within this share of its rows,
 # and a step all of it. The least steepness lies halfway between the two.
@@ -26,14 +25,13 @@ def jumps(columns: Sequence[Array], labels: Array, *, regression: bool) -> list[
     """
     from sklearn import tree  # It is slow to import.
 
-    stride = math.ceil(len(labels) * len(columns) / COPIED_VALUES)
     # The tree gets ranks, since it would round a timestamp to float32. NaN comes last.
     distinct, ranks = zip(
-        *(np.unique(values[::stride], return_inverse=True) for values in columns),
+        *(np.unique(values, return_inverse=True) for values in columns),
         strict=True,
     )
     X = np.column_stack(ranks).astype(np.float32)
-    y = np.unique(labels[::stride], return_inverse=True)[1]
+    y = np.unique(labels, return_inverse=True)[1]
     if regression:
         y = y / (y.std() or 1)
         model = tree.DecisionTreeRegressor()

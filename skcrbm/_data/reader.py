@@ -122,9 +122,8 @@ def learn_reader(
             )
     encoding = None
     if not previous or previous.encoding:
-        known = labels if purpose.supervised else None
         encoding = learn_encoding(
-            table, choice, known, weights, earlier.encoding, streaming=purpose.streaming
+            table, choice, weights, earlier.encoding, streaming=purpose.streaming
         )
     X = encoding.encode(table) if encoding else table.numbers()
     layout = encoding.layout() if encoding else None

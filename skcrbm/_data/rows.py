@@ -38,6 +38,8 @@ class Rows:
     layout: Layout | None = None
     regression: bool = False
     groups: Array | None = None
+    #: The ``TargetKnots`` of a table whose binned columns the target may refine.
+    knots: Any = None
 
     @classmethod
     def with_positive_weight(
@@ -52,7 +54,7 @@ class Rows:
     def __getitem__(self, part: slice | Array) -> "Rows":
         by_row = self.index[part], self.labels[part], self.weights[part]
         groups = None if self.groups is None else self.groups[part]
-        return Rows(self.X, *by_row, self.layout, self.regression, groups)
+        return Rows(self.X, *by_row, self.layout, self.regression, groups, self.knots)
 
     def subsample(self, width: int) -> "Rows":
         """Evenly spaced rows, as many as are cheap to copy at this ``width``."""
@@ -107,15 +109,19 @@ class Rows:
         """With a NumPy view of a tensor that lies in main memory."""
         return self.changed(X=host_view(self.X))
 
+    def like(self, other: "Rows") -> "Rows":
+        """The same rows, of the encoding of the table that ``other`` has."""
+        return replace(self, X=other.X, layout=other.layout)
+
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""
-        return replace(self, X=X, layout=None)
+        return replace(self, X=X, layout=None, knots=None)
 
     def portable(self) -> "Rows":
         """What a worker needs of these rows. A memory map travels by its name."""
         if is_out_of_core(self.X):
             return self
-        return replace(self, X=self.read(), index=np.arange(len(self)))
+        return replace(self, X=self.read(), index=np.arange(len(self)), knots=None)
 
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""

@@ -127,8 +127,11 @@ def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
 
 def of_columns(model: Any, reader: Reader | None = None) -> dict[str, Any]:
     """The attributes by which an estimator takes the tables that ``model`` takes."""
-    stored = model._reader if reader is None else storage.stored_reader(reader)
-    return column_names(model) | {"_reader": stored}
+    return column_names(model) | (of_reader(reader) or {"_reader": model._reader})
+
+
+def of_reader(reader: Reader | None) -> dict[str, Any]:
+    return {"_reader": storage.stored_reader(reader)} if reader else {}
 
 
 def column_names(model: Any) -> dict[str, Any]:
@@ -140,7 +143,7 @@ def column_names(model: Any) -> dict[str, Any]:
 
 def of_units(n_units: int) -> dict[str, Any]:
     """The attributes by which an RBM takes units as they are."""
-    return {"n_features_in_": n_units, "_reader": storage.stored_reader(Reader())}
+    return {"n_features_in_": n_units} | of_reader(Reader())
 
 
 def of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -177,7 +180,11 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     settings = result.settings
     assert settings
     assert result.parameters
-    found = of_checkpoint(result.checkpoint) | of_history(result.history)
+    found = (
+        of_checkpoint(result.checkpoint)
+        | of_history(result.history)
+        | of_reader(result.reader)
+    )
     found |= {
         f"{name}_curve_": result.history.curves.get(name) or None
         for name in _RBM_CURVES

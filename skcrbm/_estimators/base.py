@@ -35,6 +35,7 @@ from .._data.reader import Purpose, Reader, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
 from .._data.target import check_target, warn_of_dominant_row
+from .._data.target_knots import TargetKnots, with_own_knots
 from .._devices import computing_on, to_host, unwrap, wrap
 from .._inference import rbm as inference
 from .._runtime.tasks import (
@@ -230,23 +231,35 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         weights = check_weights(sample_weight, table.shape[0], "sample_weight")
         labels = self._training_labels(y, weights, reset=not (previous or streaming))
         choice = self._column_choice(table)
-        if reader := _frozen_reader(self, table):
+        supervised = get_tags(self).target_tags.required
+        if frozen := _frozen_reader(self, table):
+            reader = frozen
             layout = reader.encoding.layout() if reader.encoding else None
             rows = Rows.with_positive_weight(
                 reader.read(table), labels, weights, layout
             )
         else:
-            supervised = get_tags(self).target_tags.required
             purpose = Purpose(supervised, self._learns_fill_values, streaming)
             reader, rows = learn_reader(
                 table, labels, weights, choice, purpose, previous
             )
-        set_attributes(self, attributes.of_columns(self, reader))
         groups = (
             None if groups is None else check_groups(groups, len(weights))[rows.index]
         )
         rows = rows.changed(regression=is_regressor(self), groups=groups)
-        return counted(rows, streaming=streaming) if self._draws_batches(rows) else rows
+        has_knots = (
+            supervised
+            and choice.n_bins == "auto"
+            and rows.layout
+            and rows.layout.ordered.any()
+        )
+        if has_knots and not (frozen or previous or streaming):
+            rows = rows.changed(knots=TargetKnots(table, reader, rows))
+        if self._draws_batches(rows):
+            rows = counted(rows, streaming=streaming)
+        refined, rows, _ = with_own_knots(rows, None)
+        set_attributes(self, attributes.of_columns(self, refined or reader))
+        return rows
 
     def _draws_batches(self, rows: Rows) -> bool:
         """Whether it learns a target from random batches."""

@@ -100,6 +100,7 @@ class BaseNetwork(BaseModel):
         ]
 
         def fitted(result: NetworkResult) -> dict[str, Any]:
+            set_attributes(self, attributes.of_reader(result.reader))
             return attributes.of_network(result) | {
                 "rbms_": fitted_layers(layers, result.rbms, self, X)
             }

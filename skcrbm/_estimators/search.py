@@ -68,6 +68,7 @@ class BaseSearch(BaseModel):
             )
             plan = search_plan(self, self, X, y, groups)
             result = fit_search(plan, rows, task)
+            set_attributes(self, attributes.of_reader(result.reader))
             set_attributes(self, _search_attributes(plan.member, self, X, result))
         return self
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from .._checks import Parameters
 from .._data.labels import weigh_classes
+from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.statistics import column_statistics
+from .._data.target_knots import with_own_knots
 from .._data.unit_choice import choose_scaling
 from .._devices import host_view
 from .._inference.network import completed, layer_activations, network_outputs
@@ -65,6 +67,7 @@ class NetworkResult:
     had_missing: bool
     target_scaling: tuple[float, float] | None
     calibrated: bool
+    reader: Reader | None
 
 
 def fit_network(
@@ -77,9 +80,14 @@ def fit_network(
     faithful = plan.refit_output or plan.associative
     validates = validation is not None or given.flag("early_stopping", False)
     pull = anchor(given, trusted=supervised and faithful and not validates)
+    reader = None
+    holds_out = validation is None
     training, validation = split_rows(
         given, rows, validation, plan.seeds[0], auto_holds_out=not pull
     )
+    if validation and holds_out:
+        reader, training, validation = with_own_knots(training, validation)
+        rows = rows.like(training)
     weighted, validation = weigh_classes(
         given.get("class_weight"), plan.classes, training, validation
     )
@@ -148,6 +156,7 @@ def fit_network(
             had_missing,
             scaling,
             calibrates,
+            reader,
         )
 
     with (

@@ -14,8 +14,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._checks import draw_seeds
 from .._data.encoding import check_bin_count
 from .._data.labels import weigh_classes
+from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.target import learn_grid
+from .._data.target_knots import with_own_knots
 from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
@@ -72,6 +74,10 @@ def fit_rbm(
         )
 
     labelled, held_out = split_rows(given, rows, validation, seeds[0])
+    reader = None
+    if held_out and not (validation or plan.is_layer):
+        reader, labelled, held_out = with_own_knots(labelled, held_out)
+        rows = rows.like(labelled)
     labelled, validation = weigh_classes(
         given.get("class_weight"), plan.classes, labelled, held_out
     )
@@ -124,7 +130,14 @@ def fit_rbm(
             earlier = previous.codes if previous else None
             codes = training_codes(checkpoint.model, rows, earlier, n_seen, rng)
         return RBMResult(
-            checkpoint, history, seeds, final_grid, codes, settings, plan.parameters
+            checkpoint,
+            history,
+            seeds,
+            final_grid,
+            codes,
+            settings,
+            plan.parameters,
+            reader,
         )
 
     run = task.begin_fit(settings.n_epochs)
@@ -156,6 +169,13 @@ def held_out_curves(
     return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs")(
         map(delayed(_timed), runs)
     )
+
+
+def own_fold(fold: Fold) -> tuple[Reader | None, Fold]:
+    """A fold with the knots that its training rows place, and the reader with those."""
+    reader, kept, held = with_own_knots(*fold)
+    assert held
+    return reader, (kept.changed(knots=None), held.changed(knots=None))
 
 
 def labels_to_balance(plan: RBMPlan, rows: Rows, grid: Grid | None) -> Rows:
@@ -219,7 +239,8 @@ def _for_folds(plan: RBMPlan, settings: RBMSettings, grid: Grid | None) -> RBMPl
 
 def _some_folds(rows: Rows, seed: int) -> list[Fold]:
     folds = make_folds(rows, 5, seed)
-    return folds[: math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1]))] if folds else []
+    n_wanted = math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1])) if folds else 0
+    return [own_fold(fold)[1] for fold in folds[:n_wanted]]
 
 
 def _validated_epochs(

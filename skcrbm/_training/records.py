@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import Parameters
+from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import UnitChoice
@@ -27,8 +28,8 @@ class RBMPlan:
     """An RBM to be trained, whose ``parameters`` may still say "auto".
 
     A classifier has ``classes``. A regressor learns its ``grid`` unless it is given
-    one. A ``population`` takes the place of the rows in choosing units and scales. A
-    network asks nothing of a layer's quantiles.
+    one. A ``population`` takes the place of the rows in choosing units and scales. The
+    layer of a network keeps the network's knots, and is not asked for quantiles.
     """
 
     task: Defaults
@@ -147,7 +148,8 @@ class RBMResult:
     """A trained RBM. Its ``seeds`` split the rows, and start the random stream.
 
     A model of a whole table has ``codes``, at which its chains start. One that is read
-    back in order to continue needs neither ``settings`` nor ``parameters``.
+    back in order to continue needs neither ``settings`` nor ``parameters``. A run that
+    has placed knots without its held-out rows has the ``reader`` with those.
     """
 
     checkpoint: Checkpoint
@@ -157,6 +159,7 @@ class RBMResult:
     codes: Array | None = None
     settings: RBMSettings | None = None
     parameters: dict[str, Any] | None = None
+    reader: Reader | None = None
 
     @property
     def committee(self) -> Committee:

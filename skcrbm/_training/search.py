@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import draw_seeds
+from .._data.reader import Reader
 from .._data.rows import Rows
+from .._data.target_knots import TargetKnots
 from .._models.distribution import Grid
 from .._models.fitted import Committee
 from .._runtime.tasks import Observer, Task
@@ -16,6 +18,7 @@ from .._typing import Array
 from . import auto
 from .auto import DataShape
 from .calibration import balanced, calibrated_grid
+from .continuation import with_new_states
 from .monitor import exceeds
 from .rbm import (
     HeldOutRun,
@@ -23,6 +26,7 @@ from .rbm import (
     held_out_curves,
     labels_to_balance,
     n_labels,
+    own_fold,
     target_grid,
 )
 from .records import RBMPlan, RBMResult
@@ -61,6 +65,7 @@ class SearchResult:
     best_index: int
     n_folds: int
     grid: Grid | None
+    reader: Reader | None
 
     @property
     def committee(self) -> Committee:
@@ -77,6 +82,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
             f"cv cannot hold out any of the {len(rows.labelled())} sample(s): each "
             "class needs a row for training, and groups must differ."
         )
+    readers, own_folds = zip(*map(own_fold, folds), strict=True)
     calibrates = plan.member.given.flag("calibrate", True)
     grid = target_grid(plan.member, rows)
     member = replace(plan.member, grid=grid)
@@ -93,7 +99,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
         n_settings * min(_FIRST_ROUND, len(folds)) + (_FIRST_ROUND + 1) * len(folds)
     )
 
-    search = _Search(plan, member, folds, seed, task)
+    search = _Search(plan, member, list(own_folds), seed, task)
     # The first runs alone, so that the others have a curve to be pruned by.
     for some in regularisers[:1], regularisers[1:]:
         search.first_round([{"alpha": first} | each for each in some])
@@ -105,11 +111,18 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     if grid and calibrates:
         models = [
             balanced([each.checkpoint], on_grid(kept, grid))[0].model
-            for each, (kept, _) in zip(members, folds, strict=True)
+            for each, (kept, _) in zip(members, own_folds, strict=True)
         ]
-        grid = calibrated_grid(grid, models, [held_out for _, held_out in folds])
+        grid = calibrated_grid(grid, models, [held_out for _, held_out in own_folds])
+    reader = None
     if not (isinstance(plan.cv, int) or cover_evenly(folds, rows)):
-        members = _on_all_rows(member, members, rows, task, plan.parameters["n_jobs"])
+        everything = rows.changed(knots=None)
+        members = _on_all_rows(
+            member, members, everything, task, plan.parameters["n_jobs"]
+        )
+    elif rows.knots:
+        reader, members = _with_all_knots(members, readers, rows.knots)
+        rows = rows.knots.encode(reader, rows)
     if calibrates:
         shifted = balanced(
             [each.checkpoint for each in members], labels_to_balance(member, rows, grid)
@@ -118,7 +131,23 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
             replace(each, checkpoint=new)
             for each, new in zip(members, shifted, strict=True)
         ]
-    return SearchResult(members, search.scores(), best, len(folds), grid)
+    return SearchResult(members, search.scores(), best, len(folds), grid, reader)
+
+
+def _with_all_knots(
+    members: Sequence[RBMResult], readers: Sequence[Any], knots: TargetKnots
+) -> tuple[Reader, list[RBMResult]]:
+    """A reader with every member's knots, and the same models in its units."""
+    reader = knots.union(readers)
+    assert reader.encoding
+    widened = [
+        replace(
+            each,
+            checkpoint=with_new_states(each.checkpoint, own.encoding, reader.encoding),
+        )
+        for each, own in zip(members, readers, strict=True)
+    ]
+    return reader, widened
 
 
 def _on_all_rows(

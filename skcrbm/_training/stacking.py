@@ -57,7 +57,7 @@ def fit_layer(layer: LayerPlan, rows: Rows, task: Task) -> LayerResult:
         layer.observer,
         layer.parameters,
         lambda: callback_data(rows),
-        lambda inner: fit_search(layer, rows, inner),
+        lambda inner: fit_search(layer, rows.changed(knots=None), inner),
     )
 
 

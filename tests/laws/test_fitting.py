@@ -11,6 +11,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
     GroupKFold,
+    KFold,
     LeaveOneOut,
     ShuffleSplit,
     TimeSeriesSplit,
@@ -25,6 +26,8 @@ from skcrbm import (
     RegressionRBM,
     RegressionRBMCV,
 )
+from skcrbm._data.target_knots import TargetKnots
+from skcrbm._training import rbm as rbm_training
 
 SUPERVISED = {
     name: model
@@ -333,3 +336,55 @@ def test_the_results_of_a_search_are_all_measured(mixed):
     assert_allclose(results["mean_test_score"], splits.mean(axis=1))
     assert results["rank_test_score"][model.best_index_] == 1
     assert ClassificationRBM(**model.best_params_).fit(*mixed).alpha_ == model.alpha_
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ClassificationRBMCV(
+            hybrid(max_iter=30, alpha=0, input_dropout=0), cv=3, random_state=0
+        ),
+        hybrid(n_bins="auto", early_stopping=True, validation_fraction=0.4),
+        network(n_bins="auto", early_stopping=True, validation_fraction=0.4),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_no_held_out_row_places_a_knot(model, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(600, 1))
+    y = X[:, 0] > 0.123
+    placed, trained = {}, []
+    find, descend = TargetKnots.find, rbm_training.descend
+
+    def finding(self, rows):
+        placed[frozenset(rows.index)] = find(self, rows)
+        return placed[frozenset(rows.index)]
+
+    def descending(settings, data, *rest):
+        trained.append(data.labelled)
+        return descend(settings, data, *rest)
+
+    monkeypatch.setattr(TargetKnots, "find", finding)
+    monkeypatch.setattr(rbm_training, "descend", descending)
+    model = clone(model).fit(X, y)
+    assert all(len(rows) < 600 for rows in trained)
+    for rows in trained:
+        ((low, high),) = placed[frozenset(rows.index)][0]
+        assert (low, high) == (
+            X[rows.index][~y[rows.index]].max(),
+            X[rows.index][y[rows.index]].min(),
+        )
+        # Each of the two knots has the units of its own value to itself.
+        assert (rows.X[np.isin(X[:, 0], [low, high])].max(axis=1).toarray() == 1).all()
+        assert (model.encode([[low], [high]]).max(axis=1) == 1).all()
+
+
+def test_a_fold_model_predicts_alike_among_the_knots_of_all():
+    X = np.random.default_rng(0).normal(size=(600, 1))
+    y = X[:, 0] > 0.123
+    cv = list(KFold(3).split(X))
+    model = ClassificationRBMCV(
+        hybrid(alpha=0, calibrate=False), cv=cv, random_state=0
+    ).fit(X, y)
+    for member, (_, held) in zip(model.estimators_, cv, strict=True):
+        loss = log_loss(y[held], member.predict_proba(X[held]))
+        assert loss == pytest.approx(member.best_validation_loss_)
