@@ -12,7 +12,8 @@ from .compression import median_and_spread
 #: The limit on a column's bins or levels. Their weights grow with it.
 MOST_STATES = 10_000
 #: "auto" stays within these. More bins than that gained nothing on the benchmarks.
-FEWEST_BINS, MOST_BINS = 4, 32
+FEWEST_BINS = 4
+MOST_BINS = 32
 #: Fewer rows than this are not enough to learn from, or to call a value recurring.
 FEWEST_ROWS = 4
 # With hundreds of columns, the bins of each are cut down to this many in all.

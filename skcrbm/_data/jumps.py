@@ -10,7 +10,8 @@ from .binning import FEWEST_ROWS, MOST_BINS
 
 # A straight slope makes a fifth of a split's difference within this share of its rows,
 # and a step all of it. The least steepness lies halfway between the two.
-_NEAR_SHARE, _LEAST_STEEPNESS = 0.1, 0.6
+_NEAR_SHARE = 0.1
+_LEAST_STEEPNESS = 0.6
 
 
 def least_gain(n_classes: int) -> float:

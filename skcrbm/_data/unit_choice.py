@@ -54,12 +54,14 @@ def gaussian_columns(statistics: ColumnStatistics, rule: str) -> Array:
     "by_range" takes the columns that leave [0, 1]. "by_shape" also takes the grey ones
     within it, unless together they keep near its ends, as pixels do.
     """
-    within, free = statistics.within_unit_range, _kinds(statistics) == ""
+    within = statistics.within_unit_range
+    free = _kinds(statistics) == ""
     if rule in ("gaussian", "bernoulli"):
         return free & (rule == "gaussian")
     if rule == "by_range":
         return free & ~within
-    variance, most = statistics.variance, statistics.mean * (1 - statistics.mean)
+    variance = statistics.variance
+    most = statistics.mean * (1 - statistics.mean)
     grey = free & within & (variance < _TWO_VALUED * most)
     spread_out = variance[grey].sum() < _PIXEL_LIKE * most[grey].sum()
     return (free & ~within) | (grey & spread_out)
@@ -80,8 +82,11 @@ def choose_scaling(
     and if ``standardise`` says so then scaled like the Gaussian ones too. One-of-K
     groups stay as they are: their basis centres them.
     """
-    minimum, maximum, mean = statistics.minimum, statistics.maximum, statistics.mean
-    within, gaussian = statistics.within_unit_range, gaussian_columns(statistics, rule)
+    minimum = statistics.minimum
+    maximum = statistics.maximum
+    mean = statistics.mean
+    within = statistics.within_unit_range
+    gaussian = gaussian_columns(statistics, rule)
     # A column that has not varied yet is expected to vary on the scale of its value.
     varies = statistics.variance > 0
     fallback = np.maximum(np.abs(mean), 1)
@@ -93,7 +98,8 @@ def choose_scaling(
     grouped = _kinds(statistics) == "one_of_k"
     spread = _spread(statistics, within & ~measured, grouped)
     spread = np.where(varies, spread, np.where(gaussian, fallback, span))
-    centred, layout = centering & ~grouped, statistics.layout
+    centred = centering & ~grouped
+    layout = statistics.layout
     discrete = np.where(grouped, "one_of_k", "bernoulli")
     return RBMScaling(
         centre=np.where(gaussian | centred, mean, offset),
@@ -110,7 +116,8 @@ def _spread(statistics: ColumnStatistics, proportions: Array, grouped: Array) ->
 
     Without it a pixel that is hardly ever lit, or a rare word, would outweigh the rest.
     """
-    minimum, maximum = statistics.minimum, statistics.maximum
+    minimum = statistics.minimum
+    maximum = statistics.maximum
     full_range = (minimum == minimum.min()) & (maximum == maximum.max())
     mostly_alike = 2 * (full_range & ~grouped).sum() > (~grouped).sum()
     shared = ~grouped & (proportions | mostly_alike)

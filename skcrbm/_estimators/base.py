@@ -318,7 +318,8 @@ def fit(
     y : array-like of shape (n_samples,), default=None
         Their targets. A plain RBM ignores them.
     sample_weight : array-like of shape (n_samples,), default=None
-        Relative weights. Rows of zero weight are left out altogether.
+        Each row counts as often as its weight says. Rows of zero weight are left out
+        altogether.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group, such as a patient's visits, are never parted by a split.
     X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None

@@ -48,17 +48,18 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
         The solver of fine-tuning, as in ``PretrainedMLPClassifier``.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 keeps the stack as it
-        was pretrained. "auto" is 200, or 0 for a single layer without validation rows;
-        for Adam it is as in ``ClassificationRBM``.
+        was pretrained. "auto" is 200, or 0 for a single layer with its anchor; for Adam
+        it is as in ``ClassificationRBM``.
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. "auto" does so unless there is a
         single layer and ``fit`` gets no ``X_val``.
-    weight_decay, learning_rate, batch_size, input_dropout, hidden_dropout
-        For fine-tuning, as in ``PretrainedMLPClassifier``.
-    validation_fraction, n_iter_no_change, tol, class_weight, unlabeled
+    weight_decay, anchor, calibrate, learning_rate, batch_size
+        For fine-tuning, as in ``PretrainedMLPClassifier``. Only a single layer gets an
+        anchor by default, and "auto" always calibrates.
+    input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol
         Likewise.
-    categorical_features, n_bins, verbose, random_state
+    class_weight, unlabeled, categorical_features, n_bins, verbose, random_state
         Likewise.
 
     Attributes

@@ -47,7 +47,8 @@ class DeepBeliefTransformer(
         has ``gaussian="auto"`` at the bottom. A list has one RBM for each layer, of
         which the lowest may be fitted ones in a ``FrozenEstimator``.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
+        template, and any other value wins over it.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None

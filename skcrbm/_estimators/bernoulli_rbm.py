@@ -28,25 +28,25 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         The number of hidden units. "auto" is 256, or less for thousands of columns.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates, but at
-        least 20 and at most 100. Where rows are few, it runs fewer if a trial on four
-        fifths of them overfits.
+        least 20 and at most 100. With under 20 rows for each hidden unit, it first
+        trains on four fifths of the rows, and runs fewer epochs if that overfits.
     sampler : {"cd", "pcd"}, default="cd"
         Contrastive divergence starts its chains at each batch and keeps visible
         units at their means. The persistent form keeps one chain for each row of a
         batch from update to update, and samples every unit.
-    n_bins : int, "auto" or None, default=None
-        None gives each number one unit. Otherwise one with more than two values gets a
-        group of knots, about so many bins apart, which suits skew, thresholds and
-        blanks. "auto" is up to 32.
+    n_bins : int, "auto", "inherit" or None, default="inherit"
+        An integer encodes each numeric column with more than two values piecewise
+        linearly, on about that many quantile bins. That suits skewed columns,
+        thresholds and missing values. "auto" takes up to 32 bins. None gives each
+        number one unit, and so does "inherit" unless an outer estimator asks for bins.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
     Other Parameters
     ----------------
     categorical_features : "auto", "from_dtype" or array-like, default="auto"
-        The columns that get a one-of-K group of levels. "auto" takes those of text, and
-        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
-        to those of text.
+        Columns of text or of a categorical dtype are categories, with one unit for each
+        level. Names, indices or a mask add more columns. The two strings add none.
     n_gibbs_steps : int, default=1
         Gibbs steps for each update: the k of CD-k.
     solver : {"adam", "sgd"}, default="adam"
@@ -56,8 +56,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         0.01.
     learning_rate_schedule : {"auto", "constant", "linear"}, default="auto"
         "linear" holds the rate for half of the epochs and then lowers it towards zero.
-        "auto" does so if ``max_iter`` is "auto", except with ``warm_start`` and in
-        ``partial_fit``.
+        "auto" is "constant".
     average : bool or "auto", default="auto"
         Whether the model is a running average of the weights, in which late steps
         count most. "auto" averages if Adam runs on mini-batches at a constant rate.
@@ -75,7 +74,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         over the target. With 0 the target only sets the start.
     batch_size : int or "auto", default="auto"
         Rows for each update: 1 is online, the number of rows or more is full batch.
-        "auto" is 64.
+        "auto" is 64, or half of the rows if there are no more than that.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -92,8 +91,9 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         ``fit`` gets ``X_val``.
     validation_fraction : float in (0, 1), default=0.1
         The share of rows held out for early stopping, unless ``fit`` gets ``X_val``.
-    n_iter_no_change : int, default=10
+    n_iter_no_change : int or "auto", default="auto"
         Stop after this many epochs in a row that do not beat the best by ``tol``.
+        "auto" is 10, or from 4 to 10 in a search, where larger tables get fewer.
     tol : float, default=0.0
         The fall in validation loss that counts as progress.
     warm_start : bool, default=False
@@ -145,8 +145,8 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     validation_loss_curve_ : list of float or None
         The validation loss after each epoch that had early stopping.
     reconstruction_curve_, free_energy_gap_curve_ : list of float or None
-        With it, the mean ``reconstruction_error`` of at most 512 validation rows, and
-        their ``free_energy_gap`` to as many training rows.
+        With early stopping, the mean ``reconstruction_error`` of at most 512 validation
+        rows, and their ``free_energy_gap`` to as many training rows.
     best_validation_loss_ : float or None
         The validation loss of the weights kept; None without early stopping.
     best_iteration_ : int or None

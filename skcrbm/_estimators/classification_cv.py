@@ -16,9 +16,10 @@ from .search import BaseSearch, member_template
 class ClassificationRBMCV(BaseSearch, BaseClassifier):
     """Classification RBMs, one to a fold, with their settings chosen by log loss.
 
-    Each model trains on all folds but one, and stops early on that one. Settings race
-    on the first two folds, and the closest two at most run on the rest. The prediction
-    is the mean of the logits of the winner's models: nothing is refitted.
+    Each model trains on all folds but one, and stops early on that one. Every setting
+    runs on the first two folds, and the best two at most on the rest. The prediction
+    is the mean of the logits of the best setting's models, with class biases under
+    which the probabilities sum to each class's count.
 
     Parameters
     ----------
@@ -31,12 +32,15 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         ``alpha`` if that is set. Unlike ``MLPClassifier``'s ``alpha`` it is no L2
         penalty.
     cv : int, splitter or iterable of splits, default=5
-        An int gives that many shuffled folds, stratified by class, or with ``groups``
-        those of ``GroupKFold``.
+        An int gives that many shuffled folds, stratified by class, which part no group.
+        A splitter whose folds do not cover the rows and classes evenly only chooses the
+        settings, and every model then trains on all rows.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. Columns that are listed here win over the
+        template's.
     n_bins : int, "auto" or None, default="auto"
-        Likewise. Sparse input is never binned.
+        As in ``ClassificationRBM``. "auto" gives way to a template's integer or None,
+        and any other value wins over it. Sparse input is never binned.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, in training and in the held-out losses.
     n_jobs : int or None, default=None
@@ -51,15 +55,17 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     estimators_ : list of ClassificationRBM
-        The winner's fold models. Each takes the tables that this model takes.
+        The best setting's fold models. Each takes the tables that this model takes.
     alpha_ : float
-        The winner's generative share.
+        The best setting's generative share.
     best_params_, best_score_, best_index_, n_splits_
-        As in ``GridSearchCV``. The score is the negative log loss. It flatters a
-        little, since the same rows stopped the models, and all rows placed the knots.
+        As in ``GridSearchCV``. ``best_params_`` can be passed to ``ClassificationRBM``.
+        The score is the negative log loss. It flatters a little, since the same rows
+        stopped the models.
     cv_results_ : dict
-        In the layout of ``GridSearchCV``. A fold that a setting did not reach has NaN,
-        and that setting's mean is the winner's, less its lag on the folds that it ran.
+        In the layout of ``GridSearchCV``. A fold that a setting did not reach has NaN.
+        Its mean is over the folds that it ran on, and it ranks after those that ran on
+        all.
     n_components_ : int
         The hidden units of all fold models together.
     visible_names_ : ndarray of shape (n_units,)

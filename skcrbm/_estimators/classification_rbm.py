@@ -28,27 +28,29 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     alpha : float in [0, 1] or "auto", default="auto"
         The generative share of the objective: 0 is purely discriminative and samples
         nothing, 1 is purely generative. Unlike ``MLPClassifier``'s ``alpha`` it is no
-        L2 penalty; that is ``weight_decay``. "auto" is 0.03 with missing values, 0.003
-        for 256 to 2,048 columns with at most four rows to a column, and else 0. A model
-        that is to draw, score or complete rows needs more than 0.
-    n_bins : int, "auto" or None, default=None
-        None gives each number one unit. Otherwise one with more than two values gets a
-        group of knots, about so many bins apart, which suits skew, thresholds and
-        blanks. "auto" is up to 32, with more knots where the class jumps.
+        L2 penalty; that is ``weight_decay``. "auto" grows to 0.03 as up to a tenth of
+        the cells are missing. It is 0.003 for 256 to 2,048 columns with at most four
+        rows to a column, and else 0. A model that is to draw, score or complete rows
+        needs more than 0.
+    n_bins : int, "auto", "inherit" or None, default="inherit"
+        An integer encodes each numeric column with more than two values piecewise
+        linearly, on about that many quantile bins. That suits skewed columns,
+        thresholds and missing values. "auto" takes up to 32 bins, and adds knots where
+        the class changes abruptly. None gives each number one unit, and so does
+        "inherit" unless an outer estimator asks for bins.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
-        256 columns on), but at least 20 and at most 100. With fewer columns and an
-        ``alpha`` below 0.5 it runs fewer if a trial on four fifths of the rows
-        overfits.
+        256 columns on), but at least 20 and at most 100. With fewer columns it first
+        trains on four fifths of the rows, and runs fewer epochs if that overfits. A
+        number is run in full, even if it overfits.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
     Other Parameters
     ----------------
     categorical_features : "auto", "from_dtype" or array-like, default="auto"
-        The columns that get a one-of-K group of levels. "auto" takes those of text, and
-        "from_dtype" every categorical dtype too. Names, indices or a mask add columns
-        to those of text.
+        Columns of text or of a categorical dtype are categories, with one unit for each
+        level. Names, indices or a mask add more columns. The two strings add none.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
@@ -81,8 +83,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         0.06 / sqrt(n_features), at most 0.03, for "adam", and 0.01 for "sgd".
     learning_rate_schedule : {"auto", "constant", "linear"}, default="auto"
         "linear" holds the rate for half of the epochs and then lowers it towards zero.
-        "auto" does so if ``max_iter`` is "auto", except with ``warm_start`` and in
-        ``partial_fit``.
+        "auto" is "constant".
     average : bool or "auto", default="auto"
         Whether the model is a running average of the weights, in which late steps
         count most. "auto" averages if Adam runs on mini-batches at a constant rate.
@@ -96,6 +97,10 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         The probability that the discriminative term sees a non-zero value as its
         column's mean. "auto" is up to 0.25 where rows are few and up to 0.6 where
         columns are many, but 0 with "sgd" or a full batch.
+    calibrate : bool or "auto", default="auto"
+        Whether to solve for the class biases last, so that over the training rows each
+        class's probabilities sum to its count. "auto" does so except with "sgd" or a
+        full batch.
     sparsity_target : float in (0, 1) or None, default=None
         The mean activation at which each hidden unit starts, and towards which its
         bias is drawn.
@@ -104,7 +109,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         over the target. With 0 the target only sets the start.
     batch_size : int or "auto", default="auto"
         Rows for each update: 1 is online, the number of rows or more is full batch.
-        "auto" is 64, or 128 from 256 columns on.
+        "auto" is 64, or 128 from 256 columns on, or half of the rows if there are no
+        more than that.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -122,8 +128,9 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         ``fit`` gets ``X_val``.
     validation_fraction : float in (0, 1), default=0.1
         The share of rows held out for early stopping, unless ``fit`` gets ``X_val``.
-    n_iter_no_change : int, default=10
+    n_iter_no_change : int or "auto", default="auto"
         Stop after this many epochs in a row that do not beat the best by ``tol``.
+        "auto" is 10, or from 4 to 10 in a search, where larger tables get fewer.
     tol : float, default=0.0
         The fall in validation loss that counts as progress.
     warm_start : bool, default=False
@@ -171,7 +178,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         Likewise.
     learning_rate_schedule_ : str
         Likewise.
-    average_, learn_variance_ : bool
+    average_, learn_variance_, calibrate_ : bool
         Likewise.
     n_iter_ : int
         Epochs run, over all calls since the model was started.
@@ -180,10 +187,11 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     validation_loss_curve_ : list of float or None
         The validation loss after each epoch that had early stopping.
     reconstruction_curve_, free_energy_gap_curve_ : list of float or None
-        With it, the mean ``reconstruction_error`` of at most 512 validation rows, and
-        their ``free_energy_gap`` to as many training rows.
+        With early stopping, the mean ``reconstruction_error`` of at most 512 validation
+        rows, and their ``free_energy_gap`` to as many training rows.
     best_validation_loss_ : float or None
-        The validation loss of the weights kept; None without early stopping.
+        The validation loss of the weights kept, before ``calibrate`` shifts the class
+        biases; None without early stopping.
     best_iteration_ : int or None
         The epoch, counted from 1, that gave them; None without early stopping.
     n_features_in_ : int

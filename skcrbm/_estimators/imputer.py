@@ -51,7 +51,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
 
     A table with more than numbers, or one that is to be binned, gets a ``TabularRBM``.
     It comes back as the same kind of frame, with known levels and whole numbers.
-    Numbers alone get an RBM with one unit for each.
+    Numbers alone come back as an array, and get an RBM with one unit for each.
 
     The RBM's mean-field inference is unfolded into a network, and fine-tuned to infer
     observed values that are hidden from it. An observed value never changes, and no new
@@ -79,9 +79,11 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         Whether a column without any observed value in ``fit`` is kept, and filled with
         0. Otherwise it is dropped, with a warning.
     categorical_features : "auto", "from_dtype" or array-like, default="auto"
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
-    n_bins : int, "auto" or None, default=None
-        As in ``TabularRBM``. None bins only a table that has more than numbers.
+        As in ``ClassificationRBM``. Columns that are listed here win over the
+        template's.
+    n_bins : int, "auto", "inherit" or None, default="inherit"
+        As in ``TabularRBM``. None bins only a table that has more than numbers, and so
+        does "inherit" unless the template asks for bins.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -239,7 +241,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
 
     @fitted_method
     def inverse_transform(self, X: Any) -> Any:
-        """Put the blanks back that ``add_indicator`` has recorded.
+        """Put the missing values back that ``add_indicator`` has recorded.
 
         Parameters
         ----------
@@ -383,7 +385,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     def _marked(
         self, table: Table, whole_table: bool, empty: Container[int] = ()
     ) -> Table:
-        """With blanks in place of ``missing_values``."""
+        """With missing values in place of ``missing_values``."""
         if not whole_table:
             return replace(
                 table,
@@ -399,7 +401,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
 
 def _with_missing(table: Table) -> list[int]:
     if table.separate:
-        return [j for j, cells in enumerate(table.separate) if cells.missing.any()]
+        return [j for j, column in enumerate(table.separate) if column.missing.any()]
     ones = np.ones(table.shape[0], np.intp)
     observed = Rows.with_positive_weight(table.matrix, ones, ones).statistics.observed
     return np.flatnonzero(observed < 1).tolist()

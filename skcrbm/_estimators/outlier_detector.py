@@ -43,7 +43,8 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         together. "auto" calls those that score far below the lowest tenth: by 1.5 times
         its distance to the upper quartile, and by at least one nat.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. Columns that are listed here win over the
+        template's.
     n_bins : int or "auto", default="auto"
         As in ``TabularRBM``.
     verbose : int, default=0

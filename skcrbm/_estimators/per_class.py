@@ -59,7 +59,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     n_jobs : int or None, default=None
         How many classes joblib fits at once. It does not change the result.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
+        template, and any other value wins over it.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None

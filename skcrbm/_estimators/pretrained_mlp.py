@@ -49,8 +49,8 @@ class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
         or Adam on batches, at a rate that falls over the second half of its epochs.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
-        network. "auto" is 200, or 1 or 2 for a converged start (see the notes) without
-        validation rows; for Adam it is as in ``ClassificationRBM``.
+        network. "auto" is 60 with an ``anchor`` of 300 or more, and else 200; for Adam
+        it is as in ``ClassificationRBM``.
 
     Other Parameters
     ----------------
@@ -72,6 +72,15 @@ default="labels_on_top"
         Adds ``weight_decay / 2`` times the squared weights to the mean loss of
         fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
         the output, and spares biases. "auto" is 0.5 / (n_samples * (n_classes - 1)).
+    anchor : float or "auto", default="auto"
+        Adds ``anchor / (2 * n_samples)`` times the squared distance from the unfolded
+        weights to the mean loss, so that fine-tuning can converge without overfitting.
+        0 is the plain fine-tuning of Erhard (2017). "auto" is 300 if labels trained
+        every layer, the output is refitted and no validation rows are asked for; else
+        0.
+    calibrate : bool or "auto", default="auto"
+        Whether to solve for the output biases last, so that over the training rows each
+        class's probabilities sum to its count. "auto" follows ``refit_output``.
     learning_rate, input_dropout : float or "auto", default="auto"
         For ``solver="adam"`` alone, as in ``ClassificationRBM``. From an unfolded
         classification RBM, the "auto" rate is a third of that.
@@ -83,7 +92,7 @@ default="labels_on_top"
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. The unfolded network is the first
-        candidate. "auto" does so unless the start is converged and ``fit`` gets no
+        candidate. "auto" does so if there is no ``anchor``, or if ``fit`` gets
         ``X_val``.
     validation_fraction : float in (0, 1), default=0.1
         The share of rows held out for early stopping, unless ``fit`` gets ``X_val``.
@@ -99,7 +108,8 @@ default="labels_on_top"
         The label, such as -1, that marks a row as unlabelled. Such rows train every
         RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
+        template, and any other value wins over it.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -120,15 +130,15 @@ default="labels_on_top"
         The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
     max_iter_ : int
         The limit that was used, with "auto" resolved. The RBMs' are in ``rbms_``.
-    weight_decay_ : float
+    weight_decay_, anchor_, calibrate_
         Likewise.
     learning_rate_, batch_size_, input_dropout_, hidden_dropout_ : number or None
         Likewise for Adam; None with the other solvers.
     n_iter_ : int
         Iterations of fine-tuning run.
     loss_curve_ : list of float
-        The training loss, weight decay included, after each iteration. For Adam, the
-        mean log loss of each epoch's batches.
+        The training loss, with weight decay and the anchor, after each iteration. For
+        Adam, the mean log loss of each epoch's batches.
     initial_loss_, initial_validation_loss_ : float or None
         The two losses of the unfolded network, before the first iteration.
     validation_loss_curve_ : list of float or None
@@ -141,13 +151,6 @@ default="labels_on_top"
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
         The column names, if X had them.
-
-    Notes
-    -----
-    A start is *converged* if it has one RBM, trained here with ``alpha`` 0, Adam and
-    ``max_iter="auto"``, and the output is refitted. Pretraining has then minimised the
-    very loss of fine-tuning, and rows are worth more in training than held out. So is
-    one ``ClassificationRBMCV``, which "auto" does not fine-tune at all.
 
     References
     ----------
@@ -177,15 +180,15 @@ default="labels_on_top"
         Parameters
         ----------
         impute : bool, default=False
-            Whether to put a ``SimpleImputer`` in front, which fills blanks as this
-            network does, in ONNX too. A network that infers them is then refused.
+            Whether to put a ``SimpleImputer`` in front, which fills missing values as
+            this network does, in ONNX too. A network that infers them is then refused.
 
         Returns
         -------
         sklearn.neural_network.MLPClassifier or Pipeline
-            A fitted model with the same probabilities. It neither tames wild values nor
-            centres its input: give it float64 if a column has a huge offset.
-            If columns are encoded, it is a pipeline whose first step is ``encode``:
+            A fitted model with the same probabilities. It does not centre its input,
+            so give it float64 if a column has a huge offset. If columns are encoded
+            or far values compressed, it is a pipeline whose first step is ``encode``:
             that takes the same frames, needs skcrbm, and cannot be converted to ONNX.
 
         Examples

@@ -36,9 +36,11 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         A template, as in ``PretrainedMLPClassifier``; None is ``RegressionRBM()``. It
         may be a ``RegressionRBMCV``.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. Columns that are listed here win over the
+        template's.
     n_bins : int, "auto" or None, default="auto"
-        Likewise. Sparse input is never binned.
+        As in ``ClassificationRBM``. "auto" gives way to a template's integer or None,
+        and any other value wins over it. Sparse input is never binned.
     refit_output : bool, default=True
         Whether the output starts from the top RBM's mean, or else at random.
     bias_compensation : bool, default=True
@@ -46,14 +48,22 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     weight_decay : float or "auto", default="auto"
         For fine-tuning, on half the squared error of the standardised target. "auto" is
         0.01 / n_samples.
+    anchor : float or "auto", default="auto"
+        Keeps fine-tuning near the top RBM. The targets become a blend in which the
+        RBM's predicted means have the share ``anchor / (anchor + 100)``, and the
+        weights are pulled gently towards their start. "auto" is as in
+        ``PretrainedMLPClassifier``.
+    calibrate : bool or "auto", default="auto"
+        Whether to solve for the output bias last, so that the predictions sum to the
+        target's total. "auto" follows ``refit_output``.
     pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
-        As in ``PretrainedMLPClassifier``.
+        As in ``PretrainedMLPClassifier``, but "auto" is 200 iterations.
     input_dropout, hidden_dropout, validation_fraction, tol
         Likewise.
     n_iter_no_change : int, default=30
         Likewise. A few rows can sway a squared error, so it waits longer.
     early_stopping, verbose, random_state
-        Likewise, but "auto" always stops early.
+        Likewise.
 
     Attributes
     ----------
@@ -116,8 +126,8 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Parameters
         ----------
         impute : bool, default=False
-            Whether to put a ``SimpleImputer`` in front, which fills blanks as this
-            network does, in ONNX too. A network that infers them is then refused.
+            Whether to put a ``SimpleImputer`` in front, which fills missing values as
+            this network does, in ONNX too. A network that infers them is then refused.
 
         Returns
         -------

@@ -22,12 +22,15 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
         The generative shares to try. "auto" is 0 and 0.01, or the template's ``alpha``
         if that is set. Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
     cv : int, splitter or iterable of splits, default=5
-        An int gives that many shuffled folds, stratified by ranges of y, or with
-        ``groups`` those of ``GroupKFold``.
+        An int gives that many shuffled folds, stratified by ranges of y, which part no
+        group. A splitter whose folds do not cover the rows evenly only chooses the
+        settings, and every model then trains on all rows.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
-        As in ``ClassificationRBM``. A value that is set wins over the template's.
+        As in ``ClassificationRBM``. Columns that are listed here win over the
+        template's.
     n_bins : int, "auto" or None, default="auto"
-        Likewise. Sparse input is never binned.
+        As in ``ClassificationRBM``. "auto" gives way to a template's integer or None,
+        and any other value wins over it. Sparse input is never binned.
     n_jobs : int or None, default=None
         How many fold models joblib fits at once. It does not change the result.
     verbose : int, default=0
@@ -38,14 +41,14 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     Attributes
     ----------
     estimators_ : list of RegressionRBM
-        The winner's fold models, which share their cells.
+        The best setting's fold models, which share their bins.
     target_edges_, target_knots_ : ndarray
         As in ``RegressionRBM``.
 
     Notes
     -----
     The other attributes are those of ``ClassificationRBMCV``. The score is the negative
-    log loss over the target's cells.
+    log loss over the target's bins.
 
     Examples
     --------

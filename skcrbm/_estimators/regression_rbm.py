@@ -21,7 +21,7 @@ from .rbm import (
 class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     """A restricted Boltzmann machine with a whole predictive distribution.
 
-    The target is cut into cells, which take the place of a ``ClassificationRBM``'s
+    The target is cut into bins, which take the place of a ``ClassificationRBM``'s
     classes. The exact posterior over them gives a mean, quantiles, a density and draws,
     skewed or with two peaks as the data is. No answer leaves the training range.
 
@@ -33,7 +33,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         The generative share of the objective, as in ``ClassificationRBM``. Unlike
         ``MLPRegressor``'s ``alpha`` it is no L2 penalty; that is ``weight_decay``.
     n_target_bins : int or "auto", default="auto"
-        About how many cells y gets. "auto" is the root of the rows, from 6 to 48.
+        About how many bins y gets. "auto" is the root of the rows, from 6 to 48.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
         As in ``ClassificationRBM``.
     n_bins : int, "auto" or None, default="auto"
@@ -44,10 +44,15 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         Likewise, but "auto" is 0 below 256 columns.
     learning_rate : float or "auto", default="auto"
         Likewise, but "auto" is at most 0.01.
+    calibrate : bool or "auto", default="auto"
+        Whether to balance the predicted total on the training rows, and to calibrate
+        the quantiles on held-out rows. Without validation rows, that takes a further
+        fit on four fifths of the rows. "auto" does so except with "sgd" or a full
+        batch.
     max_iter, batch_size, solver, learning_rate_schedule, average
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
-        Likewise: early stopping watches the log loss over the target's cells.
+        Likewise: early stopping watches the log loss over the target's bins.
     visible_units, learn_variance, sampler, n_gibbs_steps, sparsity_target
         Likewise.
     momentum, sparsity_strength, shuffle, centering, init, warm_start, dtype
@@ -57,16 +62,18 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
 
     Attributes
     ----------
-    target_edges_ : ndarray of shape (n_cells + 1,)
-        The bounds of the target's cells.
-    target_knots_ : ndarray of shape (n_cells,)
-        The value for which each stands: its middle, or the one value that it held.
-    label_components_ : ndarray of shape (n_components, n_cells)
-        The weights between hidden units and cells.
-    intercept_label_ : ndarray of shape (n_cells,)
-        The cells' biases.
+    target_edges_ : ndarray of shape (n_target_bins + 1,)
+        The bounds of the target's bins.
+    target_knots_ : ndarray of shape (n_target_bins,)
+        The value for which each bin stands in a predicted mean: about its middle, or
+        the one value that it held.
+    label_components_ : ndarray of shape (n_components, n_target_bins)
+        The weights between hidden units and bins.
+    intercept_label_ : ndarray of shape (n_target_bins,)
+        The bins' biases.
     sharpness_ : float
-        The learned factor of the posterior's logits; 1 if ``alpha`` is 1.
+        The learned inverse temperature, which multiplies the posterior's logits. It is
+        1 if ``alpha`` is 1.
 
     Notes
     -----

@@ -55,7 +55,7 @@ class BaseSearch(BaseModel):
             Relative weights, in training and in the held-out losses. Rows of zero
             weight are left out altogether.
         groups : array-like of shape (n_samples,), default=None
-            Rows of one group stay in one fold. They are passed to a splitter in ``cv``.
+            Rows of one group stay in one fold. A splitter in ``cv`` gets them.
 
         Returns
         -------

@@ -11,15 +11,14 @@ from sklearn.utils import Tags
 
 from .._checks import check_integer, check_steps
 from .._data.encoding import ColumnChoice
-from .._data.frames import as_rows
+from .._data.frames import as_rows, opened_type
 from .._data.imputed import filled_in
 from .._data.tables import Table, check_table
 from .._inference.table import held_state
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
 from .._typing import Array
-from . import attributes
-from .attributes import table_model
+from .attributes import read_reader, table_model
 from .base import ESTIMATOR, column_choice, fitted_method
 from .rbm import (
     BaseRBMTransformer,
@@ -30,7 +29,7 @@ from .rbm import (
 class TabularRBM(BaseRBMTransformer):
     """A model of all the columns of a table, for synthetic rows and imputations.
 
-    Every column is a one-of-K group: a category's levels, or a number's intervals, and
+    Every column is a one-of-K group: a category's levels, or a number's bins, and
     absence where training had any. Frames go in, and the same kind of frame comes out.
 
     Parameters
@@ -41,8 +40,8 @@ class TabularRBM(BaseRBMTransformer):
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
         As in ``ClassificationRBM``.
     n_bins : int or "auto", default="auto"
-        About how many intervals a number gets. "auto" is half the root of the rows,
-        from 4 to 32.
+        About how many bins each numeric column is cut into. "auto" is half the root of
+        the rows, from 4 to 32.
     max_iter : int or "auto", default="auto"
         Epochs. "auto" runs enough for 1,500 updates, but from 20 to 150.
     sampler : {"cd", "pcd"}, default="pcd"
@@ -53,7 +52,8 @@ class TabularRBM(BaseRBMTransformer):
     batch_size : int or "auto", default="auto"
         Rows, and chains, for each update. "auto" is 64, or 128 from 1,500 rows on.
     solver, learning_rate, learning_rate_schedule, average
-        As in ``BernoulliRBMTransformer``.
+        As in ``BernoulliRBMTransformer``, but the "auto" schedule is "linear", except
+        with ``warm_start`` and in ``partial_fit``.
     momentum, weight_decay, sparsity_target, sparsity_strength
         Likewise.
     shuffle, centering, init, warm_start, dtype, verbose, random_state
@@ -71,8 +71,8 @@ class TabularRBM(BaseRBMTransformer):
     Notes
     -----
     The other attributes are those of ``BernoulliRBMTransformer``. The model holds each
-    column's quantiles and a code for some training rows: neither it nor its draws give
-    any guarantee of privacy.
+    column's quantiles and the hidden states of some training rows: neither it nor its
+    draws give any guarantee of privacy.
 
     Examples
     --------
@@ -110,7 +110,7 @@ class TabularRBM(BaseRBMTransformer):
             The number of rows.
         given : dict, default=None
             Values to hold fixed, by the name or the index of their column. None stands
-            for a blank. One that training has ruled out is refused.
+            for a missing value. One that training has ruled out is refused.
         n_steps : int, default=50
             Gibbs steps. Each chain starts at the hidden state of a training row, so
             with very few it stays near that row.
@@ -121,7 +121,7 @@ class TabularRBM(BaseRBMTransformer):
         -------
         data frame or ndarray of shape (n_samples, n_features)
             As ``fit`` got it: known levels, whole numbers where those were, nothing
-            outside a column's range, and blanks at about their rate.
+            outside a column's range, and missing values at about their rate.
         """
         if not isinstance(given, Mapping | None):
             raise TypeError(
@@ -145,13 +145,13 @@ class TabularRBM(BaseRBMTransformer):
         )
         for column, value in values.items():
             columns[column][:] = value
-        return as_rows(attributes.read_reader(self).schema, columns)
+        return as_rows(read_reader(self).schema, columns)
 
     @fitted_method
     def impute(
         self, X: Any, *, n_draws: int | None = None, random_state: Any = None
     ) -> Any:
-        """Fill in the blanks, and leave every other cell as it is.
+        """Fill in the missing values, and leave every other cell as it is.
 
         Parameters
         ----------
@@ -167,11 +167,11 @@ class TabularRBM(BaseRBMTransformer):
         Returns
         -------
         data frame or ndarray, or a list of ``n_draws`` of them
-            Of the kind of X. A column that was all blank in ``fit`` stays so.
+            Of the kind of X. A column that was wholly missing in ``fit`` stays so.
         """
         model = table_model(self)
         table = check_table(self, X)
-        schema = attributes.read_reader(self).schema
+        schema = read_reader(self).schema
 
         def completed(rng: Generator | None) -> Any:
             return filled_in(table, schema, *model.imputations(table, rng))
@@ -199,14 +199,20 @@ class TabularRBM(BaseRBMTransformer):
         Returns
         -------
         states : ndarray of shape (n_states,)
-            A category's levels, or the mean of each of a number's intervals; dates
-            count in seconds. The last is NaN if the column had blanks.
+            A category's levels, or the mean of each of a number's bins, where dates
+            count in seconds. The last is NaN if the column had missing values.
         probabilities : ndarray of shape (n_samples, n_states)
             Exact, unless other cells of the row are unknown to the model.
         """
         model = table_model(self)
         states = model.states(check_table(self, X))
-        return model.conditional(states, self._place_of(column, "column"))
+        place = self._place_of(column, "column")
+        values, probabilities = model.conditional(states, place)
+        schema = read_reader(self).schema
+        if schema and schema[place]["categories"] is not None:
+            cells = opened_type(schema[place]).cells(values)
+            values = np.where(values == values, cells, values)
+        return values, probabilities
 
     @fitted_method
     def score_cells(self, X: Any) -> Array:
@@ -221,8 +227,8 @@ class TabularRBM(BaseRBMTransformer):
         -------
         ndarray of shape (n_samples, n_features)
             In nats. Levels, whole numbers and very frequent values have probabilities,
-            and other numbers densities in their own units. A blank scores its absence,
-            or 0 in a column that had none.
+            and other numbers densities in their own units. A missing value scores its
+            absence, or 0 in a column that had none.
         """
         model = table_model(self)
         table = check_table(self, X)
@@ -261,7 +267,7 @@ class TabularRBM(BaseRBMTransformer):
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[place]
 
     def _place_of(self, column: Any, argument: str) -> int:
-        schema = attributes.read_reader(self).schema
+        schema = read_reader(self).schema
         names = list(getattr(self, "feature_names_in_", []))
         names = [kind["name"] for kind in schema] if schema else names
         if column in names:

@@ -30,7 +30,8 @@ class RowBasis:
         first, last = np.tile(np.arange(len(mean)), (2, 1))
         share = np.zeros(len(mean))
         for _, part in layout.groups():
-            first[part], last[part] = part.start, part.stop - 1
+            first[part] = part.start
+            last[part] = part.stop - 1
             seen = mean[part] if mean[part].any() else np.ones_like(mean[part])
             share[part] = seen / seen.sum()
         follows = layout.ordered & (first < np.arange(len(mean)))
@@ -46,7 +47,8 @@ class RowBasis:
         for _, part in self.layout.groups():
             on = share[part]
             if self.layout.ordered[part.start]:
-                line, on = self.layout.line[part], on[::-1].cumsum()[::-1]
+                line = self.layout.line[part]
+                on = on[::-1].cumsum()[::-1]
                 total += share[part] @ np.square(line - share[part] @ line)
             total += np.square(ramp[part]) @ (on * (1 - on))
         return max(float(total), 1.0)
@@ -69,7 +71,8 @@ class RowBasis:
                 out[part] *= np.sqrt(precision)
                 continue
             ramp, slope = self.coefficients[2:, part][:, 1:].astype(np.float64)
-            steps, slope = np.diff(out[part], axis=0) / ramp[:, None], slope / ramp
+            steps = np.diff(out[part], axis=0) / ramp[:, None]
+            slope = slope / ramp
             line = slope @ steps / (1 + slope @ slope)
             out[part] = np.vstack([line, steps - np.outer(slope, line)])
         return out

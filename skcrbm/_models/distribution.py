@@ -18,7 +18,8 @@ from .layout import Layout
 STRAY = 1e-6
 # A quantile is an atom itself if there are this few, or if that holds this share.
 # Others are taken for rounded measurements, or intervals could not have their level.
-_FEW_ATOMS, _HEAVY_ATOM = 10, 0.2
+_FEW_ATOMS = 10
+_HEAVY_ATOM = 0.2
 # Calibration is piecewise linear between these levels, which include the usual ones.
 _CALIBRATED_LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 # So many rows' worth of belief that a model is calibrated as it is.

@@ -42,7 +42,8 @@ class InputDropout:
         n_rows = len(inputs)
         zero = self.scaled_zero
         draws = rng.uniform(empty(n_rows + len(zero), zero.dtype, zero))
-        by_row, by_column = draws[:n_rows], draws[n_rows:]
+        by_row = draws[:n_rows]
+        by_column = draws[n_rows:]
         if self.columns is not None:
             by_column = by_column[self.columns]
         if not isinstance(inputs, SparseRows):

@@ -30,7 +30,7 @@ class Network:
     layers: Sequence[Layer]
     scalings: Sequence[Scaling]
     associative: bool = False
-    loss: Literal["squared_error", "log_loss"] = "squared_error"
+    loss: Literal["squared_error", "log_loss"] = "log_loss"
 
     @classmethod
     def from_unscaled(

@@ -113,7 +113,8 @@ class RBMScaling(Scaling):
     def layer(self, dtype: DTypeLike) -> VisibleLayer:
         low = (self.offset - self.centre) / self.scale
         gap = self.span / self.scale
-        low, gap = low.astype(dtype), gap.astype(dtype)
+        low = low.astype(dtype)
+        gap = gap.astype(dtype)
         return VisibleLayer.of(self.visible_units, low, gap, self.columns)
 
     def inverse_transform(self, scaled: Array, *, drawn: bool) -> Array:
@@ -130,7 +131,8 @@ class RBMScaling(Scaling):
         if unscaled.has_variances:
             unscaled.log_variance += 2 * self.log_scale
         layer = self.unscale_layer(Layer(unscaled.weights, unscaled.hidden_bias))
-        unscaled.weights[:], unscaled.hidden_bias[:] = layer.weights, layer.bias
+        unscaled.weights[:] = layer.weights
+        unscaled.hidden_bias[:] = layer.bias
         bias = unscaled.visible_bias
         bias[:] = np.where(
             self.continuous, self.centre + self.scale * bias, bias / self.scale
@@ -149,7 +151,8 @@ class RBMScaling(Scaling):
         if unscaled.has_variances:
             scaled.log_variance[:] = unscaled.log_variance - 2 * self.log_scale
         layer = self.scale_layer(Layer(unscaled.weights, unscaled.hidden_bias))
-        scaled.weights[:], scaled.hidden_bias[:] = layer.weights, layer.bias
+        scaled.weights[:] = layer.weights
+        scaled.hidden_bias[:] = layer.bias
         scaled.label_weights[:] = unscaled.label_weights
         scaled.label_bias[:] = unscaled.label_bias
         bias = unscaled.visible_bias

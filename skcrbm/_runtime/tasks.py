@@ -159,12 +159,14 @@ class Iterations:
     """The subtasks of a run, each of which begins as the one before it ends."""
 
     def __init__(self, run: Task, n_iterations: int) -> None:
-        self._run, self._n_left = run, n_iterations
+        self._run = run
+        self._n_left = n_iterations
         self._current: Task | None = None
         self._begin_next()
 
     def advance(self, snapshot: Snapshot, *, last: bool) -> bool:
-        current, self._current = self._current, None
+        current = self._current
+        self._current = None
         stop = current is not None and current.end(snapshot)
         if not (stop or last):
             self._begin_next()

@@ -32,7 +32,7 @@ from .runs import compiled_runs
 from .starts import first_activation, level_labels, random_rbm
 from .terms import Terms
 
-# As a share of its column's. A column of few values would drive its unit's to zero.
+# As a share of its column's variance. In a column of few values it would fall to zero.
 _LEAST_VARIANCE = 0.01
 
 

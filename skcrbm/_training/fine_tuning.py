@@ -139,8 +139,8 @@ def fine_tune(
     n_free = 1 if settings.freeze_hidden else len(layers)
     network = Network.from_unscaled(layers, scalings, start.associative)
     scaling = scalings[0]
-    if not rows.regression:
-        network = replace(network, loss="log_loss")
+    if rows.regression:
+        network = replace(network, loss="squared_error")
     full_batch = settings.solver in FULL_BATCH_SOLVERS
     basis = None
     by_row = input_basis(rows, start.mean, np.float64 if full_batch else settings.dtype)

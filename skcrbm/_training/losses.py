@@ -56,7 +56,8 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     It scores one column in each of some rows. They never change, so its curve is
     smooth, and they do not depend on the seed, so curves can be compared.
     """
-    n_visible, rng = rbm.parameters.shape[0], Generator(0)
+    n_visible = rbm.parameters.shape[0]
+    rng = Generator(0)
     probe = _some_rows(rbm, rows, 4 * _PROBE_ROWS, rng)
     columns = np.resize(rng.permutation(n_visible), len(probe))
     missing = missing_mask(rbm, probe.inputs)
@@ -71,10 +72,8 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
 
 def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     """The same for discrete units of any kind, from all columns of a few rows."""
-    probe, no_scale = (
-        _some_rows(rbm, rows, _PROBE_ROWS // 4, Generator(0)),
-        0 * rbm.visible.low,
-    )
+    probe = _some_rows(rbm, rows, _PROBE_ROWS // 4, Generator(0))
+    no_scale = 0 * rbm.visible.low
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
 
 
@@ -84,15 +83,14 @@ def completion_probe(
     """The mean loss of inferring hidden cells: cheap, and defined for any unit."""
     rng = Generator(0)
     probe = _some_rows(rbm, rows, _PROBE_ROWS, rng)
-    truth, columns = to_dense(probe.inputs), place(scaling.columns, probe.weights)
+    truth = to_dense(probe.inputs)
+    columns = place(scaling.columns, probe.weights)
     hidden = rng.uniform(truth).take(columns, axis=1) < HIDDEN_SHARE
     counted = (hidden & ~np.isnan(truth)) * probe.weights[:, None]
     start = place(scaling.transform_row(mean, truth.dtype), truth)
     rbm = replace(rbm, mean_field=MeanField(start, CLASSIFIER.mean_field_steps))
-    incomplete, truth = (
-        np.where(hidden, np.nan, truth),
-        np.where(counted > 0, truth, start),
-    )
+    incomplete = np.where(hidden, np.nan, truth)
+    truth = np.where(counted > 0, truth, start)
     # So many of a row's cells are hidden, whatever the units of each.
     total = float(probe.weights.sum()) * HIDDEN_SHARE * (int(scaling.columns[-1]) + 1)
     return lambda: (

@@ -14,7 +14,8 @@ from .._typing import Array
 # In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
 _LARGEST_BASE = 0.4
 # Before this epoch a slow starter may still win. After it, this margin is a clear lag.
-_FIRST_PRUNED_EPOCH, _PRUNING_MARGIN = 8, 0.04
+_FIRST_PRUNED_EPOCH = 8
+_PRUNING_MARGIN = 0.04
 
 
 def exceeds(loss: Any, least: float, share: float) -> Any:

@@ -34,7 +34,8 @@ from .splits import Fold, make_folds, on_grid, split_rows, training_set
 # A model that has not overfitted within this share of its epochs gets them all.
 _LONGEST_VALIDATION = 0.5
 # In shares of the least held-out loss: what is as good, and what ends such a run.
-_AS_GOOD, _OVERFITTED = 0.005, 0.06
+_AS_GOOD = 0.005
+_OVERFITTED = 0.06
 # A small table is cheap, so more of its five folds are run, until so many rows were
 # held out.
 _ENOUGH_HELD_OUT = 300

@@ -60,7 +60,8 @@ class Terms:
             )
             return Term(name, objective, scaled, size, work)
 
-        self._terms, self._shuffler = [], shuffler
+        self._terms = []
+        self._shuffler = shuffler
         if rows := data.labelled:
             dropout = InputDropout.at_rate(
                 settings.input_dropout,
@@ -83,7 +84,8 @@ class Terms:
             self._terms.append(term("unlabelled", objective, rows, mean))
         self.first = self._terms[0]
         by_length = sorted(self._terms, key=lambda term: -len(term.rows))
-        self.leader, self._follower = by_length[0], by_length[-1]
+        self.leader = by_length[0]
+        self._follower = by_length[-1]
         self._n_left = 0
 
     def chains(self) -> dict[str, Array]:
@@ -94,7 +96,8 @@ class Terms:
         self, rbm: RBM, batch: Batch, rng: Generator
     ) -> tuple[Gradient, Batch]:
         """The whole gradient with the first term's loss, and that term's batch."""
-        first, last = self.first, self._terms[-1]
+        first = self.first
+        last = self._terms[-1]
         if first is last:
             loss, inputs, delta = loss_delta(
                 rbm, batch, first.objective, first.work, rng
@@ -103,7 +106,8 @@ class Terms:
         if not self._n_left:  # An epoch begins.
             self._others = self._follower.endless_batches(self._shuffler)
             self._n_left = len(self.leader.rows)
-        other, self._n_left = next(self._others), self._n_left - len(batch)
+        other = next(self._others)
+        self._n_left = self._n_left - len(batch)
         batch, other = (batch, other) if first is self.leader else (other, batch)
         loss = loss_gradient(rbm, batch, first.objective, first.work, rng)
         loss_gradient(rbm, other, last.objective, last.work, rng)

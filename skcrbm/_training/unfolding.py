@@ -97,7 +97,8 @@ def _ridge(
         means += weighted.sum(axis=0)
     products, means = (a.astype(np.float64) for a in to_host((products, means)))
     products -= np.outer(means[:n_hidden], means)
-    covariance, target = products[:, :n_hidden], products[:, n_hidden:]
+    covariance = products[:, :n_hidden]
+    target = products[:, n_hidden:]
     ridge = _RIDGE * max(np.trace(covariance) / n_hidden, _LEAST_VARIANCE)
     weights = linalg.solve(
         covariance + ridge * np.eye(n_hidden), target, assume_a="pos"

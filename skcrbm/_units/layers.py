@@ -62,7 +62,8 @@ class VisibleLayer:
     def of(cls, kinds: Array, low: Array, gap: Array, groups: Array) -> "VisibleLayer":
         """Build a layer from each unit's kind. Continuous ones ignore low and gap."""
         continuous = are_continuous(kinds)
-        low, gap = np.where(continuous, 0, low), np.where(continuous, 1, gap)
+        low = np.where(continuous, 0, low)
+        gap = np.where(continuous, 1, gap)
         parts = tuple(
             kind(columns, low[columns], gap[columns], groups[columns])
             for name, kind in VISIBLE_KINDS.items()

@@ -120,7 +120,8 @@ class AlphaSearchDisplay(Display):
         """
         ax = self._take_axes(ax)
         places = list(self.alphas)
-        means, stds = np.asarray(self.mean_scores), np.asarray(self.std_scores)
+        means = np.asarray(self.mean_scores)
+        stds = np.asarray(self.std_scores)
         if all(isinstance(alpha, Real) for alpha in places):
             least = min((alpha for alpha in places if alpha > 0), default=1)
             ax.set_xscale("symlog", linthresh=least, linscale=0.6)

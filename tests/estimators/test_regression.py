@@ -95,7 +95,7 @@ def test_the_gradient_of_a_linear_output():
     ]
     free, gradient = NetworkParameters(layers, float), NetworkParameters(layers, float)
     model, batch = (
-        network.Network(free.layers, []),
+        network.Network(free.layers, [], loss="squared_error"),
         Batch(X[:5], SIGNAL[:5], np.arange(1.0, 6)),
     )
 

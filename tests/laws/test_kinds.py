@@ -171,6 +171,14 @@ def test_a_missing_value_does_not_rename_the_intervals():
     assert_array_equal(model.encode(X[:4]), np.eye(4))
 
 
+@pytest.mark.parametrize("name", ["intervals", "date levels", "decimal levels"])
+def test_a_conditional_is_over_the_columns_own_levels(name):
+    X = TABLES[name]
+    states, _ = tabular().fit(X).conditional(X, "c")
+    assert set(states[:-1]) == set(X["c"].cat.categories)
+    assert np.isnan(states[-1])
+
+
 def test_an_object_column_is_typed_by_all_its_cells():
     X = pandas([0, *np.linspace(0.1, 0.4, N - 1)], object).assign(t=WORDS)
     model = tabular().fit(X)
