@@ -35,6 +35,8 @@ def with_random_weights(X, n_hidden, n_classes, size, seed, gaussian=None):
     for name, value in vars(rbm).items():
         if name.startswith(("components_", "label_components_", "intercept_")):
             setattr(rbm, name, size * rng.normal(size=value.shape))
+    # What the rows bore out says nothing of these weights.
+    rbm._units["reliability"] = None
     return rbm
 
 

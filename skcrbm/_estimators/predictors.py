@@ -202,6 +202,11 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         return self._fitted_grid.edges.copy()
 
     @property
+    def target_supports_(self) -> Array:
+        """Where each bin's probability starts and stops, which leaves out wide gaps."""
+        return np.column_stack([self._fitted_grid.starts, self._fitted_grid.stops])
+
+    @property
     def target_knots_(self) -> Array:
         """The value for which each bin stands."""
         return self._fitted_grid.means.copy()

@@ -42,7 +42,7 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     ----------
     estimators_ : list of RegressionRBM
         The best setting's fold models, which share their bins.
-    target_edges_, target_knots_ : ndarray
+    target_edges_, target_supports_, target_knots_ : ndarray
         As in ``RegressionRBM``.
 
     Notes

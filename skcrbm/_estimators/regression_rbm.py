@@ -64,6 +64,9 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     ----------
     target_edges_ : ndarray of shape (n_target_bins + 1,)
         The bounds of the target's bins.
+    target_supports_ : ndarray of shape (n_target_bins, 2)
+        Where each bin's probability starts and stops. Those are its edges, except
+        beside a wide gap between the training targets.
     target_knots_ : ndarray of shape (n_target_bins,)
         The value for which each bin stands in a predicted mean: about its middle, or
         the one value that it held.

@@ -24,6 +24,8 @@ _HEAVY_ATOM = 0.2
 _CALIBRATED_LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
 # So many rows' worth of belief that a model is calibrated as it is.
 _PRIOR_ROWS = 100
+# In units of the line's slope: so long a step lets the two sides of a gap learn apart.
+_STEP_AT_GAP = 3
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,16 @@ class Grid:
     def layout(self, slope: float, roughness: float) -> Layout:
         """A line in the bins' normal scores, and a random walk about it.
 
-        A bin with one row between gaps is off the line. On it, the rows with the
-        largest predictions would all be given a share of that one value.
+        The walk takes a long step at a gap, whose two sides need not be alike. A bin
+        with one row between gaps is off the line. On it, the rows with the largest
+        predictions would all be given a share of that one value.
         """
         scores = ndtri(self.shares.cumsum() - self.shares / 2)
         scores /= np.sqrt(np.cov(scores, aweights=self.shares, bias=True)) or 1
-        line = np.where(self._isolated & (self.counts < 2), 0, scores)
-        return Layout.of_knots(slope * line, roughness * np.sqrt(np.diff(scores)))
+        lone = self._isolated & (self.counts < 2)
+        steps = roughness * np.sqrt(np.diff(scores))
+        steps[self.at_gap & ~lone[:-1] & ~lone[1:]] = _STEP_AT_GAP * slope
+        return Layout.of_knots(slope * np.where(lone, 0, scores), steps)
 
     def mean(self, probabilities: Array) -> Array:
         return self.low + probabilities @ (self.means - self.low)

@@ -47,6 +47,8 @@ def balancing_shift(
     probabilities = np.exp(log_softmax(over_rows(logits, rows)))
     weights = rows.weights / rows.weights.sum()
     totals = label_totals(rows.labels, weights, n_classes)
+    if (np.abs(weights @ probabilities - totals) <= 5 * _SLACK * totals).all():
+        return np.zeros(n_classes)  # As near as a shift would get them.
     # In these units rare and common classes have about the same curvature.
     scale = np.sqrt(np.maximum(totals, totals[totals > 0].min()))
 

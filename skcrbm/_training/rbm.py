@@ -101,7 +101,7 @@ def fit_rbm(
     seen_more = partial and data.statistics.n_rows > len(labelled) + len(unlabelled)
     calibrates = (
         settings.calibrate
-        and settings.n_epochs > 0
+        and bool(settings.n_epochs or previous)
         and bool(labelled)
         and not seen_more
     )

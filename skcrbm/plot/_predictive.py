@@ -101,7 +101,7 @@ class PredictiveDisplay(Display):
             raise ValueError(
                 f"X has {len(means)} rows, and at most {_MOST_ROWS} can be told apart."
             )
-        edges = model.target_edges_
+        edges = np.unique(model.target_supports_)
         middles = edges[:-1] + np.diff(edges) / 2
         densities = np.exp([model.log_density(X, value) for value in middles]).T
         return cls(edges, densities, means, y=y, names=names).plot(ax, **style)

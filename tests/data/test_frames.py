@@ -298,7 +298,7 @@ def test_a_stream_learns_levels_blanks_and_ranges_that_come_late(loans, n_bins):
 def test_new_states_leave_the_model_as_it_was(loans):
     X, _, y = loans
     early = X[(X["job"] == "clerk") | (X["job"] == "nurse")].dropna().query("age > 40")
-    rbm = hybrid(n_bins=4).fit(early, y[early.index])
+    rbm = hybrid(n_bins=4, calibrate=False).fit(early, y[early.index])
     expected, n_units = rbm.predict_proba(early), len(rbm.visible_names_)
     rbm.set_params(warm_start=True, max_iter=0).fit(X, y)
     assert len(rbm.visible_names_) > n_units + 2
@@ -334,7 +334,7 @@ def test_an_exported_network_takes_the_same_frame(small, name):
 def test_the_gradient_of_fine_tuning_is_that_for_the_coordinates(small):
     start, tuned = (
         network(
-            n_bins=4, solver="lbfgs", max_iter=n, early_stopping=False, weight_decay=10
+            n_bins=4, solver="lbfgs", max_iter=n, early_stopping=False, weight_decay=10, anchor=0
         ).fit(*small)
         for n in (0, 60)
     )

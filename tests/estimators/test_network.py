@@ -58,7 +58,7 @@ def test_refit_is_the_weighted_ridge_solution(wine):
     X, y = wine
     weights = np.linspace(1, 5, len(y))
     plain, refitted = (
-        network(max_iter=0, early_stopping=False, refit_output=refit).fit(X, y, weights)
+        network(max_iter=0, early_stopping=False, refit_output=refit, calibrate=False).fit(X, y, weights)
         for refit in (False, True)
     )
     error = plain.rbms_[0].predict_log_proba(X) - plain.predict_log_proba(X)
@@ -85,7 +85,7 @@ def test_refit_brings_the_network_close_to_the_rbm(wine):
 def test_refit_survives_saturated_units(wine):
     rbm = ClassificationRBM(5, max_iter=3, random_state=0).fit(*wine)
     rbm.intercept_hidden_ = np.full(5, 1e4)
-    fitted = network(rbm=FrozenEstimator(rbm), max_iter=0).fit(*wine)
+    fitted = network(rbm=FrozenEstimator(rbm), max_iter=0, calibrate=False).fit(*wine)
     assert_allclose(
         fitted.predict_proba(wine[0]), rbm.predict_proba(wine[0]), atol=1e-6
     )
@@ -94,7 +94,7 @@ def test_refit_survives_saturated_units(wine):
 @solvers
 def test_a_frozen_hidden_layer_leaves_a_logistic_regression(wine, solver):
     X, y = wine
-    fitted = network(solver=solver, freeze_hidden=True, early_stopping=False)
+    fitted = network(solver=solver, freeze_hidden=True, early_stopping=False, anchor=0)
     fitted.set_params(weight_decay=0.01, max_iter=1000, rbm__dtype="float64").fit(X, y)
     assert_array_equal(fitted.coefs_[0], fitted.rbms_[0].components_.T)
     hidden = activations(fitted, X)
@@ -110,7 +110,7 @@ def test_fine_tuning_never_worsens_the_validation_loss(wine, solver, labels):
     X, y = wine
     X_val, y_val = X[1::2], y[1::2] if labels == "true" else (y[1::2] + 1) % 3
     unfolded, tuned = (
-        network(solver=solver, max_iter=max_iter)
+        network(solver=solver, max_iter=max_iter, calibrate=False)
         .set_params(rbm__max_iter=5)
         .fit(X[::2], y[::2], X_val=X_val, y_val=y_val)
         for max_iter in (0, 200)
@@ -131,7 +131,7 @@ def test_fine_tuning_never_worsens_the_validation_loss(wine, solver, labels):
 def test_validation_rows_stay_out_of_pretraining(pretraining):
     X, y = np.eye(40), np.arange(40) % 2  # Column i tells whether row i was seen.
     seen = [
-        network(pretraining=pretraining, max_iter=max_iter, validation_fraction=0.25)
+        network(pretraining=pretraining, max_iter=max_iter, early_stopping=True, validation_fraction=0.25)
         .fit(X, y)
         .rbms_[0]
         .feature_mean_
@@ -242,7 +242,7 @@ def test_adams_settings_are_refused_by_the_other_solvers(wine, name):
 
 def test_adam_returns_its_best_epoch(wine):
     X, y = wine
-    fitted = network(solver="adam", pretraining=None, learning_rate=0.1)
+    fitted = network(solver="adam", pretraining=None, learning_rate=0.1, calibrate=False)
     fitted.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
     assert 0 < fitted.best_iteration_ < fitted.n_iter_
     loss = log_loss(y[1::2], fitted.predict_proba(X[1::2]))

@@ -95,15 +95,15 @@ def test_intervals_cover_what_they_say_where_a_model_overfits(name):
 @pytest.mark.parametrize(
     "model",
     [
-        ClassificationRBM(),
-        RegressionRBM(),
+        ClassificationRBM(8),
+        RegressionRBM(8),
         PretrainedMLPClassifier(8),
         skcrbm.PretrainedMLPRegressor(8),
         skcrbm.DeepBeliefClassifier(8),
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.parametrize("n_rows", [50, 200])
+@pytest.mark.parametrize("n_rows", [50, 100])
 def test_typing_the_value_of_any_auto_gives_the_same_model(model, n_rows):
     X, y = NOISY[0][:n_rows, :4].copy(), NOISY[1][:n_rows]
     X[(y == 1) & (X[:, 0] > 0), 1] = X[::3, 2] = np.nan

@@ -148,6 +148,8 @@ def test_what_cannot_be_computed_is_refused():
 def test_the_monitors_follow_training(wine, kind):
     X, y = wine
     rbm = kind(5, max_iter=4, dtype="float64", warm_start=True, random_state=0)
+    if kind is ClassificationRBM:
+        rbm.set_params(calibrate=False)
     for _ in range(2):
         rbm.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
     assert len(rbm.reconstruction_curve_) == len(rbm.free_energy_gap_curve_) == 8

@@ -134,8 +134,10 @@ def test_every_estimator_takes_missing_values(mixed, template):
 @pytest.mark.parametrize("kind", [ClassificationRBM, PretrainedMLPClassifier])
 def test_missing_values_in_the_validation_rows_alone(wine, kind):
     X, y = wine
-    model = kind(6, alpha=0.1, max_iter=5, random_state=0)
+    model = kind(6, alpha=0.1, max_iter=5, calibrate=False, random_state=0)
     model.fit(X, y, X_val=with_missing(X), y_val=y)
+    if kind is ClassificationRBM:  # It learns this after the last epoch.
+        model._units["reliability"] = None
     truth = model.predict_log_proba(with_missing(X))[np.arange(len(y)), y]
     assert_allclose(model.best_validation_loss_, -truth.mean(), rtol=1e-4)
 

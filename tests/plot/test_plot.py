@@ -154,7 +154,7 @@ def test_what_cannot_be_drawn_is_refused(mixed, monkeypatch):
 
 def test_predictive_densities_are_the_models_own(loans):
     X, y, _ = loans
-    rbm = regressor().fit(X, y)
+    rbm = regressor(calibrate=False).fit(X, y)
     display = PredictiveDisplay.from_estimator(rbm, X[:2], y[:2], names=["_$a", "$b^$"])
     values, edges, _ = display.stairs_[1].get_data()
     assert values @ np.diff(edges) == pytest.approx(1, abs=1e-5)
@@ -163,6 +163,17 @@ def test_predictive_densities_are_the_models_own(loans):
     display.figure_.canvas.draw()
     with pytest.raises(ValueError, match="at most 12"):
         PredictiveDisplay.from_estimator(rbm, X)
+
+
+def test_a_predictive_density_is_not_drawn_across_a_gap(loans):
+    X, y, _ = loans
+    rbm = regressor(calibrate=False).fit(X, y + 1e3 * np.ptp(y) * (y > np.median(y)))
+    values, edges, _ = (
+        PredictiveDisplay.from_estimator(rbm, X[:1]).stairs_[0].get_data()
+    )
+    masses = values * np.diff(edges)
+    assert masses.sum() == pytest.approx(1, abs=1e-5)
+    assert masses[np.diff(edges).argmax()] < 1e-5
 
 
 def test_a_frames_names_and_levels_stay_text(loans):

@@ -60,7 +60,7 @@ def test_a_log_gets_a_line_with_the_losses_and_the_time_left(mixed):
 @pytest.mark.usefixtures("forty_seconds_an_epoch")
 def test_a_screen_gets_one_bar_for_each_run(mixed, stream, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    pretraining, fine_tuning, rest = shown(network(verbose=1), mixed, stream).split(
+    pretraining, fine_tuning, rest = shown(network(verbose=1, early_stopping=True), mixed, stream).split(
         "\n"
     )
     draws = pretraining.split("\r")[1:]

@@ -83,9 +83,9 @@ def test_rejected_steps_are_iterations_but_not_checks():
         return monitor(vector, loss, moved)
 
     minimize_scg(rosenbrock, np.array([-1.2, 1.0]), 30, callback)
-    assert len(monitor.losses) == len(monitor.validation_losses) == 30
+    assert len(monitor.history.losses) == len(monitor.history.validation_losses) == 30
     assert len(checks) == sum(reports) < 30
-    assert (np.diff(monitor.losses) <= 0).all()
+    assert (np.diff(monitor.history.losses) <= 0).all()
 
 
 @minimisers

@@ -37,9 +37,9 @@ CHANGES = {
     "class_weight": {0: 5},
     "unlabeled": 2,
 }
-# They say where a model starts, what is shown, or how another parameter acts.
+# They say where a model starts or ends, what is shown, or how another parameter acts.
 OTHERS = {"init", "warm_start", "verbose", "sparsity_strength", "unlabeled_weight"}
-OTHERS |= {"validation_fraction", "n_iter_no_change", "tol"}
+OTHERS |= {"validation_fraction", "n_iter_no_change", "tol", "calibrate"}
 MODELS = [
     hybrid(),
     plain(),

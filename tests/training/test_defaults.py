@@ -80,6 +80,7 @@ def test_the_fitted_choices_spell_out_the_same_model(wine, kind):
     rbm = kind(random_state=0).fit(*wine)
     names = [name for name, value in rbm.get_params().items() if value == "auto"]
     names = set(names) - {"early_stopping", "visible_units", "categorical_features"}
+    names.remove("n_iter_no_change")
     spelled_out = clone(rbm).set_params(**{n: getattr(rbm, f"{n}_") for n in names})
     assert_array_equal(spelled_out.fit(*wine).components_, rbm.components_)
 
@@ -135,20 +136,19 @@ def test_unfolding_loses_next_to_nothing(digits):
 
 
 @pytest.mark.parametrize(
-    ("options", "max_iter", "holds_out"),
+    ("options", "anchor", "max_iter", "holds_out"),
     [
-        ({}, 2, False),
-        ({"max_iter": 7}, 7, False),
-        ({"early_stopping": True}, 200, True),
-        ({"alpha": 0.5}, 200, True),
-        ({"pretraining": None}, 200, True),
-        ({"rbm": ClassificationRBM(max_iter=1)}, 200, True),
+        ({}, 300, 60, False),
+        ({"max_iter": 7}, 300, 7, False),
+        ({"alpha": 0.5}, 300, 60, False),
+        ({"rbm": ClassificationRBM(max_iter=1)}, 300, 60, False),
+        ({"early_stopping": True}, 0, 200, True),
+        ({"anchor": 0}, 0, 200, True),
+        ({"pretraining": None}, 0, 200, True),
     ],
 )
-def test_only_a_converged_start_is_spared_fine_tuning(
-    wine, options, max_iter, holds_out
-):
+def test_a_start_that_the_labels_trained_is_anchored(wine, options, anchor, max_iter, holds_out):
     network = PretrainedMLPClassifier(8, random_state=0, **options).fit(*wine)
-    assert network.max_iter_ == max_iter
+    assert (network.anchor_, network.max_iter_) == (anchor, max_iter)
     assert (network.validation_loss_curve_ is not None) == holds_out
     assert np.isfinite(network.loss_curve_).all()

@@ -220,6 +220,8 @@ def test_early_stopping_returns_the_best_epoch(rbm, mixed):
     X, y = mixed
     weights = np.linspace(1, 3, 60)
     rbm.set_params(max_iter=500, learning_rate=0.03, n_iter_no_change=4)
+    if isinstance(rbm, ClassificationRBM):
+        rbm.set_params(calibrate=False)
     rbm.fit(X[:30], y[:30], X_val=X[30:], y_val=y[30:], sample_weight_val=weights)
     curve = rbm.validation_loss_curve_
     assert len(curve) == len(rbm.loss_curve_) == rbm.n_iter_ == rbm.best_iteration_ + 4
