@@ -15,11 +15,11 @@ from skcrbm import RBMImputer
 X = load_diabetes(as_frame=True, scaled=False).data.rename(columns={"s2": "ldl"})
 X["sex"] = X["sex"].map({1: "first", 2: "second"})
 hidden = np.arange(len(X)) % 8 == 0
-holed = X.assign(ldl=X["ldl"].mask(hidden))
+incomplete = X.assign(ldl=X["ldl"].mask(hidden))
 
-imputer = RBMImputer(random_state=0).fit(holed)
-best = imputer.transform(holed)["ldl"][hidden]
-draws = imputer.rbm_.impute(holed[hidden], n_draws=100, random_state=0)
+imputer = RBMImputer(random_state=0).fit(incomplete)
+best = imputer.transform(incomplete)["ldl"][hidden]
+draws = imputer.rbm_.impute(incomplete[hidden], n_draws=100, random_state=0)
 low, high = np.quantile([table["ldl"] for table in draws], [0.1, 0.9], axis=0)
 
 truth = X["ldl"][hidden]
