@@ -33,7 +33,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         The generative share of the objective, as in ``ClassificationRBM``. Unlike
         ``MLPRegressor``'s ``alpha`` it is no L2 penalty; that is ``weight_decay``.
     n_target_bins : int or "auto", default="auto"
-        About how many bins y gets. "auto" is the root of the rows, from 6 to 48.
+        About how many bins y gets. "auto" is the root of the rows, from 4 to 48.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
         As in ``ClassificationRBM``.
     n_bins : int, "auto" or None, default="auto"

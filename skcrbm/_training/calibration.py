@@ -30,10 +30,13 @@ _SLACK = 1e-3
 
 def over_rows(function: Callable[[Matrix], Array], rows: Rows) -> Array:
     """Apply a function of the inputs to these rows, block by block."""
-    parts = slices(len(rows), rows.block_length)
-    return np.concatenate(
-        [to_host(function(rows[part].read())) for part in parts], dtype=float
-    )
+    found = np.empty(0)
+    for part in slices(len(rows), rows.block_length):
+        block = to_host(function(rows[part].read()))
+        if not part.start:  # Joining the blocks at the end would take twice the memory.
+            found = np.empty((len(rows), *block.shape[1:]))
+        found[part] = block
+    return found
 
 
 def balancing_shift(
@@ -44,7 +47,9 @@ def balancing_shift(
     That is where the log loss is least, so it is what converged biases would give.
     """
     rows = rows[:: math.ceil(8 * len(rows) * n_classes / MOST_DERIVED_BYTES)]
-    probabilities = np.exp(log_softmax(over_rows(logits, rows)))
+    probabilities = over_rows(
+        lambda X: np.exp(log_softmax(to_host(logits(X)).astype(float))), rows
+    )
     weights = rows.weights / rows.weights.sum()
     totals = label_totals(rows.labels, weights, n_classes)
     if (np.abs(weights @ probabilities - totals) <= 5 * _SLACK * totals).all():

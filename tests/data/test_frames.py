@@ -334,7 +334,12 @@ def test_an_exported_network_takes_the_same_frame(small, name):
 def test_the_gradient_of_fine_tuning_is_that_for_the_coordinates(small):
     start, tuned = (
         network(
-            n_bins=4, solver="lbfgs", max_iter=n, early_stopping=False, weight_decay=10, anchor=0
+            n_bins=4,
+            solver="lbfgs",
+            max_iter=n,
+            early_stopping=False,
+            weight_decay=10,
+            anchor=0,
         ).fit(*small)
         for n in (0, 60)
     )

@@ -58,7 +58,9 @@ def test_refit_is_the_weighted_ridge_solution(wine):
     X, y = wine
     weights = np.linspace(1, 5, len(y))
     plain, refitted = (
-        network(max_iter=0, early_stopping=False, refit_output=refit, calibrate=False).fit(X, y, weights)
+        network(
+            max_iter=0, early_stopping=False, refit_output=refit, calibrate=False
+        ).fit(X, y, weights)
         for refit in (False, True)
     )
     error = plain.rbms_[0].predict_log_proba(X) - plain.predict_log_proba(X)
@@ -131,7 +133,12 @@ def test_fine_tuning_never_worsens_the_validation_loss(wine, solver, labels):
 def test_validation_rows_stay_out_of_pretraining(pretraining):
     X, y = np.eye(40), np.arange(40) % 2  # Column i tells whether row i was seen.
     seen = [
-        network(pretraining=pretraining, max_iter=max_iter, early_stopping=True, validation_fraction=0.25)
+        network(
+            pretraining=pretraining,
+            max_iter=max_iter,
+            early_stopping=True,
+            validation_fraction=0.25,
+        )
         .fit(X, y)
         .rbms_[0]
         .feature_mean_
@@ -242,7 +249,9 @@ def test_adams_settings_are_refused_by_the_other_solvers(wine, name):
 
 def test_adam_returns_its_best_epoch(wine):
     X, y = wine
-    fitted = network(solver="adam", pretraining=None, learning_rate=0.1, calibrate=False)
+    fitted = network(
+        solver="adam", pretraining=None, learning_rate=0.1, calibrate=False
+    )
     fitted.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
     assert 0 < fitted.best_iteration_ < fitted.n_iter_
     loss = log_loss(y[1::2], fitted.predict_proba(X[1::2]))

@@ -42,7 +42,9 @@ def skewed(request):
 
 
 def test_the_posterior_and_its_summaries_against_enumeration():
-    rbm = regressor(n_components=3, max_iter=5, n_target_bins=7, calibrate=False).fit(X, SIGNAL)
+    rbm = regressor(n_components=3, max_iter=5, n_target_bins=7, calibrate=False).fit(
+        X, SIGNAL
+    )
     assert rbm.sharpness_ > 1
     joint = logsumexp(negative_energies(rbm, rbm.encode(X[:5])), axis=1)
     chances, edges = softmax(rbm.sharpness_ * joint, axis=1), rbm.target_edges_

@@ -162,7 +162,9 @@ def test_a_default_stack_reconstructs_its_rows(digits):
 
 def test_the_belief_network_classifies_by_its_top_posterior(wine):
     X, y = wine
-    *below, top = (fitted := deep(DeepBeliefClassifier, max_iter=0, calibrate=False).fit(X, y)).rbms_
+    *below, top = (
+        fitted := deep(DeepBeliefClassifier, max_iter=0, calibrate=False).fit(X, y)
+    ).rbms_
     codes = below[1].transform(below[0].transform(X))
     assert_allclose(fitted.predict_proba(X), top.predict_proba(codes), atol=1e-10)
 

@@ -60,9 +60,9 @@ def test_a_log_gets_a_line_with_the_losses_and_the_time_left(mixed):
 @pytest.mark.usefixtures("forty_seconds_an_epoch")
 def test_a_screen_gets_one_bar_for_each_run(mixed, stream, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    pretraining, fine_tuning, rest = shown(network(verbose=1, early_stopping=True), mixed, stream).split(
-        "\n"
-    )
+    pretraining, fine_tuning, rest = shown(
+        network(verbose=1, early_stopping=True), mixed, stream
+    ).split("\n")
     draws = pretraining.split("\r")[1:]
     assert [draw.count("=") for draw in draws] == [0, 15, 30, 30]
     assert re.search(r"1/2: loss [\d.]+, \d:\d\d left", draws[1])

@@ -147,7 +147,9 @@ def test_unfolding_loses_next_to_nothing(digits):
         ({"pretraining": None}, 0, 200, True),
     ],
 )
-def test_a_start_that_the_labels_trained_is_anchored(wine, options, anchor, max_iter, holds_out):
+def test_a_start_that_the_labels_trained_is_anchored(
+    wine, options, anchor, max_iter, holds_out
+):
     network = PretrainedMLPClassifier(8, random_state=0, **options).fit(*wine)
     assert (network.anchor_, network.max_iter_) == (anchor, max_iter)
     assert (network.validation_loss_curve_ is not None) == holds_out
