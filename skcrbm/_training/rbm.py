@@ -29,15 +29,15 @@ from .descent import descend
 from .monitor import History, Monitor, exceeds
 from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
 from .settings import chooses_epochs, rbm_settings, stopping_rule
-from .splits import Fold, make_folds, on_grid, split_rows, training_set
+from .splits import Fold, group_numbers, make_folds, on_grid, split_rows, training_set
 
 # A model that has not overfitted within this share of its epochs gets them all.
 _LONGEST_VALIDATION = 0.5
 # In shares of the least held-out loss: what is as good, and what ends such a run.
 _AS_GOOD = 0.005
 _OVERFITTED = 0.06
-# A small table is cheap, so more of its five folds are run, until so many rows were
-# held out.
+# A small table is cheap, so more of its five folds are run, until so many rows or
+# groups were held out.
 _ENOUGH_HELD_OUT = 300
 
 
@@ -240,7 +240,10 @@ def _for_folds(plan: RBMPlan, settings: RBMSettings, grid: Grid | None) -> RBMPl
 
 def _some_folds(rows: Rows, seed: int) -> list[Fold]:
     folds = make_folds(rows, 5, seed)
-    n_wanted = math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1])) if folds else 0
+    if not folds:
+        return []
+    first_rows, _ = group_numbers(folds[0][1])
+    n_wanted = math.ceil(_ENOUGH_HELD_OUT / len(first_rows))
     return [own_fold(fold)[1] for fold in folds[:n_wanted]]
 
 

@@ -80,7 +80,7 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
 
     No group is parted, and every class and level keeps a training row.
     """
-    first, groups = _groups(rows)
+    first, groups = group_numbers(rows)
     labels = strata(rows)[first]
     n_spare = len(first) - np.count_nonzero(np.bincount(labels))
     n_held = min(max(math.ceil(round(fraction * len(first), 9)), 1), n_spare)
@@ -104,7 +104,7 @@ def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
     """
     labelled = rows.labelled()
     if isinstance(cv, int):
-        first, groups = _groups(labelled)
+        first, groups = group_numbers(labelled)
         order = Generator(seed).permutation(len(first))
         order = order[
             np.lexsort([-np.bincount(groups)[order], strata(labelled)[first][order]])
@@ -150,7 +150,7 @@ def strata(rows: Rows) -> Array:
     return ranks * n_strata // len(rows)
 
 
-def _groups(rows: Rows) -> tuple[Array, Array]:
+def group_numbers(rows: Rows) -> tuple[Array, Array]:
     """The first row of each group, and each row's group.
 
     By default rows stand alone.

@@ -207,9 +207,10 @@ def test_a_compiled_run_takes_the_steps_of_the_loop(
         compiled, "discriminative_steps", lambda *a: runs.append(1) or steps(*a)
     )
     model.set_params(max_iter=3, batch_size=7, dtype="float64", random_state=0)
+    model.set_params(calibrate=False)
     for module in (compiled, arrays):
         monkeypatch.setattr(selection, "_selection", selection.Selection(module, ""))
-        model.fit(X, mixed[1], 1 + np.arange(90) % 3)
+        model.fit(X, mixed[1], 4 + np.arange(90) % 3)
         weights.append(np.append(model.components_, model.loss_curve_))
     assert len(runs) == 3 * 2  # Thirteen batches an epoch, in runs of eight.
     assert_allclose(*weights, atol=1e-7)
