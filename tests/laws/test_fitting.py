@@ -206,7 +206,10 @@ def test_a_table_of_counts_gives_its_rates(template, repeated):
         if is_regressor(model)
         else model.predict_proba(X[::2])[:, 1]
     )
-    assert_allclose(found, rates, atol=0.04)
+    errors = np.sqrt(rates * (1 - rates) / counts.reshape(-1, 2).sum(axis=1))
+    # A deep network stops early on a tenth of the rows, so it is less exact.
+    bound = 3 * errors if isinstance(model, skcrbm.DeepBeliefClassifier) else 0.04
+    assert (abs(found - rates) < bound).all()
 
 
 @each_supervised
@@ -229,9 +232,8 @@ def test_copies_do_not_make_a_model_overconfident(template):
     )
 
 
-@pytest.fixture(scope="module")
-def visits():
-    rng = np.random.default_rng(0)
+def visits(seed):
+    rng = np.random.default_rng(seed)
     patients = rng.normal(size=(500, 5))
     groups = np.repeat(np.arange(500), 8)
     X = np.c_[patients[groups], rng.normal(size=4000)]
@@ -240,10 +242,13 @@ def visits():
 
 
 @with_quantiles
-def test_groups_keep_intervals_honest(name, visits):
-    X, y, groups = visits
-    model = clone(REGRESSORS[name]).fit(X[:1200], y[:1200], groups=groups[:1200])
-    assert coverage(model, X[1200:], y[1200:]) > 0.7
+def test_groups_keep_intervals_honest(name):
+    # One sample of 150 patients moves the coverage by up to 0.1.
+    found = []
+    for X, y, groups in map(visits, range(3)):
+        model = clone(REGRESSORS[name]).fit(X[:1200], y[:1200], groups=groups[:1200])
+        found.append(coverage(model, X[1200:], y[1200:]))
+    assert np.mean(found) > 0.7
 
 
 @pytest.mark.parametrize("make", [hybrid, regressor, network])

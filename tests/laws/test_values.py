@@ -83,8 +83,8 @@ def test_sparse_rows_are_compressed_as_dense_ones(template, wine):
 @pytest.mark.parametrize("template", CLASSIFIERS.values(), ids=CLASSIFIERS)
 def test_a_rare_class_is_found_and_a_typo_costs_nothing(template):
     rng = np.random.default_rng(0)
-    X = rng.normal(170, 10, (3000, 2))
-    y = np.where(rng.random(3000) < 0.012, 2, X[:, 0] > 170)
+    X = rng.normal(170, 10, (30000, 2))
+    y = np.where(rng.random(30000) < 0.012, 2, X[:, 0] > 170)
     X[y == 2, 1] = -rng.uniform(400, 800, np.sum(y == 2))
     X[0, 0], X[1, 1] = 1.7e9, -1e12
     predicted = seeded(template).fit(X[:1500], y[:1500]).predict(X[1500:])
