@@ -26,7 +26,8 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 test-oldest: .venv-oldest/ready
 	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras \
-		--ignore tests/training/test_defaults.py $(ARGS)
+		--ignore tests/training/test_defaults.py --ignore tests/laws/test_fitting.py \
+		--ignore tests/laws/test_values.py $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build

@@ -59,7 +59,8 @@ def fill(rbm: RBM, inputs: Inputs, labels: Array | None = None) -> Inputs:
         visible *= free
         visible += fixed
     if rbm.mean_field.reliability is not None:
-        visible -= (1 - rbm.mean_field.reliability) * (visible - filled[rows])
+        doubt = free * (1 - rbm.mean_field.reliability)
+        visible -= doubt * (visible - rbm.mean_field.start)
     filled[rows] = visible
     return filled
 

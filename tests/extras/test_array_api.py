@@ -90,7 +90,9 @@ def test_tensors_on_the_processor_train_as_arrays_do(template, table, monkeypatc
 @each_path
 def test_a_device_gives_numpys_results(template, table):
     X, y = table
-    weights = 1 + np.arange(len(y)) % 4
+    # Weights that list no row twice. A last batch of a few complete rows would draw
+    # nothing for missing values in NumPy, where a device always draws.
+    weights = 4 + np.arange(len(y)) % 3
     expected = clone(template).fit(X, y, weights)
     model = clone(template).fit(remote(X), remote(y), remote(weights))
     found = outputs(model, remote(X))
