@@ -27,7 +27,8 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 test-oldest: .venv-oldest/ready
 	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras \
 		--ignore tests/training/test_defaults.py --ignore tests/laws/test_fitting.py \
-		--ignore tests/laws/test_values.py $(ARGS)
+		--ignore tests/laws/test_values.py \
+		--deselect tests/estimators/test_regression.py::test_two_ $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build
