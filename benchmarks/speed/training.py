@@ -38,6 +38,7 @@ DISCRIMINATIVE = {
     "alpha": 0,
     "input_dropout": 0,
     "average": False,
+    "calibrate": False,
     "learning_rate": 0.003,
     "weight_decay": 0,
     "batch_size": 64,
