@@ -7,7 +7,7 @@ OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
-.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large gpu parallel $(STUDIES)
 
 search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
@@ -42,8 +42,11 @@ lint: $(VENV)/has-lint $(VENV)/has-fast
 speed: $(VENV)/has-rivals $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-tables: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
+tables: $(VENV)/has-boosting $(VENV)/has-realmlp $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.tables $(ARGS)
+
+large: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
+	$(BIN)/python -m benchmarks.tables --only large $(ARGS)
 
 gpu parallel: $(VENV)/has-test-extras $(VENV)/has-benchmark $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 $(BIN)/python -m benchmarks.$@ $(ARGS)

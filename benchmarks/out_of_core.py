@@ -4,19 +4,17 @@ import argparse
 import os
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, wait
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from sklearn.datasets import load_digits
 
 from skcrbm import ClassificationRBM, PretrainedMLPClassifier
 
 from .data import Split, add_data_option, load_split
 from .report import print_table
+from .scoring import in_a_fresh_process
 
 RBM = ClassificationRBM(64, max_iter=1, random_state=0)
 NETWORK = {"rbm": RBM, "solver": "adam", "max_iter": 1, "random_state": 0}
@@ -53,17 +51,6 @@ def fit_and_score(model: Any, path: Path, y: Any, mapped: bool) -> tuple[float, 
     return time.perf_counter() - start, 100 * error
 
 
-def in_a_fresh_process(*arguments: Any) -> tuple[float, float, float]:
-    """Also its peak resident memory in MB, less the pages that belong to files."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        process, peak = psutil.Process(pool.submit(os.getpid).result()), 0
-        run = pool.submit(fit_and_score, *arguments)
-        while wait([run], timeout=0.005).not_done:
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - memory.shared)
-        return *run.result(), peak / 1e6
-
-
 def compare(name: str, data: Split, path: Path, options: Any) -> list[str]:
     dtype, model = CASES[name]
     pixels = np.round(255 * data.X).astype(dtype)
@@ -73,7 +60,10 @@ def compare(name: str, data: Split, path: Path, options: Any) -> list[str]:
         drop_from_page_cache(path)
         for kind, results in runs.items():
             arguments = model, path, data.y.astype(np.uint8), kind != "memory"
-            results.append(in_a_fresh_process(*arguments))
+            run, peak = in_a_fresh_process(
+                fit_and_score, *arguments, mapped_files=False
+            )
+            results.append((*run, peak))
     cold, warm, memory = (np.median(results, axis=0) for results in runs.values())
     return [
         name,

@@ -1,13 +1,17 @@
 """Fitting and scoring, on one thread in each of joblib's workers."""
 
 import argparse
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, wait
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import psutil
 from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
@@ -55,6 +59,23 @@ def run_all(
 ) -> list[Any]:
     jobs = (delayed(_on_one_thread)(function, *arguments) for arguments in calls)
     return Parallel(n_jobs, batch_size=1)(jobs)
+
+
+def in_a_fresh_process(
+    function: Callable[..., Any], *arguments: Any, mapped_files: bool = True
+) -> tuple[Any, float]:
+    """The result of a call, and its process's peak memory in MB.
+
+    Without ``mapped_files``, the pages that belong to files do not count.
+    """
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        process = psutil.Process(pool.submit(os.getpid).result())
+        peak = 0
+        run = pool.submit(function, *arguments)
+        while wait([run], timeout=0.005).not_done:
+            memory = process.memory_info()
+            peak = max(peak, memory.rss - (0 if mapped_files else memory.shared))
+        return run.result(), peak / 1e6
 
 
 def _on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:

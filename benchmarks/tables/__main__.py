@@ -4,7 +4,6 @@ Without --data it runs on one generated table. Times are the processor's.
 """
 
 import argparse
-import json
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +14,10 @@ import pandas as pd
 from ..data import existing_folder
 from ..report import plot_table, print_table
 from ..scoring import add_jobs_option, run_all
+from . import results
 from .density import model_density
 from .frames import names_in
-from .prediction import classify, regress
+from .prediction import classify, predict_large, regress
 from .whole import detect, impute, synthesise, time_table
 
 
@@ -28,13 +28,15 @@ class Part(NamedTuple):
 
 
 _OURS = "CV", "RBM", "Network"
+_STRONG = "CatBoost", "Stopped", "RealMLP"
 PARTS = {
-    "mixed": Part("mixed", classify, (*_OURS, "CatBoost", "LightGBM", "Logistic")),
+    "mixed": Part("mixed", classify, (*_OURS, *_STRONG, "LightGBM", "Logistic")),
     "numeric": Part("numeric", classify, (*_OURS, "Boosting")),
     "older": Part("older", classify, (*_OURS, "Boosting")),
     "regression": Part(
-        "regression", regress, (*_OURS, "CatBoost", "LightGBM", "Boosting", "MLP")
+        "regression", regress, (*_OURS, *_STRONG, "LightGBM", "Boosting", "MLP")
     ),
+    "large": Part("large", predict_large, ("CV", "Network", "Unfolded", *_STRONG[:2])),
     "synthesis": Part("mixed", synthesise, ("RBM", "Trees")),
     "imputation": Part("mixed", impute, ("RBM", "Forests")),
     "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
@@ -43,24 +45,32 @@ PARTS = {
         "density", model_density, ("Tabular", "Bernoulli", "Tuned", "Chow-Liu")
     ),
 }
+# The library whose version a model's figures are kept under.
+_LIBRARIES = {
+    **dict.fromkeys([*_OURS, "Unfolded", "Tabular", "Bernoulli", "Tuned"], "skcrbm"),
+    "CatBoost": "catboost",
+    "LightGBM": "lightgbm",
+    "Stopped": "lightgbm",
+    "RealMLP": "pytabkit",
+}
 # It takes longer there than everything else together.
 _SLOW = {("CatBoost", "mixed/soybean"), ("CatBoost", "mixed/splice")}
 
 
 def measured(part: str, model: str, table: str, options: Any) -> dict[str, float]:
-    name = f"{part}-{model}-{table.split('/')[-1]}.json"
-    file = options.results and options.results / name
-    if file and file.exists():
-        return json.loads(file.read_text())
+    def measure() -> dict[str, float]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return PARTS[part].measure(model, table, options.data)
+
     if (model, table) in _SLOW and not options.slow:
         return {}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        figures = PARTS[part].measure(model, table, options.data)
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(json.dumps(figures))
-    return figures
+    if options.data is None:
+        return measure()
+    content = results.checksum(*options.data.glob(f"{table}.*"))
+    key = {"part": part, "model": model, "table": table, "content": content}
+    library = _LIBRARIES.get(model, "scikit-learn")
+    return results.kept(measure, options.results, library, key)
 
 
 def report(part: str, options: argparse.Namespace) -> None:
@@ -83,13 +93,21 @@ def report(part: str, options: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=existing_folder, help="the folder of the tables")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=PARTS,
+        default=[part for part in PARTS if part != "large"],
+    )
     parser.add_argument("--models", nargs="+", help="run these models alone")
     parser.add_argument(
         "--slow", action="store_true", help="run CatBoost on soybean and splice"
     )
     parser.add_argument(
-        "--results", type=Path, help="a folder to keep and reuse figures in"
+        "--results",
+        type=Path,
+        default=results.FOLDER,
+        help="the folder of kept figures; an empty one measures everything anew",
     )
     parser.add_argument(
         "--plots", type=existing_folder, help="a folder for each part's first measure"

@@ -34,10 +34,15 @@ def load(name: str, folder: Path | None) -> tuple[Any, Any]:
         return BUNDLED_TABLES[name](return_X_y=True, as_frame=True)
     if folder is None:
         X, risk = loans(900)
-        X = X if name.startswith(("mixed", "regression")) else X.select_dtypes("number")
+        X = X.select_dtypes("number") if name.startswith(("numeric", "older")) else X
         return X, risk if name.startswith("regression") else risk > risk.median()
-    options = {"keep_default_na": False, "na_values": [""], "nrows": MOST_ROWS}
-    X = pd.read_csv(folder / f"{name}.csv.gz", **options)
+    X = pd.read_csv(
+        folder / f"{name}.csv.gz",
+        keep_default_na=False,
+        na_values=[""],
+        low_memory=False,
+        nrows=None if name.startswith("large") else MOST_ROWS,
+    )
     return X.drop(columns="target"), X["target"]
 
 

@@ -1,4 +1,7 @@
-"""Three shuffled folds of each table, with the predictions pooled."""
+"""Three shuffled folds of a small table, with the predictions pooled.
+
+Of a large table the last fifth tests, and the first 60,000 of the other rows train.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,18 +11,25 @@ from typing import Any
 import numpy as np
 from scipy.stats import entropy
 from sklearn.model_selection import KFold, StratifiedKFold
+from threadpoolctl import threadpool_limits
 
 import skcrbm
 
+from ..scoring import in_a_fresh_process
 from . import rivals
 from .frames import load
 
 LEVELS = np.array(rivals.QuantileBoosting.levels)
+MOST_TRAINING_ROWS = 60_000
+# The large tables' targets are all either a few classes or thousands of values.
+_MOST_CLASSES = 10
 
 
-def _ours(classifier: Any, regressor: Any) -> Callable[[Any, bool], tuple[Any, Any]]:
+def _ours(
+    classifier: Any, regressor: Any, **options: Any
+) -> Callable[[Any, bool], tuple[Any, Any]]:
     return lambda X, regression: (
-        (regressor if regression else classifier)(random_state=0),
+        (regressor if regression else classifier)(random_state=0, **options),
         X,
     )
 
@@ -28,7 +38,12 @@ MODELS = {
     "CV": _ours(skcrbm.ClassificationRBMCV, skcrbm.RegressionRBMCV),
     "RBM": _ours(skcrbm.ClassificationRBM, skcrbm.RegressionRBM),
     "Network": _ours(skcrbm.PretrainedMLPClassifier, skcrbm.PretrainedMLPRegressor),
+    "Unfolded": _ours(
+        skcrbm.PretrainedMLPClassifier, skcrbm.PretrainedMLPRegressor, max_iter=0
+    ),
     "CatBoost": rivals.catboost,
+    "Stopped": rivals.stopped_lightgbm,
+    "RealMLP": rivals.realmlp,
     "LightGBM": rivals.lightgbm,
     "Boosting": rivals.boosting,
     "Logistic": rivals.scaled,
@@ -84,3 +99,31 @@ def regress(model: str, table: str, folder: Path | None) -> dict[str, float]:
             (misses[:, 0] >= 0) & (misses[:, 2] <= 0)
         )
     return found | {"Seconds for three fits": total}
+
+
+def predict_large(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    (loss, seconds), peak = in_a_fresh_process(fit_large, model, table, folder)
+    return {"Loss": loss, "Seconds": seconds, "Peak MB": peak}
+
+
+def fit_large(
+    model: str, table: str, folder: Path | None, most_rows: int = MOST_TRAINING_ROWS
+) -> tuple[float, float]:
+    """The test loss in per cent of a constant's, and the seconds to fit."""
+    X, y = load(table, folder)
+    regression = y.nunique() > _MOST_CLASSES
+    y = y.to_numpy() if regression else np.unique(y.to_numpy(), return_inverse=True)[1]
+    estimator, X = MODELS[model](X, regression)
+    test = slice(len(y) - len(y) // 5, None)
+    train = slice(min(test.start, most_rows))
+    start = time.process_time()
+    with threadpool_limits(1):
+        estimator.fit(X.iloc[train], y[train])
+    seconds = time.process_time() - start
+    y = y[test]
+    if regression:
+        error = np.sqrt(np.mean((estimator.predict(X.iloc[test]) - y) ** 2))
+        return 100 * error / y.std(), seconds
+    of_truth = estimator.predict_proba(X.iloc[test])[np.arange(len(y)), y]
+    loss = -np.log(np.maximum(of_truth, 1e-15)).mean()
+    return 100 * loss / entropy(np.bincount(y)), seconds

@@ -23,6 +23,31 @@ def lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
     return kind(n_jobs=1, verbose=-1, random_state=0), X
 
 
+def stopped_lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
+    model, X = lightgbm(X, regression)
+    return StoppedLightGBM(model, regression), X
+
+
+def realmlp(X: Any, regression: bool) -> tuple[Any, Any]:
+    """Its tuned defaults, for the log loss. It takes no missing numbers."""
+    from pytabkit import RealMLP_TD_Classifier, RealMLP_TD_Regressor
+
+    text = text_columns(X)
+    X = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "(blank)"))
+    filler = make_column_transformer(
+        (SimpleImputer(add_indicator=True), list(X.select_dtypes("number"))),
+        remainder="passthrough",
+    ).set_output(transform="pandas")
+    options = {"n_threads": 1, "device": "cpu", "random_state": 0}
+    if regression:
+        model = RealMLP_TD_Regressor(**options)
+    else:
+        model = RealMLP_TD_Classifier(
+            use_ls=False, val_metric_name="cross_entropy", **options
+        )
+    return make_pipeline(filler, model), with_categories(X)
+
+
 def catboost(X: Any, regression: bool) -> tuple[Any, Any]:
     from catboost import CatBoostClassifier, CatBoostRegressor
 
@@ -51,6 +76,40 @@ def scaled(X: Any, regression: bool) -> tuple[Any, Any]:
     )
     model = mlp if regression else LogisticRegression(max_iter=1000)
     return make_pipeline(encoder, StandardScaler(), model), X
+
+
+class StoppedLightGBM:
+    """LightGBM at a low rate, with as many trees as five folds find best."""
+
+    def __init__(self, model: Any, regression: bool) -> None:
+        self.model = model
+        self.regression = regression
+
+    def fit(self, X: Any, y: Any) -> "StoppedLightGBM":
+        import lightgbm
+
+        settings = {"learning_rate": 0.03, "num_leaves": 8 if len(y) < 10_000 else 31}
+        objective: dict[str, Any] = {"objective": "regression"}
+        if not self.regression:
+            self.classes_, labels = np.unique(y, return_inverse=True)
+            objective = {"objective": "multiclass", "num_class": len(self.classes_)}
+            objective = {"objective": "binary"} if labels.max() == 1 else objective
+        curves = lightgbm.cv(
+            settings | objective | {"num_threads": 1, "verbose": -1, "seed": 0},
+            lightgbm.Dataset(X, y if self.regression else labels),
+            num_boost_round=3000,
+            stratified=not self.regression,
+            callbacks=[lightgbm.early_stopping(50, verbose=False)],
+        )
+        n_trees = len(next(iter(curves.values())))
+        self.model.set_params(n_estimators=n_trees, **settings).fit(X, y)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(X)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.model.predict_proba(X)
 
 
 class QuantileBoosting:
