@@ -24,7 +24,8 @@ SEED = {"random_state": 0}
 
 
 def hybrid(**settings):
-    return ClassificationRBM(**{"alpha": 0.3} | SMALL | SEED | settings)
+    usual = {"alpha": 0.3, "n_bins": "inherit", "group_lasso": 0.0}
+    return ClassificationRBM(**usual | SMALL | SEED | settings)
 
 
 def plain(**settings):
@@ -32,11 +33,12 @@ def plain(**settings):
 
 
 def network(**settings):
-    return PretrainedMLPClassifier(**{"rbm": hybrid(), "max_iter": 3} | SEED | settings)
+    usual = {"rbm": hybrid(), "max_iter": 3, "n_bins": "inherit"}
+    return PretrainedMLPClassifier(**usual | SEED | settings)
 
 
 def regressor(**settings):
-    return RegressionRBM(**{"alpha": 0.3, "n_bins": 4} | SMALL | SEED | settings)
+    return RegressionRBM(**{"alpha": 0.3, "n_bins": 4, "group_lasso": 0.01} | SMALL | SEED | settings)
 
 
 def tabular(**settings):

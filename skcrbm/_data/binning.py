@@ -11,7 +11,7 @@ from .compression import median_and_spread
 
 #: The limit on a column's bins or levels. Their weights grow with it.
 MOST_STATES = 10_000
-#: "auto" stays within these. More bins than that gained nothing on the benchmarks.
+#: "auto" stays within these, unless it has many thousands of rows.
 FEWEST_BINS = 4
 MOST_BINS = 32
 #: Fewer rows than this are not enough to learn from, or to call a value recurring.
@@ -154,9 +154,14 @@ def overfull(bins: Array, n_bins: int, n_values: int) -> Array:
 
 
 def auto_knots(n_rows: float, n_columns: int) -> int:
-    """One bin for 32 rows, from 8 to 32 bins; fewer with hundreds of columns."""
-    by_rows = max(n_rows / MOST_BINS, 2 * FEWEST_BINS)
-    return int(max(min(by_rows, _MOST_BINS_IN_ALL / n_columns, MOST_BINS), FEWEST_BINS))
+    """One bin for 32 rows from 8 to 32 bins, then half the root of the rows up to 128.
+
+    Many columns get fewer. A stream, whose rows are infinite, gets 32.
+    """
+    count = min(max(n_rows / MOST_BINS, 2 * FEWEST_BINS), MOST_BINS)
+    if math.isfinite(n_rows):
+        count = max(count, min(math.sqrt(n_rows) / 2, 4 * MOST_BINS))
+    return int(min(count, _MOST_BINS_IN_ALL / n_columns))
 
 
 def auto_intervals(n_rows: float) -> int:

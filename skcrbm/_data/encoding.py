@@ -23,7 +23,14 @@ from .codings.category import FEW_VALUES, WIDE, Category
 from .codings.intervals import Intervals
 from .codings.number import Number
 from .column import Column
-from .matrices import MOST_DERIVED_BYTES, LazyMatrix, chunk_length, fits_in_memory
+from .matrices import (
+    COPIED_VALUES,
+    MOST_DERIVED_BYTES,
+    LazyMatrix,
+    chunk_length,
+    fits_in_memory,
+)
+from .statistics import full_range
 from .tables import Table
 
 # A cell becomes two entries of a value and an index, and their copies take as much.
@@ -38,11 +45,15 @@ def check_bin_count(value: Any, name: str) -> int:
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """An estimator's two parameters. In a ``whole_table``, a value gets one state."""
+    """An estimator's two parameters. In a ``whole_table``, a value gets one state.
+
+    With ``keeps_numbers``, the estimator's other parameters ask for a unit a number.
+    """
 
     categorical_features: Any = "auto"
     n_bins: Any = None
     whole_table: bool = False
+    keeps_numbers: bool = False
 
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
@@ -55,6 +66,23 @@ class ColumnChoice:
             return cls("auto", n_bins)
         plain = [v.item() if isinstance(v, np.generic) else v for v in given]
         return cls(plain, n_bins)
+
+    def resolved(
+        self, table: Table, n_rows: float, has_bins: bool | None
+    ) -> "ColumnChoice":
+        """With a count or None in place of an ``n_bins`` of "auto".
+
+        A model that is continued says whether it ``has_bins``.
+        """
+        if self.n_bins != "auto":
+            return self
+        if self.whole_table:
+            return replace(self, n_bins=auto_intervals(n_rows))
+        if has_bins is None:
+            has_bins = not (self.keeps_numbers or _is_redundant(table))
+        if not has_bins:
+            return replace(self, n_bins=None)
+        return replace(self, n_bins=auto_knots(n_rows, table.shape[1]))
 
     def listed(self, table: Table) -> Array:
         """A mask of the columns that ``categorical_features`` lists."""
@@ -200,7 +228,6 @@ def learn_encoding(
     listed = choice.listed(table)
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
-    n_rows = np.inf if streaming else int(np.count_nonzero(weights))
     rows = rows_to_learn_from(table, np.flatnonzero(weights))
     columns = table[rows].columns
     codings = []
@@ -215,12 +242,9 @@ def learn_encoding(
     may_show_text = streaming and any(column.missing.all() for column in columns)
     if plain and not (previous or may_show_text):
         return None
-    n_bins = choice.n_bins
-    if not isinstance(n_bins, int):
-        n_bins = auto_knots(n_rows, len(columns))
-        if choice.whole_table:
-            n_bins = auto_intervals(n_rows)
-    rules = Rules(n_bins, _row_counts(weights[rows]), streaming, choice.whole_table)
+    rules = Rules(
+        choice.n_bins, _row_counts(weights[rows]), streaming, choice.whole_table
+    )
     pairs = zip(codings, columns, strict=True)
     updated = [coding.updated(column, rules) for coding, column in pairs]
     return Encoding(updated, infers=choice.whole_table)
@@ -248,6 +272,24 @@ def _row_counts(weights: Array) -> Array:
     weights are no such evidence, or weighted identifiers would pass for levels.
     """
     return np.maximum(np.minimum(weights, FEW_VALUES * weights / weights.sum()), 1)
+
+
+def _is_redundant(table: Table) -> bool:
+    """Whether it is wide, sparse or pixels: many columns, most of the same range.
+
+    There a column says little that the others do not, and bins would only add weights.
+    """
+    n_rows, n_columns = table.shape
+    if sparse.issparse(table.matrix) or n_columns >= WIDE:
+        return True
+    if n_columns < WIDE // 4 or any(
+        c.content != "number" for c in table.separate or []
+    ):
+        return False
+    some = to_host(table[:: math.ceil(n_rows * n_columns / COPIED_VALUES)].numbers())
+    return bool(
+        2 * full_range(np.fmin.reduce(some), np.fmax.reduce(some)).sum() > n_columns
+    )
 
 
 def _stays_as_it_is(table: Table, choice: ColumnChoice, listed: Array) -> bool:

@@ -26,7 +26,8 @@ class Reader:
 
     ``low`` and ``high`` are each unit's range in training, or NaN if it had no value.
     ``maps`` compress far values, and ``fill_values`` then replace missing ones. Rows go
-    back as a table of ``schema``. ``choice`` has the estimator's two parameters.
+    back as a table of ``schema``. ``choice`` has the estimator's two parameters,
+    and ``n_bins`` what the second came to.
     """
 
     choice: tuple[Any, Any] = ("auto", None)
@@ -36,6 +37,7 @@ class Reader:
     maps: Maps = field(default_factory=dict)
     fill_values: Array | None = None
     schema: Schema | None = None
+    n_bins: int | None = None
 
     def read(self, table: Table) -> Matrix:
         """The units of new rows, as at prediction."""
@@ -120,6 +122,10 @@ def learn_reader(
             raise ValueError(
                 f"{name} is {new!r}, but the model to continue has {old!r}."
             )
+    n_rows = np.inf if purpose.streaming else int(np.count_nonzero(weights))
+    choice = choice.resolved(
+        table, n_rows, None if previous is None else previous.n_bins is not None
+    )
     encoding = None
     if not previous or previous.encoding:
         encoding = learn_encoding(
@@ -131,7 +137,7 @@ def learn_reader(
     schema = earlier.schema
     if schema or not previous:
         schema = _schema(table, encoding, purpose.supervised, schema)
-    reader = replace(earlier, encoding=encoding, schema=schema)
+    reader = replace(earlier, encoding=encoding, schema=schema, n_bins=choice.n_bins)
     # A model stored in format 1 does not know the range of its earlier rows.
     if not previous or previous.low is not None:
         reader = _with_ranges(reader, earlier.encoding, rows)

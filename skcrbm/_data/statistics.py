@@ -78,6 +78,11 @@ class ColumnStatistics:
         return (self.minimum >= -_ROUNDING) & (self.maximum <= 1 + _ROUNDING)
 
 
+def full_range(minimum: Array, maximum: Array) -> Array:
+    """Which columns reach both extremes of the whole table, as most pixels do."""
+    return (minimum == np.fmin.reduce(minimum)) & (maximum == np.fmax.reduce(maximum))
+
+
 def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistics:
     """Of some blocks of rows, each with its weights."""
     with np.errstate(over="ignore", invalid="ignore"):

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from .._typing import Array
-from .binning import auto_knots
 from .codings.base import Coding, Rules
 from .codings.binned import Binned
 from .codings.category import Category, sort_key
@@ -46,7 +45,7 @@ class TargetKnots:
         """The reader that has these knots too."""
         codings = list(self._encoding.codings)
         columns = self._table[rows_to_learn_from(self._table, self._index)].columns
-        n_bins = auto_knots(len(self._index), len(codings))
+        n_bins = self._reader.n_bins or 0
         for j, coding in enumerate(codings):
             if isinstance(coding, Binned) and len(found[j]):
                 codings[j] = Binned(coding.content).updated(

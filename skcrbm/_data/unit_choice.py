@@ -8,7 +8,7 @@ from .._checks import Parameters
 from .._models.scaling import RBMScaling
 from .._typing import Array
 from .._units.layers import HIDDEN_KINDS
-from .statistics import ColumnStatistics
+from .statistics import ColumnStatistics, full_range
 
 # Shares of the variance that a two-valued column of the same mean has. Handwriting
 # reaches 0.75, photographs 0.5, and an even spread over [0, 1] a third.
@@ -116,10 +116,8 @@ def _spread(statistics: ColumnStatistics, proportions: Array, grouped: Array) ->
 
     Without it a pixel that is hardly ever lit, or a rare word, would outweigh the rest.
     """
-    minimum = statistics.minimum
-    maximum = statistics.maximum
-    full_range = (minimum == minimum.min()) & (maximum == maximum.max())
-    mostly_alike = 2 * (full_range & ~grouped).sum() > (~grouped).sum()
+    alike = full_range(statistics.minimum, statistics.maximum)
+    mostly_alike = 2 * (alike & ~grouped).sum() > (~grouped).sum()
     shared = ~grouped & (proportions | mostly_alike)
     floor = statistics.variance[shared].mean() if shared.any() else 0.0
     return np.sqrt(np.maximum(statistics.variance, floor * shared))

@@ -204,6 +204,7 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     if settings.n_classes:
         found["calibrate_"] = settings.calibrate
         found["alpha_"] = settings.objective.alpha
+        found["group_lasso_"] = settings.group_lasso
         found["input_dropout_"] = settings.input_dropout
     if result.grid:
         logarithm = result.checkpoint.model.parameters.log_inverse_temperature
@@ -249,6 +250,7 @@ def of_network(result: NetworkResult) -> dict[str, Any]:
     }
     if result.target_scaling:
         found["_target_scaling"] = result.target_scaling
+        found["n_ordinal_units_"] = result.n_ordinal_units
     return found
 
 

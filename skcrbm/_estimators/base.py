@@ -21,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import (
     Parameters,
+    check_real,
     check_verbose,
 )
 from .._data.encoding import ColumnChoice
@@ -38,6 +39,7 @@ from .._data.target import check_target, warn_of_dominant_row
 from .._data.target_knots import TargetKnots, with_own_knots
 from .._devices import computing_on, to_host, unwrap, wrap
 from .._inference import rbm as inference
+from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import (
     DURING_FIT,
     CallbackSupportMixin,
@@ -126,6 +128,12 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         names = list(getattr(self, "feature_names_in_", unnamed))
         encoding = read_reader(self).encoding
         return np.array(encoding.names(names) if encoding else names, object)
+
+    @property
+    def n_bins_(self) -> int | None:
+        """The count of bins that was used, with "auto" resolved."""
+        check_is_fitted(self)
+        return read_reader(self).n_bins
 
     def to_numpy(self) -> Any:
         """Copy the model, with NumPy arrays in place of those on a device.
@@ -247,12 +255,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             None if groups is None else check_groups(groups, len(weights))[rows.index]
         )
         rows = rows.changed(regression=is_regressor(self), groups=groups)
-        has_knots = (
-            supervised
-            and choice.n_bins == "auto"
-            and rows.layout
-            and rows.layout.ordered.any()
-        )
+        has_knots = supervised and rows.layout and rows.layout.ordered.any()
         if has_knots and not (frozen or previous or streaming):
             rows = rows.changed(knots=TargetKnots(table, reader, rows))
         if self._draws_batches(rows):
@@ -341,6 +344,13 @@ def fit(
 fit_with_validation = fit
 
 
+def deadline_of(model: Any) -> Deadline:
+    """For a fit that begins now."""
+    if model.max_time is None:
+        return NEVER
+    return Deadline.after(check_real(model.max_time, "max_time", 0, closed="neither"))
+
+
 def as_list(value: Any) -> list[Any] | None:
     """The items of a parameter that gives one for each layer, or None for any other."""
     if isinstance(value, np.ndarray) and value.ndim:
@@ -368,7 +378,12 @@ def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
     )
     if whole_table and n_bins is None:
         raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    return ColumnChoice([*listed, "auto"][0], n_bins, whole_table)
+    rbm = Parameters(chain[-1].get_params(deep=False))
+    # A chosen kind of unit, or the textbook's update, is meant for the plain numbers.
+    keeps_numbers = "visible_units" in rbm and (
+        rbm["visible_units"] != "auto" or rbm["solver"] == "sgd"
+    )
+    return ColumnChoice([*listed, "auto"][0], n_bins, whole_table, keeps_numbers)
 
 
 def _own_choice(model: Any) -> ColumnChoice:
@@ -399,7 +414,7 @@ def _frozen_reader(model: Any, table: Table) -> Reader | None:
         raise ValueError(
             f"categorical_features has no effect: the frozen rbm has {listed!r}."
         )
-    if own.n_bins not in ("auto", "inherit", n_bins):
+    if own.n_bins not in ("auto", "inherit", n_bins, reader.n_bins):
         raise ValueError(f"n_bins has no effect: the frozen rbm has {n_bins!r}.")
     return reader
 

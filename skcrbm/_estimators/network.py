@@ -25,7 +25,7 @@ from .._training.network import NetworkPlan, NetworkResult, fit_network
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, as_list, fit_with_validation
+from .base import ESTIMATOR, BaseModel, as_list, deadline_of, fit_with_validation
 from .classification_rbm import ClassificationRBM
 from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM
 from .regression_rbm import RegressionRBM
@@ -64,6 +64,7 @@ class BaseNetwork(BaseModel):
     validation_fraction: float = 0.1
     n_iter_no_change: int = 6
     tol: float = 0.0
+    max_time: float | None = None
     verbose: int = 0
     random_state: Any = None
 
@@ -86,6 +87,7 @@ class BaseNetwork(BaseModel):
         groups: Any,
         validation: tuple[Any, Any, Any],
     ) -> None:
+        deadline = deadline_of(self)
         sizes = layer_sizes(self, default_depth=1 + self._associative)
         rows = self._training_rows(
             check_table(self, X, reset=True), y, sample_weight, groups
@@ -112,6 +114,7 @@ class BaseNetwork(BaseModel):
             Observer(self, fitted),
             None if is_regressor(self) else self.classes_,
             (split_seed, seed),
+            deadline,
             associative=self._associative,
             **unfolding,
         )
@@ -181,6 +184,7 @@ class BasePretrainedMLP(BaseNetwork):
     """A network of logistic layers, each of which is unfolded from an RBM."""
 
     _: KW_ONLY
+    n_bins: int | str | None = "auto"
     pretraining: str | None = "labels_on_top"
     bias_compensation: bool = True
     refit_output: bool = True

@@ -91,7 +91,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
 
     _: KW_ONLY
     categorical_features: Any = "from_dtype"
-    n_bins: int | str | None = "auto"
+    n_ordinal_units: int | str = "auto"
     n_iter_no_change: int = 30
 
     @fitted_method

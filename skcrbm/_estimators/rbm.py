@@ -43,7 +43,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     n_components: int | str = "auto"
     _: KW_ONLY
     categorical_features: Any = "auto"
-    n_bins: int | str | None = "inherit"
+    n_bins: int | str | None = None
     sampler: str = "cd"
     n_gibbs_steps: int = 1
     solver: str = "adam"
@@ -478,8 +478,10 @@ class BaseSupervisedRBM(BaseRBM):
 
     _: KW_ONLY
     alpha: float | str = "auto"
+    n_bins: int | str | None = "auto"
     visible_units: str = "auto"
     learn_variance: bool | str = "auto"
+    group_lasso: float | str = "auto"
     input_dropout: float | str = "auto"
     calibrate: bool | str = "auto"
 

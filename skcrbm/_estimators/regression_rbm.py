@@ -98,7 +98,6 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     _: KW_ONLY
     n_target_bins: int | str = "auto"
     categorical_features: Any = "from_dtype"
-    n_bins: int | str | None = "auto"
 
     def _log_posterior(self, X: Matrix) -> Array:
         return log_posterior(self, X)

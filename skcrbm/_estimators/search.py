@@ -18,7 +18,7 @@ from .._training.search import SearchPlan, SearchResult, fit_search
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, as_list
+from .base import ESTIMATOR, BaseModel, as_list, deadline_of
 from .classification_rbm import ClassificationRBM
 from .predictors import log_posterior
 from .rbm import fitted_rbm, rbm_plan
@@ -35,6 +35,7 @@ class BaseSearch(BaseModel):
     cv: Any = 5
     categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
+    max_time: float | None = None
     n_jobs: int | None = None
     verbose: int = 0
     random_state: Any = None
@@ -63,10 +64,11 @@ class BaseSearch(BaseModel):
             The fitted estimator.
         """
         with self._fitting(X, y, sample_weight) as task:
+            deadline = deadline_of(self)
             rows = self._training_rows(
                 check_table(self, X, reset=True), y, sample_weight, groups
             )
-            plan = search_plan(self, self, X, y, groups)
+            plan = search_plan(self, self, X, y, groups).within(deadline)
             result = fit_search(plan, rows, task)
             set_attributes(self, attributes.of_reader(result.reader))
             set_attributes(self, _search_attributes(plan.member, self, X, result))
@@ -92,7 +94,7 @@ def search_plan(
 ) -> SearchPlan:
     """For a search on the rows that ``outer`` is fitted to. A splitter gets those."""
     parameters = search.get_params(deep=False)
-    member = rbm_plan(member_template(search), outer)
+    member = rbm_plan(member_template(search), outer).within(deadline_of(search))
     if parameters.get("class_weight") is not None:
         member = member.with_parameters(class_weight=parameters["class_weight"])
     cv = 5 if search.cv is None else search.cv
@@ -125,10 +127,10 @@ def _search_attributes(
     return found if member.classes is None else found | {"classes_": member.classes}
 
 
-def _alphas(alphas: Any, member: RBMPlan) -> list[float]:
+def _alphas(alphas: Any, member: RBMPlan) -> list[float] | None:
     if isinstance(alphas, str) and alphas == "auto":
         if member.given.is_auto("alpha"):
-            return list(member.task.alphas)
+            return None
         return [member.given.real("alpha", 0, 1, closed="both")]
     if not (values := as_list(alphas)):
         raise ValueError(f"alphas must be 'auto' or some numbers, got {alphas!r}.")

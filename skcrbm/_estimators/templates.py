@@ -114,7 +114,7 @@ def layer_plan(
         plan = rbm_plan(rbm, outer)
         # A plain layer under labels is judged by those, and not by its own fit.
         serves_labels = get_tags(outer).target_tags.required and not plan.has_labels
-        return plan.without_choosing_epochs() if serves_labels else plan
+        return plan.without_validation() if serves_labels else plan
     search = search_plan(rbm, outer, *data)
     if size is None:
         return search

@@ -32,11 +32,12 @@ from .sparse import (
     dropped,
     transposed,
 )
-from .steps import adam_step, lazy_adam_step, sgd_step
+from .steps import adam_step, add_group_lasso, lazy_adam_step, sgd_step
 
 __all__ = [
     "adam_step",
     "add_bias",
+    "add_group_lasso",
     "add_sparse_projection",
     "add_weighted_rows",
     "bernoulli_units",

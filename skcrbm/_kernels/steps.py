@@ -3,11 +3,24 @@
 import numpy as np
 
 from .._typing import CSR, Array
+from .elementary import group_totals
 from .sparse import as_matrix
 
 #: The gradient ``(X - shift).T @ delta`` for a sparse X, before it is multiplied out:
 #: the transpose of X, ``shift``, ``delta``, and the sum of the rows of ``delta``.
 Factors = tuple[CSR, Array, Array, Array]
+
+
+def add_group_lasso(
+    weights: Array, bounds: Array, strengths: Array, gradient: Array
+) -> None:
+    """Add the gradient of the sum of each group of rows' norm times its strength.
+
+    Group g has the rows from ``bounds[g]`` up to ``bounds[g + 1]``. ``strengths``
+    repeats a group's value for each of its rows.
+    """
+    norms = np.sqrt(group_totals(np.square(weights).sum(axis=1), bounds))
+    gradient += (strengths / np.where(norms > 0, norms, 1))[:, None] * weights
 
 
 def sgd_step(

@@ -119,8 +119,11 @@ def output_loss(network: Network, outputs: Array, batch: Batch) -> float:
 
 
 def log_loss(log_probabilities: Array, batch: Batch) -> float:
-    """The weighted sum of -log p(label)."""
-    of_truth = of_labels(log_probabilities, batch.labels)
+    """The weighted sum of -log p(label). A label may be a row of probabilities."""
+    if batch.labels.ndim == 2:
+        of_truth = (log_probabilities * batch.labels).sum(axis=1)
+    else:
+        of_truth = of_labels(log_probabilities, batch.labels)
     return -scalar(of_truth.astype(np.float64) @ batch.weights)
 
 
@@ -144,6 +147,13 @@ def loss_gradient(
     elif network.loss == "squared_error":
         loss = output_loss(network, delta, batch)
         delta -= batch.labels[:, None]
+        delta *= batch.weights[:, None]
+        delta.sum(axis=0, out=gradient[-1].bias)
+    elif batch.labels.ndim == 2:
+        log_probabilities = log_softmax(delta)
+        loss = log_loss(log_probabilities, batch)
+        np.exp(log_probabilities, out=delta)
+        delta -= batch.labels
         delta *= batch.weights[:, None]
         delta.sum(axis=0, out=gradient[-1].bias)
     else:

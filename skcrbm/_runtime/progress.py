@@ -7,6 +7,8 @@ import sys
 import threading
 from time import monotonic
 
+from .deadline import NEVER, Deadline
+
 # Drawing more often slows a fit of short epochs, and nobody could read it.
 _SECONDS_BETWEEN_DRAWS = 0.1
 _NOTEBOOKS = "ipykernel", "marimo", "pyodide_kernel"
@@ -17,28 +19,41 @@ _BAR_WIDTHS = 6, 30
 
 
 class Progress:
-    """Reports on at most ``n_iterations``, counted on from ``n_done`` earlier ones."""
+    """Reports on at most ``n_iterations``, counted on from ``n_done`` earlier ones.
 
-    def __init__(self, title: str, n_iterations: int, n_done: int) -> None:
+    Without a ``title`` it shows nothing.
+    """
+
+    def __init__(
+        self,
+        title: str | None,
+        n_iterations: int,
+        n_done: int = 0,
+        deadline: Deadline = NEVER,
+    ) -> None:
+        self._deadline = deadline
         self._title = title
         self._n_iterations = n_iterations
         self._n_done = n_done
         self._count = 0
         self._losses = ""
         self._start = self._drawn_at = monotonic()
-        self._columns = _columns_to_redraw()
+        self._columns = _columns_to_redraw() if title else 0
         self._drawn_length = 0
         if self._columns:
             self._draw("starting")
 
-    def advance(self, loss: float, validation_loss: float | None) -> None:
+    def advance(self, loss: float | None, validation_loss: float | None) -> None:
+        if not self._title:
+            return
         self._count += 1
-        self._losses = f"loss {loss:#.4g}, "
+        self._losses = "" if loss is None else f"loss {loss:#.4g}, "
         if validation_loss is not None:
             self._losses += f"val {validation_loss:#.4g}, "
         now = monotonic()
         seconds_each = (now - self._start) / self._count
         seconds_left = seconds_each * (self._n_iterations - self._count)
+        seconds_left = min(seconds_left, self._deadline.seconds_left)
         left = f"{_clock(math.ceil(seconds_left))} left"
         if not self._columns:
             print(f"{self._title} {self._status(left)}", flush=True)

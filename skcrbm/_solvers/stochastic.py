@@ -40,6 +40,24 @@ class LinearMap(Protocol):
     def coordinates(self, vector: Array) -> Array: ...
 
 
+@dataclass(frozen=True)
+class GroupLasso:
+    """A penalty on the norms of groups of rows, in a vector's first block of weights.
+
+    A row has ``width`` weights. The others are as in ``kernels.add_group_lasso``.
+    """
+
+    bounds: Array
+    strengths: Array
+    width: int
+
+    def add_gradient(self, vector: Array, gradient: Array) -> None:
+        size = len(self.strengths) * self.width
+        weights = vector[:size].reshape((-1, self.width))
+        out = gradient[:size].reshape((-1, self.width))
+        kernels.add_group_lasso(weights, self.bounds, self.strengths, out)
+
+
 @dataclass(slots=True)
 class Gradient:
     """A batch's loss and gradient, as handed to a solver.
@@ -74,6 +92,7 @@ class StochasticSolver:
     n_steps: int
     bounds: tuple[slice, float, float] | None = None
     basis: LinearMap | None = None
+    lasso: GroupLasso | None = None
     _coordinates: Array | None = None
 
     n_moments = 0
@@ -86,6 +105,8 @@ class StochasticSolver:
         if self.basis:
             self.basis.contract(gradient.vector)
         moved = self.coordinates(vector)
+        if self.lasso:
+            self.lasso.add_gradient(moved, gradient.vector)
         if gradient.fixed_step:
             moved[gradient.fixed_step[0]] -= gradient.fixed_step[1]
         self._update(moved, gradient.vector, n_done)
@@ -184,7 +205,7 @@ class SGD(StochasticSolver):
 
     @property
     def _is_plain(self) -> bool:
-        return not (self.momentum or self.weight_decay or self.basis)
+        return not (self.momentum or self.weight_decay or self.basis or self.lasso)
 
     def _rates(self, n_steps: int) -> tuple[float, ...]:
         return self.learning_rate, self.momentum, self.weight_decay

@@ -35,7 +35,7 @@ _FIELDS = {
 }
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
-_READER = "choice low high maps stand_ins schema"
+_READER = "choice low high maps stand_ins schema n_bins"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (Number, "content n_blank two_valued count fill low high step"),
     "category": (

@@ -75,6 +75,11 @@ def _parameters_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     if "input_dropout" in state:
         found["calibrate"] = "auto"
         found |= {"calibrate_": False} if "n_iter_" in state else {}
+    if "learn_variance" in state and "alpha" in state:
+        found["group_lasso"] = "auto"
+        found |= {"group_lasso_": 0.0} if "n_iter_" in state else {}
+    if "hidden_dropout" in state or "alphas" in state:
+        found["max_time"] = None
     if "hidden_dropout" in state:
         found["anchor"] = "auto"
         found |= {"anchor_": 0.0} if "n_iter_" in state else {}
@@ -82,7 +87,13 @@ def _parameters_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
         found["n_iter_no_change"] = "auto"
     bins_by_default = {"n_target_bins", "alphas", "contamination"} & state.keys()
     is_regression_network = "hidden_dropout" in state and "unlabeled" not in state
-    if state["n_bins"] is None and not (bins_by_default or is_regression_network):
+    if is_regression_network:
+        found["n_ordinal_units"] = "auto"
+        found |= {"n_ordinal_units_": 0} if "n_iter_" in state else {}
+    is_plain_rbm = "sampler" in state and "alpha" not in state
+    if state["n_bins"] is None and not (
+        is_plain_rbm or bins_by_default or is_regression_network
+    ):
         found["n_bins"] = "inherit"
     return found
 
@@ -101,6 +112,7 @@ def _reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:
     return reader | {
         "choice": ("auto" if isinstance(listed, str) else listed, n_bins),
         "maps": {},
+        "n_bins": _bin_count(n_bins, columns or []),
         "columns": columns,
         "schema": schema
         and [
@@ -108,6 +120,19 @@ def _reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:
             for j in range(len(schema["names"]))
         ],
     }
+
+
+def _bin_count(n_bins: Any, columns: list[dict[str, Any]]) -> int | None:
+    """What "auto" came to was not stored, so the most that any column has must do."""
+    if n_bins != "auto":
+        return n_bins
+    counts = [
+        len(column["knots"]) - 1
+        if "knots" in column
+        else len(column.get("cuts", [])) + 1
+        for column in columns
+    ]
+    return max(*counts, 2) if counts else None
 
 
 def _column_from_format_2(column: dict[str, Any], whole_table: bool) -> dict[str, Any]:

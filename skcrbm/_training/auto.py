@@ -34,10 +34,11 @@ class Defaults:
     chain_lifetime: int | None = None
     #: The first factor of the posterior's logits, if that factor is learned.
     inverse_temperature: float | None = None
-    #: Whether to choose the number of epochs by validation.
-    validates_epochs: bool = True
-    #: What a search tries: alphas, and pairs of dropout and a factor on weight decay.
-    alphas: tuple[float, ...] = ()
+    #: Whether to choose the epochs and any group lasso by validation.
+    validates: bool = True
+    #: The iterations of fine-tuning, from a network that follows its RBM closely.
+    anchored_iterations: int = 20
+    #: What a search tries: pairs of dropout and a factor on weight decay.
     regularisers: tuple[tuple[float, float], ...] = ()
 
 
@@ -50,7 +51,6 @@ CLASSIFIER = Defaults(
     class_power=1,
     most_dropout=0.25,
     mean_field_steps=3,
-    alphas=(0.0, 0.01, 0.1),
     regularisers=((0.0, 0.1), (0.1, 0.5), (0.3, 1.0)),
 )
 #: Each hidden unit costs a pass over the target's bins. Dropout would widen every
@@ -62,7 +62,7 @@ REGRESSOR = Defaults(
     network_prior=0.01,
     mean_field_steps=3,
     inverse_temperature=8.0,
-    alphas=(0.0, 0.01),
+    anchored_iterations=50,
     regularisers=((0.0, 0.3), (0.0, 3.0), (0.1, 1.0)),
 )
 #: More units or updates would learn the rows by heart. Chains that are stuck in one
@@ -74,7 +74,7 @@ TABLE = Defaults(
     most_epochs=150,
     schedule="linear",
     chain_lifetime=16,
-    validates_epochs=False,
+    validates=False,
 )
 
 
@@ -148,10 +148,13 @@ def fold_components(shape: DataShape) -> int:
 def batch_size(shape: DataShape) -> int:
     """Twice as many where the solver's pass is costly, or a table has many chains.
 
+    A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     It is never a full batch, which stands for the textbook's plain update.
     """
     many_chains = shape.task.chain_lifetime and shape.n_rows >= shape.task.n_updates
     size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
+    if shape.n_classes and not shape.is_wide:
+        size = min(max(size, shape.n_rows // 256), 8 * size)
     n_rows = max(shape.n_rows, shape.n_unlabelled)
     return size if size < n_rows else math.ceil(n_rows / 2)
 
@@ -168,12 +171,17 @@ def patience(n_rows: int, batch_size: int) -> int:
     return min(max(math.ceil(200 * batch_size / n_rows), 4), 10)
 
 
-def learning_rate(shape: DataShape, solver: str) -> float:
+def learning_rate(shape: DataShape, solver: str, size: int) -> float:
     """With labels, a step of Adam changes the pre-activations by a fixed amount."""
     if solver == "sgd" or not shape.n_classes:
         return FEATURES.fastest_rate
     variance = shape.encoded[1] if shape.encoded else shape.n_features
-    return min(0.06 / math.sqrt(variance), shape.task.fastest_rate)
+    rate = min(0.06 / math.sqrt(variance), shape.task.fastest_rate)
+    if shape.is_wide:
+        return rate
+    # A large table's larger batches keep the noise of the steps, which regularises.
+    growth = min(size, batch_size(shape)) / shape.task.batch_size
+    return rate * math.sqrt(max(growth, 1))
 
 
 def alpha(shape: DataShape) -> float:
@@ -184,10 +192,21 @@ def alpha(shape: DataShape) -> float:
     return 0.003 if wide and shape.n_rows <= 4 * shape.n_columns else 0.0
 
 
+def alphas(shape: DataShape) -> list[float]:
+    """For a search. A generative term is slow, and helps only where rows are few."""
+    scarce = shape.n_rows <= 1000 or shape.is_wide
+    return sorted({0.0, alpha(shape), 0.01 * scarce})
+
+
 def weight_decay(shape: DataShape) -> float:
     """A fixed prior, against evidence that grows with the rows and the classes."""
     n_contrasts = (shape.n_classes - 1) ** shape.task.class_power
     return shape.task.prior / (shape.n_rows * n_contrasts)
+
+
+def group_lasso(shape: DataShape) -> float:
+    """What validation tries. It drops a column of noise, and costs a useful one."""
+    return 2 / shape.n_rows
 
 
 def input_dropout(shape: DataShape) -> float:

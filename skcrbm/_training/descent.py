@@ -19,7 +19,12 @@ from .._models.rbm import RBM, MeanField
 from .._models.scaling import RBMScaling
 from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
-from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
+from .._solvers.stochastic import (
+    STOCHASTIC_SOLVERS,
+    Gradient,
+    GroupLasso,
+    StochasticSolver,
+)
 from .._typing import Array
 from . import losses
 from .bases import centre, rbm_basis
@@ -67,6 +72,7 @@ def descend(
         level_labels(rbm, terms.first.rows)
     solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
+    solver.lasso = _group_lasso(settings, scaling, parameters.vector)
     moving = _with_one_mean_field_step(rbm)
     average = None
     if settings.average:
@@ -236,6 +242,18 @@ def _solver(
     rates = settings.learning_rate, settings.momentum, settings.weight_decay
     state = parameters.n_weights, moments, n_steps
     return kind(*rates, *state, bounds if parameters.has_variances else None)
+
+
+def _group_lasso(
+    settings: RBMSettings, scaling: RBMScaling, like: Array
+) -> GroupLasso | None:
+    """Each column's units are a group, which weighs the root of their number."""
+    if not settings.group_lasso:
+        return None
+    sizes = np.bincount(scaling.columns)
+    strengths = settings.group_lasso * np.sqrt(sizes)[scaling.columns]
+    strengths = place(strengths.astype(settings.dtype), like)
+    return GroupLasso(np.append(0, sizes.cumsum()), strengths, settings.n_hidden)
 
 
 def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:

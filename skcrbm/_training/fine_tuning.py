@@ -179,7 +179,7 @@ def fine_tune(
         loss + full_batch * objective.penalty(first),
         monitor.latest_loss,
     )
-    if settings.max_iter == 0:
+    if settings.max_iter == 0 or not monitor.deadline.seconds_left:
         last = objective.start
     elif full_batch:
         found = FULL_BATCH_SOLVERS[settings.solver](

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any
 
+from .._runtime.deadline import NEVER, Deadline
 from .._runtime.progress import Progress
 from .._runtime.tasks import Iterations, Observer, Task
 from .._typing import Array
@@ -45,7 +47,8 @@ class Monitor:
     It stops a run after ``patience`` checks in a row that fail to beat the best loss
     by more than ``tol``, or once the loss is the share ``most_rise`` above its best.
     It prunes a run whose best loss is 4% worse than that of the
-    ``reference`` curve at half as many epochs.
+    ``reference`` curve at half as many epochs. It begins no iteration that would end
+    after the ``deadline``, if that takes as long as the last one.
 
     With ``tracks`` it records diagnostic curves too. A ``probe`` replaces the solver's
     loss. After each iteration, ``report`` gets a function that makes the run's result
@@ -58,6 +61,7 @@ class Monitor:
     report: Callable[[Callable[[], Any]], bool] | None = None
     tracks: bool = True
     reference: Sequence[float] = ()
+    deadline: Deadline = NEVER
     probe: Callable[[], float] | None = None
     history: History = field(default_factory=History)
     latest_loss: float | None = None
@@ -66,9 +70,12 @@ class Monitor:
     _validation_loss: Callable[[Array], float] | None = None
     _measures: dict[str, Callable[[], float]] = field(default_factory=dict)
     _n_failed_checks: int = 0
+    _began_at: float = 0.0
+    _is_late: bool = False
 
     def start(self, result_of: Callable[[Array], Any]) -> None:
         self._result_of = result_of
+        self._began_at = perf_counter()
 
     def watch(self, validation_loss: Callable[[Array], float]) -> None:
         self._validation_loss = validation_loss
@@ -98,6 +105,9 @@ class Monitor:
             history.validation_losses.append(self.latest_loss)
         for name, measure in self._measures.items():
             history.curves.setdefault(name, []).append(measure())
+        now = perf_counter()
+        self._is_late = now - self._began_at > self.deadline.seconds_left
+        self._began_at = now
         asked = self.report is not None and self.report(lambda: self._result_of(vector))
         return asked or self.out_of_patience
 
@@ -112,7 +122,7 @@ class Monitor:
             self.latest_loss, self.history.best_loss, self.most_rise
         ):
             return True
-        return self._n_failed_checks >= self.patience
+        return self._is_late or self._n_failed_checks >= self.patience
 
     def best_or(self, last: Array) -> Array:
         return last if self.best_vector is None else self.best_vector
@@ -128,7 +138,9 @@ class Monitor:
         """Show progress and call any callbacks. ``finish`` completes a run's result."""
         progress = None
         if observer.title and n_iterations:
-            progress = Progress(observer.title, n_iterations, len(self.history.losses))
+            progress = Progress(
+                observer.title, n_iterations, len(self.history.losses), self.deadline
+            )
         iterations = Iterations(run, n_iterations)
 
         def report(result: Callable[[], Any]) -> bool:

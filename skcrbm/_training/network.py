@@ -18,9 +18,10 @@ from .._devices import host_view
 from .._inference.network import completed, layer_activations, network_outputs
 from .._kernels.elementary import log_softmax
 from .._kernels.random import Generator
-from .._models.fitted import Committee, FittedNetwork
+from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
 from .._models.scaling import RBMScaling
+from .._runtime.deadline import Deadline
 from .._runtime.memory import require_memory
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
@@ -29,11 +30,11 @@ from .calibration import balancing_shift, mean_log_probabilities, over_rows
 from .fine_tuning import FineTuningSettings, fine_tune
 from .monitor import History
 from .records import RBMSettings
-from .settings import ANCHOR, anchor, fine_tuning_settings, stopping_rule
+from .settings import ANCHOR, anchor, fine_tuning_settings, ordinal_units, stopping_rule
 from .splits import split_rows
 from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
 from .starts import random_hidden_layer, random_layer
-from .unfolding import hidden_layer, output_layer, refit_bytes
+from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class NetworkPlan:
     observer: Observer
     classes: Array | None
     seeds: tuple[int, int]
+    deadline: Deadline
     pretrained: bool = True
     bias_compensation: bool = False
     refit_output: bool = False
@@ -66,6 +68,7 @@ class NetworkResult:
     history: History
     had_missing: bool
     target_scaling: tuple[float, float] | None
+    n_ordinal_units: int
     calibrated: bool
     reader: Reader | None
 
@@ -104,6 +107,7 @@ def fit_network(
         and by_layer[-1].n_classes > 0
         and (plan.refit_output or not rows.regression)
     )
+    n_ordinal = ordinal_units(given, predicts=predicts) if rows.regression else 0
     shape = DataShape.of(plan.task, rows.statistics, max(n_outputs, 2), len(unlabelled))
     settings = fine_tuning_settings(
         given,
@@ -111,11 +115,12 @@ def fit_network(
         by_layer[0].dtype,
         anchor=pull,
         classifies=predicts,
+        follows=bool(n_ordinal) or not rows.regression,
         depth=len(by_layer),
         is_rbm=plan.associative and len(by_layer) == 1,
     )
     calibrates = given.flag("calibrate", faithful)
-    monitor = stopping_rule(given)
+    monitor = replace(stopping_rule(given), deadline=plan.deadline)
     rng = Generator(plan.seeds[1])
     target = _Target.of(rows)
 
@@ -124,7 +129,9 @@ def fit_network(
     top = by_layer[-1]
     output = None if predicts else random_layer(top.n_hidden, n_outputs, top.init, rng)
     both = training.joined(unlabelled), weighted.joined(unlabelled)
-    start, X, rbms = _unfolded(plan, by_layer, *both, output, target, rng, task)
+    start, X, rbms = _unfolded(
+        plan, by_layer, *both, output, n_ordinal, target, rng, task
+    )
     if validation is not None:
         own = validation.X is rows.X
         validation = target.prepared(
@@ -133,10 +140,8 @@ def fit_network(
         )
 
     tuned_on = target.prepared(weighted, X)
-    if rows.regression and settings.anchor and predicts:
-        tuned_on = _towards_the_rbm(
-            tuned_on, start, rbms[-1].committee, target, settings.anchor
-        )
+    if settings.anchor and predicts and not plan.associative:
+        tuned_on = _towards_the_rbm(tuned_on, start, rbms, target, settings.anchor)
 
     def finish(layers: list[Layer]) -> NetworkResult:
         output = layers[-1]
@@ -155,6 +160,7 @@ def fit_network(
             deepcopy(monitor.history),
             had_missing,
             scaling,
+            len(output.weights) if len(layers) > len(by_layer) + 1 else 0,
             calibrates,
             reader,
         )
@@ -167,26 +173,33 @@ def fit_network(
 
 
 def _towards_the_rbm(
-    rows: Rows, start: FittedNetwork, top: Committee, target: "_Target", anchor: float
+    rows: Rows,
+    start: FittedNetwork,
+    rbms: Sequence[LayerResult],
+    target: "_Target",
+    anchor: float,
 ) -> Rows:
-    """With targets that lie between the true ones and the RBM's means.
+    """With targets that lie between the true ones and the top RBM's predictions.
 
-    A linear output follows a regression RBM only roughly, so the unfolded weights are
-    a poor anchor. The RBM's own predictions are a good one; with the default
-    ``anchor`` they count three times as much as the truth.
+    The RBM has stopped where held-out rows said so, and fine-tuning has none to ask.
+    With the default ``anchor`` its predictions count three times as much as the truth.
     """
-    assert top.knots is not None
-    knots = target.scaled(top.knots)
+    top = rbms[-1].committee
 
-    def means(X: Matrix) -> Array:
-        for layer, scaling in zip(start.layers[:-2], start.scalings, strict=False):
-            X = layer_activations(layer, X, scaling, np.float64)
-        return np.exp(log_softmax(mean_log_probabilities(top.members, X))) @ knots
+    def predictions(X: Matrix) -> Array:
+        for depth in range(len(rbms) - 1):
+            X = layer_activations(start.layers[depth], X, start.scalings[depth], float)
+        found = np.exp(log_softmax(mean_log_probabilities(top.members, X)))
+        return found if top.knots is None else found @ target.scaled(top.knots)
 
     share = anchor / (anchor + ANCHOR / 3)
-    return rows.changed(
-        labels=rows.labels + share * (over_rows(means, rows) - rows.labels)
-    )
+    blend = over_rows(predictions, rows)
+    blend *= share
+    if rows.regression:
+        blend += (1 - share) * rows.labels
+    else:
+        blend[np.arange(len(rows)), rows.labels] += 1 - share
+    return rows.changed(labels=blend)
 
 
 def _balanced(
@@ -243,6 +256,7 @@ def _unfolded(
     rows: Rows,
     weighted: Rows,
     output: Layer | None,
+    n_ordinal: int,
     target: _Target,
     rng: Generator,
     task: Task,
@@ -253,7 +267,7 @@ def _unfolded(
     """
     if output is None and plan.refit_output:
         require_memory(
-            refit_bytes(by_layer[-1].n_hidden),
+            refit_bytes(by_layer[-1].n_hidden, max(n_ordinal, 1)),
             f"Refitting the output on {by_layer[-1].n_hidden:,} hidden units",
             "Use fewer, or refit_output=False",
         )
@@ -262,21 +276,17 @@ def _unfolded(
     rbms: list[LayerResult] = []
     mean = weighted.statistics.mean
     inputs = X = rows.X
+    # Unfolding takes a few passes over the rows, and fine-tuning gains the least.
+    pretraining = plan.deadline.share(2 / 3)
     for layer_plan, settings in zip(plan.layers, by_layer, strict=True):
         if layers:
             inputs = layer_activations(layers[-1], inputs, scalings[-1], settings.dtype)
             rows = rows.with_features(inputs)
             weighted = weighted.with_features(inputs)
-        scalings.append(
-            choose_scaling(
-                weighted.statistics,
-                "by_range",
-                centering=settings.centering,
-                standardise=True,
-            )
-        )
+        scalings.append(_input_scaling(weighted, settings))
         if plan.pretrained:
-            rbms.append(fit_layer(layer_plan, rows, task))
+            deadline = pretraining.share(1 / (len(by_layer) - len(layers)))
+            rbms.append(fit_layer(layer_plan.within(deadline), rows, task))
             layer = hidden_layer(
                 rbms[-1].committee,
                 weighted.labelled(),
@@ -292,13 +302,24 @@ def _unfolded(
     if output is None:
         top = rbms[-1].committee
         if top.knots is not None:
+            n_ordinal = min(n_ordinal, len(top.knots) - 1)
             top = replace(top, knots=target.scaled(top.knots))
-        fed = weighted.with_inputs(inputs)
-        output = output_layer(
-            top, layers[-1], fed, scalings[-1], refit=plan.refit_output
-        )
+        below = top, layers[-1], weighted.with_inputs(inputs), scalings[-1]
+        if n_ordinal:
+            ordinal, output = ordinal_layers(*below, n_ordinal)
+            inputs = layer_activations(layers[-1], inputs, scalings[-1], settings.dtype)
+            scalings.append(_input_scaling(weighted.with_features(inputs), settings))
+            layers.append(ordinal)
+        else:
+            output = output_layer(*below, refit=plan.refit_output)
     return (
         FittedNetwork([*layers, output], scalings, plan.associative, first, mean),
         X,
         rbms,
+    )
+
+
+def _input_scaling(rows: Rows, settings: RBMSettings) -> RBMScaling:
+    return choose_scaling(
+        rows.statistics, "by_range", centering=settings.centering, standardise=True
     )

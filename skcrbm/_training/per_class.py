@@ -49,7 +49,7 @@ def fit_per_class(
         "Use ClassificationRBM",
     )
     # An RBM here is judged by the labels, and not by its own held-out loss.
-    plan = replace(plan, population=rows.statistics).without_choosing_epochs()
+    plan = replace(plan, population=rows.statistics).without_validation()
 
     def job(label: int, seed: int) -> tuple[RBMPlan, Rows, Task]:
         own = rows[rows.labels == label]

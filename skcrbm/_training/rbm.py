@@ -1,7 +1,7 @@
 """Fitting one RBM. Every other model is trained through this."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -22,17 +22,17 @@ from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._runtime.tasks import Observer, Task
+from .._typing import Array
+from . import auto
 from .auto import DataShape
 from .calibration import balanced, calibrated_grid, unbalanced, with_reliability
 from .continuation import with_new_grid
 from .descent import descend
 from .monitor import History, Monitor, exceeds
 from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
-from .settings import chooses_epochs, rbm_settings, stopping_rule
+from .settings import rbm_settings, stopping_rule, validates
 from .splits import Fold, group_numbers, make_folds, on_grid, split_rows, training_set
 
-# A model that has not overfitted within this share of its epochs gets them all.
-_LONGEST_VALIDATION = 0.5
 # In shares of the least held-out loss: what is as good, and what ends such a run.
 _AS_GOOD = 0.005
 _OVERFITTED = 0.06
@@ -66,6 +66,7 @@ def fit_rbm(
     rows = rows.viewed_on_host()
     validation = validation and validation.viewed_on_host()
     watcher = monitor or stopping_rule(given)
+    watcher.deadline = plan.deadline
     grid = target_grid(plan, rows, previous.grid if previous else None)
     start, seeds = _start(previous, grid, given["random_state"])
     if previous:
@@ -74,13 +75,13 @@ def fit_rbm(
             earlier.losses, earlier.validation_losses, earlier.curves
         )
 
-    labelled, held_out = split_rows(given, rows, validation, seeds[0])
+    kept, held_out = split_rows(given, rows, validation, seeds[0])
     reader = None
     if held_out and not (validation or plan.is_layer):
-        reader, labelled, held_out = with_own_knots(labelled, held_out)
-        rows = rows.like(labelled)
+        reader, kept, held_out = with_own_knots(kept, held_out)
+        rows = rows.like(kept)
     labelled, validation = weigh_classes(
-        given.get("class_weight"), plan.classes, labelled, held_out
+        given.get("class_weight"), plan.classes, kept, held_out
     )
     unlabelled = rows[:0] if given.get("unlabeled_weight") == 0 else rows.unlabelled()
     state = start.state if start else None
@@ -92,10 +93,9 @@ def fit_rbm(
     settings = rbm_settings(
         given, shape, n_rows, start.model if start else None, partial=partial
     )
-    for_folds = _for_folds(plan, settings, grid)
-    if not (partial or validation) and chooses_epochs(given, settings, shape):
-        settings = replace(
-            settings, n_epochs=_validated_epochs(for_folds, rows, settings, seeds[0])
+    if not partial and validates(given, settings, shape):
+        settings = _validated(
+            replace(plan, grid=grid), kept, settings, shape, seeds[0], not validation
         )
     # A stream's latest rows alone say little of the totals.
     seen_more = partial and data.statistics.n_rows > len(labelled) + len(unlabelled)
@@ -109,7 +109,7 @@ def fit_rbm(
         grid = grid.with_means(rows.labels, rows.weights)
         if not (validation or partial or given["warm_start"] or plan.is_layer):
             grid = _calibrated_on_folds(
-                for_folds.with_parameters(max_iter=settings.n_epochs),
+                _for_folds(replace(plan, grid=grid), settings),
                 rows,
                 grid,
                 seeds[0],
@@ -165,11 +165,14 @@ def fit_inner_rbm(
 
 def held_out_curves(
     runs: Iterable[HeldOutRun], n_jobs: int | None = 1
-) -> list[tuple[RBMResult, float]]:
+) -> Iterator[tuple[RBMResult, float]]:
     """Each run's result, with its held-out losses, and the seconds that it took."""
-    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs")(
-        map(delayed(_timed), runs)
-    )
+    return in_order(n_jobs)(map(delayed(_timed), runs))
+
+
+def in_order(n_jobs: int | None) -> Parallel:
+    """It prepares a job only when a worker is free, and yields each result in turn."""
+    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs", return_as="generator")
 
 
 def own_fold(fold: Fold) -> tuple[Reader | None, Fold]:
@@ -218,12 +221,14 @@ def _timed(run: HeldOutRun) -> tuple[RBMResult, float]:
     return result, perf_counter() - start
 
 
-def _for_folds(plan: RBMPlan, settings: RBMSettings, grid: Grid | None) -> RBMPlan:
+def _for_folds(plan: RBMPlan, settings: RBMSettings) -> RBMPlan:
     """The same RBM, for runs on part of the rows that nobody is told of."""
     resolved = {
         "n_components": settings.n_hidden,
         "batch_size": settings.batch_size,
         "weight_decay": settings.weight_decay,
+        "group_lasso": settings.group_lasso,
+        "max_iter": settings.n_epochs,
         "alpha": settings.objective.alpha,
         "input_dropout": settings.input_dropout,
         "learning_rate": settings.learning_rate,
@@ -233,9 +238,7 @@ def _for_folds(plan: RBMPlan, settings: RBMSettings, grid: Grid | None) -> RBMPl
     parameters = {
         name: resolved.get(name, value) for name, value in plan.parameters.items()
     }
-    return replace(
-        plan, parameters=parameters, grid=grid, observer=Observer(None, vars)
-    )
+    return replace(plan, parameters=parameters, observer=Observer(None, vars))
 
 
 def _some_folds(rows: Rows, seed: int) -> list[Fold]:
@@ -247,42 +250,77 @@ def _some_folds(rows: Rows, seed: int) -> list[Fold]:
     return [own_fold(fold)[1] for fold in folds[:n_wanted]]
 
 
-def _validated_epochs(
-    plan: RBMPlan, rows: Rows, settings: RBMSettings, seed: int
-) -> int:
-    """The largest epoch count whose held-out loss is within 0.5% of the minimum.
-
-    The log loss matters less the larger alpha is, so the count then moves towards the
-    whole budget.
-    """
-    budget = settings.n_epochs
-    n_tried = math.ceil(_LONGEST_VALIDATION * budget)
-    plan = plan.with_parameters(
+def _validated(
+    plan: RBMPlan,
+    rows: Rows,
+    settings: RBMSettings,
+    shape: DataShape,
+    seed: int,
+    runs_all_epochs: bool,
+) -> RBMSettings:
+    """With the group lasso and the epochs of least held-out loss, where "auto"."""
+    given = plan.given
+    lassos = [settings.group_lasso]
+    if plan.has_labels and given.is_auto("group_lasso"):
+        lassos.append((1 - settings.objective.alpha) * auto.group_lasso(shape))
+    chooses_epochs = runs_all_epochs and given.is_auto("max_iter")
+    budget = auto.max_iter(shape, len(rows), settings.batch_size)
+    # A model that has not overfitted within half of its epochs gets them all.
+    n_tried = min(math.ceil(budget / 2), settings.n_epochs)
+    if not (n_tried and (chooses_epochs or len(lassos) > 1)):
+        return settings
+    folds = _some_folds(rows, seed)
+    if not folds:
+        return settings
+    plan = _for_folds(plan, settings).with_parameters(
         max_iter=n_tried, learning_rate_schedule="constant", average=True
     )
-    runs = [
+    # The model that is kept gets as much time as all of these runs together.
+    deadline = plan.deadline.share(1 / 2)
+    curves = []
+    for number, lasso in enumerate(lassos):
+        own = replace(plan, deadline=deadline.share(1 / (len(lassos) - number)))
+        own = own.with_parameters(group_lasso=lasso) if plan.has_labels else own
+        curves.append(_mean_curve(own, folds, seed))
+    best = int(np.argmin([curve.min() for curve in curves]))
+    n_epochs = settings.n_epochs
+    if chooses_epochs:
+        n_epochs = _best_epochs(curves[best], settings)
+    return replace(settings, group_lasso=lassos[best], n_epochs=n_epochs)
+
+
+def _mean_curve(plan: RBMPlan, folds: Sequence[Fold], seed: int) -> Array:
+    """The held-out loss after each epoch. A run ends once it clearly overfits."""
+    runs = (
         HeldOutRun(
-            plan.with_parameters(random_state=seed ^ k),
+            replace(
+                plan.with_parameters(random_state=seed ^ k),
+                deadline=plan.deadline.share(1 / (len(folds) - k)),
+            ),
             fold,
             Monitor(most_rise=_OVERFITTED, tracks=False),
             Task(None),
         )
-        for k, fold in enumerate(_some_folds(rows, seed))
-    ]
+        for k, fold in enumerate(folds)
+    )
     curves = [result.history.validation_losses for result, _ in held_out_curves(runs)]
-    if not curves:
-        return budget
     length = max(map(len, curves))
-    losses = np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0)
+    return np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0)
+
+
+def _best_epochs(losses: Array, settings: RBMSettings) -> int:
+    """The largest epoch count whose held-out loss is within 0.5% of the minimum.
+
+    If that is the last one tried, it is all of them. The log loss matters less the
+    larger alpha is, so the count then moves towards all of them too.
+    """
     last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
-    share = settings.objective.alpha if plan.has_labels else 0
+    if last == len(losses):
+        return settings.n_epochs
+    share = settings.objective.alpha if settings.n_classes else 0
     # A rate that falls over the second half covers three quarters of the way.
     slowing = 4 / 3 if settings.schedule == "linear" else 1
-    return (
-        budget
-        if last == n_tried
-        else round((slowing * last) ** (1 - share) * budget**share)
-    )
+    return round((slowing * last) ** (1 - share) * settings.n_epochs**share)
 
 
 def _calibrated_on_folds(plan: RBMPlan, rows: Rows, grid: Grid, seed: int) -> Grid:

@@ -17,6 +17,7 @@ from .._models.gradient import Objective
 from .._models.parameters import RBMParameters
 from .._models.scaling import RBMScaling
 from .._models.sparsity import Sparsity
+from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import Observer
 from .._typing import Array
 from .auto import Defaults
@@ -39,6 +40,7 @@ class RBMPlan:
     grid: Grid | None = None
     population: ColumnStatistics | None = None
     is_layer: bool = False
+    deadline: Deadline = NEVER
 
     @property
     def given(self) -> Parameters:
@@ -51,8 +53,11 @@ class RBMPlan:
     def with_parameters(self, **parameters: Any) -> "RBMPlan":
         return replace(self, parameters=self.parameters | parameters)
 
-    def without_choosing_epochs(self) -> "RBMPlan":
-        return replace(self, task=replace(self.task, validates_epochs=False))
+    def within(self, deadline: Deadline) -> "RBMPlan":
+        return replace(self, deadline=min(self.deadline, deadline))
+
+    def without_validation(self) -> "RBMPlan":
+        return replace(self, task=replace(self.task, validates=False))
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class RBMSettings:
     average: bool
     momentum: float
     weight_decay: float
+    group_lasso: float
     input_dropout: float
     sparsity: Sparsity | None
     batch_size: int

@@ -123,6 +123,9 @@ class DiscriminativeRuns:
             columns = columns if dropout.columns is None else dropout.columns
             noise = self._rng.small_draws(len(rows) + n_steps * n_visible, vector.dtype)
         coordinates = solver.coordinates(vector)
+        lasso = columns[:1], vector[:0]
+        if solver.lasso:
+            lasso = solver.lasso.bounds, solver.lasso.strengths
         rates = solver.learning_rate, solver.momentum, ADAM_BETA_2, ADAM_EPSILON
         buffers = (
             pre_activation,
@@ -137,6 +140,7 @@ class DiscriminativeRuns:
             (rate, zero, columns, noise, np.empty_like(shift)),
             (vector, coordinates, self._work.gradient.vector, *solver.moments),
             self._basis,
+            lasso,
             (*rates, solver.weight_decay, int(parameters.has_temperature)),
             (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
             transposed,

@@ -1,11 +1,14 @@
 """Choosing an RBM's settings on folds, by successive halving."""
 
+import math
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import delayed
 
 from .._checks import draw_seeds
 from .._data.reader import Reader
@@ -13,17 +16,19 @@ from .._data.rows import Rows
 from .._data.target_knots import TargetKnots
 from .._models.distribution import Grid
 from .._models.fitted import Committee
+from .._runtime.deadline import Deadline
+from .._runtime.progress import Progress
 from .._runtime.tasks import Observer, Task
 from .._typing import Array
 from . import auto
 from .auto import DataShape
 from .calibration import balanced, calibrated_grid
 from .continuation import with_new_states
-from .monitor import exceeds
 from .rbm import (
     HeldOutRun,
     fit_inner_rbm,
     held_out_curves,
+    in_order,
     labels_to_balance,
     n_labels,
     own_fold,
@@ -35,21 +40,25 @@ from .splits import Splits, cover_evenly, make_folds, on_grid
 
 Candidate: TypeAlias = dict[str, Any]
 
-# Every setting runs on this many folds, and at most as many settings on the rest.
+# Every setting runs on this many folds, and the best one on the rest.
 _FIRST_ROUND = 2
-# A setting whose loss there is this share above the best has clearly lost.
-_CLEAR_LOSS = 0.02
 
 
 @dataclass(frozen=True)
 class SearchPlan:
-    """A search for the settings of ``member``; ``parameters`` are the search's own."""
+    """A search for the settings of ``member``; ``parameters`` are the search's own.
+
+    ``alphas`` is None for "auto". The deadline of ``member`` is for the whole.
+    """
 
     member: RBMPlan
-    alphas: Sequence[float]
+    alphas: Sequence[float] | None
     cv: int | Splits
     parameters: dict[str, Any]
     observer: Observer
+
+    def within(self, deadline: Deadline) -> "SearchPlan":
+        return replace(self, member=self.member.within(deadline))
 
     @property
     def n_folds(self) -> int:
@@ -74,7 +83,7 @@ class SearchResult:
 
 
 def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
-    """Try the regularisers at the least alpha, and then the best one at the others."""
+    """Try the regularisers, then the best with a group lasso, then at other alphas."""
     split_seed, seed = draw_seeds(plan.parameters["random_state"], 2)
     folds = make_folds(rows, plan.cv, split_seed)
     if not folds:
@@ -92,35 +101,28 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     shape = replace(shape, n_rows=len(folds[0][0].labelled()))
     member = fold_plan(member, shape)
     rbm_settings(member.given, shape, shape.n_rows)  # It refuses a bad one at once.
-    regularisers = _regularisers(member, shape)
-    first, *other_alphas = sorted(set(plan.alphas))
-    n_settings = len(plan.alphas) + len(regularisers)
-    task.begin_fit(
-        n_settings * min(_FIRST_ROUND, len(folds)) + (_FIRST_ROUND + 1) * len(folds)
-    )
-
-    search = _Search(plan, member, list(own_folds), seed, task)
-    # The first runs alone, so that the others have a curve to be pruned by.
-    for some in regularisers[:1], regularisers[1:]:
-        search.first_round([{"alpha": first} | each for each in some])
-    leader = search.candidates[int(search.mean_losses().argmin())]
-    search.first_round([leader | {"alpha": alpha} for alpha in other_alphas])
-    search.fit(list(search.survivors), range(_FIRST_ROUND, len(folds)))
-    best = min(search.survivors, key=lambda number: search.losses[number].mean())
-    members = search.survivors[best]
+    rounds = _rounds(member, plan.alphas or auto.alphas(shape), shape)
+    refits = not (isinstance(plan.cv, int) or cover_evenly(folds, rows))
+    n_first = min(_FIRST_ROUND, len(folds))
+    n_needed = len(folds) * (1 + refits)
+    n_runs = (sum(map(len, rounds)) - 1) * n_first + n_needed
+    task.begin_fit(n_runs)
+    search = _Search(plan, member, list(own_folds), seed, task, n_needed)
+    with closing(Progress(plan.observer.title, n_runs, 0, member.deadline)) as progress:
+        for changes in rounds:
+            search.first_round(changes, progress)
+        search.fit([search.best], range(n_first, len(folds)), progress)
+        validated = members = search.members
+        if refits:
+            members = search.on_all_rows(rows.changed(knots=None), progress)
     if grid and calibrates:
         models = [
             balanced([each.checkpoint], on_grid(kept, grid))[0].model
-            for each, (kept, _) in zip(members, own_folds, strict=True)
+            for each, (kept, _) in zip(validated, own_folds, strict=True)
         ]
         grid = calibrated_grid(grid, models, [held_out for _, held_out in own_folds])
     reader = None
-    if not (isinstance(plan.cv, int) or cover_evenly(folds, rows)):
-        everything = rows.changed(knots=None)
-        members = _on_all_rows(
-            member, members, everything, task, plan.parameters["n_jobs"]
-        )
-    elif rows.knots:
+    if rows.knots and not refits:
         reader, members = _with_all_knots(members, readers, rows.knots)
         rows = rows.knots.encode(reader, rows)
     if calibrates:
@@ -131,7 +133,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
             replace(each, checkpoint=new)
             for each, new in zip(members, shifted, strict=True)
         ]
-    return SearchResult(members, search.scores(), best, len(folds), grid, reader)
+    return SearchResult(members, search.scores(), search.best, len(folds), grid, reader)
 
 
 def _with_all_knots(
@@ -148,27 +150,6 @@ def _with_all_knots(
         for each, own in zip(members, readers, strict=True)
     ]
     return reader, widened
-
-
-def _on_all_rows(
-    plan: RBMPlan,
-    members: Sequence[RBMResult],
-    rows: Rows,
-    task: Task,
-    n_jobs: int | None,
-) -> list[RBMResult]:
-    """The same members on all the rows, for as long as any gained from training."""
-    n_epochs = max(member.history.best_iteration or 1 for member in members)
-    plans = [
-        replace(plan, parameters=member.parameters or {}).with_parameters(
-            max_iter=n_epochs, early_stopping=False
-        )
-        for member in members
-    ]
-    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs")(
-        delayed(fit_inner_rbm)(each, rows, task.subtask("fold").for_worker())
-        for each in plans
-    )
 
 
 def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
@@ -193,76 +174,138 @@ def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
     )
 
 
-def _regularisers(member: RBMPlan, shape: DataShape) -> list[Candidate]:
-    """Values for those of ``input_dropout`` and ``weight_decay`` that are "auto"."""
+def _rounds(
+    member: RBMPlan, alphas: Sequence[float], shape: DataShape
+) -> list[list[Candidate]]:
+    """In each round, the changes to try to the best setting so far.
+
+    Only what the template leaves at "auto" is searched. The first setting runs alone,
+    so that the others have a curve to be pruned by.
+    """
+    least_alpha, *other_alphas = sorted(set(alphas))
     least = auto.input_dropout(shape) if shape.is_wide else 0.0
-    found = []
+    regularisers = []
     for dropout, factor in shape.task.regularisers:
-        both = {
+        values = {
             "input_dropout": round(1 - (1 - least) * (1 - dropout), 3),
             "weight_decay": float(f"{factor * auto.weight_decay(shape):.3g}"),
+            "group_lasso": 0.0,
         }
-        searched = {name: both[name] for name in both if member.given.is_auto(name)}
-        if searched not in found:
-            found.append(searched)
-    return found
+        searched = {name: values[name] for name in values if member.given.is_auto(name)}
+        if (candidate := {"alpha": least_alpha} | searched) not in regularisers:
+            regularisers.append(candidate)
+    lassos = []
+    if member.given.is_auto("group_lasso") and not shape.is_wide:
+        lassos = [factor * auto.group_lasso(shape) for factor in (0.5, 1.5)]
+    return [
+        regularisers[:1],
+        regularisers[1:],
+        [{"group_lasso": float(f"{lasso:.3g}")} for lasso in lassos],
+        [{"alpha": alpha} for alpha in other_alphas],
+    ]
 
 
 @dataclass
 class _Search:
-    """The settings tried so far. A fold that one has not reached has NaN."""
+    """The settings tried so far, and the ``members`` of the ``best``.
+
+    A fold that a setting has not reached has NaN. ``n_needed`` more runs must be made,
+    whatever the time.
+    """
 
     plan: SearchPlan
     member: RBMPlan
     folds: list[tuple[Rows, Rows]]
     seed: int
     task: Task
+    n_needed: int
+    best: int = 0
+    members: list[RBMResult] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     losses: list[Array] = field(default_factory=list)
     seconds: list[Array] = field(default_factory=list)
-    survivors: dict[int, list[RBMResult]] = field(default_factory=dict)
     references: dict[int, list[float]] = field(default_factory=dict)
 
-    def first_round(self, candidates: list[Candidate]) -> None:
-        numbers = range(len(self.candidates), len(self.candidates) + len(candidates))
-        self.candidates += candidates
+    def first_round(self, changes: list[Candidate], progress: Progress) -> None:
+        """Try these changes to the best setting, if the needed runs keep their time."""
+        folds = range(min(_FIRST_ROUND, len(self.folds)))
+        best = {}
+        if self.candidates:
+            best = self.candidates[self.best]
+            n_turns = self._turns(len(changes) * len(folds) + self.n_needed)
+            if n_turns * np.nanmax(self.seconds) > self.member.deadline.seconds_left:
+                return
+        numbers = range(len(self.candidates), len(self.candidates) + len(changes))
+        self.candidates += [best | change for change in changes]
         for table in self.losses, self.seconds:
             table += [np.full(len(self.folds), np.nan) for _ in numbers]
-        self.fit(numbers, range(min(_FIRST_ROUND, len(self.folds))))
-        means = np.nanmean(self.losses, axis=1)
-        best = np.argsort(means, kind="stable")[:_FIRST_ROUND].tolist()
-        close = ~exceeds(means, means.min(), _CLEAR_LOSS)
-        self.survivors = {n: self.survivors[n] for n in best if close[n]}
+        self.fit(numbers, folds, progress)
 
-    def fit(self, numbers: Sequence[int], folds: range) -> None:
+    def fit(self, numbers: Sequence[int], folds: range, progress: Progress) -> None:
         runs = [(number, fold) for number in numbers for fold in folds]
+        # The runs of one call do not see each other, so ``n_jobs`` changes nothing.
+        references = dict(self.references)
         results = held_out_curves(
-            (self._run(*run) for run in runs), self.plan.parameters["n_jobs"]
+            (self._run(*run, references) for run in runs),
+            self.plan.parameters["n_jobs"],
         )
+        members = {self.best: self.members}
         for (number, fold), (result, seconds) in zip(runs, results, strict=True):
             curve = result.history.validation_losses
-            self.survivors.setdefault(number, []).append(result)
+            members.setdefault(number, []).append(result)
             self.losses[number][fold] = min(curve)
             self.seconds[number][fold] = seconds
-            if title := self.plan.observer.title:
-                setting = self.candidates[number]
-                print(f"{title} fold {fold}, {setting}: val {min(curve):#.4g}")
             self.references[fold] = min(
                 self.references.get(fold, curve), curve, key=min
             )
+            progress.advance(None, min(curve))
+        self.best = min(members, key=lambda number: self.mean_losses()[number])
+        self.members = members[self.best]
 
-    def _run(self, number: int, fold: int) -> HeldOutRun:
+    def on_all_rows(self, rows: Rows, progress: Progress) -> list[RBMResult]:
+        """The same members on all the rows, for as long as any gained from training."""
+        n_epochs = max(member.history.best_iteration or 1 for member in self.members)
+        plans = (
+            replace(
+                self.member,
+                parameters=member.parameters or {},
+                deadline=self._needed_run(),
+            ).with_parameters(max_iter=n_epochs, early_stopping=False)
+            for member in self.members
+        )
+        members = []
+        for member in in_order(self.plan.parameters["n_jobs"])(
+            delayed(fit_inner_rbm)(each, rows, self.task.subtask("fold").for_worker())
+            for each in plans
+        ):
+            members.append(member)
+            progress.advance(member.history.losses[-1], None)
+        return members
+
+    def _run(
+        self, number: int, fold: int, references: dict[int, list[float]]
+    ) -> HeldOutRun:
         plan = self.member.with_parameters(
             **self.candidates[number], random_state=self.seed ^ fold
         )
+        deadline = plan.deadline.share(1 / self._turns(self.n_needed + 1))
+        if number == self.best:
+            deadline = self._needed_run()
         monitor = replace(
-            stopping_rule(plan.given),
-            tracks=False,
-            reference=self.references.get(fold, ()),
+            stopping_rule(plan.given), tracks=False, reference=references.get(fold, ())
         )
+        task = self.task.subtask("fold").for_worker()
         return HeldOutRun(
-            plan, self.folds[fold], monitor, self.task.subtask("fold").for_worker()
+            replace(plan, deadline=deadline), self.folds[fold], monitor, task
         )
+
+    def _needed_run(self) -> Deadline:
+        """Count one off, and give it an even share of the time left."""
+        self.n_needed -= 1
+        return self.member.deadline.share(1 / self._turns(self.n_needed + 1))
+
+    def _turns(self, n_runs: int) -> int:
+        return math.ceil(n_runs / effective_n_jobs(self.plan.parameters["n_jobs"]))
 
     def mean_losses(self) -> Array:
         """Over the folds that each setting has run on."""

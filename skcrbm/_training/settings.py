@@ -58,17 +58,18 @@ def rbm_settings(
     full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
     plain = solver == "sgd" or (full_batch and shape.n_rows > 1)
     alpha = 1.0
-    dropout = unlabelled_weight = 0.0
+    dropout = lasso = unlabelled_weight = 0.0
     if shape.n_classes:
         alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
+        lasso = given.real("group_lasso", 0, auto=0.0)
     if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
     samples = bool(alpha or unlabelled_weight)
     generative = samples or (previous and previous.mean_field_steps)
     persistent = given.option("sampler", ("cd", "pcd")) == "pcd"
-    rate = auto.learning_rate(shape, solver)
+    rate = auto.learning_rate(shape, solver, batch_size)
     decay = (
         auto.weight_decay(shape) if shape.n_classes or not units.binary_visible else 0.0
     )
@@ -95,6 +96,7 @@ def rbm_settings(
         average=given.flag("average", schedule == "constant" and not plain),
         momentum=given.real("momentum", 0, 1),
         weight_decay=given.real("weight_decay", 0, auto=decay),
+        group_lasso=lasso,
         input_dropout=dropout,
         sparsity=_sparsity(given),
         batch_size=batch_size,
@@ -111,16 +113,12 @@ def rbm_settings(
     return settings
 
 
-def chooses_epochs(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
-    """Whether "auto" chooses the epochs by validation, in a fit that watches no rows.
+def validates(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
+    """Whether "auto" may choose the epochs and the group lasso by validation.
 
     Wide data has its dropout, and a purely generative model is not after the log loss.
     """
-    free = (
-        shape.task.validates_epochs
-        and given.is_auto("max_iter")
-        and not given["warm_start"]
-    )
+    free = shape.task.validates and not given["warm_start"]
     usual = free and settings.solver == "adam" and settings.batch_size < shape.n_rows
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
@@ -165,6 +163,17 @@ def anchor(given: Parameters, *, trusted: bool) -> float:
     return given.real("anchor", 0, auto=ANCHOR * trusted)
 
 
+def ordinal_units(given: Parameters, *, predicts: bool) -> int:
+    """Twelve follow a target's distribution as well as one for each of its bins."""
+    free = predicts and given["hidden_layer_sizes"] is None
+    count = given.integer("n_ordinal_units", 0, 12 * free)
+    if count and not predicts:
+        raise ValueError(
+            "n_ordinal_units needs a RegressionRBM on top, and refit_output=True."
+        )
+    return count
+
+
 def fine_tuning_settings(
     given: Parameters,
     shape: DataShape,
@@ -172,22 +181,24 @@ def fine_tuning_settings(
     *,
     anchor: float,
     classifies: bool,
+    follows: bool,
     depth: int,
     is_rbm: bool,
 ) -> FineTuningSettings:
     """``classifies`` says that the start already does, which large steps would undo.
 
+    It ``follows`` its RBM closely, unless it is a linear output on a regression's.
     If the network ``is_rbm``, pretraining has minimised its very loss.
     """
     solver = given.option("solver", [*FULL_BATCH_SOLVERS, "adam"])
     batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
-    rate = auto.learning_rate(shape, "adam") / (3 if classifies else 1)
+    rate = auto.learning_rate(shape, "adam", batch_size) / (3 if classifies else 1)
     if solver == "adam":
         max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
     else:
         # Near a firm anchor the optimum is soon reached.
-        firm = anchor * shape.task.network_prior >= ANCHOR
-        max_iter = (0 if is_rbm else 60) if firm else 200
+        firm = follows and anchor >= ANCHOR
+        max_iter = (0 if is_rbm else shape.task.anchored_iterations) if firm else 200
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from .._data.rows import Rows
 from .._inference.rbm import inputs_above
 from .._models.fitted import Committee
+from .._runtime.deadline import Deadline
 from .._runtime.tasks import Task
 from .auto import DataShape
 from .rbm import callback_data, fit_inner_rbm, n_labels
@@ -27,6 +28,9 @@ class Frozen:
     committee: Committee
     checkpoint: Checkpoint
     estimator: Any
+
+    def within(self, deadline: Deadline) -> "Frozen":
+        return self
 
 
 LayerPlan: TypeAlias = RBMPlan | SearchPlan | Frozen

@@ -1,15 +1,17 @@
 """Turning RBMs with labels into a feed-forward network."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import linalg
 
 from .._data.rows import Rows, ScaledRows
-from .._devices import place, to_host, zeros
+from .._devices import empty, place, to_host
 from .._kernels.elementary import log_softmax
-from .._kernels.products import Inputs, back_project
+from .._kernels.products import back_project
 from .._models.fitted import Committee
 from .._models.network import activation, affine
 from .._models.parameters import Layer
@@ -17,9 +19,13 @@ from .._models.rbm import RBM, posterior_logits
 from .._models.scaling import RBMScaling
 from .._typing import Array
 
+_Targets: TypeAlias = list[tuple[Array, Array | float]]
+
 # The ridge, relative to the hidden units' mean variance. Saturated units have none.
 _RIDGE = 1e-4
 _LEAST_VARIANCE = 1e-6
+# Log odds are cut off this near to certainty, where a linear fit could not follow.
+_CERTAIN = 1e-4
 
 
 def hidden_layer(committee: Committee, rows: Rows, *, bias_compensation: bool) -> Layer:
@@ -47,60 +53,97 @@ def output_layer(
         output = Layer(np.zeros((len(hidden.bias), 1)), np.zeros(1))
     if not refit:
         return output
-    rbms = [
-        RBM.from_unscaled(parameters, scaling, np.float64) for parameters in members
-    ]
-    rbms, knots, scaled, start = place(
-        (rbms, committee.knots, scaling.scale_layer(hidden), output), rows.X
-    )
+    start = place(output, rows.X)
+    knots = place(committee.knots, rows.X)
 
-    def error(inputs: Inputs, units: Array) -> Array:
-        logits = reduce(np.add, (posterior_logits(rbm, inputs) for rbm in rbms)) / len(
-            rbms
-        )
+    def error(logits: Array, units: Array) -> _Targets:
         if knots is not None:
-            return np.exp(log_softmax(logits)) @ knots[:, None]
+            return [(np.exp(log_softmax(logits)) @ knots[:, None], 1.0)]
         logits -= affine(start, units)
-        return logits - logits.mean(axis=1, keepdims=True)
+        return [(logits - logits.mean(axis=1, keepdims=True), 1.0)]
 
-    correction = _ridge(
-        error, scaled, len(output.bias), ScaledRows(rows, scaling, np.float64)
-    )
+    correction = _ridge(error, committee, hidden, rows, scaling)
     return Layer(output.weights + correction.weights, output.bias + correction.bias)
+
+
+def ordinal_layers(
+    committee: Committee, hidden: Layer, rows: Rows, scaling: RBMScaling, n_units: int
+) -> tuple[Layer, Layer]:
+    """A layer on ``hidden`` that follows a regression's distribution, and the output.
+
+    A mean is the lowest knot, plus each step to the next knot times the probability of
+    lying beyond it. A unit gives that probability for some neighbouring steps.
+    """
+    assert committee.knots is not None
+    steps = np.diff(committee.knots)
+    of_unit = np.eye(n_units)[np.arange(len(steps)) * n_units // len(steps)]
+    widths = steps @ of_unit
+    reached = np.vstack([np.zeros(n_units), (steps[:, None] * of_unit).cumsum(axis=0)])
+    shares = place(reached / widths, rows.X)
+
+    def log_odds(logits: Array, _: Array) -> _Targets:
+        beyond = np.clip(np.exp(log_softmax(logits)) @ shares, _CERTAIN, 1 - _CERTAIN)
+        values = np.log(beyond / (1 - beyond))
+        # Where a unit is saturated, its pre-activation hardly matters.
+        slopes = beyond * (1 - beyond)
+        return [(values[:, j : j + 1], slopes[:, j]) for j in range(n_units)]
+
+    output = Layer(widths[:, None], committee.knots[:1])
+    return _ridge(log_odds, committee, hidden, rows, scaling), output
 
 
 def _label_weights(committee: Committee) -> Array:
     return np.hstack([member.parameters.label_weights for member in committee.members])
 
 
-def refit_bytes(n_hidden: int) -> int:
-    """The products of all pairs of hidden units, and two copies on the way."""
-    return 3 * 8 * n_hidden**2
+def refit_bytes(n_hidden: int, n_regressions: int) -> int:
+    """Each one's products of all pairs of hidden units, and two copies on the way."""
+    return (n_regressions + 2) * 8 * n_hidden**2
 
 
 def _ridge(
-    error: Callable[[Inputs, Array], Array],
+    targets: Callable[[Array, Array], _Targets],
+    committee: Committee,
     hidden: Layer,
-    n_outputs: int,
-    rows: ScaledRows,
+    rows: Rows,
+    scaling: RBMScaling,
 ) -> Layer:
-    """The regression of ``error(inputs, activations)`` on the activations."""
+    """The regression of some targets on the activations of ``hidden``.
+
+    ``targets`` gets the RBMs' mean logits and those activations. It returns blocks of
+    columns, each with a factor for the rows' weights.
+    """
+    rbms = [
+        RBM.from_unscaled(member.parameters, scaling, np.float64)
+        for member in committee.members
+    ]
+    rbms, hidden = place((rbms, scaling.scale_layer(hidden)), rows.X)
     n_hidden = len(hidden.bias)
-    # Weighted means of h [h, error], and of [h, error].
-    products = zeros((n_hidden, n_hidden + n_outputs), np.float64, hidden.bias)
-    means = np.zeros_like(products[0])
-    for chunk in rows.chunks(len(means)):
+    sums: dict[int, Any] = defaultdict(float)
+    for chunk in ScaledRows(rows, scaling, np.float64).chunks(2 * n_hidden):
         units = activation(hidden, chunk.inputs)
-        weighted = np.concatenate([units, error(chunk.inputs, units)], axis=1)
-        weighted *= (chunk.weights / len(rows))[:, None]
-        products += back_project(units, weighted, np.empty_like(products))
-        means += weighted.sum(axis=0)
-    products, means = (a.astype(np.float64) for a in to_host((products, means)))
-    products -= np.outer(means[:n_hidden], means)
+        logits = reduce(np.add, (posterior_logits(rbm, chunk.inputs) for rbm in rbms))
+        left = np.concatenate([np.ones_like(units[:, :1]), units], axis=1)
+        for block, (values, factors) in enumerate(targets(logits / len(rbms), units)):
+            right = np.concatenate([left, values], axis=1)
+            right *= (chunk.weights * factors)[:, None]
+            out = empty((n_hidden + 1, right.shape[1]), right.dtype, right)
+            sums[block] += back_project(left, right, out)
+    layers = [_solved(to_host(each).astype(np.float64)) for each in sums.values()]
+    return Layer(
+        np.hstack([layer.weights for layer in layers]),
+        np.concatenate([layer.bias for layer in layers]),
+    )
+
+
+def _solved(sums: Array) -> Layer:
+    """From the weighted sums of [1, h]' [1, h, target], for activations h."""
+    n_hidden = len(sums) - 1
+    means = sums[0, 1:] / sums[0, 0]
+    products = sums[1:, 1:] / sums[0, 0] - np.outer(means[:n_hidden], means)
     covariance = products[:, :n_hidden]
-    target = products[:, n_hidden:]
     ridge = _RIDGE * max(np.trace(covariance) / n_hidden, _LEAST_VARIANCE)
     weights = linalg.solve(
-        covariance + ridge * np.eye(n_hidden), target, assume_a="pos"
+        covariance + ridge * np.eye(n_hidden), products[:, n_hidden:], assume_a="pos"
     )
     return Layer(weights, means[n_hidden:] - means[:n_hidden] @ weights)

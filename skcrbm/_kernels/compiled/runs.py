@@ -10,7 +10,7 @@ from .gains import LOG_RANGE, posterior_loops
 from .groups import contract_loops, expand_loops
 from .jit import helper, jit, odds
 from .sparse import add_sparse_projection, drop_entries, transpose_loops
-from .steps import adam_step
+from .steps import adam_step, add_group_lasso
 from .vectors import prefer_wide_vectors
 
 
@@ -20,6 +20,7 @@ def discriminative_steps(
     dropout: tuple[float, Array, Array, Array, Array],
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
+    lasso: tuple[Array, Array],
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],
     transposed: CSR,
@@ -82,6 +83,7 @@ def discriminative_steps(
         mean = (1 - beta_1**n_steps) / (1 - beta_1)
         spread = math.sqrt((1 - beta_2**n_steps) / (1 - beta_2))
         _change_basis(gradient, gradient, basis, by_unit, False)
+        add_group_lasso(coordinates[: W.size].reshape(W.shape), lasso[0], lasso[1], dW)
         adam_step(
             coordinates, gradient, first, second, learning_rate * spread / mean,
             beta_1, beta_2, epsilon * spread, decay, W.size + U.size,

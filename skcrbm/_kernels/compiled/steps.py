@@ -12,6 +12,27 @@ _AdamRates = tuple[float, float, float, float, float]
 
 
 @jit
+def add_group_lasso(
+    weights: Array, bounds: Array, strengths: Array, gradient: Array
+) -> None:
+    prefer_wide_vectors()
+    real = weights.dtype.type
+    width = weights.shape[1]
+    w = weights.reshape(weights.size)
+    g = gradient.reshape(gradient.size)
+    for group in range(len(bounds) - 1):
+        start = np.uintp(bounds[group] * width)
+        stop = np.uintp(bounds[group + 1] * width)
+        square = real(0)
+        for i in range(start, stop):
+            square += w[i] * w[i]
+        if square > 0:
+            decay = real(strengths[bounds[group]] / np.sqrt(square))
+            for i in range(start, stop):
+                g[i] += decay * w[i]
+
+
+@jit
 def sgd_step(
     vector: Array,
     gradient: Array,
