@@ -1,41 +1,80 @@
-"""What alpha does to ClassificationRBM, with every other setting at its default."""
+"""Where a generative term pays, and where pretraining beats a random start.
+
+Each figure is the default network's test log loss in per cent of the class entropy.
+"""
 
 import argparse
+import time
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+from sklearn.metrics import log_loss
+from sklearn.model_selection import train_test_split
 
-from skcrbm import ClassificationRBM
+from skcrbm import PretrainedMLPClassifier
 
-from .data import TABLES, add_data_option, load_split
+from .data import add_data_option, load_split
 from .report import print_table
-from .scoring import add_jobs_option, fit_and_score, run_all, table_folds
+from .scoring import add_jobs_option, run_all
+from .tables.frames import load
 
-ALPHAS = 0, 0.003, 0.03, 0.3, 1
-GROUPS = {
-    "5 tables under 1,000 rows": ["wine", "breast cancer", "glass", "pima", "sonar"],
-    "7 larger tables": [
-        "digits",
-        "dna",
-        "letter",
-        "magic",
-        "mushroom",
-        "satimage",
-        "spambase",
-    ],
-    "MNIST, 1,000 rows": ["mnist"],
-    "Fashion-MNIST, 1,000 rows": ["fashion_mnist"],
+TABLES = (
+    "mixed/adult",
+    "mixed/splice",
+    "mixed/telco_churn",
+    "numeric/segment",
+    "tabular/satimage",
+    "tabular/spambase",
+)
+IMAGES = "mnist", "fashion_mnist"
+MODELS: dict[str, dict[str, Any]] = {
+    "alpha 0": {"alpha": 0},
+    "alpha 0.01": {"alpha": 0.01},
+    "alpha 0.1": {"alpha": 0.1},
+    "Random start": {"pretraining": None},
 }
+N_ROWS = 1500
+N_LABELS = 100
+N_SPLITS = 3
 
 
-def mean_score(name: str, alpha: float, folder: Path | None) -> np.ndarray:
-    if name in TABLES:
-        folds = list(table_folds(name, folder))
+def scores(name: str, model: str, seed: int, folder: Path | None) -> dict[str, float]:
+    """In each situation, on one split of a table or of some images."""
+    if name in IMAGES:
+        images = load_split(name, folder).first(6000)
+        X, y = pd.DataFrame(images.X), images.y
     else:
-        folds = [load_split(name, folder).first(1000)]
-    model = ClassificationRBM(alpha=alpha, random_state=0)
-    return np.mean([fit_and_score(model, fold) for fold in folds], axis=0)
+        X, y = load(name, folder)
+        y = np.unique(y.to_numpy(), return_inverse=True)[1]
+    X, X_test, y, y_test = train_test_split(
+        X, y, train_size=N_ROWS, stratify=y, random_state=seed
+    )
+    network = PretrainedMLPClassifier(unlabeled=-1, random_state=seed, **MODELS[model])
+
+    def loss(rows: Any) -> float:
+        found = log_loss(y_test, network.predict_proba(rows))
+        return 100 * found / entropy(np.bincount(y_test))
+
+    start = time.process_time()
+    network.fit(X, y)
+    seconds = time.process_time() - start
+    hidden = np.random.default_rng(seed).random(X_test.shape) < 0.3
+    found = {
+        f"{N_ROWS:,} labels": loss(X_test),
+        "30% of test cells missing": loss(X_test.mask(hidden)),
+    }
+    few, _ = train_test_split(
+        np.arange(N_ROWS), train_size=N_LABELS, stratify=y, random_state=seed
+    )
+    network.fit(X.iloc[few], y[few])
+    found[f"{N_LABELS} labels"] = loss(X_test)
+    network.fit(X, np.where(np.isin(np.arange(N_ROWS), few), y, -1))
+    found["and the rest unlabelled"] = loss(X_test)
+    return found | {f"Seconds for {N_ROWS:,} labels": seconds}
 
 
 def main() -> None:
@@ -43,14 +82,12 @@ def main() -> None:
     add_data_option(parser)
     add_jobs_option(parser)
     options = parser.parse_args()
-    rows = []
-    for group, names in GROUPS.items():
-        scores = run_all(
-            mean_score, product(names, ALPHAS, [options.data]), options.jobs
-        )
-        means = np.reshape(scores, (len(names), len(ALPHAS), -1)).mean(axis=0)
-        rows.append([group, *(f"{error:.1f} ({loss:.2f})" for error, loss, _ in means)])
-    print_table(["Error % (log loss)", *(f"alpha {alpha}" for alpha in ALPHAS)], rows)
+    groups = {"Tables": (TABLES, N_SPLITS), "Images": (IMAGES, 1)}
+    for title, (names, n_splits) in groups.items():
+        calls = list(product(names, MODELS, range(n_splits), [options.data]))
+        found = pd.DataFrame(run_all(scores, calls, options.jobs))
+        means = found.groupby([model for _, model, *_ in calls]).mean().T[list(MODELS)]
+        print_table([title, *MODELS], list(means.map("{:.1f}".format).itertuples()))
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from .scoring import add_jobs_option, fit_and_score
 from .tables.frames import loans
 from .tables.rivals import scaled
 
-ALPHAS = [0, 0.003, 0.03, 0.3, 1]
+ALPHAS = [0, 0.01, 0.1, 1]
 
 
 def main() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     add_jobs_option(parser)
     options = parser.parse_args()
     if options.table == "loans":
-        X, risk = loans(3000)
+        X, risk = loans(1500)
         y = np.where(risk > 1, "late", "on time")
         print(X.head(), end="\n\n")
     else:
@@ -38,7 +38,7 @@ def main() -> None:
 
     print(f"Searching alpha on {len(y)} rows of {options.table}, in 5 folds.")
     search = GridSearchCV(
-        ClassificationRBM(n_bins="auto", random_state=0),
+        PretrainedMLPClassifier(random_state=0),
         {"alpha": ALPHAS},
         scoring=["accuracy", "neg_log_loss"],
         refit="neg_log_loss",
@@ -57,9 +57,9 @@ def main() -> None:
 
     alpha = search.best_params_["alpha"]
     print(f"alpha={alpha} has the least log loss. On {len(y_test)} test rows:")
-    network = PretrainedMLPClassifier(alpha=alpha, n_bins="auto", random_state=0)
+    network = search.best_estimator_
     models = {
-        "ClassificationRBM": search.best_estimator_,
+        "ClassificationRBM": ClassificationRBM(alpha=alpha, random_state=0),
         "Unfolded network": clone(network).set_params(max_iter=0),
         "Fine-tuned network": network,
         "ClassificationRBMCV": ClassificationRBMCV(n_jobs=options.jobs, random_state=0),

@@ -38,7 +38,9 @@ def network(**settings):
 
 
 def regressor(**settings):
-    return RegressionRBM(**{"alpha": 0.3, "n_bins": 4, "group_lasso": 0.01} | SMALL | SEED | settings)
+    return RegressionRBM(
+        **{"alpha": 0.3, "n_bins": 4, "group_lasso": 0.01} | SMALL | SEED | settings
+    )
 
 
 def tabular(**settings):

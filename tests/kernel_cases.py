@@ -124,6 +124,12 @@ ARGUMENTS = {
         d.size**2 * (1 + d.unit(d.m)),
         *(0.1, 0.9, 0.99, 1e-3, 0.2, d.m // 2),
     ),
+    "add_group_lasso": lambda d: (
+        d.big(d.n, d.m) * (np.arange(d.n) > 0).astype(d.dtype)[:, None],
+        bounds := np.union1d([0, 1, d.n], d.choice(d.n, 3)),
+        np.repeat(d.unit(len(bounds) - 1), np.diff(bounds)),
+        d.big(d.n, d.m),
+    ),
     "standardise": lambda d: (
         d.big(d.n, d.m),
         *(1 + d.rng.random((2, d.m))),

@@ -24,7 +24,7 @@ def state_numbers(states):
 def with_random_weights(X, n_hidden, n_classes, size, seed, gaussian=None):
     """An estimator that has learned its columns from X, but has random parameters."""
     if n_classes:
-        rbm = ClassificationRBM(n_hidden, alpha=1, max_iter=0)
+        rbm = ClassificationRBM(n_hidden, alpha=1, n_bins=None, max_iter=0)
         X = np.tile(X, (n_classes, 1))
         rbm.fit(X, np.arange(len(X)) % n_classes)
     elif gaussian:

@@ -53,18 +53,18 @@ _LIBRARIES = {
     "Stopped": "lightgbm",
     "RealMLP": "pytabkit",
 }
-# It takes longer there than everything else together.
-_SLOW = {("CatBoost", "mixed/soybean"), ("CatBoost", "mixed/splice")}
+# CatBoost takes longer on each of these than everything else together.
+_SLOW = "mixed/soybean", "mixed/splice", "large/connect4", "large/diabetes130"
 
 
 def measured(part: str, model: str, table: str, options: Any) -> dict[str, float]:
     def measure() -> dict[str, float]:
+        if model == "CatBoost" and table in _SLOW and not options.slow:
+            return {}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return PARTS[part].measure(model, table, options.data)
 
-    if (model, table) in _SLOW and not options.slow:
-        return {}
     if options.data is None:
         return measure()
     content = results.checksum(*options.data.glob(f"{table}.*"))
@@ -101,7 +101,7 @@ def main() -> None:
     )
     parser.add_argument("--models", nargs="+", help="run these models alone")
     parser.add_argument(
-        "--slow", action="store_true", help="run CatBoost on soybean and splice"
+        "--slow", action="store_true", help="run CatBoost where it is slowest"
     )
     parser.add_argument(
         "--results",

@@ -24,7 +24,8 @@ def kept(
     for line in file.read_text().splitlines() if file.exists() else []:
         if (record := json.loads(line))["key"] == key:
             return record["figures"]
-    figures = measure()
+    if not (figures := measure()):
+        return figures
     folder.mkdir(parents=True, exist_ok=True)
     with file.open("a") as lines:
         lines.write(json.dumps({"key": key, "figures": figures}) + "\n")

@@ -113,12 +113,14 @@ class ColumnChoice:
 class Encoding:
     """A coding for each column.
 
-    A value that has no state, such as an unknown level, is encoded as its column's
-    mean; or as NaN, if the model ``infers`` it from the rest of the row.
+    An unknown level is encoded as its column's mean; or as NaN, if the model ``infers``
+    it from the rest of the row. So is a missing value that has no state, by
+    ``infers_missing``.
     """
 
     codings: Sequence[Coding]
     infers: bool = False
+    infers_missing: bool = True
 
     @cached_property
     def bounds(self) -> list[int]:
@@ -200,6 +202,10 @@ class Encoding:
         for j, coding in enumerate(self.codings):
             absent = np.full(n_rows, coding.n_units - 1), np.ones(n_rows)
             entries = [absent] if coding.is_empty else coding.encode(table.columns[j])
+            if self.infers_missing and not coding.n_missing:
+                own, shares = entries[0]
+                unknown = (own == MEAN) & table.columns[j].missing
+                entries[0] = own, np.where(unknown, np.nan, shares)
             for own, shares in entries:
                 units.append(np.where(own == MEAN, n_units + j, own + self.bounds[j]))
                 values.append(shares)
@@ -247,7 +253,9 @@ def learn_encoding(
     )
     pairs = zip(codings, columns, strict=True)
     updated = [coding.updated(column, rules) for coding, column in pairs]
-    return Encoding(updated, infers=choice.whole_table)
+    return Encoding(
+        updated, choice.whole_table, not previous or previous.infers_missing
+    )
 
 
 def rows_to_learn_from(table: Table, rows: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._typing import Array
+from .binning import auto_knots
 from .codings.base import Coding, Rules
 from .codings.binned import Binned
 from .codings.category import Category, sort_key
@@ -20,17 +21,23 @@ from .tables import Table
 
 
 class TargetKnots:
-    """It encodes a table anew, for whichever of its ``rows`` are to train.
+    """It encodes a table anew, for whichever of its rows ``index`` are to train.
 
-    Knots that held-out rows had helped to place would flatter those rows' loss.
+    Knots that held-out rows had helped to place would flatter those rows' loss. Copies
+    of a row earn no more bins, so "auto" counts the ``n_observations``.
     """
 
-    def __init__(self, table: Table, reader: Reader, rows: Rows) -> None:
+    def __init__(
+        self, table: Table, reader: Reader, index: Array, n_observations: int
+    ) -> None:
         assert reader.encoding
         self._table = table
         self._reader = reader
         self._encoding = reader.encoding
-        self._index = rows.index
+        self._index = index
+        self._n_bins = reader.n_bins or 0
+        if reader.choice[1] == "auto":
+            self._n_bins = min(self._n_bins, auto_knots(n_observations, table.shape[1]))
 
     def find(self, rows: Rows) -> list[Array]:
         """For each column, pairs of values between which these rows' target jumps."""
@@ -45,9 +52,11 @@ class TargetKnots:
         """The reader that has these knots too."""
         codings = list(self._encoding.codings)
         columns = self._table[rows_to_learn_from(self._table, self._index)].columns
-        n_bins = self._reader.n_bins or 0
+        n_bins = self._n_bins
         for j, coding in enumerate(codings):
-            if isinstance(coding, Binned) and len(found[j]):
+            if isinstance(coding, Binned) and (
+                len(found[j]) or n_bins != self._reader.n_bins
+            ):
                 codings[j] = Binned(coding.content).updated(
                     columns[j], Rules(n_bins, jumps=found[j])
                 )
@@ -55,7 +64,9 @@ class TargetKnots:
         sources = encoding.sources(self._encoding)
         low = np.append(np.asarray(self._reader.low), 0)[sources]
         high = np.append(np.asarray(self._reader.high), 1)[sources]
-        return replace(self._reader, encoding=encoding, low=low, high=high)
+        return replace(
+            self._reader, encoding=encoding, low=low, high=high, n_bins=n_bins
+        )
 
     def union(self, readers: Sequence[Reader]) -> Reader:
         """The reader that has the knots of all of these."""

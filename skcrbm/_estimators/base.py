@@ -256,10 +256,11 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         )
         rows = rows.changed(regression=is_regressor(self), groups=groups)
         has_knots = supervised and rows.layout and rows.layout.ordered.any()
-        if has_knots and not (frozen or previous or streaming):
-            rows = rows.changed(knots=TargetKnots(table, reader, rows))
+        index = rows.index
         if self._draws_batches(rows):
             rows = counted(rows, streaming=streaming)
+        if has_knots and not (frozen or previous or streaming):
+            rows = rows.changed(knots=TargetKnots(table, reader, index, len(rows)))
         refined, rows, _ = with_own_knots(rows, None)
         set_attributes(self, attributes.of_columns(self, refined or reader))
         return rows

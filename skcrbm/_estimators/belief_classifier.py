@@ -57,7 +57,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
     weight_decay, anchor, calibrate, learning_rate, batch_size
         For fine-tuning, as in ``PretrainedMLPClassifier``. Only a single layer gets an
         anchor by default, and "auto" always calibrates.
-    input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol
+    input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol, max_time
         Likewise.
     class_weight, unlabeled, categorical_features, n_bins, verbose, random_state
         Likewise.

@@ -34,11 +34,11 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         Contrastive divergence starts its chains at each batch and keeps visible
         units at their means. The persistent form keeps one chain for each row of a
         batch from update to update, and samples every unit.
-    n_bins : int, "auto", "inherit" or None, default="inherit"
+    n_bins : int, "auto" or None, default=None
         An integer encodes each numeric column with more than two values piecewise
         linearly, on about that many quantile bins. That suits skewed columns,
-        thresholds and missing values. "auto" takes up to 32 bins. None gives each
-        number one unit, and so does "inherit" unless an outer estimator asks for bins.
+        thresholds and missing values. None gives each number one unit. "auto" is 8 to
+        128, by the rows; but None for pixels, sparse input and from 256 columns on.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
@@ -129,7 +129,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         "bernoulli" or "gaussian".
     mean_field_steps_ : int
         The steps that infer a missing value; with 0 it is its column's mean.
-    n_components_, batch_size_, max_iter_ : int
+    n_components_, n_bins_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
     learning_rate_, weight_decay_ : float
         Likewise.

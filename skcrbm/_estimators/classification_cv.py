@@ -17,20 +17,20 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     """Classification RBMs, one to a fold, with their settings chosen by log loss.
 
     Each model trains on all folds but one, and stops early on that one. Every setting
-    runs on the first two folds, and the best two at most on the rest. The prediction
+    runs on the first two folds, and the best one on the rest. The prediction
     is the mean of the logits of the best setting's models, with class biases under
     which the probabilities sum to each class's count.
 
     Parameters
     ----------
     rbm : ClassificationRBM or None, default=None
-        A template for the fold models. Its ``input_dropout`` and ``weight_decay`` are
-        searched if they are "auto"; the rest is kept. "auto" gives each model 64
-        hidden units, or 128 for more than four classes.
+        A template for the fold models. Its ``input_dropout``, ``weight_decay`` and
+        ``group_lasso`` are searched if they are "auto"; the rest is kept. "auto" gives
+        each model 64 hidden units, or 128 for more than four classes.
     alphas : sequence of float in [0, 1] or "auto", default="auto"
-        The generative shares to try. "auto" is 0, 0.01 and 0.1, or the template's
-        ``alpha`` if that is set. Unlike ``MLPClassifier``'s ``alpha`` it is no L2
-        penalty.
+        The generative shares to try. "auto" is the template's ``alpha`` if that is set.
+        Else it is 0, a single RBM's "auto", and with up to 1,000 training rows or from
+        256 columns on, 0.01. Unlike ``MLPClassifier``'s ``alpha`` it is no L2 penalty.
     cv : int, splitter or iterable of splits, default=5
         An int gives that many shuffled folds, stratified by class, which part no group.
         A splitter whose folds do not cover the rows and classes evenly only chooses the
@@ -43,10 +43,13 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         and any other value wins over it. Sparse input is never binned.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, in training and in the held-out losses.
+    max_time : float or None, default=None
+        A budget in seconds, within which ``fit`` returns the best model that it has.
+        Reading the table and one epoch of each fold model always run.
     n_jobs : int or None, default=None
         How many fold models joblib fits at once. It does not change the result.
     verbose : int, default=0
-        Whether to print the held-out loss of each fold model.
+        Whether to show each fold model's held-out loss, and the time left.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds and every model, in place of the template's own.
 

@@ -32,12 +32,12 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         the cells are missing. It is 0.003 for 256 to 2,048 columns with at most four
         rows to a column, and else 0. A model that is to draw, score or complete rows
         needs more than 0.
-    n_bins : int, "auto", "inherit" or None, default="inherit"
+    n_bins : int, "auto" or None, default="auto"
         An integer encodes each numeric column with more than two values piecewise
-        linearly, on about that many quantile bins. That suits skewed columns,
-        thresholds and missing values. "auto" takes up to 32 bins, and adds knots where
-        the class changes abruptly. None gives each number one unit, and so does
-        "inherit" unless an outer estimator asks for bins.
+        linearly, on about that many quantile bins, with more knots where the class
+        changes abruptly. None gives each number one unit. "auto" is 8 to 128, by the
+        rows. It is None for pixels, for sparse input, from 256 columns on, with "sgd",
+        and if ``visible_units`` is set.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
         256 columns on), but at least 20 and at most 100. With fewer columns it first
@@ -80,7 +80,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         The update rule.
     learning_rate : float or "auto", default="auto"
         The step size, applied to gradients that are means over the batch. "auto" is
-        0.06 / sqrt(n_features), at most 0.03, for "adam", and 0.01 for "sgd".
+        0.06 / sqrt(n_features), at most 0.03, for "adam", and 0.01 for "sgd". It grows
+        with the root of a large table's batch size.
     learning_rate_schedule : {"auto", "constant", "linear"}, default="auto"
         "linear" holds the rate for half of the epochs and then lowers it towards zero.
         "auto" is "constant".
@@ -93,6 +94,11 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         Adds ``weight_decay / 2`` times the squared weights to the mean loss. It acts
         on the weights of the scaled columns, and spares the biases. "auto" is
         0.5 / (n_samples * (n_classes - 1)).
+    group_lasso : float or "auto", default="auto"
+        Adds to the mean loss, for each column, this times the norm of its weights times
+        the root of its number of units. That switches irrelevant columns off. "auto"
+        tries 0 and ``2 * (1 - alpha) / n_samples`` on four fifths of the rows. It is 0
+        from 256 columns on, with unlabelled rows, and in a stream or a warm start.
     input_dropout : float in [0, 1) or "auto", default="auto"
         The probability that the discriminative term sees a non-zero value as its
         column's mean. "auto" is up to 0.25 where rows are few and up to 0.6 where
@@ -110,7 +116,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     batch_size : int or "auto", default="auto"
         Rows for each update: 1 is online, the number of rows or more is full batch.
         "auto" is 64, or 128 from 256 columns on, or half of the rows if there are no
-        more than that.
+        more than that. With fewer columns it grows to n_samples / 256, up to 512.
     shuffle : bool, default=True
         Whether each epoch takes the rows in a new random order.
     centering : bool, default=True
@@ -172,9 +178,9 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         "bernoulli" or "gaussian".
     mean_field_steps_ : int
         The steps that infer a missing value; with 0 it is its column's mean.
-    n_components_, batch_size_, max_iter_ : int
+    n_components_, n_bins_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
-    alpha_, learning_rate_, weight_decay_, input_dropout_ : float
+    alpha_, learning_rate_, weight_decay_, group_lasso_, input_dropout_ : float
         Likewise.
     learning_rate_schedule_ : str
         Likewise.

@@ -50,7 +50,7 @@ class BaseNetwork(BaseModel):
     alpha: Any = None
     rbm: Any = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = "inherit"
+    n_bins: int | str | None = "auto"
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
@@ -184,7 +184,6 @@ class BasePretrainedMLP(BaseNetwork):
     """A network of logistic layers, each of which is unfolded from an RBM."""
 
     _: KW_ONLY
-    n_bins: int | str | None = "auto"
     pretraining: str | None = "labels_on_top"
     bias_compensation: bool = True
     refit_output: bool = True

@@ -49,7 +49,7 @@ class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
         or Adam on batches, at a rate that falls over the second half of its epochs.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
-        network. "auto" is 60 with an ``anchor`` of 300 or more, and else 200; for Adam
+        network. "auto" is 20 with an ``anchor`` of 300 or more, and else 200; for Adam
         it is as in ``ClassificationRBM``.
 
     Other Parameters
@@ -73,11 +73,12 @@ default="labels_on_top"
         fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
         the output, and spares biases. "auto" is 0.5 / (n_samples * (n_classes - 1)).
     anchor : float or "auto", default="auto"
-        Adds ``anchor / (2 * n_samples)`` times the squared distance from the unfolded
-        weights to the mean loss, so that fine-tuning can converge without overfitting.
-        0 is the plain fine-tuning of Erhard (2017). "auto" is 300 if labels trained
-        every layer, the output is refitted and no validation rows are asked for; else
-        0.
+        Keeps fine-tuning near the top RBM, so that it can converge without overfitting.
+        The targets become a blend in which the RBM's predictions have the share
+        ``anchor / (anchor + 100)``, and the mean loss gains ``anchor / (2 *
+        n_samples)`` times the squared distance from the unfolded weights. 0 is the
+        plain fine-tuning of Erhard (2017). "auto" is 300 if labels trained every layer,
+        the output is refitted and no validation rows are asked for; else 0.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the output biases last, so that over the training rows each
         class's probabilities sum to its count. "auto" follows ``refit_output``.
@@ -101,6 +102,9 @@ default="labels_on_top"
         step that SCG rejects does not count.
     tol : float, default=0.0
         The fall in validation loss that counts as progress.
+    max_time : float or None, default=None
+        A budget in seconds, within which ``fit`` returns the best model that it has.
+        Reading the table and one epoch of each RBM always run.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
@@ -108,8 +112,8 @@ default="labels_on_top"
         The label, such as -1, that marks a row as unlabelled. Such rows train every
         RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
-        template, and any other value wins over it.
+        As in ``ClassificationRBM``. "auto" leaves the choice to the template, and any
+        other value wins over it.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -130,7 +134,7 @@ default="labels_on_top"
         The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
     max_iter_ : int
         The limit that was used, with "auto" resolved. The RBMs' are in ``rbms_``.
-    weight_decay_, anchor_, calibrate_
+    n_bins_, weight_decay_, anchor_, calibrate_
         Likewise.
     learning_rate_, batch_size_, input_dropout_, hidden_dropout_ : number or None
         Likewise for Adam; None with the other solvers.
@@ -163,8 +167,8 @@ default="labels_on_top"
     >>> from skcrbm import PretrainedMLPClassifier
     >>> X, y = load_wine(return_X_y=True)
     >>> network = PretrainedMLPClassifier(10, alpha=0.1, random_state=0).fit(X, y)
-    >>> [weights.shape for weights in network.coefs_]
-    [(13, 10), (10, 3)]
+    >>> network.coefs_[-1].shape, network.score(X, y) > 0.95
+    ((10, 3), True)
     """
 
     _example_template = "ClassificationRBM"

@@ -22,13 +22,19 @@ from .predictors import (
 class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     """A neural network for regression, with every layer started from an RBM.
 
-    ``fit`` trains one RBM for each logistic hidden layer, fits a linear output to the
-    top one's predictive mean, and fine-tunes all of it on the squared error.
+    ``fit`` trains one RBM for each logistic hidden layer. The top one's predictive
+    distribution unfolds into an ordinal layer and a linear output, and all of it is
+    fine-tuned on the squared error.
 
     Parameters
     ----------
     hidden_layer_sizes : int, sequence of int or None, default=None
         The units of each hidden layer, as in ``PretrainedMLPClassifier``.
+    n_ordinal_units : int or "auto", default="auto"
+        The units of one more logistic layer, each of which starts as the top RBM's
+        probability that the target exceeds some value. With 0 the output stands on that
+        RBM's hidden units, and follows it less closely. "auto" is 12 if
+        ``hidden_layer_sizes`` is None and the output is refitted, and else 0.
     alpha : float in [0, 1], sequence of float or None, default=None
         The generative share of the objective, for all regression RBMs or for each. None
         takes that of ``rbm``. Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
@@ -49,16 +55,14 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         For fine-tuning, on half the squared error of the standardised target. "auto" is
         0.01 / n_samples.
     anchor : float or "auto", default="auto"
-        Keeps fine-tuning near the top RBM. The targets become a blend in which the
-        RBM's predicted means have the share ``anchor / (anchor + 100)``, and the
-        weights are pulled gently towards their start. "auto" is as in
-        ``PretrainedMLPClassifier``.
+        As in ``PretrainedMLPClassifier``, with a gentler pull on the weights.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the output bias last, so that the predictions sum to the
         target's total. "auto" follows ``refit_output``.
     pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
-        As in ``PretrainedMLPClassifier``, but "auto" is 200 iterations.
-    input_dropout, hidden_dropout, validation_fraction, tol
+        As in ``PretrainedMLPClassifier``, but "auto" is 50 iterations with an ordinal
+        layer and an anchor, and else 200.
+    input_dropout, hidden_dropout, validation_fraction, tol, max_time
         Likewise.
     n_iter_no_change : int, default=30
         Likewise. A few rows can sway a squared error, so it waits longer.
@@ -70,6 +74,8 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     coefs_, intercepts_ : list of ndarray
         Each layer's weights and biases, bottom first. The first apply to ``encode(X)``,
         and the last give the target in its own units.
+    n_ordinal_units_ : int
+        With "auto" resolved. A target of few values may need fewer than were asked for.
     loss_curve_ : list of float
         Half the mean squared error of the standardised target, with weight decay.
 

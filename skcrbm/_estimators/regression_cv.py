@@ -15,12 +15,12 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     Parameters
     ----------
     rbm : RegressionRBM or None, default=None
-        A template for the fold models. Its ``input_dropout`` and ``weight_decay`` are
-        searched if they are "auto"; the rest is kept. "auto" gives each model 64
-        hidden units.
+        A template for the fold models. Its ``input_dropout``, ``weight_decay`` and
+        ``group_lasso`` are searched if they are "auto"; the rest is kept. "auto" gives
+        each model 64 hidden units.
     alphas : sequence of float in [0, 1] or "auto", default="auto"
-        The generative shares to try. "auto" is 0 and 0.01, or the template's ``alpha``
-        if that is set. Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
+        The generative shares to try. "auto" is as in ``ClassificationRBMCV``.
+        Unlike ``MLPRegressor``'s ``alpha`` it is no L2 penalty.
     cv : int, splitter or iterable of splits, default=5
         An int gives that many shuffled folds, stratified by ranges of y, which part no
         group. A splitter whose folds do not cover the rows evenly only chooses the
@@ -31,10 +31,13 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     n_bins : int, "auto" or None, default="auto"
         As in ``ClassificationRBM``. "auto" gives way to a template's integer or None,
         and any other value wins over it. Sparse input is never binned.
+    max_time : float or None, default=None
+        A budget in seconds, within which ``fit`` returns the best model that it has.
+        Reading the table and one epoch of each fold model always run.
     n_jobs : int or None, default=None
         How many fold models joblib fits at once. It does not change the result.
     verbose : int, default=0
-        Whether to print the held-out loss of each fold model.
+        Whether to show each fold model's held-out loss, and the time left.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds and every model, in place of the template's own.
 

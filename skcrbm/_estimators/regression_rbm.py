@@ -49,7 +49,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         the quantiles on held-out rows. Without validation rows, that takes a further
         fit on four fifths of the rows. "auto" does so except with "sgd" or a full
         batch.
-    max_iter, batch_size, solver, learning_rate_schedule, average
+    max_iter, group_lasso, batch_size, solver, learning_rate_schedule, average
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
         Likewise: early stopping watches the log loss over the target's bins.

@@ -36,6 +36,7 @@ _FIELDS = {
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
 _READER = "choice low high maps stand_ins schema n_bins"
+_ENCODING = "infers infers_missing"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (Number, "content n_blank two_valued count fill low high step"),
     "category": (
@@ -89,8 +90,8 @@ def stored_reader(reader: Reader) -> dict[str, Any]:
         {"coding": kinds[type(coding)][0]} | _stored(coding, kinds[type(coding)][1])
         for coding in reader.encoding.codings
     ]
-    infers = bool(reader.encoding and reader.encoding.infers)
-    return _stored(reader, _READER) | {"columns": columns, "infers": infers}
+    flags = _stored(reader.encoding or Encoding([]), _ENCODING)
+    return _stored(reader, _READER) | {"columns": columns} | flags
 
 
 def opened_reader(stored: dict[str, Any]) -> Reader:
@@ -99,7 +100,7 @@ def opened_reader(stored: dict[str, Any]) -> Reader:
         return kind(**_opened(column, names))
 
     codings = list(map(coding, stored["columns"] or []))
-    encoding = Encoding(codings, stored["infers"]) if codings else None
+    encoding = Encoding(codings, **_opened(stored, _ENCODING)) if codings else None
     return Reader(encoding=encoding, **_opened(stored, _READER))
 
 

@@ -112,6 +112,7 @@ def _reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:
     return reader | {
         "choice": ("auto" if isinstance(listed, str) else listed, n_bins),
         "maps": {},
+        "infers_missing": reader["infers"],
         "n_bins": _bin_count(n_bins, columns or []),
         "columns": columns,
         "schema": schema

@@ -116,10 +116,12 @@ def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
     some = to_host(rows.subsample(4 * max(model.parameters.shape)).read())
     rbm, scaling = model.scaled(np.float64, None)
     truth = to_dense(scaling.transform(some, np.float64))
-    hidden = (Generator(0).uniform(truth) < HIDDEN_SHARE) & ~np.isnan(truth)
+    columns = model.columns
+    hidden = (Generator(0).uniform(truth)[:, columns] < HIDDEN_SHARE) & ~np.isnan(truth)
     guesses = hidden * to_dense(fill(rbm, np.where(hidden, np.nan, truth)))
-    squares = np.square(guesses).sum(axis=0)
-    slopes = np.nansum(guesses * truth, axis=0) / np.where(squares > 0, squares, 1)
+    squares = np.bincount(columns, np.square(guesses).sum(axis=0))
+    products = np.bincount(columns, np.nansum(guesses * truth, axis=0))
+    slopes = (products / np.where(squares > 0, squares, 1))[columns]
     statistics = checkpoint.state.statistics
     n_missing = statistics.n_rows * (1 - statistics.observed)
     untried = FEW_VALUES / (FEW_VALUES + np.square(n_missing))

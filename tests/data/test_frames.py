@@ -286,7 +286,9 @@ def test_an_array_too_large_to_encode_at_once_gives_the_same_model(table, monkey
 def test_a_stream_learns_levels_blanks_and_ranges_that_come_late(loans, n_bins):
     X, _, y = loans
     first = X[X["job"] == "clerk"].dropna().nsmallest(3, "age").assign(job=np.nan)
-    rbm = ClassificationRBM(32, alpha=0.01, n_bins=n_bins, random_state=0)
+    rbm = ClassificationRBM(
+        32, alpha=0.01, n_bins=n_bins, group_lasso=0, random_state=0
+    )
     rbm.partial_fit(first, y[first.index], classes=[0, 1])
     for start in np.tile(np.arange(0, 900, 150), 5):
         rbm.partial_fit(X[start : start + 150], y[start : start + 150])

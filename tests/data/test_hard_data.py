@@ -97,7 +97,7 @@ def test_blanks_that_tell_of_the_class_are_used(kind, container):
     X = rng.normal(size=(3000, 4)) + 0.3 * y[:, None]
     X[rng.random(3000) < np.where(y, 0.7, 0.05), 0] = np.nan
     X[rng.random(3000) < 0.2, 1] = np.nan
-    model = kind(16, random_state=0).fit(container(X[::2]), y[::2])
+    model = kind(16, n_bins=None, random_state=0).fit(container(X[::2]), y[::2])
     flagged = make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression())
     rival = flagged.fit(X[::2], y[::2]).decision_function(X[1::2])
     ours = model.decision_function(container(X[1::2]))

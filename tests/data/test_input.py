@@ -23,7 +23,7 @@ from skcrbm import (
 
 TRANSFORMER = BernoulliRBMTransformer(6, max_iter=5, random_state=0)
 GAUSSIAN = GaussianRBMTransformer(6, max_iter=5, random_state=0)
-RBM = ClassificationRBM(6, max_iter=5, random_state=0)
+RBM = ClassificationRBM(6, n_bins=None, group_lasso=0, max_iter=5, random_state=0)
 NETWORK = PretrainedMLPClassifier(rbm=RBM, max_iter=3, random_state=0)
 BELIEF = DeepBeliefClassifier(rbm=RBM, max_iter=3, random_state=0)
 STACK = DeepBeliefTransformer(rbm=GAUSSIAN, random_state=0)
@@ -185,6 +185,7 @@ BAD_FOR_NETWORK = {
     "rbm": [MinMaxScaler(), TRANSFORMER],
     "hidden_dropout": [0.5],
     "pretraining": ["supervised"],
+    "max_time": [0, "auto", np.nan],
     "bias_compensation": ["no"],
     "refit_output": ["no"],
     "freeze_hidden": ["no"],
@@ -195,7 +196,10 @@ BAD_PARAMETERS = [
         (TRANSFORMER, BAD_FOR_ALL | BAD_FOR_RBMS),
         (
             RBM,
-            BAD_FOR_ALL | BAD_FOR_RBMS | BAD_FOR_CLASSIFIERS | {"visible_units": [1]},
+            BAD_FOR_ALL
+            | BAD_FOR_RBMS
+            | BAD_FOR_CLASSIFIERS
+            | {"visible_units": [1], "group_lasso": [-1, "some"]},
         ),
         (NETWORK, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS | BAD_FOR_NETWORK),
         (BELIEF, BAD_FOR_ALL | BAD_FOR_CLASSIFIERS | BAD_FOR_STACKS),

@@ -52,13 +52,9 @@ def test_the_results_are_a_grid_searchs_and_losers_drop_out(fitted):
     )
     losses = [rbm.best_validation_loss_ for rbm in fitted.estimators_]
     assert_allclose(-best.filter(like="split").astype(float), losses)
-    assert (
-        1
-        <= results["split4_test_score"].count()
-        <= 2
-        < results["split1_test_score"].count()
-    )
-    assert AlphaSearchDisplay.from_search(fitted).alphas == [0, 0.01, 0.1]
+    assert results["split4_test_score"].count() == 1
+    assert results["split1_test_score"].count() == len(results) == 6
+    assert AlphaSearchDisplay.from_search(fitted).alphas == [0, 0.01]
 
 
 def test_it_unfolds_into_one_network(fitted, loans):

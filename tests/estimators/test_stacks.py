@@ -18,7 +18,9 @@ from skcrbm import (
     PretrainedMLPClassifier,
 )
 
-TEMPLATE = ClassificationRBM(max_iter=10, batch_size=16, dtype="float64")
+TEMPLATE = ClassificationRBM(
+    n_bins=None, group_lasso=0, max_iter=10, batch_size=16, dtype="float64"
+)
 PLAIN = BernoulliRBMTransformer(max_iter=3)
 G, B, C = GaussianRBMTransformer, BernoulliRBMTransformer, ClassificationRBM
 KINDS = {

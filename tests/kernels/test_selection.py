@@ -191,7 +191,7 @@ def test_a_seed_means_the_same_on_both_paths(monkeypatch, mixed, model):
 @pytest.mark.parametrize(
     "model",
     [
-        ClassificationRBM(5, input_dropout=0.3, average=True),
+        ClassificationRBM(5, input_dropout=0.3, average=True, n_bins=None),
         ClassificationRBM(5, input_dropout=0.3, n_bins=4),
         RegressionRBM(5),
     ],
@@ -207,7 +207,7 @@ def test_a_compiled_run_takes_the_steps_of_the_loop(
         compiled, "discriminative_steps", lambda *a: runs.append(1) or steps(*a)
     )
     model.set_params(max_iter=3, batch_size=7, dtype="float64", random_state=0)
-    model.set_params(calibrate=False)
+    model.set_params(calibrate=False, group_lasso=0.01)
     for module in (compiled, arrays):
         monkeypatch.setattr(selection, "_selection", selection.Selection(module, ""))
         model.fit(X, mixed[1], 4 + np.arange(90) % 3)

@@ -151,7 +151,7 @@ def test_a_constant_text_column_changes_nothing_about_missing_numbers(in_trainin
     X = pd.DataFrame({"a": a, "b": a + rng.normal(0, 0.3, 2000)})
     y = a + rng.normal(0, 0.3, 2000) > 0
     X.loc[(rng.random(2000) < 0.2 * in_training) | (X.index >= 1000), "a"] = np.nan
-    model = ClassificationRBM(alpha=0.03, random_state=0)
+    model = ClassificationRBM(alpha=0.03, n_bins=None, random_state=0)
     plain, mixed = (
         log_loss(
             y[1000:], model.fit(table[:1000], y[:1000]).predict_proba(table[1000:])

@@ -31,12 +31,15 @@ from skcrbm import (
 from skcrbm._data.rows import Rows
 
 QUICK = {"max_iter": 4, "dtype": "float64", "random_state": 0}
-RBM, GAUSSIAN = ClassificationRBM(6, **QUICK), GaussianRBMTransformer(6, **QUICK)
+RBM, GAUSSIAN = (
+    ClassificationRBM(6, n_bins=None, group_lasso=0, **QUICK),
+    GaussianRBMTransformer(6, **QUICK),
+)
 ESTIMATORS = [
     BernoulliRBMTransformer(6, early_stopping=True, **QUICK),
     GaussianRBMTransformer(6, sampler="pcd", early_stopping=True, **QUICK),
     GaussianRBMTransformer(6, gaussian="hidden", **QUICK),
-    ClassificationRBM(6, early_stopping=True, **QUICK),
+    ClassificationRBM(6, n_bins=None, group_lasso=0, early_stopping=True, **QUICK),
     ClassificationRBM(6, alpha=0, solver="sgd", momentum=0, weight_decay=0, **QUICK),
     PretrainedMLPClassifier(rbm=RBM, max_iter=3, random_state=0),
     PretrainedMLPClassifier(rbm=RBM, max_iter=3, pretraining=None, random_state=0),
@@ -147,7 +150,7 @@ def test_a_model_that_never_modelled_its_rows_takes_the_means(wine):
     means = np.where(np.isnan(incomplete), X.mean(axis=0), incomplete)
     for model in (
         RBM,
-        PretrainedMLPClassifier(4, pretraining=None, early_stopping=False),
+        PretrainedMLPClassifier(4, n_bins=None, pretraining=None, early_stopping=False),
     ):
         fitted = clone(model).fit(*wine)
         assert_allclose(fitted.predict_proba(incomplete), fitted.predict_proba(means))
@@ -163,7 +166,9 @@ def test_a_network_infers_through_its_first_rbm(wine):
 def test_inference_beats_the_means(digits):
     X, y = with_missing(digits[0][:1000], 0.4), digits[1][:1000]
     auto, means = (
-        ClassificationRBM(64, alpha=alpha, random_state=0).fit(X[::2], y[::2])
+        ClassificationRBM(64, alpha=alpha, group_lasso=0, random_state=0).fit(
+            X[::2], y[::2]
+        )
         for alpha in ("auto", 0)
     )
     assert auto.alpha_ > 0

@@ -25,6 +25,7 @@ CHANGES = {
     "average": False,
     "momentum": 0.5,
     "weight_decay": 0.3,
+    "group_lasso": 0.05,
     "input_dropout": 0.7,
     "sparsity_target": 0.4,
     "batch_size": 7,

@@ -138,10 +138,10 @@ def test_unfolding_loses_next_to_nothing(digits):
 @pytest.mark.parametrize(
     ("options", "anchor", "max_iter", "holds_out"),
     [
-        ({}, 300, 60, False),
+        ({}, 300, 20, False),
         ({"max_iter": 7}, 300, 7, False),
-        ({"alpha": 0.5}, 300, 60, False),
-        ({"rbm": ClassificationRBM(max_iter=1)}, 300, 60, False),
+        ({"alpha": 0.5}, 300, 20, False),
+        ({"rbm": ClassificationRBM(max_iter=1)}, 300, 20, False),
         ({"early_stopping": True}, 0, 200, True),
         ({"anchor": 0}, 0, 200, True),
         ({"pretraining": None}, 0, 200, True),

@@ -21,7 +21,8 @@ from skcrbm._training.splits import hold_out
 
 @pytest.fixture(params=[BernoulliRBMTransformer, ClassificationRBM])
 def rbm(request):
-    return request.param(8, batch_size=16, max_iter=3, random_state=0)
+    rbm = request.param(8, n_bins=None, batch_size=16, max_iter=3, random_state=0)
+    return rbm.set_params(group_lasso=0) if request.param is ClassificationRBM else rbm
 
 
 def feed(rbm, X, y, **options):
@@ -101,7 +102,8 @@ def test_warm_start_takes_new_settings_but_no_new_size(rbm, mixed):
 
 
 @pytest.mark.parametrize("first", ["one row", "near twins", "one class", "zeros"])
-def test_a_poor_first_batch_does_not_ruin_the_stream(wine, first):
+@pytest.mark.parametrize("n_bins", [None, "auto"])
+def test_a_poor_first_batch_does_not_ruin_the_stream(wine, first, n_bins):
     X, y = wine
     start = {
         "one row": X[:1],
@@ -109,14 +111,14 @@ def test_a_poor_first_batch_does_not_ruin_the_stream(wine, first):
         "one class": X[:50],
         "zeros": np.zeros((3, 13)),
     }[first]
-    rbm = ClassificationRBM(random_state=0)
+    rbm = ClassificationRBM(64, n_bins=n_bins, random_state=0)
     feed(rbm, start, y[: len(start)])
     rng = np.random.default_rng(0)
     for _ in range(150):
         batch = rng.choice(np.arange(0, len(y), 2), 20)
         rbm.partial_fit(X[batch], y[batch])
     assert rbm.score(X[1::2], y[1::2]) > 0.93
-    assert (rbm.visible_units_ == "gaussian").sum() == 12
+    assert (rbm.visible_units_ == "gaussian").sum() == (0 if n_bins else 12)
 
 
 def test_visible_biases_follow_the_streams_means():
@@ -156,7 +158,7 @@ def test_full_batch_weights_equal_repeated_rows(mixed):
     rbm = ClassificationRBM(
         8, alpha=0, batch_size=1000, max_iter=20, dtype="float64", random_state=0
     )
-    rbm.set_params(weight_decay=0.01)  # "auto" would count the rows.
+    rbm.set_params(weight_decay=0.01, n_bins=None)  # "auto" would count the rows.
     repeated = clone(rbm).fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_same_model(rbm.fit(X, y, counts), repeated)
 
@@ -210,7 +212,9 @@ def test_weight_decay_shrinks_the_weights(rbm, mixed):
 
 
 def test_uniform_start_of_the_thesis(mixed):
-    rbm = ClassificationRBM(20, init="uniform", centering=False, max_iter=0)
+    rbm = ClassificationRBM(
+        20, n_bins=None, init="uniform", centering=False, max_iter=0
+    )
     rbm.fit(mixed[0][:, :4], mixed[1])
     for values in (rbm.components_, rbm.label_components_, rbm.intercept_hidden_):
         assert 0 <= values.min() < 0.05 < values.max() <= 0.1

@@ -8,7 +8,15 @@ from sklearn.base import clone
 
 from skcrbm import ClassificationRBM, DeepBeliefClassifier, PretrainedMLPClassifier
 
-RBM = ClassificationRBM(6, max_iter=5, dtype="float64", unlabeled=-1, random_state=0)
+RBM = ClassificationRBM(
+    6,
+    n_bins=None,
+    group_lasso=0,
+    max_iter=5,
+    dtype="float64",
+    unlabeled=-1,
+    random_state=0,
+)
 NESTED = {"rbm": RBM, "max_iter": 3, "unlabeled": -1, "random_state": 0}
 MODELS = [
     RBM,

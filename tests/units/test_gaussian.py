@@ -23,7 +23,7 @@ from skcrbm import ClassificationRBM, GaussianRBMTransformer
 LEARNERS = [
     GaussianRBMTransformer(8, random_state=0),
     GaussianRBMTransformer(8, sampler="pcd", momentum=0.5, random_state=0),
-    ClassificationRBM(8, alpha=1, random_state=0),
+    ClassificationRBM(8, alpha=1, n_bins=None, random_state=0),
 ]
 
 
