@@ -7,7 +7,7 @@ OLDEST = joblib==1.3.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
-.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large production gpu parallel $(STUDIES)
 
 search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
@@ -47,6 +47,9 @@ tables: $(VENV)/has-boosting $(VENV)/has-realmlp $(VENV)/has-benchmark $(VENV)/h
 
 large: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.tables --only large $(ARGS)
+
+production: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
+	$(BIN)/python -m benchmarks.production $(ARGS)
 
 gpu parallel: $(VENV)/has-test-extras $(VENV)/has-benchmark $(VENV)/has-fast
 	SCIPY_ARRAY_API=1 $(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -52,7 +52,7 @@ MODELS = {
 
 
 def _fits(
-    model: str, X: Any, y: Any, regression: bool
+    model: str, X: Any, y: Any, regression: bool, options: dict[str, Any]
 ) -> Iterator[tuple[Any, Any, Any, float]]:
     """Each fold's fitted model, its test rows, their places and the seconds to fit."""
     splitter = (KFold if regression else StratifiedKFold)(
@@ -60,16 +60,20 @@ def _fits(
     )
     for train, test in splitter.split(X, y):
         estimator, prepared = MODELS[model](X, regression)
+        if options:
+            estimator.set_params(**options)
         start = time.process_time()
         estimator.fit(prepared.iloc[train], y[train])
         yield estimator, prepared.iloc[test], test, time.process_time() - start
 
 
-def classify(model: str, table: str, folder: Path | None) -> dict[str, float]:
+def classify(
+    model: str, table: str, folder: Path | None, **options: Any
+) -> dict[str, float]:
     X, y = load(table, folder)
     y = np.unique(y.to_numpy(), return_inverse=True)[1]
     chances, total = np.zeros((len(y), y.max() + 1)), 0.0
-    for estimator, rows, places, seconds in _fits(model, X, y, False):
+    for estimator, rows, places, seconds in _fits(model, X, y, False, options):
         chances[np.ix_(places, estimator.classes_)] = estimator.predict_proba(rows)
         total += seconds
     loss = -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-15)).mean()
@@ -80,11 +84,13 @@ def classify(model: str, table: str, folder: Path | None) -> dict[str, float]:
     }
 
 
-def regress(model: str, table: str, folder: Path | None) -> dict[str, float]:
+def regress(
+    model: str, table: str, folder: Path | None, **options: Any
+) -> dict[str, float]:
     X, y = load(table, folder)
     y = y.to_numpy(float)
     means, quantiles, total = np.zeros(len(y)), np.full((len(y), 3), np.nan), 0.0
-    for estimator, rows, places, seconds in _fits(model, X, y, True):
+    for estimator, rows, places, seconds in _fits(model, X, y, True, options):
         means[places] = estimator.predict(rows)
         if hasattr(estimator, "predict_quantiles"):
             quantiles[places] = estimator.predict_quantiles(rows, LEVELS)

@@ -197,6 +197,8 @@ class Encoding:
         """A column's mean is one more unit at first, and is spread out at the end."""
         n_rows = table.shape[0]
         n_units = self.bounds[-1]
+        fits = max(2 * n_rows * len(self.codings), 2 * n_units) < 2**31
+        index_dtype = np.int32 if fits else np.int64
         units = []
         values = []
         for j, coding in enumerate(self.codings):
@@ -207,11 +209,12 @@ class Encoding:
                 unknown = (own == MEAN) & table.columns[j].missing
                 entries[0] = own, np.where(unknown, np.nan, shares)
             for own, shares in entries:
-                units.append(np.where(own == MEAN, n_units + j, own + self.bounds[j]))
+                places = np.where(own == MEAN, n_units + j, own + self.bounds[j])
+                units.append(places.astype(index_dtype))
                 values.append(shares)
         data = np.stack(values, axis=1, dtype=table.dtype)
         stored = data != 0
-        ends = np.append(0, stored.sum(axis=1).cumsum())
+        ends = np.append(0, stored.sum(axis=1).cumsum()).astype(index_dtype)
         parts = data[stored], np.stack(units, axis=1)[stored], ends
         if parts[1].max(initial=0) < n_units:
             return sparse.csr_array(parts, shape=(n_rows, n_units))

@@ -43,7 +43,15 @@ class Reader:
         """The units of new rows, as at prediction."""
         if self.encoding:
             self.encoding.warn_of_unknown_levels(table)
+        return self.units(table)
+
+    def units(self, table: Table) -> Matrix:
         return self.filled(map_units(self.uncompressed(table), self.maps, compress))
+
+    def unit_columns(self, n_columns: int) -> Array:
+        """The column of each unit."""
+        sizes = np.diff(self.encoding.bounds) if self.encoding else 1
+        return np.repeat(np.arange(n_columns), sizes)
 
     def uncompressed(self, table: Table) -> Matrix:
         """The units before any map. A column that was empty in ``fit`` stays so."""

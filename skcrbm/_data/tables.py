@@ -1,6 +1,7 @@
 """From any container to a checked table."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -75,6 +76,14 @@ class Table:
                 X[:, j] = column.require("number").numbers
         return X
 
+    def cells(self) -> Array:
+        """As one array, of objects if it holds more than numbers."""
+        if self.array is not None:
+            return self.array
+        if self.separate:
+            return nw.from_native(self.frame).to_numpy()
+        return self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
+
     def where(self, column: int) -> str:
         names = self.column_names
         return _where(column if names is None else names[column], self.name)
@@ -86,13 +95,17 @@ def check_table(
     """X must have the columns of ``fit``, unless ``reset`` records its own."""
     if not reset and _is_as_in_fit(estimator, X):
         return _finite(Table(name, None, None, X))
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
+        return _finite(_from_records(estimator, X, reset, name))
+    if not reset and (row := _single_row(estimator, X, name)):
+        return _finite(row)
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
     array = _array_of_objects(X)
     columns = None if frame is None else _frame_columns(X, name)
     if array is not None:
-        columns = [from_array(c, _where(j, name)) for j, c in enumerate(array.T)]
+        columns = _array_columns(array, range(array.shape[1]), name)
     try:
         if columns:
             named = X if frame is None or SKLEARN_VERSION >= (1, 9) else _Named(X)
@@ -133,6 +146,48 @@ def _is_as_in_fit(estimator: BaseEstimator, X: Any) -> bool:
         and len(X) > 0
         and not hasattr(estimator, "feature_names_in_")
     )
+
+
+def _single_row(estimator: BaseEstimator, X: Any, name: str) -> Table | None:
+    """One row of pandas with the columns of ``fit``, read without a series for each."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None or not (nw.dependencies.is_pandas_dataframe(X) and len(X) == 1):
+        return None
+    if X.columns.tolist() != names.tolist():
+        return None
+    if (values := X.to_numpy()).dtype.kind in "biuf":
+        return Table(name, names, X, values)
+    with suppress(TypeError):  # Only a categorical may hold any object.
+        return Table(name, names, X, None, _array_columns(values, names, name))
+    return None
+
+
+def _from_records(
+    estimator: BaseEstimator, records: Sequence[Any], reset: bool, name: str
+) -> Table:
+    """A list of dicts, in which a key that is left out is a missing value."""
+    if not all(isinstance(record, Mapping) for record in records):
+        raise TypeError(f"{name} mixes dicts with other rows.")
+    keys = dict.fromkeys(chain.from_iterable(records))
+    if reset:
+        if not keys or not all(isinstance(key, str) for key in keys):
+            raise TypeError(f"The dicts of {name} need strings as keys, got {[*keys]}.")
+        estimator.feature_names_in_ = np.array([*keys], object)
+        estimator.n_features_in_ = len(keys)
+    if (names := getattr(estimator, "feature_names_in_", None)) is None:
+        raise ValueError(f"{name} holds dicts, but the columns had no names in fit.")
+    if unknown := keys.keys() - set(names):
+        raise ValueError(
+            f"{name} has keys that were no columns in fit: {sorted(unknown, key=str)}."
+        )
+    cells = (record.get(key) for record in records for key in names)
+    array = np.fromiter(cells, object).reshape(len(records), len(names))
+    return Table(name, names, None, None, _array_columns(array, names, name), array)
+
+
+def _array_columns(array: Array, names: Any, name: str) -> list[Column]:
+    pairs = zip(array.T, names, strict=True)
+    return [from_array(values, _where(own, name)) for values, own in pairs]
 
 
 def _where(column: Any, name: str) -> str:

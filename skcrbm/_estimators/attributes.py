@@ -15,8 +15,9 @@ from .._data.reader import Reader
 from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
 from .._inference.table import TableModel
 from .._models.distribution import Grid
-from .._models.fitted import Committee, FittedRBM
-from .._models.parameters import RBMParameters
+from .._models.fitted import Committee, FittedNetwork, FittedRBM, Predictor
+from .._models.parameters import Layer, RBMParameters
+from .._models.scaling import Scaling
 from .._storage import format as storage
 from .._training.monitor import History
 from .._training.network import NetworkResult
@@ -86,6 +87,38 @@ def read_committee(model: Any) -> Committee:
     grid = read_grid(model)
     return Committee(
         list(map(read_model, members_of(model))), grid.means if grid else None
+    )
+
+
+def read_predictor(model: Any, *, infers: bool = True) -> Predictor:
+    """Its weights are used where they lie, since a copy outweighs a row.
+
+    The RBM that ``infers`` missing values is a copy, so complete rows go without.
+    """
+    if not hasattr(model, "coefs_"):
+        grid = read_grid(model)
+        members = [_as_network(rbm, infers) for rbm in members_of(model)]
+        return Predictor(members, grid.means if grid else None)
+    first = members_of(model.rbms_[0])[0] if model.rbms_ and infers else None
+    network = FittedNetwork(
+        to_host(list(map(Layer, model.coefs_, model.intercepts_))),
+        [Scaling(*pair) for pair in model._scalings],
+        model._associative,
+        first and read_model(first),
+        to_host(model._column_means),
+    )
+    return Predictor([network], None, getattr(model, "_target_range", None))
+
+
+def _as_network(rbm: Any, infers: bool) -> FittedNetwork:
+    hidden = Layer(to_host(rbm.components_).T, to_host(rbm.intercept_hidden_))
+    labels = Layer(to_host(rbm.label_components_), to_host(rbm.intercept_label_))
+    mean = to_host(rbm.feature_mean_)
+    scale = to_host(rbm.feature_scale_) * np.sqrt(to_host(rbm.visible_variance_))
+    first = read_model(rbm) if infers else None
+    factor = getattr(rbm, "sharpness_", 1.0)
+    return FittedNetwork(
+        [hidden, labels], [Scaling(mean, scale)], True, first, mean, factor
     )
 
 
@@ -249,7 +282,8 @@ def of_network(result: NetworkResult) -> dict[str, Any]:
         **{f"{name}_": getattr(settings, name) if adam else None for name in of_adam},
     }
     if result.target_scaling:
-        found["_target_scaling"] = result.target_scaling
+        found["_target_scaling"] = result.target_scaling[:2]
+        found["_target_range"] = result.target_scaling[2:]
         found["n_ordinal_units_"] = result.n_ordinal_units
     return found
 

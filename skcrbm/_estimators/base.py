@@ -24,6 +24,7 @@ from .._checks import (
     check_real,
     check_verbose,
 )
+from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice
 from .._data.inputs import (
     check_groups,
@@ -74,7 +75,7 @@ def fitted_method(method: Method) -> Method:
         if get_config()["array_api_dispatch"]:
             if takes_rows:
                 attributes.require_same_device(self, wrap(X), method.__name__)
-        elif type(X) is np.ndarray and X.shape[:1] == (1,):
+        elif (len(X) == 1) if type(X) is list else getattr(X, "shape", ())[:1] == (1,):
             # Borrowing the threads would take longer than the row.
             return unwrap(method(self, *arguments, **options))
         like = dispatched(X) if takes_rows else attributes.any_fitted_array(self)
@@ -124,8 +125,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def visible_names_(self) -> Array:
         """The name of each visible unit, such as "job=clerk" or "age~38"."""
         check_is_fitted(self)
-        unnamed = [f"x{column}" for column in range(self.n_features_in_)]
-        names = list(getattr(self, "feature_names_in_", unnamed))
+        names = column_names(self)
         encoding = read_reader(self).encoding
         return np.array(encoding.names(names) if encoding else names, object)
 
@@ -343,6 +343,23 @@ def fit(
 
 #: The ``fit`` of the estimators whose training can watch validation rows.
 fit_with_validation = fit
+
+
+def column_names(model: Any) -> list[str]:
+    unnamed = [f"x{column}" for column in range(model.n_features_in_)]
+    return list(getattr(model, "feature_names_in_", unnamed))
+
+
+def monotonic_signs(model: Any) -> Array | None:
+    """Each column's sign under the outermost ``monotonic_cst``, once it has read X."""
+    owner = model
+    while (given := getattr(owner, "monotonic_cst", None)) is None:
+        owner = _lowest_template(getattr(owner, "estimator", owner))
+        if not isinstance(owner, BaseModel | FrozenEstimator):
+            return None
+    names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
+    n_classes = len(getattr(model, "classes_", []))
+    return column_signs(given, names, read_reader(model).encoding, n_classes)
 
 
 def deadline_of(model: Any) -> Deadline:

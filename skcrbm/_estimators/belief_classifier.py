@@ -6,9 +6,6 @@ from typing import Any
 
 from .._checks import layer_seeds
 from .._data.statistics import ColumnStatistics
-from .._inference.network import network_outputs
-from .._kernels.elementary import log_softmax
-from .._typing import Array, Matrix
 from .base import ESTIMATOR
 from .classification_rbm import ClassificationRBM
 from .network import BaseNetwork
@@ -111,6 +108,3 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
         )
         self._hand_down(rbms, reason)
         return rbms
-
-    def _log_posterior(self, X: Matrix) -> Array:
-        return network_outputs(self._fitted_network(X), X, log_softmax)

@@ -7,9 +7,8 @@ import numpy as np
 
 from .._data.labels import distinct_classes
 from .._runtime.tasks import with_callbacks
-from .._typing import Array, Matrix
 from .base import ESTIMATOR
-from .predictors import BaseClassifier, log_posterior
+from .predictors import BaseClassifier
 from .rbm import BaseSupervisedRBM
 
 
@@ -265,6 +264,3 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
                 )
             self._fit(task, X, y, sample_weight, partial=True)
         return self
-
-    def _log_posterior(self, X: Matrix) -> Array:
-        return log_posterior(self, X)

@@ -16,17 +16,23 @@ from .._data.statistics import ColumnStatistics
 from .._data.tables import check_table
 from .._devices import to_host
 from .._inference.network import completed
-from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
-from .._models.scaling import Scaling
 from .._runtime.tasks import Observer, Task
 from .._training import auto
 from .._training.network import NetworkPlan, NetworkResult, fit_network
 from .._typing import Array, Matrix
 from . import attributes
-from .attributes import read_committee, read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, as_list, deadline_of, fit_with_validation
+from .attributes import read_committee, read_predictor, read_reader, set_attributes
+from .base import (
+    ESTIMATOR,
+    BaseModel,
+    as_list,
+    deadline_of,
+    fit_with_validation,
+    monotonic_signs,
+)
 from .classification_rbm import ClassificationRBM
+from .predictors import explain, feature_importances, to_onnx
 from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM
 from .regression_rbm import RegressionRBM
 from .search import BaseSearch, member_template
@@ -51,6 +57,7 @@ class BaseNetwork(BaseModel):
     rbm: Any = None
     categorical_features: Any = "auto"
     n_bins: int | str | None = "auto"
+    monotonic_cst: Any = None
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
@@ -71,6 +78,8 @@ class BaseNetwork(BaseModel):
     _associative: ClassVar[bool] = False
 
     fit = fit_with_validation
+    explain = explain
+    to_onnx = to_onnx
 
     @property
     def input_scale_(self) -> Array:
@@ -89,9 +98,8 @@ class BaseNetwork(BaseModel):
     ) -> None:
         deadline = deadline_of(self)
         sizes = layer_sizes(self, default_depth=1 + self._associative)
-        rows = self._training_rows(
-            check_table(self, X, reset=True), y, sample_weight, groups
-        )
+        table = check_table(self, X, reset=True)
+        rows = self._training_rows(table, y, sample_weight, groups)
         held_out = self._validation_rows(rows, *validation)
         unfolding = self._unfolding()
         split_seed, rbm_seed, seed = draw_seeds(self.random_state, 3)
@@ -115,25 +123,15 @@ class BaseNetwork(BaseModel):
             None if is_regressor(self) else self.classes_,
             (split_seed, seed),
             deadline,
+            monotonic_signs(self),
             associative=self._associative,
             **unfolding,
         )
         set_attributes(self, fitted(fit_network(plan, rows, held_out, task)))
-
-    def _fitted_network(self, X: Matrix) -> FittedNetwork:
-        first = (
-            self.rbms_ and has_missing(X) and read_committee(self.rbms_[0]).members[0]
-        )
-        return FittedNetwork(
-            to_host(list(map(Layer, self.coefs_, self.intercepts_))),
-            [Scaling(*pair) for pair in self._scalings],
-            self._associative,
-            first or None,
-            to_host(self._column_means),
-        )
+        self.feature_importances_ = feature_importances(self, table, rows)
 
     def _completed(self, units: Matrix) -> Matrix:
-        network = self._fitted_network(units)
+        (network,) = read_predictor(self, infers=has_missing(units)).members
         return completed(units, network.first_rbm, network.mean)
 
     def _unfolding(self) -> dict[str, bool]:

@@ -1,31 +1,34 @@
 """What the classifiers share, and the regressors with a predictive distribution."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
+from .._data.codings.category import FEW_VALUES
 from .._data.inputs import check_weights
 from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
 from .._data.matrices import COPIED_VALUES, output_dtype
 from .._data.missing import has_missing
+from .._data.rows import Rows
+from .._data.tables import Table, check_table
 from .._data.target import check_target
 from .._devices import place, to_host
 from .._inference import network
+from .._inference.explanation import column_shares
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
 from .._models.distribution import Grid
-from .._models.fitted import FittedNetwork
-from .._models.parameters import Layer
-from .._models.scaling import Scaling
 from .._runtime.memory import require_memory
 from .._storage import format as storage
 from .._typing import Array, Matrix
-from .attributes import read_model
-from .base import BaseModel, fitted_method
+from .attributes import read_predictor, read_reader
+from .base import BaseModel, column_names, fitted_method
 
 # Float32 answers must resolve this share of the target's range, or they are float64.
 _LEAST_RESOLUTION = 1e-4
@@ -131,7 +134,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return accuracy_score(y, predictions[labelled], sample_weight=weights[labelled])
 
     def _log_posterior(self, X: Matrix) -> Array:
-        raise NotImplementedError
+        return log_posterior(self, X)
 
     def _most_probable(self, X: Matrix) -> Array:
         # The probabilities of all rows at once could outgrow the memory.
@@ -192,7 +195,7 @@ class ClassSamplerMixin:
 
 
 class BaseDistributionRegressor(RegressorMixin, BaseModel):
-    """A regressor that is defined by its ``_log_posterior`` over the target's bins."""
+    """A regressor with a posterior over the target's bins."""
 
     _grid: dict[str, Any]
 
@@ -212,7 +215,9 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         return self._fitted_grid.means.copy()
 
     @fitted_method
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(
+        self, X: Any, return_std: bool = False, *, quantiles: Any = None
+    ) -> Any:
         """Predict the mean of the target.
 
         Parameters
@@ -221,6 +226,9 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             The rows.
         return_std : bool, default=False
             Whether to return the predictive standard deviations too.
+        quantiles : float, array-like or None, default=None
+            Levels for which to return ``predict_quantiles`` in place of the means. A
+            pipeline passes this on, whereas it has no such method.
 
         Returns
         -------
@@ -229,6 +237,10 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         std : ndarray of shape (n_samples,)
             Only with ``return_std``.
         """
+        if quantiles is not None:
+            if check_bool(return_std, "return_std"):
+                raise ValueError("Pass either return_std or quantiles, not both.")
+            return self.predict_quantiles(X, quantiles)
         grid = self._fitted_grid
         X = self._read(X)
         if not check_bool(return_std, "return_std"):
@@ -310,9 +322,6 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         check_is_fitted(self)
         return storage.opened_grid(self._grid)
 
-    def _log_posterior(self, X: Matrix) -> Array:
-        raise NotImplementedError
-
     def _log_density(self, X: Matrix, y: Any) -> Array:
         grid = self._fitted_grid
         y = check_target(repeat_scalar(y, X.shape[0]), X.shape[0], "y")
@@ -338,7 +347,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         out = None
         for rows in slices(X.shape[0], COPIED_VALUES // max(len(grid.counts), width)):
             probabilities = np.exp(
-                to_host(self._log_posterior(X[rows])), dtype=np.float64
+                to_host(log_posterior(self, X[rows])), dtype=np.float64
             )
             found = answer(
                 probabilities / probabilities.sum(axis=1, keepdims=True), rows
@@ -359,22 +368,98 @@ def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
     return output_dtype(X) if resolved and in_range else np.float64
 
 
-def log_posterior(rbm: Any, X: Matrix) -> Array:
-    """Of one RBM. Its weights are used where they lie, since a copy outweighs a row."""
-    weights, bias, label_weights, label_bias, mean, span, variance = to_host(
-        [
-            rbm.components_,
-            rbm.intercept_hidden_,
-            rbm.label_components_,
-            rbm.intercept_label_,
-            rbm.feature_mean_,
-            rbm.feature_scale_,
-            rbm.visible_variance_,
-        ]
+def log_posterior(model: Any, X: Matrix) -> Array:
+    return network.log_posterior(read_predictor(model, infers=has_missing(X)), X)
+
+
+class Explanation(Bunch):
+    """In a plain ``Bunch``, the attribute ``values`` would be the method of a dict."""
+
+    @property
+    def values(self) -> Array:
+        return self["values"]
+
+
+@fitted_method
+def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
+    """Give each column of X its share of each prediction.
+
+    For each row, ``base_values`` and the sum of its shares add up to
+    ``decision_function``, or for a regressor to ``predict``. The shares are close to
+    Shapley values, and ``shap.Explanation(**model.explain(X))`` draws shap's plots.
+
+    Parameters
+    ----------
+    X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+        The rows.
+    background : {array-like, data frame, sparse matrix} or None, default=None
+        Rows to compare with. The result is the mean over them, and takes as many times
+        as long. None compares with the mean of the encoded training rows.
+
+    Returns
+    -------
+    Bunch
+        ``values`` has the shares, of shape (n_samples, n_features), and ``base_values``
+        the prediction for the background, of shape (n_samples,). With more than two
+        classes, both have a last axis for those. ``data`` is X as an array, and
+        ``feature_names`` has the columns' names.
+    """
+    reader = read_reader(self)
+    table = check_table(self, to_host(X))
+    if background is not None:
+        background = self._read(to_host(background), name="background")
+    model = read_predictor(self)
+    columns = reader.unit_columns(table.shape[1])
+    values, base = column_shares(model, reader.read(table), columns, background)
+    base_values = np.tile(base, (len(values), 1))
+    one_output = (..., 0 if model.n_outputs == 1 else slice(None))
+    return Explanation(
+        values=values[one_output],
+        base_values=base_values[one_output],
+        data=table.cells(),
+        feature_names=column_names(self),
     )
-    layers = [Layer(weights.T, bias), Layer(label_weights, label_bias)]
-    first = read_model(rbm) if has_missing(X) else None
-    model = FittedNetwork(
-        layers, [Scaling(mean, span * np.sqrt(variance))], True, first, mean
+
+
+def to_onnx(self: Any) -> Any:
+    """Export the model with its encoding, as a graph that needs no skcrbm to run.
+
+    It needs the ``onnx`` package. Levels must match exactly there, in case and spaces.
+
+    Returns
+    -------
+    onnx.ModelProto
+        It has an input of shape (n_samples, 1) for each column, under its name: a
+        string for a category, and else a double, with dates in seconds since 1970. NaN
+        and "" are missing. A model of an array of numbers has the one input "X". The
+        outputs are "label" and "probabilities", or for a regressor "variable".
+    """
+    check_is_fitted(self)
+    try:
+        from .._export.predictor import predictor_graph
+    except ImportError as error:
+        raise ImportError(
+            "to_onnx needs onnx: install it, or skcrbm with its extra 'onnx'."
+        ) from error
+    named = hasattr(self, "feature_names_in_")
+    classes = None if is_regressor(self) else self.classes_
+    model = read_predictor(self.to_numpy())
+    return predictor_graph(model, read_reader(self), column_names(self), named, classes)
+
+
+def feature_importances(model: Any, table: Table, rows: Rows) -> Array:
+    """Each column's mean absolute share, on as many training rows as are cheap."""
+    predictor = read_predictor(model, infers=False)
+    n_weights = sum(member.layers[0].weights.size for member in predictor.members)
+    n_rows = max(
+        COPIED_VALUES * FEW_VALUES // (n_weights * predictor.n_outputs), FEW_VALUES
     )
-    return network.log_posterior(model, getattr(rbm, "sharpness_", 1.0), X)
+    some = rows[:: math.ceil(len(rows) / min(n_rows, 10 * FEW_VALUES))]
+    reader = read_reader(model)
+    units = to_host(reader.units(table[some.index]))
+    predictor = read_predictor(model, infers=has_missing(units))
+    shares, _ = column_shares(
+        predictor, units, reader.unit_columns(table.shape[1]), None
+    )
+    sizes = some.weights @ np.abs(shares).mean(axis=2)
+    return sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))

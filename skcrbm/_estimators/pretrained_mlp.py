@@ -7,10 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._devices import to_host
-from .._inference.network import network_outputs
-from .._kernels.elementary import log_softmax
 from .._models.parameters import Layer
-from .._typing import Array, Matrix
 from .base import ESTIMATOR
 from .network import BasePretrainedMLP
 from .predictors import (
@@ -214,6 +211,3 @@ default="labels_on_top"
         return self._exported(
             MLPClassifier, layers, classes[:1], impute, classes=classes
         )
-
-    def _log_posterior(self, X: Matrix) -> Array:
-        return network_outputs(self._fitted_network(X), X, log_softmax)

@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.missing import has_missing
 from .._devices import to_host
 from .._inference.network import network_outputs
 from .._models.parameters import Layer
 from .._typing import Array
+from .attributes import read_predictor
 from .base import ESTIMATOR, fitted_method
 from .network import BasePretrainedMLP
 from .predictors import (
@@ -112,11 +114,11 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The network's output.
+            The network's output, within the range of the training targets.
         """
         X = self._read(X)
         centre, scale = self._target_scaling
-        network = self._fitted_network(X)
+        (network,) = read_predictor(self, infers=has_missing(X)).members
         *hidden, top = network.layers
         # In standardised units, which float32 resolves whatever the target's offset.
         scaled = Layer(top.weights / (scale or 1), (top.bias - centre) / (scale or 1))
@@ -124,7 +126,8 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
             replace(network, layers=[*hidden, scaled]), X, lambda out: out[:, 0]
         )
         dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
-        return (found.astype(np.float64) * scale + centre).astype(dtype)
+        means = found.astype(np.float64) * scale + centre
+        return np.clip(means, *self._target_range).astype(dtype)
 
     def to_sklearn(self, *, impute: bool = False) -> Any:
         """Copy the network into scikit-learn's own.
@@ -138,8 +141,8 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Returns
         -------
         sklearn.neural_network.MLPRegressor or Pipeline
-            As from ``PretrainedMLPClassifier.to_sklearn``. With ``n_bins=None`` and
-            numbers alone it is an ``MLPRegressor``, which converts to ONNX.
+            As from ``PretrainedMLPClassifier.to_sklearn``. It does not keep its
+            predictions within the range of the training targets.
         """
         from sklearn.neural_network import MLPRegressor  # It is slow to import.
 

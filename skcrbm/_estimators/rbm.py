@@ -29,13 +29,20 @@ from .._inference.sampling import Sampler, draw_downwards, gibbs_rows
 from .._kernels.random import Generator, seeded
 from .._runtime.tasks import Observer, Task, with_callbacks
 from .._training import auto
-from .._training.continuation import with_new_states
+from .._training.continuation import with_new_states, without_momentum
 from .._training.rbm import fit_rbm
 from .._training.records import RBMPlan, RBMResult
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, fit_with_validation, fitted_method
+from .base import (
+    ESTIMATOR,
+    BaseModel,
+    fit_with_validation,
+    fitted_method,
+    monotonic_signs,
+)
+from .predictors import explain, feature_importances, to_onnx
 
 
 @dataclass(**ESTIMATOR)
@@ -415,8 +422,17 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             previous = replace(previous, checkpoint=widened)
         held_out = self._validation_rows(rows, *validation)
         plan = replace(rbm_plan(self, self), observer=Observer(self, attributes.of_rbm))
+        plan = plan.with_signs(monotonic_signs(self))
         result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
         set_attributes(self, attributes.of_rbm(result))
+        if plan.has_labels:
+            found = feature_importances(self, table, rows)
+            # A stream's latest fifth counts, since its earlier models are outdated.
+            share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
+            if partial and share < 1:
+                earlier = to_host(getattr(self, "feature_importances_", found))
+                found = earlier + share * (found - earlier)
+            self.feature_importances_ = found
 
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
@@ -484,6 +500,10 @@ class BaseSupervisedRBM(BaseRBM):
     group_lasso: float | str = "auto"
     input_dropout: float | str = "auto"
     calibrate: bool | str = "auto"
+    monotonic_cst: Any = None
+
+    explain = explain
+    to_onnx = to_onnx
 
     def _draws_batches(self, rows: Rows) -> bool:
         """In a fixed order or all at once, the rows are taken just as they are."""
@@ -584,6 +604,8 @@ def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:
     It takes the tables that ``outer`` takes, or without one the units below it.
     """
     parameters = dict(result.parameters or {})
+    if "monotonic_cst" in parameters and plan.signs is not None:
+        parameters["monotonic_cst"] = plan.signs.tolist()
     found = plan.observer.snapshot(result)
     if outer is not None:
         parameters["categorical_features"], parameters["n_bins"] = read_reader(
@@ -596,6 +618,9 @@ def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:
 
 
 def _inner_attributes(classes: Array | None, result: RBMResult) -> dict[str, Any]:
+    # The solver's moments are as large as the weights, and an inner RBM is finished.
+    state = without_momentum(result.checkpoint.state)
+    result = replace(result, checkpoint=replace(result.checkpoint, state=state))
     found = attributes.of_rbm(result) | attributes.of_units(
         len(result.checkpoint.model.mean)
     )

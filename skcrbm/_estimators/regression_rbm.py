@@ -10,7 +10,6 @@ from .._typing import Array, Matrix
 from .base import ESTIMATOR
 from .predictors import (
     BaseDistributionRegressor,
-    log_posterior,
 )
 from .rbm import (
     BaseSupervisedRBM,
@@ -98,9 +97,6 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     _: KW_ONLY
     n_target_bins: int | str = "auto"
     categorical_features: Any = "from_dtype"
-
-    def _log_posterior(self, X: Matrix) -> Array:
-        return log_posterior(self, X)
 
     def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
         return self._fitted_grid.bins_of(check_target(y, n_rows, "y"))

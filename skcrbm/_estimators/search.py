@@ -1,7 +1,7 @@
 """What the estimators share that choose their settings on folds."""
 
 from dataclasses import KW_ONLY, dataclass
-from functools import partial, reduce
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,16 +11,14 @@ from sklearn.base import clone, is_regressor
 from .._checks import check_integer, check_real
 from .._data.tables import check_table
 from .._devices import to_host
-from .._kernels.elementary import log_softmax
 from .._runtime.tasks import Observer, with_callbacks
 from .._training.records import RBMPlan
 from .._training.search import SearchPlan, SearchResult, fit_search
-from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, as_list, deadline_of
+from .base import ESTIMATOR, BaseModel, as_list, deadline_of, monotonic_signs
 from .classification_rbm import ClassificationRBM
-from .predictors import log_posterior
+from .predictors import explain, feature_importances, to_onnx
 from .rbm import fitted_rbm, rbm_plan
 from .regression_rbm import RegressionRBM
 
@@ -35,10 +33,14 @@ class BaseSearch(BaseModel):
     cv: Any = 5
     categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
+    monotonic_cst: Any = None
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: int = 0
     random_state: Any = None
+
+    explain = explain
+    to_onnx = to_onnx
 
     @with_callbacks
     def fit(
@@ -65,18 +67,15 @@ class BaseSearch(BaseModel):
         """
         with self._fitting(X, y, sample_weight) as task:
             deadline = deadline_of(self)
-            rows = self._training_rows(
-                check_table(self, X, reset=True), y, sample_weight, groups
-            )
+            table = check_table(self, X, reset=True)
+            rows = self._training_rows(table, y, sample_weight, groups)
             plan = search_plan(self, self, X, y, groups).within(deadline)
+            plan = plan.with_signs(monotonic_signs(self))
             result = fit_search(plan, rows, task)
             set_attributes(self, attributes.of_reader(result.reader))
             set_attributes(self, _search_attributes(plan.member, self, X, result))
+            self.feature_importances_ = feature_importances(self, table, rows)
         return self
-
-    def _log_posterior(self, X: Matrix) -> Array:
-        total = reduce(np.add, (log_posterior(rbm, X) for rbm in self.estimators_))
-        return log_softmax(total / len(self.estimators_))
 
 
 def member_template(rbm: Any) -> Any:

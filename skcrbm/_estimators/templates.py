@@ -16,7 +16,7 @@ from .._training.search import SearchPlan, SearchResult
 from .._training.stacking import Frozen, LayerPlan, LayerResult
 from . import attributes
 from .attributes import read_committee, read_reader
-from .base import as_list, require_same, require_same_input
+from .base import as_list, monotonic_signs, require_same, require_same_input
 from .bernoulli_rbm import BernoulliRBMTransformer
 from .classification_rbm import ClassificationRBM
 from .gaussian_rbm import GaussianRBMTransformer
@@ -105,7 +105,7 @@ def layer_plan(
         first = attributes.members_of(rbm.estimator)[0]
         committee = read_committee(rbm.estimator)
         return Frozen(
-            rbm_plan(first, first),
+            rbm_plan(first, first).with_signs(monotonic_signs(first)),
             committee,
             attributes.read_checkpoint(first),
             rbm.estimator,

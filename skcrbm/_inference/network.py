@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from .._data import matrices
-from .._data.matrices import map_rows, output_dtype
+from .._data.matrices import COPIED_VALUES, map_rows, output_dtype
 from .._data.missing import fill_missing
 from .._devices import on_device, place
 from .._kernels.elementary import log_softmax
-from .._models.fitted import FittedNetwork, FittedRBM
+from .._models.fitted import FittedNetwork, FittedRBM, Predictor
 from .._models.network import Network, activation, outputs
 from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
@@ -26,6 +28,11 @@ def network_outputs(
     """What ``finish`` makes of the output layer."""
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
+    if (
+        sparse.issparse(X)
+        and X.shape[0] * model.layers[0].weights.size <= COPIED_VALUES
+    ):
+        X = X.toarray()  # SciPy's own overhead would be most of the time.
     network = Network(model.layers, [], model.associative)
     # Float64 needs no centring, and few rows are cheaper to convert than the weights.
     if not on_device(X) and (dtype is np.float64 or X.shape[0] <= network.width):
@@ -43,11 +50,13 @@ def network_outputs(
     return found if precision is dtype else matrices.finite_as(found, dtype)
 
 
-def log_posterior(rbm: FittedNetwork, inverse_temperature: float, X: Matrix) -> Array:
-    """Of an RBM with labels, which predicts as an associative network does."""
-    return network_outputs(
-        rbm, X, lambda logits: log_softmax(inverse_temperature * logits)
-    )
+def log_posterior(model: Predictor, X: Matrix) -> Array:
+    def of_member(member: FittedNetwork) -> Array:
+        factor = member.inverse_temperature
+        return network_outputs(member, X, lambda logits: log_softmax(factor * logits))
+
+    total = reduce(np.add, map(of_member, model.members))
+    return total if len(model.members) == 1 else log_softmax(total / len(model.members))
 
 
 def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
@@ -57,8 +66,9 @@ def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
         Layer(parameters.label_weights.T, parameters.label_bias),
     ]
     scaling = Scaling(model.mean, model.span * np.sqrt(model.visible_variance))
-    network = FittedNetwork(layers, [scaling], True, model, model.mean)
-    return log_posterior(network, math.exp(parameters.log_inverse_temperature.sum()), X)
+    factor = math.exp(parameters.log_inverse_temperature.sum())
+    network = FittedNetwork(layers, [scaling], True, model, model.mean, factor)
+    return log_posterior(Predictor([network]), X)
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:

@@ -60,8 +60,8 @@ class RowBasis:
             weights[group] -= mean
             bias += mean
 
-    def coordinates(self, weights: Array) -> Array:
-        """The shortest that expand to these centred weights."""
+    def coordinates(self, weights: Array, signs: Array | None = None) -> Array:
+        """The shortest that expand to these centred weights, and have any ``signs``."""
         out = weights.astype(np.float64)
         for _, part in self.layout.groups():
             if not self.layout.ordered[part.start]:
@@ -74,6 +74,11 @@ class RowBasis:
             steps = np.diff(out[part], axis=0) / ramp[:, None]
             slope = slope / ramp
             line = slope @ steps / (1 + slope @ slope)
+            if signs is not None and (sign := signs[part.start]).any() and len(slope):
+                steepest = (sign * steps / np.maximum(slope, 1e-12)[:, None]).min(
+                    axis=0
+                )
+                line = sign * np.maximum(np.minimum(sign * line, steepest), 0)
             out[part] = np.vstack([line, steps - np.outer(slope, line)])
         return out
 
@@ -100,11 +105,12 @@ class Basis:
             block = _block(gradient, rows, start, width)
             kernels.contract_groups(block, rows.first, rows.last, rows.coefficients)
 
-    def coordinates(self, vector: Array) -> Array:
+    def coordinates(self, vector: Array, signs: Array | None = None) -> Array:
         out = to_host(vector).copy()
         for rows, start, width in to_host(self.blocks):
             block = _block(out, rows, start, width)
-            block[:] = rows.coordinates(block)
+            own = None if signs is None else _block(to_host(signs), rows, start, width)
+            block[:] = rows.coordinates(block, own)
         return place(out, vector)
 
 

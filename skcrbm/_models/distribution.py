@@ -93,16 +93,19 @@ class Grid:
         means = self.knots + totals / np.where(masses > 0, masses, np.inf)
         return replace(self, means=np.where(np.isnan(self.atoms), means, self.atoms))
 
-    def layout(self, slope: float, roughness: float) -> Layout:
+    def layout(
+        self, slope: float, roughness: float, *, monotone: bool = False
+    ) -> Layout:
         """A line in the bins' normal scores, and a random walk about it.
 
         The walk takes a long step at a gap, whose two sides need not be alike. A bin
         with one row between gaps is off the line. On it, the rows with the largest
-        predictions would all be given a share of that one value.
+        predictions would all be given a share of that one value. But a ``monotone``
+        model needs a line that rises.
         """
         scores = ndtri(self.shares.cumsum() - self.shares / 2)
         scores /= np.sqrt(np.cov(scores, aweights=self.shares, bias=True)) or 1
-        lone = self._isolated & (self.counts < 2)
+        lone = self._isolated & (self.counts < 2) & (not monotone)
         steps = roughness * np.sqrt(np.diff(scores))
         steps[self.at_gap & ~lone[:-1] & ~lone[1:]] = _STEP_AT_GAP * slope
         return Layout.of_knots(slope * np.where(lone, 0, scores), steps)

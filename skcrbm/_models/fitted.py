@@ -71,7 +71,7 @@ class FittedNetwork:
     """A fitted network, with its layers in the user's units.
 
     ``first_rbm`` infers missing inputs. Without it, they are filled with their
-    ``mean``.
+    ``mean``. An RBM with labels predicts as an ``associative`` network does.
     """
 
     layers: Sequence[Layer]
@@ -79,3 +79,23 @@ class FittedNetwork:
     associative: bool
     first_rbm: FittedRBM | None
     mean: Array
+    inverse_temperature: float = 1.0
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Any classifier or regressor: the mean of the outputs of its ``members``.
+
+    Those are the logits of classes, or of a target's bins with these ``target_means``;
+    or else one number, which is clipped to the ``target_range``.
+    """
+
+    members: Sequence[FittedNetwork]
+    target_means: Array | None = None
+    target_range: tuple[float, float] | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        """The columns of ``decision_function``, or 1 for a regressor."""
+        n_logits = len(self.members[0].layers[-1].bias)
+        return n_logits if n_logits > 2 and self.target_means is None else 1

@@ -37,7 +37,7 @@ class LinearMap(Protocol):
 
     def contract(self, gradient: Array) -> None: ...
 
-    def coordinates(self, vector: Array) -> Array: ...
+    def coordinates(self, vector: Array, signs: Array | None = None) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class StochasticSolver:
 
     The first ``n_decayed`` entries have the penalty weight_decay * w^2 / 2. ``moments``
     has ``n_moments`` rows as long as the gradient, zero at the start. ``bounds`` clips
-    a slice of the vector to a range. With a ``basis``, all of this applies to the
-    vector's coordinates in that basis.
+    a slice of the vector to a range, and an entry that goes against its ``signs`` is
+    set to zero. With a ``basis``, all of this applies to the coordinates in that basis.
     """
 
     learning_rate: float
@@ -93,6 +93,7 @@ class StochasticSolver:
     bounds: tuple[slice, float, float] | None = None
     basis: LinearMap | None = None
     lasso: GroupLasso | None = None
+    signs: Array | None = None
     _coordinates: Array | None = None
 
     n_moments = 0
@@ -112,6 +113,8 @@ class StochasticSolver:
         self._update(moved, gradient.vector, n_done)
         if self.n_steps % self.steps_to_a_pass(_FLUSH_STEPS) == 0:
             self._flush(moved)
+        if self.signs is not None:
+            moved *= moved * self.signs >= 0
         if self.bounds:
             values = moved[self.bounds[0]]
             low, high = self.bounds[1:]
@@ -136,7 +139,7 @@ class StochasticSolver:
     def coordinates(self, vector: Array) -> Array:
         """What the solver moves, which without a basis is ``vector`` itself."""
         if self.basis and self._coordinates is None:
-            self._coordinates = self.basis.coordinates(vector)
+            self._coordinates = self.basis.coordinates(vector, self.signs)
         return vector if self._coordinates is None else self._coordinates
 
     def count(self, n_steps: int, moved: Array) -> None:

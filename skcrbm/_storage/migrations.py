@@ -77,9 +77,10 @@ def _parameters_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
         found |= {"calibrate_": False} if "n_iter_" in state else {}
     if "learn_variance" in state and "alpha" in state:
         found["group_lasso"] = "auto"
+        found["monotonic_cst"] = None
         found |= {"group_lasso_": 0.0} if "n_iter_" in state else {}
     if "hidden_dropout" in state or "alphas" in state:
-        found["max_time"] = None
+        found["max_time"] = found["monotonic_cst"] = None
     if "hidden_dropout" in state:
         found["anchor"] = "auto"
         found |= {"anchor_": 0.0} if "n_iter_" in state else {}
@@ -89,7 +90,11 @@ def _parameters_from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     is_regression_network = "hidden_dropout" in state and "unlabeled" not in state
     if is_regression_network:
         found["n_ordinal_units"] = "auto"
-        found |= {"n_ordinal_units_": 0} if "n_iter_" in state else {}
+        found |= (
+            {"n_ordinal_units_": 0, "_target_range": (-np.inf, np.inf)}
+            if "n_iter_" in state
+            else {}
+        )
     is_plain_rbm = "sampler" in state and "alpha" not in state
     if state["n_bins"] is None and not (
         is_plain_rbm or bins_by_default or is_regression_network

@@ -32,7 +32,9 @@ def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
         )
 
         def over_bins(slope: float, roughness: float) -> RowBasis:
-            layout = grid.layout(boost**0.5 * slope, boost * roughness)
+            layout = grid.layout(
+                boost**0.5 * slope, boost * roughness, monotone=data.signs is not None
+            )
             return RowBasis.of(layout, grid.shares, dtype)
 
         n_weights = (len(mean) + settings.n_classes) * n_hidden

@@ -115,9 +115,13 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
     model = widened(
         earlier.model, visible_variance=1, mean=0, variance=0, observed=True, **units
     )
+    if (reliability := model.reliability) is not None:
+        reliability = reliability[old.bounds[:-1]][layout.columns]
     return Checkpoint(
-        replace(model, parameters=after, columns=layout.columns, reliability=None),
-        replace(_without_momentum(state), scaling=scaling, statistics=statistics),
+        replace(
+            model, parameters=after, columns=layout.columns, reliability=reliability
+        ),
+        replace(without_momentum(state), scaling=scaling, statistics=statistics),
     )
 
 
@@ -135,7 +139,7 @@ def with_new_grid(earlier: Checkpoint, old: Grid, new: Grid) -> Checkpoint:
     after.label_bias[:] = np.interp(new.knots, old.knots, excess)
     after.label_bias += np.log(new.shares) / inverse_temperature
     return Checkpoint(
-        replace(earlier.model, parameters=after), _without_momentum(earlier.state)
+        replace(earlier.model, parameters=after), without_momentum(earlier.state)
     )
 
 
@@ -149,5 +153,5 @@ def _resized(old: RBMParameters, n_visible: int, n_classes: int) -> RBMParameter
     return new
 
 
-def _without_momentum(state: TrainingState) -> TrainingState:
+def without_momentum(state: TrainingState) -> TrainingState:
     return replace(state, moments=state.moments[:0, :0], lead=None)

@@ -14,6 +14,7 @@ from .._devices import place, to_host, zeros
 from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
+from .._models.monotone import monotone, rbm_signs, with_signs
 from .._models.parameters import RBMParameters
 from .._models.rbm import RBM, MeanField
 from .._models.scaling import RBMScaling
@@ -57,6 +58,10 @@ def descend(
     scaling = _scaling(settings, data.statistics)
     basis = rbm_basis(settings, data)
     start = _start(settings, scaling, data.statistics, basis, previous, rng)
+    signs = None
+    if data.signs is not None:
+        signs = rbm_signs(start, data.signs, regression=data.grid is not None)
+        _constrain(start.vector, signs.vector, basis)
     rbm = RBM.from_scaled(start, scaling)
     if data.statistics.n_missing or (
         data.validation and has_missing(data.validation.X)
@@ -72,6 +77,7 @@ def descend(
         level_labels(rbm, terms.first.rows)
     solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
+    solver.signs = place(signs.vector, parameters.vector) if signs else None
     solver.lasso = _group_lasso(settings, scaling, parameters.vector)
     moving = _with_one_mean_field_step(rbm)
     average = None
@@ -121,7 +127,10 @@ def descend(
         state = TrainingState(
             scaling, *counts, moments, solver.n_steps, lead, chains | latest, rng.state
         )
-        return Checkpoint.of(parameters, state, settings.mean_field_steps)
+        found = Checkpoint.of(parameters, state, settings.mean_field_steps)
+        if signs:
+            _undo_rounding(found.model.parameters, signs, data)
+        return found
 
     monitor.start(checkpoint)
     rows = terms.leader.rows
@@ -133,6 +142,23 @@ def descend(
     if monitor.best_vector is not None:
         parameters.vector[:] = monitor.best_vector
     return checkpoint(parameters.vector)
+
+
+def _constrain(vector: Array, signs: Array, basis: Basis | None) -> None:
+    if basis:
+        basis.expand(with_signs(basis.coordinates(vector, signs), signs), vector)
+    else:
+        vector[:] = with_signs(vector, signs)
+
+
+def _undo_rounding(
+    fitted: RBMParameters, signs: RBMParameters, data: TrainingSet
+) -> None:
+    """Averaging in float32 may have swapped the last digits of two knots' weights."""
+    layout = data.statistics.layout
+    fitted.weights[:] = monotone(fitted.weights, signs.weights, layout)
+    bins = data.grid.layout(1, 1) if data.grid else None
+    fitted.label_weights[:] = monotone(fitted.label_weights, signs.label_weights, bins)
 
 
 def _scaling(settings: RBMSettings, statistics: ColumnStatistics) -> RBMScaling:

@@ -121,10 +121,13 @@ def fine_tune_by_adam(
     learning_rate: float,
     weight_decay: float,
     basis: Basis | None = None,
+    signs: Array | None = None,
 ) -> None:
     """Train ``parameters`` in place with a new Adam solver."""
     vector = parameters.vector
     rates = learning_rate, _FINE_TUNING_BETA_1
     moments = zeros((Adam.n_moments, len(vector)), vector.dtype, vector)
-    solver = Adam(*rates, weight_decay, parameters.n_weights, moments, 0, basis=basis)
+    solver = Adam(*rates, weight_decay, parameters.n_weights, moments, 0)
+    solver.basis = basis
+    solver.signs = signs
     run_epochs(loss_gradient, vector, epochs, solver, monitor)

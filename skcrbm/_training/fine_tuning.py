@@ -1,5 +1,6 @@
 """Fine-tuning a network, on all of its training rows at once or in batches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.dropout import InputDropout
 from .._models.fitted import FittedNetwork
+from .._models.monotone import with_signs
 from .._models.network import (
     HiddenDropout,
     Network,
@@ -56,7 +58,8 @@ class NetworkObjective:
     """A network's loss as a function of one float64 vector: its top layers.
 
     The products run in ``dtype``, and their sums over chunks in float64. ``pull`` / 2
-    times the squared distance from the start is added (Li et al. 2018).
+    times the squared distance from the start is added (Li et al. 2018). A coordinate
+    that goes against its entry in ``signs`` counts as zero.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class NetworkObjective:
         layers = network.layers
         self._weight_decay = weight_decay
         self.pull = 0.0
+        self.signs: Array | None = None
         self.free = NetworkParameters(layers[-n_free:], dtype)
         self._gradient = NetworkParameters(self.free.layers, dtype)
         frozen = NetworkParameters(layers, dtype).layers[:-n_free]
@@ -83,6 +87,8 @@ class NetworkObjective:
         return to_host(parameters.layers)
 
     def expand(self, coordinates: Array) -> Array:
+        if self.signs is not None:
+            coordinates = with_signs(coordinates, self.signs)
         return self.basis.expand(coordinates) if self.basis else coordinates
 
     def mean_loss(self, vector: Array, rows: ScaledRows) -> float:
@@ -110,6 +116,9 @@ class NetworkObjective:
         loss = float(loss) / len(rows) + self.pull / 2 * float(moved @ moved)
         if self.basis:
             self.basis.contract(gradient)
+        if self.signs is not None:
+            inside = vector * self.signs
+            gradient *= (inside > 0) | ((inside == 0) & (gradient * self.signs <= 0))
         gradient[: len(weights)] += self._weight_decay * weights
         return loss + self.penalty(vector), gradient
 
@@ -132,8 +141,12 @@ def fine_tune(
     validation: Rows | None,
     monitor: Monitor,
     rng: Generator,
+    signs: Sequence[Array] = (),
 ) -> list[Layer]:
-    """Improve on the layers of ``start``, for rows with nothing missing."""
+    """Improve on the layers of ``start``, for rows with nothing missing.
+
+    Under monotone constraints, ``signs`` has those of each layer's weights.
+    """
     layers = start.layers
     scalings = start.scalings
     n_free = 1 if settings.freeze_hidden else len(layers)
@@ -151,6 +164,10 @@ def fine_tune(
     objective = NetworkObjective(
         network, n_free, settings.weight_decay, settings.dtype, basis
     )
+    if signs:
+        by_layer = [Layer(own, np.zeros(own.shape[1])) for own in signs[-n_free:]]
+        by_entry = NetworkParameters(by_layer, settings.dtype).vector
+        objective.signs = place(by_entry, rows.X)
     scaled = ScaledRows(rows, scaling, settings.dtype)
     if validation is not None:
         held_out = ScaledRows(validation, scaling, settings.dtype)
@@ -171,7 +188,11 @@ def fine_tune(
 
     monitor.start(unscaled)
     monitor.check(objective.start)
-    first = basis.coordinates(objective.start) if basis else objective.start
+    first = (
+        basis.coordinates(objective.start, objective.signs)
+        if basis
+        else objective.start
+    )
     loss = objective.mean_loss(objective.start, scaled)
     # A squared error is a log loss times the variance of the noise.
     objective.pull = settings.pull / len(rows) * (2 * loss if rows.regression else 1)
@@ -220,6 +241,12 @@ def _run_adam(
     epochs = Epochs(rows, settings.max_iter, settings.batch_size, rng)
     rates = settings.learning_rate, settings.weight_decay
     fine_tune_by_adam(
-        batch_gradient, objective.free, epochs, monitor, *rates, objective.basis
+        batch_gradient,
+        objective.free,
+        epochs,
+        monitor,
+        *rates,
+        objective.basis,
+        objective.signs,
     )
     return objective.free.vector

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 
 from .._checks import Parameters
 from .._data.labels import weigh_classes
@@ -19,6 +20,8 @@ from .._inference.network import completed, layer_activations, network_outputs
 from .._kernels.elementary import log_softmax
 from .._kernels.random import Generator
 from .._models.fitted import FittedNetwork
+from .._models.layout import Layout
+from .._models.monotone import hidden_signs, monotone, output_signs, unit_signs
 from .._models.parameters import Layer
 from .._models.scaling import RBMScaling
 from .._runtime.deadline import Deadline
@@ -42,7 +45,8 @@ class NetworkPlan:
     """Unless ``pretrained``, the ``layers`` only lend their sizes to random ones.
 
     The top two layers of an ``associative`` network stay a classification RBM. The
-    ``seeds`` split the rows, and start the random stream.
+    ``seeds`` split the rows, and start the random stream. ``signs`` has each column's
+    monotone constraint.
     """
 
     task: Defaults
@@ -52,6 +56,7 @@ class NetworkPlan:
     classes: Array | None
     seeds: tuple[int, int]
     deadline: Deadline
+    signs: Array | None
     pretrained: bool = True
     bias_compensation: bool = False
     refit_output: bool = False
@@ -60,14 +65,14 @@ class NetworkPlan:
 
 @dataclass(frozen=True)
 class NetworkResult:
-    """A regression's ``target_scaling`` is the mean and deviation of its target."""
+    """A regression's ``target_scaling`` is its target's mean, deviation and range."""
 
     network: FittedNetwork
     rbms: Sequence[LayerResult]
     settings: FineTuningSettings
     history: History
     had_missing: bool
-    target_scaling: tuple[float, float] | None
+    target_scaling: tuple[float, ...] | None
     n_ordinal_units: int
     calibrated: bool
     reader: Reader | None
@@ -129,7 +134,7 @@ def fit_network(
     top = by_layer[-1]
     output = None if predicts else random_layer(top.n_hidden, n_outputs, top.init, rng)
     both = training.joined(unlabelled), weighted.joined(unlabelled)
-    start, X, rbms = _unfolded(
+    start, X, rbms, signs = _unfolded(
         plan, by_layer, *both, output, n_ordinal, target, rng, task
     )
     if validation is not None:
@@ -144,6 +149,7 @@ def fit_network(
         tuned_on = _towards_the_rbm(tuned_on, start, rbms, target, settings.anchor)
 
     def finish(layers: list[Layer]) -> NetworkResult:
+        layers = _monotone(layers, signs, rows.layout)
         output = layers[-1]
         if calibrates:
             labelled, _ = weigh_classes(
@@ -152,7 +158,7 @@ def fit_network(
             output = _balanced(replace(start, layers=layers), labelled, X, target)
         network = replace(start, layers=[*layers[:-1], target.unscaled(output)])
         had_missing = rows.statistics.n_missing > 0
-        scaling = (target.mean, target.deviation) if rows.regression else None
+        scaling = astuple(target) if rows.regression else None
         return NetworkResult(
             network,
             rbms,
@@ -169,7 +175,9 @@ def fit_network(
         task.running("fine-tuning", settings.max_iter) as run,
         monitor.reporting(run, settings.max_iter, plan.observer, finish),
     ):
-        return finish(fine_tune(settings, start, tuned_on, validation, monitor, rng))
+        return finish(
+            fine_tune(settings, start, tuned_on, validation, monitor, rng, signs)
+        )
 
 
 def _towards_the_rbm(
@@ -213,9 +221,16 @@ def _balanced(
         return network_outputs(network, inputs, lambda found: found)
 
     if rows.regression:
-        shift = np.average(
-            rows.labels - over_rows(outputs, rows)[:, 0], weights=rows.weights
-        )
+        found = over_rows(outputs, rows)[:, 0]
+        low, high = target.scaled(np.array([target.low, target.high]))
+
+        def excess(shift: float) -> float:
+            return float(
+                rows.weights @ (np.clip(found + shift, low, high) - rows.labels)
+            )
+
+        ends = low - found.max() - 1, high - found.min() + 1
+        shift = brentq(excess, *ends) if excess(ends[0]) < 0 < excess(ends[1]) else 0.0
         return Layer(output.weights, output.bias + shift)
     return Layer(
         output.weights, output.bias + balancing_shift(outputs, rows, len(output.bias))
@@ -228,13 +243,16 @@ class _Target:
 
     mean: float = 0
     deviation: float = 1
+    low: float = -math.inf
+    high: float = math.inf
 
     @classmethod
     def of(cls, rows: Rows) -> "_Target":
         if not rows.regression:
             return cls()
         found = column_statistics([(rows.labels[:, None], rows.weights)])
-        return cls(float(found.mean[0]), math.sqrt(found.variance[0]))
+        extremes = float(found.minimum[0]), float(found.maximum[0])
+        return cls(float(found.mean[0]), math.sqrt(found.variance[0]), *extremes)
 
     def scaled(self, values: Array) -> Array:
         return (values - self.mean) / (self.deviation or 1)
@@ -260,9 +278,10 @@ def _unfolded(
     target: _Target,
     rng: Generator,
     task: Task,
-) -> tuple[FittedNetwork, Matrix, list[LayerResult]]:
-    """The start of fine-tuning, X with nothing missing, and the trained RBMs.
+) -> tuple[FittedNetwork, Matrix, list[LayerResult], list[Array]]:
+    """The start of fine-tuning, X with nothing missing, the RBMs, and any signs.
 
+    Those are of each layer's weights, under monotone constraints.
     ``weighted`` are the rows with class weights, which an RBM adds by itself.
     """
     if output is None and plan.refit_output:
@@ -276,6 +295,10 @@ def _unfolded(
     rbms: list[LayerResult] = []
     mean = weighted.statistics.mean
     inputs = X = rows.X
+    layout = rows.layout
+    by_column = plan.signs
+    below = None if by_column is None else unit_signs(by_column, layout)
+    signs: list[Array] = []
     # Unfolding takes a few passes over the rows, and fine-tuning gains the least.
     pretraining = plan.deadline.share(2 / 3)
     for layer_plan, settings in zip(plan.layers, by_layer, strict=True):
@@ -286,7 +309,8 @@ def _unfolded(
         scalings.append(_input_scaling(weighted, settings))
         if plan.pretrained:
             deadline = pretraining.share(1 / (len(by_layer) - len(layers)))
-            rbms.append(fit_layer(layer_plan.within(deadline), rows, task))
+            layer_plan = layer_plan.within(deadline).with_signs(by_column)
+            rbms.append(fit_layer(layer_plan, rows, task))
             layer = hidden_layer(
                 rbms[-1].committee,
                 weighted.labelled(),
@@ -299,24 +323,47 @@ def _unfolded(
             first = rbms[0].committee.members[0] if rbms else None
             inputs = X = completed(X, first, mean)
         layers.append(layer)
+        if below is not None:
+            n_members = len(rbms[-1].committee.members) if rbms else 1
+            own = np.tile(hidden_signs(len(layer.bias) // n_members), n_members)
+            signs.append(np.outer(below, own))
+            layers = _monotone(layers, signs, layout)
+            by_column = below = own
     if output is None:
         top = rbms[-1].committee
         if top.knots is not None:
             n_ordinal = min(n_ordinal, len(top.knots) - 1)
             top = replace(top, knots=target.scaled(top.knots))
-        below = top, layers[-1], weighted.with_inputs(inputs), scalings[-1]
+        fed = top, layers[-1], weighted.with_inputs(inputs), scalings[-1], below
         if n_ordinal:
-            ordinal, output = ordinal_layers(*below, n_ordinal)
+            ordinal, output = ordinal_layers(*fed, n_ordinal)
             inputs = layer_activations(layers[-1], inputs, scalings[-1], settings.dtype)
             scalings.append(_input_scaling(weighted.with_features(inputs), settings))
             layers.append(ordinal)
+            if below is not None:
+                signs.append(np.outer(below, np.ones(n_ordinal)))
+                below = np.ones(n_ordinal)
         else:
-            output = output_layer(*below, refit=plan.refit_output)
+            output = output_layer(*fed, refit=plan.refit_output)
+    if below is not None:
+        signs.append(np.outer(below, output_signs(len(output.bias))))
+    layers = _monotone([*layers, output], signs, layout)
     return (
-        FittedNetwork([*layers, output], scalings, plan.associative, first, mean),
+        FittedNetwork(layers, scalings, plan.associative, first, mean),
         X,
         rbms,
+        signs,
     )
+
+
+def _monotone(
+    layers: list[Layer], signs: Sequence[Array], layout: Layout | None
+) -> list[Layer]:
+    """With the weights' ``signs`` kept exactly, if there are any."""
+    return [
+        Layer(monotone(layer.weights, own, None if depth else layout), layer.bias)
+        for depth, (layer, own) in enumerate(zip(layers, signs, strict=False))
+    ] or layers
 
 
 def _input_scaling(rows: Rows, settings: RBMSettings) -> RBMScaling:

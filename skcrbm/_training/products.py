@@ -29,18 +29,13 @@ def steps_lazily(settings: RBMSettings, data: TrainingSet) -> bool:
     """Whether Adam should update only the weights of the columns in each batch.
 
     That pays if a batch has fewer entries than X has columns. A generative term,
-    missing values, a group lasso or a basis would need all the weights at every step.
+    missing values, a group lasso, constraints or a basis would need all the weights.
     """
     rows = data.labelled
     statistics = data.statistics
     needs_all = settings.objective.alpha or data.n_unlabelled or statistics.n_missing
-    if (
-        needs_all
-        or settings.group_lasso
-        or statistics.layout
-        or data.grid
-        or on_device(rows.X)
-    ):
+    needs_all = needs_all or settings.group_lasso or data.signs is not None
+    if needs_all or statistics.layout or data.grid or on_device(rows.X):
         return False
     return (
         settings.solver == "adam"

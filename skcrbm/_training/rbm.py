@@ -21,6 +21,7 @@ from .._data.target_knots import with_own_knots
 from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
+from .._models.monotone import unit_signs
 from .._runtime.tasks import Observer, Task
 from .._typing import Array
 from . import auto
@@ -86,6 +87,8 @@ def fit_rbm(
     unlabelled = rows[:0] if given.get("unlabeled_weight") == 0 else rows.unlabelled()
     state = start.state if start else None
     data = training_set(labelled, unlabelled, validation, state, plan.population, grid)
+    if plan.signs is not None:
+        data = replace(data, signs=unit_signs(plan.signs, rows.layout))
     shape = DataShape.of(
         plan.task, data.statistics, n_labels(plan, grid), data.n_unlabelled
     )
@@ -118,7 +121,11 @@ def fit_rbm(
     def finish(checkpoint: Checkpoint) -> RBMResult:
         history = deepcopy(watcher.history)
         final_grid = grid
-        if settings.n_classes and settings.mean_field_steps:
+        if data.signs is not None:
+            # An inferred value would move with a constrained column, in any direction.
+            model = replace(checkpoint.model, reliability=np.zeros(len(data.signs)))
+            checkpoint = replace(checkpoint, model=model)
+        elif settings.n_classes and settings.mean_field_steps:
             checkpoint = with_reliability(checkpoint, rows)
         if calibrates:
             (checkpoint,) = balanced([checkpoint], labels_to_balance(plan, rows, grid))
@@ -175,11 +182,20 @@ def in_order(n_jobs: int | None) -> Parallel:
     return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs", return_as="generator")
 
 
-def own_fold(fold: Fold) -> tuple[Reader | None, Fold]:
-    """A fold with the knots that its training rows place, and the reader with those."""
-    reader, kept, held = with_own_knots(*fold)
-    assert held
-    return reader, (kept.changed(knots=None), held.changed(knots=None))
+class OwnFold:
+    """A fold, and the ``reader`` with the knots that its training rows place."""
+
+    def __init__(self, fold: Fold) -> None:
+        self._kept, self._held = fold
+        knots = self._kept.knots
+        self.reader: Reader | None = knots and knots.reader(knots.find(self._kept))
+
+    def encoded(self) -> Fold:
+        """Made anew each time, since every fold's copy of a table would fill memory."""
+        kept = self._kept
+        if self.reader:
+            kept = kept.knots.encode(self.reader, kept)
+        return kept.changed(knots=None), self._held.like(kept).changed(knots=None)
 
 
 def labels_to_balance(plan: RBMPlan, rows: Rows, grid: Grid | None) -> Rows:
@@ -247,7 +263,7 @@ def _some_folds(rows: Rows, seed: int) -> list[Fold]:
         return []
     first_rows, _ = group_numbers(folds[0][1])
     n_wanted = math.ceil(_ENOUGH_HELD_OUT / len(first_rows))
-    return [own_fold(fold)[1] for fold in folds[:n_wanted]]
+    return [OwnFold(fold).encoded() for fold in folds[:n_wanted]]
 
 
 def _validated(

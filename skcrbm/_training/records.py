@@ -31,6 +31,7 @@ class RBMPlan:
     A classifier has ``classes``. A regressor learns its ``grid`` unless it is given
     one. A ``population`` takes the place of the rows in choosing units and scales. The
     layer of a network keeps the network's knots, and is not asked for quantiles.
+    ``signs`` has each column's monotone constraint.
     """
 
     task: Defaults
@@ -41,6 +42,7 @@ class RBMPlan:
     population: ColumnStatistics | None = None
     is_layer: bool = False
     deadline: Deadline = NEVER
+    signs: Array | None = None
 
     @property
     def given(self) -> Parameters:
@@ -52,6 +54,9 @@ class RBMPlan:
 
     def with_parameters(self, **parameters: Any) -> "RBMPlan":
         return replace(self, parameters=self.parameters | parameters)
+
+    def with_signs(self, signs: Array | None) -> "RBMPlan":
+        return replace(self, signs=signs)
 
     def within(self, deadline: Deadline) -> "RBMPlan":
         return replace(self, deadline=min(self.deadline, deadline))
@@ -99,7 +104,8 @@ class RBMSettings:
 class TrainingSet:
     """The rows of one call; the counts are of the stream so far, these included.
 
-    A regression's labels are positions on its ``grid``.
+    A regression's labels are positions on its ``grid``. ``signs`` has each visible
+    unit's monotone constraint.
     """
 
     labelled: Rows
@@ -108,6 +114,7 @@ class TrainingSet:
     statistics: ColumnStatistics
     n_unlabelled: int
     grid: Grid | None = None
+    signs: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,7 @@ class DiscriminativeRuns:
             (vector, coordinates, self._work.gradient.vector, *solver.moments),
             self._basis,
             lasso,
+            vector[:0] if solver.signs is None else solver.signs,
             (*rates, solver.weight_decay, int(parameters.has_temperature)),
             (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
             transposed,

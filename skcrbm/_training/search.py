@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,17 +27,17 @@ from .calibration import balanced, calibrated_grid
 from .continuation import with_new_states
 from .rbm import (
     HeldOutRun,
+    OwnFold,
     fit_inner_rbm,
     held_out_curves,
     in_order,
     labels_to_balance,
     n_labels,
-    own_fold,
     target_grid,
 )
 from .records import RBMPlan, RBMResult
 from .settings import rbm_settings, stopping_rule
-from .splits import Splits, cover_evenly, make_folds, on_grid
+from .splits import Fold, Splits, cover_evenly, make_folds, on_grid
 
 Candidate: TypeAlias = dict[str, Any]
 
@@ -56,6 +57,9 @@ class SearchPlan:
     cv: int | Splits
     parameters: dict[str, Any]
     observer: Observer
+
+    def with_signs(self, signs: Array | None) -> "SearchPlan":
+        return replace(self, member=self.member.with_signs(signs))
 
     def within(self, deadline: Deadline) -> "SearchPlan":
         return replace(self, member=self.member.within(deadline))
@@ -91,7 +95,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
             f"cv cannot hold out any of the {len(rows.labelled())} sample(s): each "
             "class needs a row for training, and groups must differ."
         )
-    readers, own_folds = zip(*map(own_fold, folds), strict=True)
+    own_folds = list(map(OwnFold, folds))
     calibrates = plan.member.given.flag("calibrate", True)
     grid = target_grid(plan.member, rows)
     member = replace(plan.member, grid=grid)
@@ -107,7 +111,7 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     n_needed = len(folds) * (1 + refits)
     n_runs = (sum(map(len, rounds)) - 1) * n_first + n_needed
     task.begin_fit(n_runs)
-    search = _Search(plan, member, list(own_folds), seed, task, n_needed)
+    search = _Search(plan, member, own_folds, seed, task, n_needed)
     with closing(Progress(plan.observer.title, n_runs, 0, member.deadline)) as progress:
         for changes in rounds:
             search.first_round(changes, progress)
@@ -116,14 +120,18 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
         if refits:
             members = search.on_all_rows(rows.changed(knots=None), progress)
     if grid and calibrates:
-        models = [
-            balanced([each.checkpoint], on_grid(kept, grid))[0].model
-            for each, (kept, _) in zip(validated, own_folds, strict=True)
-        ]
-        grid = calibrated_grid(grid, models, [held_out for _, held_out in own_folds])
+        models = []
+        held_out = []
+        for each, fold in zip(validated, own_folds, strict=True):
+            kept, held = fold.encoded()
+            models.append(balanced([each.checkpoint], on_grid(kept, grid))[0].model)
+            held_out.append(held.portable())
+        grid = calibrated_grid(grid, models, held_out)
     reader = None
     if rows.knots and not refits:
-        reader, members = _with_all_knots(members, readers, rows.knots)
+        reader, members = _with_all_knots(
+            members, [fold.reader for fold in own_folds], rows.knots
+        )
         rows = rows.knots.encode(reader, rows)
     if calibrates:
         shifted = balanced(
@@ -215,7 +223,7 @@ class _Search:
 
     plan: SearchPlan
     member: RBMPlan
-    folds: list[tuple[Rows, Rows]]
+    folds: list[OwnFold]
     seed: int
     task: Task
     n_needed: int
@@ -242,11 +250,12 @@ class _Search:
         self.fit(numbers, folds, progress)
 
     def fit(self, numbers: Sequence[int], folds: range, progress: Progress) -> None:
-        runs = [(number, fold) for number in numbers for fold in folds]
+        runs = [(number, fold) for fold in folds for number in numbers]
+        encoded = lru_cache(1)(lambda fold: self.folds[fold].encoded())
         # The runs of one call do not see each other, so ``n_jobs`` changes nothing.
         references = dict(self.references)
         results = held_out_curves(
-            (self._run(*run, references) for run in runs),
+            (self._run(n, k, encoded(k), references.get(k, ())) for n, k in runs),
             self.plan.parameters["n_jobs"],
         )
         members = {self.best: self.members}
@@ -283,7 +292,7 @@ class _Search:
         return members
 
     def _run(
-        self, number: int, fold: int, references: dict[int, list[float]]
+        self, number: int, fold: int, rows: Fold, reference: Sequence[float]
     ) -> HeldOutRun:
         plan = self.member.with_parameters(
             **self.candidates[number], random_state=self.seed ^ fold
@@ -291,13 +300,9 @@ class _Search:
         deadline = plan.deadline.share(1 / self._turns(self.n_needed + 1))
         if number == self.best:
             deadline = self._needed_run()
-        monitor = replace(
-            stopping_rule(plan.given), tracks=False, reference=references.get(fold, ())
-        )
+        monitor = replace(stopping_rule(plan.given), tracks=False, reference=reference)
         task = self.task.subtask("fold").for_worker()
-        return HeldOutRun(
-            replace(plan, deadline=deadline), self.folds[fold], monitor, task
-        )
+        return HeldOutRun(replace(plan, deadline=deadline), rows, monitor, task)
 
     def _needed_run(self) -> Deadline:
         """Count one off, and give it an even share of the time left."""

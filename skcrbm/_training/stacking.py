@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .._data.rows import Rows
 from .._inference.rbm import inputs_above
 from .._models.fitted import Committee
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Task
+from .._typing import Array
 from .auto import DataShape
 from .rbm import callback_data, fit_inner_rbm, n_labels
 from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
@@ -28,6 +31,13 @@ class Frozen:
     committee: Committee
     checkpoint: Checkpoint
     estimator: Any
+
+    def with_signs(self, signs: Array | None) -> "Frozen":
+        if signs is not None and not np.array_equal(signs, np.asarray(self.plan.signs)):
+            raise ValueError(
+                "A frozen rbm must have been fitted with this monotonic_cst."
+            )
+        return self
 
     def within(self, deadline: Deadline) -> "Frozen":
         return self

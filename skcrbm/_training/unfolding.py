@@ -7,12 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import linalg
+from scipy.optimize import lsq_linear
 
 from .._data.rows import Rows, ScaledRows
 from .._devices import empty, place, to_host
 from .._kernels.elementary import log_softmax
 from .._kernels.products import back_project
 from .._models.fitted import Committee
+from .._models.monotone import output_signs
 from .._models.network import activation, affine
 from .._models.parameters import Layer
 from .._models.rbm import RBM, posterior_logits
@@ -42,9 +44,18 @@ def hidden_layer(committee: Committee, rows: Rows, *, bias_compensation: bool) -
 
 
 def output_layer(
-    committee: Committee, hidden: Layer, rows: Rows, scaling: RBMScaling, *, refit: bool
+    committee: Committee,
+    hidden: Layer,
+    rows: Rows,
+    scaling: RBMScaling,
+    signs: Array | None,
+    *,
+    refit: bool,
 ) -> Layer:
-    """The layer that stands on ``hidden``, as the labels did on the hidden units."""
+    """The layer that stands on ``hidden``, as the labels did on the hidden units.
+
+    Under monotone constraints, ``signs`` has those of the hidden units.
+    """
     members = [member.parameters for member in committee.members]
     if committee.knots is None:
         bias = np.mean([parameters.label_bias for parameters in members], axis=0)
@@ -53,6 +64,11 @@ def output_layer(
         output = Layer(np.zeros((len(hidden.bias), 1)), np.zeros(1))
     if not refit:
         return output
+    limits = None
+    if signs is not None:
+        if committee.knots is None:
+            output.weights -= output.weights.mean(axis=1, keepdims=True)
+        limits = np.outer(signs, output_signs(len(output.bias))), -output.weights
     start = place(output, rows.X)
     knots = place(committee.knots, rows.X)
 
@@ -62,12 +78,17 @@ def output_layer(
         logits -= affine(start, units)
         return [(logits - logits.mean(axis=1, keepdims=True), 1.0)]
 
-    correction = _ridge(error, committee, hidden, rows, scaling)
+    correction = _ridge(error, committee, hidden, rows, scaling, limits)
     return Layer(output.weights + correction.weights, output.bias + correction.bias)
 
 
 def ordinal_layers(
-    committee: Committee, hidden: Layer, rows: Rows, scaling: RBMScaling, n_units: int
+    committee: Committee,
+    hidden: Layer,
+    rows: Rows,
+    scaling: RBMScaling,
+    signs: Array | None,
+    n_units: int,
 ) -> tuple[Layer, Layer]:
     """A layer on ``hidden`` that follows a regression's distribution, and the output.
 
@@ -89,7 +110,8 @@ def ordinal_layers(
         return [(values[:, j : j + 1], slopes[:, j]) for j in range(n_units)]
 
     output = Layer(widths[:, None], committee.knots[:1])
-    return _ridge(log_odds, committee, hidden, rows, scaling), output
+    limits = None if signs is None else (signs[:, None], np.zeros((len(signs), 1)))
+    return _ridge(log_odds, committee, hidden, rows, scaling, limits), output
 
 
 def _label_weights(committee: Committee) -> Array:
@@ -107,11 +129,13 @@ def _ridge(
     hidden: Layer,
     rows: Rows,
     scaling: RBMScaling,
+    limits: tuple[Array, Array] | None,
 ) -> Layer:
     """The regression of some targets on the activations of ``hidden``.
 
     ``targets`` gets the RBMs' mean logits and those activations. It returns blocks of
-    columns, each with a factor for the rows' weights.
+    columns, each with a factor for the rows' weights. ``limits`` has a sign and a value
+    for each weight of a block, which stays on that side of that value.
     """
     rbms = [
         RBM.from_unscaled(member.parameters, scaling, np.float64)
@@ -129,21 +153,29 @@ def _ridge(
             right *= (chunk.weights * factors)[:, None]
             out = empty((n_hidden + 1, right.shape[1]), right.dtype, right)
             sums[block] += back_project(left, right, out)
-    layers = [_solved(to_host(each).astype(np.float64)) for each in sums.values()]
+    layers = [
+        _solved(to_host(each).astype(np.float64), limits) for each in sums.values()
+    ]
     return Layer(
         np.hstack([layer.weights for layer in layers]),
         np.concatenate([layer.bias for layer in layers]),
     )
 
 
-def _solved(sums: Array) -> Layer:
+def _solved(sums: Array, limits: tuple[Array, Array] | None) -> Layer:
     """From the weighted sums of [1, h]' [1, h, target], for activations h."""
     n_hidden = len(sums) - 1
     means = sums[0, 1:] / sums[0, 0]
     products = sums[1:, 1:] / sums[0, 0] - np.outer(means[:n_hidden], means)
     covariance = products[:, :n_hidden]
     ridge = _RIDGE * max(np.trace(covariance) / n_hidden, _LEAST_VARIANCE)
-    weights = linalg.solve(
-        covariance + ridge * np.eye(n_hidden), products[:, n_hidden:], assume_a="pos"
-    )
+    root = linalg.cholesky(covariance + ridge * np.eye(n_hidden))
+    weights = linalg.cho_solve((root, False), products[:, n_hidden:])
+    for k, (sign, limit) in enumerate(
+        zip(*(each.T for each in limits or ()), strict=True)
+    ):
+        found = lsq_linear(
+            root * sign, root @ (weights[:, k] - limit), (0, np.inf), "bvls"
+        )
+        weights[:, k] = limit + sign * found.x
     return Layer(weights, means[n_hidden:] - means[:n_hidden] @ weights)

@@ -26,6 +26,10 @@ class AlphaSearchDisplay(Display):
         The mean and the standard deviation of each one's scores over the folds.
     score_name : str, default="Score"
         For the vertical axis.
+    best_alpha : float, str or None, default=None
+        The one that the search chose, which gets a star.
+    n_folds : int or None, default=None
+        The folds that the scores are of, for the legend.
 
     Attributes
     ----------
@@ -33,6 +37,8 @@ class AlphaSearchDisplay(Display):
         The means.
     fill_between_ : matplotlib PolyCollection
         One standard deviation on either side.
+    star_ : matplotlib Line2D or None
+        The mark on ``best_alpha``.
     ax_ : matplotlib Axes
         The axes that hold them.
     figure_ : matplotlib Figure
@@ -54,6 +60,8 @@ class AlphaSearchDisplay(Display):
     std_scores: Any
     _: KW_ONLY
     score_name: str = "Score"
+    best_alpha: Any = None
+    n_folds: int | None = None
 
     @classmethod
     def from_search(
@@ -66,6 +74,8 @@ class AlphaSearchDisplay(Display):
         **style: Any,
     ) -> "AlphaSearchDisplay":
         """Draw each alpha's score, at the best of any other searched parameters.
+
+        Where some settings did not reach all folds, only those that all did count.
 
         Parameters
         ----------
@@ -90,7 +100,14 @@ class AlphaSearchDisplay(Display):
         results = search.cv_results_
         name = _searched_alpha(search, param_name)
         metric = _metric(search, metric)
-        means, stds = (results[f"{kind}_test_{metric}"] for kind in ("mean", "std"))
+        scores = np.array(
+            [results[f"split{k}_test_{metric}"] for k in range(search.n_splits_)]
+        )
+        # A fold on which a fit has failed is no fold that was never reached.
+        if not hasattr(search, "scoring"):
+            scores = scores[~np.isnan(scores).any(axis=1)]
+        means = scores.mean(axis=0)
+        stds = scores.std(axis=0)
         best: dict[Any, int] = {}
         for row in np.argsort(-means, kind="stable"):  # Failed fits come last.
             if name in (candidate := results["params"][row]):
@@ -101,7 +118,17 @@ class AlphaSearchDisplay(Display):
         scoring = getattr(search, "scoring", "neg_log_loss")
         title = scoring if isinstance(scoring, str) else metric
         title = title.replace("neg_", "negative ").replace("_", " ").capitalize()
-        return cls(alphas, means[rows], stds[rows], score_name=title).plot(ax, **style)
+        winner = next(iter(best))
+        if name in getattr(search, "best_params_", {}):
+            winner = search.best_params_[name]
+        return cls(
+            alphas,
+            means[rows],
+            stds[rows],
+            score_name=title,
+            best_alpha=winner if isinstance(winner, Real) else str(winner),
+            n_folds=len(scores),
+        ).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> "AlphaSearchDisplay":
         """Draw the scores.
@@ -134,6 +161,16 @@ class AlphaSearchDisplay(Display):
         self.fill_between_ = ax.fill_between(
             places, means - stds, means + stds, color=self.line_.get_color(), alpha=0.2
         )
+        self.star_ = None
+        if self.best_alpha is not None:
+            best = list(self.alphas).index(self.best_alpha)
+            color = self.line_.get_color()
+            (self.star_,) = ax.plot(
+                places[best], means[best], "*", color=color, markersize=16
+            )
+            folds = "the folds" if self.n_folds is None else f"{self.n_folds} folds"
+            marks = [self.star_, self.fill_between_]
+            ax.legend(marks, ["chosen", f"standard deviation over {folds}"])
         ax.set(xlabel="alpha", ylabel=self.score_name)
         return self
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,8 @@ class SyntheticDisplay(Display):
     real, drawn : data frame or ndarray of shape (n_samples, n_features)
         The two tables, with the same columns.
     features : sequence of int or str, or None, default=None
-        Up to eight columns to show. None takes the first four.
+        Up to eight columns to show. None takes the four that share the most information
+        with the others, among the first 64.
 
     Attributes
     ----------
@@ -75,7 +76,7 @@ class SyntheticDisplay(Display):
         X : {array-like, data frame} of shape (n_samples, n_features)
             Real rows.
         features : sequence of int or str, or None, default=None
-            Up to eight columns to show. None takes the first four.
+            Up to eight columns to show. None takes the four most related ones.
         random_state : int, RandomState instance or None, default=None
             Seeds the draws.
         ax : matplotlib Axes, default=None
@@ -117,7 +118,9 @@ class SyntheticDisplay(Display):
                 getattr(self.real, "columns", [f"x{j}" for j in range(len(real))]),
             )
         )
-        features = names[:_DEFAULT_COLUMNS] if self.features is None else self.features
+        features = self.features
+        if features is None:
+            features = [names[j] for j in _most_related(real)]
         if not 0 < len(features) <= _MOST_COLUMNS:
             raise ValueError(
                 f"features must be 1 to {_MOST_COLUMNS} columns, got {features!r}."
@@ -150,8 +153,36 @@ class SyntheticDisplay(Display):
                 up.label(panel.yaxis, column == 0)
             across.label(panel.xaxis, row == count - 1)
         self.ax_ = self.axes_[0, 0]
-        self.ax_.legend(fontsize="small")
+        handles, labels = self.ax_.get_legend_handles_labels()
+        # Beside the first panel, where the grid is empty.
+        self.ax_.legend(
+            handles, labels, loc="upper left", bbox_to_anchor=(1, 1)
+        ).set_in_layout(count == 1)
         return self
+
+
+def _most_related(columns: list[Array]) -> list[int]:
+    """The four that share the most information, which is the easiest to get wrong.
+
+    Constant columns and identifiers share none.
+    """
+    from sklearn.metrics import adjusted_mutual_info_score  # It is slow to import.
+
+    codes = []
+    for column in columns[: _MOST_COLUMNS**2]:
+        scale = _Scale.of(column[:_MOST_POINTS], column[:0], "")
+        _, ranks, counts = np.unique(
+            scale.values["real"], return_inverse=True, return_counts=True
+        )
+        bins = (counts.cumsum() - counts)[ranks] * _MOST_COLUMNS // len(ranks)
+        codes.append(ranks if scale.levels else bins)
+    shared = np.zeros((len(codes), len(codes)))
+    for a, b in combinations(range(len(codes)), 2):
+        if codes[a].any() and codes[b].any():
+            shared[a, b] = shared[b, a] = adjusted_mutual_info_score(codes[a], codes[b])
+    return sorted(
+        np.argsort(-shared.sum(axis=1), kind="stable")[:_DEFAULT_COLUMNS].tolist()
+    )
 
 
 @dataclass

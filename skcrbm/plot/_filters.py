@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from .. import PerClassRBMClassifier
 from . import _common as common
 from ._common import Array, Display, check_count, fitted_model, show_tiles
 
-_MOST_NAMES = 64
+_MOST_NAMES = 48
 
 
 @dataclass(eq=False, repr=False)
@@ -26,7 +27,9 @@ class FilterDisplay(Display):
     image_shape : (int, int) or None, default=None
         The height and width of an image. None draws a heat map.
     feature_names : sequence of str or None, default=None
-        For the heat map, which shows up to 64 of them.
+        For the heat map. Of more than 48, it shows the names of their ``columns``.
+    columns : sequence of str or None, default=None
+        The column of a table that each of the features encodes.
 
     Attributes
     ----------
@@ -51,6 +54,7 @@ class FilterDisplay(Display):
     _: KW_ONLY
     image_shape: Sequence[int] | None = None
     feature_names: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
 
     @classmethod
     def from_estimator(
@@ -88,11 +92,16 @@ class FilterDisplay(Display):
         model = fitted_model(estimator)
         count = check_count(n_filters, "n_filters")
         filters = _scaled_weights(model)
+        names = common.feature_names(model)
         strongest = np.argsort(-np.linalg.norm(filters, axis=1), kind="stable")[:count]
         return cls(
             filters[strongest],
             image_shape=image_shape,
             feature_names=list(model.visible_names_),
+            columns=[
+                names[j]
+                for j in getattr(_lowest_rbms(model)[0], "visible_columns_", [])
+            ],
         ).plot(ax, **style)
 
     def plot(self, ax: Any = None, **style: Any) -> "FilterDisplay":
@@ -120,19 +129,33 @@ class FilterDisplay(Display):
             places = common.square_grid(len(filters))
             self.im_ = show_tiles(ax, filters, places, self.image_shape, **style)
             return self
-        self.im_ = ax.imshow(filters.T, **{"aspect": "auto"} | style)
+        self.im_ = ax.imshow(
+            filters.T, **{"aspect": "auto", "interpolation": "nearest"} | style
+        )
         ax.set(xlabel="Hidden units, strongest first", xticks=[])
         names = self.feature_names
-        if names is not None and len(names) <= _MOST_NAMES:
-            ax.set_yticks(
-                range(len(names)),
-                list(map(common.as_text, names)),
-                fontsize=min(280 / len(names), 10),
-            )
-        else:
+        if names is None:
             ax.set_ylabel("Column")
+        else:
+            many = len(names) > _MOST_NAMES
+            _name_rows(ax, self.columns if many and self.columns else names)
         self.figure_.colorbar(self.im_, ax=ax, label="Weight times the column's spread")
         return self
+
+
+def _name_rows(ax: Any, names: Sequence[str]) -> None:
+    """Name each run of equal names at its middle, where there is room."""
+    sizes = np.array([len(list(run)) for _, run in groupby(names)])
+    starts = sizes.cumsum() - sizes
+    middles = starts + (sizes - 1) / 2
+    shown = [0]
+    for run, middle in enumerate(middles):
+        if middle - middles[shown[-1]] >= len(names) / _MOST_NAMES:
+            shown.append(run)
+    labels = [common.as_text(names[starts[run]]) for run in shown]
+    ax.set_yticks(middles[shown], labels, fontsize=np.clip(280 / len(names), 6, 10))
+    if len(sizes) < len(names):
+        ax.hlines(starts[1:] - 0.5, *ax.get_xlim(), color="0.3", linewidth=0.4)
 
 
 def _scaled_weights(model: Any) -> Array:
@@ -140,8 +163,15 @@ def _scaled_weights(model: Any) -> Array:
         raise ValueError("Each class has filters of its own: pass one of the rbms_.")
     if hasattr(model, "coefs_"):
         return model.coefs_[0].T * model.input_scale_
-    rbm = model.rbms_[0] if hasattr(model, "rbms_") else getattr(model, "rbm_", model)
-    members = getattr(rbm, "estimators_", [rbm])
     return np.vstack(
-        [each.components_ * np.sqrt(each.feature_variance_) for each in members]
+        [
+            rbm.components_ * np.sqrt(rbm.feature_variance_)
+            for rbm in _lowest_rbms(model)
+        ]
     )
+
+
+def _lowest_rbms(model: Any) -> list[Any]:
+    """A search has several. A network with a random start has only itself."""
+    rbm = (getattr(model, "rbms_", None) or [getattr(model, "rbm_", model)])[0]
+    return getattr(rbm, "estimators_", [rbm])

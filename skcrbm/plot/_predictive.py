@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from ._common import Array, Display, as_text, fitted_model
 
 _MOST_ROWS = 12
+_MOST_MASSES = 3
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +30,10 @@ class PredictiveDisplay(Display):
         The true values.
     names : sequence of str or None, default=None
         For the legend.
+    point_masses : (ndarray of shape (n_values,), ndarray of shape (n_rows, n_values)) \
+or None, default=None
+        Values that have a probability of their own, such as no claim; and those
+        probabilities, which the legend gives.
 
     Attributes
     ----------
@@ -56,6 +61,7 @@ class PredictiveDisplay(Display):
     _: KW_ONLY
     y: Any = None
     names: Any = None
+    point_masses: tuple[Array, Array] | None = None
 
     @classmethod
     def from_estimator(
@@ -104,7 +110,17 @@ class PredictiveDisplay(Display):
         edges = np.unique(model.target_supports_)
         middles = edges[:-1] + np.diff(edges) / 2
         densities = np.exp([model.log_density(X, value) for value in middles]).T
-        return cls(edges, densities, means, y=y, names=names).plot(ax, **style)
+        # A value that holds many quantiles would be a spike that flattens all else.
+        quantiles = model.predict_quantiles(X, np.linspace(0.025, 0.975, 20))
+        values = np.unique(quantiles[:, 1:][np.diff(quantiles) == 0])
+        starts, stops = model.target_supports_.T
+        bins = np.flatnonzero(np.isin(model.target_knots_, values))
+        inside = (starts[bins, None] <= middles) & (middles <= stops[bins, None])
+        masses = model.target_knots_[bins], densities * np.diff(edges) @ inside.T
+        densities[:, inside.any(axis=0)] = 0
+        return cls(edges, densities, means, y=y, names=names, point_masses=masses).plot(
+            ax, **style
+        )
 
     def plot(self, ax: Any = None, **style: Any) -> "PredictiveDisplay":
         """Draw the densities.
@@ -140,5 +156,31 @@ class PredictiveDisplay(Display):
             ax.axvline(mean, color=color, linestyle="--", linewidth=1)
             ax.plot(truth, 0, "^", color=color, clip_on=False)
         ax.set(xlabel="Target", ylabel="Density")
-        ax.legend(self.stairs_, list(map(as_text, names)))
+        ax.set_xlim(self._limits(truths))
+        marks = ax.plot([], [], "--", [], [], "^", color="0.3")[
+            : 1 + (self.y is not None)
+        ]
+        labels = [self._label(row, name) for row, name in enumerate(names)]
+        ax.legend(
+            [*self.stairs_, *marks],
+            [*labels, "mean", "true value"][: count + len(marks)],
+        )
         return self
+
+    def _label(self, row: int, name: Any) -> str:
+        values, masses = self.point_masses or (np.empty(0), np.empty((row + 1, 0)))
+        largest = np.sort(np.argsort(-masses[row])[:_MOST_MASSES])
+        notes = [f"{masses[row, k]:.0%} at {values[k]:g}" for k in largest]
+        return as_text(name) + (f" ({', '.join(notes)})" if notes else "")
+
+    def _limits(self, truths: Array) -> tuple[float, float]:
+        """The central 80% of each density, the means and the true values."""
+        shown = [*self.means, *truths[truths == truths]]
+        shown += [] if self.point_masses is None else list(self.point_masses[0])
+        for density in self.densities:
+            below = np.append(0, np.cumsum(density * np.diff(self.edges)))
+            shown += list(
+                np.interp(below[-1] * np.array([0.1, 0.9]), below, self.edges)
+            )
+        margin = (max(shown) - min(shown)) / 5 or 1
+        return min(shown) - margin, max(shown) + margin

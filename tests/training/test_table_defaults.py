@@ -117,7 +117,7 @@ def test_the_ordinal_layer_follows_the_rbm_where_a_linear_output_cannot(skewed):
     for weights, bias in zip(ordinal.coefs_, ordinal.intercepts_, strict=True):
         output = units @ weights + bias
         units = expit(output)
-    assert_allclose(ordinal.predict(X), output[:, 0], atol=1e-9)
+    assert_allclose(ordinal.predict(X), output[:, 0].clip(y.min(), y.max()), atol=1e-9)
 
 
 def test_typed_sizes_are_all_the_layers_unless_more_are_asked_for(skewed):

@@ -94,7 +94,7 @@ class Category(ExactCoding):
         return [(level,) for level in self.levels] + [_POOL] * self.has_pool
 
     def suffixes(self) -> list[str]:
-        levels = [_label(level, self.content) for level in self.levels]
+        levels = [level_name(level, self.content) for level in self.levels]
         return [f"={level}" for level in levels] + [" rare"] * self.has_pool
 
     def layout(self) -> Layout:
@@ -251,6 +251,14 @@ def _plain_text(value: str | bytes) -> str:
 def sort_key(level: Any) -> tuple[int, Any]:
     """Numbers come first, then text, then bytes."""
     return 2 * isinstance(level, bytes) + isinstance(level, str), level
+
+
+def level_name(level: Any, content: str) -> str:
+    return (
+        level.decode(errors="replace")
+        if isinstance(level, bytes)
+        else str(_label(level, content))
+    )
 
 
 def _label(level: Any, content: str) -> Any:

@@ -21,6 +21,7 @@ def discriminative_steps(
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
     lasso: tuple[Array, Array],
+    signs: Array,
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],
     transposed: CSR,
@@ -88,6 +89,8 @@ def discriminative_steps(
             coordinates, gradient, first, second, learning_rate * spread / mean,
             beta_1, beta_2, epsilon * spread, decay, W.size + U.size,
         )  # fmt: skip
+        for i in range(len(signs)):
+            coordinates[i] *= coordinates[i] * signs[i] >= 0
         if len(basis[0]):
             for i in range(len(vector)):
                 vector[i] = coordinates[i]

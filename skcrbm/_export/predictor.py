@@ -1,0 +1,111 @@
+"""A whole classifier or regressor as a graph, in double precision."""
+
+from functools import reduce
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .._data.reader import Reader
+from .._models.fitted import FittedNetwork, FittedRBM, Predictor
+from .._models.parameters import Layer
+from .._typing import Array
+from .graph import Graph, Tensor, logistic, side_by_side, softplus
+from .reading import read_units
+
+
+def predictor_graph(
+    model: Predictor,
+    reader: Reader,
+    names: list[str],
+    named: bool,
+    classes: Array | None,
+) -> Any:
+    """``named`` says that the columns' ``names`` are the user's own."""
+    outputs = ["variable"] if classes is None else ["label", "probabilities"]
+    if taken := [name for name in names if name in outputs or not name]:
+        raise ValueError(
+            f"ONNX needs a distinct name for each input and output, so no column can "
+            f"be called {taken[0]!r}. Rename it, and fit again."
+        )
+    prefixes = (f"skcrbm{k}_" for k in count())
+    graph = Graph(next(p for p in prefixes if not any(n.startswith(p) for n in names)))
+    units = read_units(graph, reader, names, named)
+    total = reduce(
+        Tensor.__add__, (_outputs(member, units) for member in model.members)
+    )
+    if model.target_range:
+        graph.output("variable", total.apply("Clip", *model.target_range), float, 1)
+        return graph.model()
+    probabilities = (total / float(len(model.members))).apply("Softmax", axis=1)
+    if model.target_means is not None:
+        low = model.target_means[0]
+        means = probabilities @ (model.target_means - low)[:, None] + low
+        graph.output("variable", means, float, 1)
+        return graph.model()
+    assert classes is not None
+    kinds = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
+    labels = classes.astype(kinds.get(classes.dtype.kind, str))
+    labels = labels.astype(object) if labels.dtype.kind == "U" else labels
+    likeliest = probabilities.apply("ArgMax", axis=1, keepdims=0)
+    graph.output("label", graph.node("Gather", labels, likeliest), labels.dtype)
+    graph.output("probabilities", probabilities, float, len(labels))
+    return graph.model()
+
+
+def _outputs(network: FittedNetwork, units: Tensor) -> Tensor:
+    rbm = network.first_rbm
+    values = units.filled(_inferred(rbm, units) if rbm else network.mean)
+    *hidden, top = network.layers
+    for layer in hidden[: -1 if network.associative else None]:
+        values = logistic(values @ layer.weights + layer.bias)
+    if not network.associative:
+        return values @ top.weights + top.bias
+    logits, _ = _posterior(values @ hidden[-1].weights + hidden[-1].bias, top)
+    return logits * network.inverse_temperature
+
+
+def _posterior(pre_activation: Tensor, labels: Layer) -> tuple[Tensor, Tensor]:
+    """The logits, and the pre-activations under each class."""
+    by_class = pre_activation.with_axis(1) + labels.weights.T.copy()
+    return softplus(by_class).sum(2) + labels.bias, by_class
+
+
+def _inferred(rbm: FittedRBM, units: Tensor) -> Tensor | Array:
+    """The steps of mean field, as ``_models.missing.fill`` takes them."""
+    reliability = 1.0 if rbm.reliability is None else rbm.reliability
+    if not (rbm.mean_field_steps and np.any(reliability)):
+        return rbm.mean
+    parameters = rbm.parameters
+    graph = units.graph
+    weights = graph.constant(parameters.weights)
+    means: Any = rbm.mean
+    for _ in range(rbm.mean_field_steps):
+        pre_activation = units.filled(means) @ weights + parameters.hidden_bias
+        if parameters.has_labels:
+            labels = Layer(parameters.label_weights.T, parameters.label_bias)
+            logits, by_class = _posterior(pre_activation, labels)
+            shares = logits.apply("Softmax", axis=1).with_axis(2)
+            hidden = (shares * logistic(by_class)).sum(1)
+        else:
+            hidden = logistic(pre_activation)
+        means = _visible_means(rbm, hidden @ weights.apply("Transpose"))
+    return (means - rbm.mean) * reliability + rbm.mean
+
+
+def _visible_means(rbm: FittedRBM, top_down: Tensor) -> Tensor:
+    """The mean of p(x | h), in the terms of the manual's page on the mathematics."""
+    bias = rbm.parameters.visible_bias
+    field = top_down + bias
+    gaussian = top_down * rbm.visible_variance + bias
+    bernoulli = logistic(field * rbm.span) * rbm.span + rbm.offset
+    is_gaussian = rbm.visible_units == "gaussian"
+    parts = [top_down.graph.node("Where", is_gaussian, gaussian, bernoulli)]
+    places = np.arange(len(bias))
+    end = len(bias)
+    for column in np.unique(rbm.columns[rbm.visible_units == "one_of_k"]):
+        group = np.flatnonzero(rbm.columns == column)
+        parts.append(field.take(group).apply("Softmax", axis=1))
+        places[group] = end + np.arange(len(group))
+        end += len(group)
+    return side_by_side(parts).take(places)

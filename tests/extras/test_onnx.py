@@ -1,0 +1,89 @@
+"""``to_onnx`` under onnxruntime."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import PREDICTORS, hybrid, network, regressor
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import NotFittedError
+
+from skcrbm import DeepBeliefClassifier, PretrainedMLPClassifier
+
+onnx = pytest.importorskip("onnx", reason="needs `make test-extras`")
+onnxruntime = pytest.importorskip("onnxruntime", reason="needs `make test-extras`")
+
+MODELS = PREDICTORS | {
+    "default": PretrainedMLPClassifier(random_state=0),
+    "inferring": hybrid(max_iter=10),
+    "inferring bins": hybrid(n_bins=4, max_iter=10),
+    "discriminative": hybrid(alpha=0),
+    "deep": network(hidden_layer_sizes=(5, 4)),
+    "random start": network(pretraining=None),
+    "on a search": network(rbm=PREDICTORS["search"]),
+    "belief": DeepBeliefClassifier(rbm=hybrid(), max_iter=3, random_state=0),
+    "plain regressor": regressor(n_bins=None),
+}
+
+
+def feeds(X):
+    def values(column):
+        if column.dtype.kind == "M":
+            column = (column - pd.Timestamp(0)).dt.total_seconds()
+        if column.dtype.kind in "biuf":
+            return column.to_numpy(float)
+        return column.astype(object).fillna("").map(str).to_numpy(object)
+
+    return {name: values(X[name])[:, None] for name in X}
+
+
+def assert_same_answers(model, X, inputs):
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    if is_regressor(model):
+        (found,) = session.run(["variable"], inputs)
+        assert_allclose(found[:, 0], model.predict(X), atol=1e-7)
+        return
+    labels, probabilities = session.run(["label", "probabilities"], inputs)
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-7)
+    assert_array_equal(labels, model.predict(X))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_frame_with_every_kind_of_column(loans, name):
+    X, risk, late = loans
+    rows = np.arange(len(X))
+    X = X.assign(
+        debt=np.where(rows == 3, 1e9, X["debt"]),
+        shop=np.where(rows % 40, (rows % 7).astype(str), rows.astype(str)),
+        floor=pd.Categorical(rows % 3),
+        empty=np.nan,
+    )
+    model = clone(MODELS[name])
+    y = risk if is_regressor(model) else np.array(["on time", "late"])[late]
+    model.fit(X[:400], y[:400])
+    later = X[400:460].reset_index(drop=True).astype({"owner": float})
+    later.loc[0, ["job", "shop"]] = "never seen"
+    later.loc[1:2, ["debt", "empty"]] = [[1e12, 3], [-1e6, 3]]
+    for j in range(later.shape[1]):
+        later.iloc[10 + j : 13 + j, j] = None
+    assert_same_answers(model, later, feeds(later))
+
+
+@pytest.mark.parametrize("options", [{}, {"n_bins": 4, "categorical_features": [4]}])
+@pytest.mark.parametrize("classes", [[3, 5, 9], [True, False, True], [0.0, 2.0, 1.0]])
+def test_an_array_is_one_input(table, options, classes):
+    X, y = table
+    model = hybrid(**options).fit(X, np.array(classes)[y])
+    X = X + (np.arange(90) % 9 == 0)[:, None] * [0, 0, 0, 0, 50, np.nan]
+    assert_same_answers(model, X, {"X": X})
+
+
+def test_a_frame_of_numbers_keeps_its_names_whatever_they_are(mixed):
+    X = pd.DataFrame(mixed[0], columns=["X", "skcrbm0_Add0", "a b", "$", "é", "0"])
+    assert_same_answers(hybrid().fit(X, mixed[1]), X, feeds(X))
+    with pytest.raises(ValueError, match="called 'label'"):
+        hybrid().fit(X.rename(columns={"X": "label"}), mixed[1]).to_onnx()
+    with pytest.raises(NotFittedError):
+        hybrid().to_onnx()
