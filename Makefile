@@ -5,6 +5,8 @@ BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
 OLDEST = joblib==1.3.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
+EXTRAS = tests/extras docs/guide/production.rst
+NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
 .PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large production gpu parallel $(STUDIES)
@@ -13,11 +15,11 @@ search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
 
 test: $(VENV)/has-test $(VENV)/has-fast
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --ignore tests/extras $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(NO_EXTRAS) $(ARGS)
 
 # scikit-learn's Array API dispatch needs SciPy's, which is chosen at import.
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
-	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 tests/extras $(ARGS)
+	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(EXTRAS) $(ARGS)
 
 # Numba reads past the end of an array in silence, unless it is told to check.
 test-bounds: $(VENV)/has-test $(VENV)/has-fast
@@ -25,7 +27,7 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 test-oldest: .venv-oldest/ready
-	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 --ignore tests/extras \
+	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 $(NO_EXTRAS) \
 		--ignore tests/training/test_defaults.py --ignore tests/laws/test_fitting.py \
 		--ignore tests/laws/test_values.py \
 		--deselect tests/estimators/test_regression.py::test_two_ $(ARGS)

@@ -1,4 +1,4 @@
-"""What production asks for: reasons, monotone constraints, exposure and a time limit."""
+"""For production: reasons, monotone constraints, exposure and a time limit."""
 
 import argparse
 import time
@@ -25,17 +25,17 @@ from .tables.frames import load, names_in
 
 #: Directions that are known from the subject, and were not read off the data.
 CONSTRAINTS = {
-    "mixed/adult": {"education_num": 1},
+    "mixed/adult": {"education-num": 1},
     "mixed/credit_default": {"LIMIT_BAL": -1},
     "mixed/telco_churn": {"tenure": -1},
-    "regression/cal_housing": {"median_income": 1},
+    "regression/cal_housing": {"medianIncome": 1},
     "regression/diamond": {"Carat Weight": 1},
     "regression/insurance": {"age": 1, "bmi": 1},
 }
 
 
 def sampled_shapley(model: Any, rows: Any, background: Any) -> np.ndarray:
-    """From one random order of the columns, and its reverse, for each background row."""
+    """From a random order of the columns, and its reverse, for each background row."""
     rng = np.random.default_rng(0)
     n_columns = rows.shape[1]
     orders = np.array([rng.permutation(n_columns) for _ in range(len(background))])

@@ -17,7 +17,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     """Classification RBMs, one to a fold, with their settings chosen by log loss.
 
     Each model trains on all folds but one, and stops early on that one. Every setting
-    runs on the first two folds, and the best one on the rest. The prediction
+    runs on two folds, or one if that has 4,000 rows, and the best on the rest.
+    The prediction
     is the mean of the logits of the best setting's models, with class biases under
     which the probabilities sum to each class's count.
 
@@ -43,6 +44,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         and any other value wins over it. Sparse input is never binned.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, in training and in the held-out losses.
+    monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+        As in ``ClassificationRBM``. None leaves it to the template.
     max_time : float or None, default=None
         A budget in seconds, within which ``fit`` returns the best model that it has.
         Reading the table and one epoch of each fold model always run.
@@ -73,6 +76,9 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         The hidden units of all fold models together.
     visible_names_ : ndarray of shape (n_units,)
         The name of each column of ``encode(X)``.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's mean absolute share in ``explain``, over at most 1,000 training
+        rows. They sum to 1.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -50,6 +50,10 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     categorical_features : "auto", "from_dtype" or array-like, default="auto"
         Columns of text or of a categorical dtype are categories, with one unit for each
         level. Names, indices or a mask add more columns. The two strings add none.
+    monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+        For two classes: 1 for a column with which the probability of ``classes_[1]``
+        never falls, -1 for one with which it never rises, and 0 for a free one. A dict
+        goes by the columns' names. Missing values are then never inferred from the row.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
@@ -199,6 +203,9 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         biases; None without early stopping.
     best_iteration_ : int or None
         The epoch, counted from 1, that gave them; None without early stopping.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's mean absolute share in ``explain``, over at most 1,000 training
+        rows. They sum to 1.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)

@@ -99,6 +99,8 @@ default="labels_on_top"
         step that SCG rejects does not count.
     tol : float, default=0.0
         The fall in validation loss that counts as progress.
+    monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+        As in ``ClassificationRBM``. None leaves it to the template.
     max_time : float or None, default=None
         A budget in seconds, within which ``fit`` returns the best model that it has.
         Reading the table and one epoch of each RBM always run.
@@ -148,6 +150,9 @@ default="labels_on_top"
         The validation loss of the weights kept; None without early stopping.
     best_iteration_ : int or None
         The iteration that gave them, 0 for the start; None without early stopping.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's mean absolute share in ``explain``, over at most 1,000 training
+        rows. They sum to 1.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -182,7 +187,7 @@ default="labels_on_top"
         ----------
         impute : bool, default=False
             Whether to put a ``SimpleImputer`` in front, which fills missing values as
-            this network does, in ONNX too. A network that infers them is then refused.
+            this network does. A network that infers them is then refused.
 
         Returns
         -------
@@ -190,7 +195,7 @@ default="labels_on_top"
             A fitted model with the same probabilities. It does not centre its input,
             so give it float64 if a column has a huge offset. If columns are encoded
             or far values compressed, it is a pipeline whose first step is ``encode``:
-            that takes the same frames, needs skcrbm, and cannot be converted to ONNX.
+            that takes the same frames, and needs skcrbm. For ONNX, use ``to_onnx``.
 
         Examples
         --------

@@ -68,7 +68,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Likewise.
     n_iter_no_change : int, default=30
         Likewise. A few rows can sway a squared error, so it waits longer.
-    early_stopping, verbose, random_state
+    monotonic_cst, early_stopping, verbose, random_state
         Likewise.
 
     Attributes
@@ -136,7 +136,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         ----------
         impute : bool, default=False
             Whether to put a ``SimpleImputer`` in front, which fills missing values as
-            this network does, in ONNX too. A network that infers them is then refused.
+            this network does. A network that infers them is then refused.
 
         Returns
         -------

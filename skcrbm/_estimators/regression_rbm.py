@@ -37,6 +37,8 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         As in ``ClassificationRBM``.
     n_bins : int, "auto" or None, default="auto"
         Likewise. Sparse input is never binned.
+    monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
+        Likewise. It holds for the mean and for every quantile.
     weight_decay : float or "auto", default="auto"
         Likewise, but "auto" is 1 / n_samples.
     input_dropout : float in [0, 1) or "auto", default="auto"

@@ -177,9 +177,10 @@ def learning_rate(shape: DataShape, solver: str, size: int) -> float:
         return FEATURES.fastest_rate
     variance = shape.encoded[1] if shape.encoded else shape.n_features
     rate = min(0.06 / math.sqrt(variance), shape.task.fastest_rate)
-    if shape.is_wide:
+    if shape.is_wide or shape.task.inverse_temperature:
         return rate
-    # A large table's larger batches keep the noise of the steps, which regularises.
+    # Larger batches keep the noise of the steps, which regularises. A regression's
+    # inverse temperature makes enough of it.
     growth = min(size, batch_size(shape)) / shape.task.batch_size
     return rate * math.sqrt(max(growth, 1))
 

@@ -41,8 +41,8 @@ from .splits import Fold, Splits, cover_evenly, make_folds, on_grid
 
 Candidate: TypeAlias = dict[str, Any]
 
-# Every setting runs on this many folds, and the best one on the rest.
-_FIRST_ROUND = 2
+# Every setting runs on two folds, or on one that holds out this many rows.
+_ENOUGH_TO_COMPARE = 4000
 
 
 @dataclass(frozen=True)
@@ -107,14 +107,14 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
     rbm_settings(member.given, shape, shape.n_rows)  # It refuses a bad one at once.
     rounds = _rounds(member, plan.alphas or auto.alphas(shape), shape)
     refits = not (isinstance(plan.cv, int) or cover_evenly(folds, rows))
-    n_first = min(_FIRST_ROUND, len(folds))
+    n_first = min(1 + (len(folds[0][1]) < _ENOUGH_TO_COMPARE), len(folds))
     n_needed = len(folds) * (1 + refits)
     n_runs = (sum(map(len, rounds)) - 1) * n_first + n_needed
     task.begin_fit(n_runs)
     search = _Search(plan, member, own_folds, seed, task, n_needed)
     with closing(Progress(plan.observer.title, n_runs, 0, member.deadline)) as progress:
         for changes in rounds:
-            search.first_round(changes, progress)
+            search.first_round(changes, range(n_first), progress)
         search.fit([search.best], range(n_first, len(folds)), progress)
         validated = members = search.members
         if refits:
@@ -234,9 +234,10 @@ class _Search:
     seconds: list[Array] = field(default_factory=list)
     references: dict[int, list[float]] = field(default_factory=dict)
 
-    def first_round(self, changes: list[Candidate], progress: Progress) -> None:
+    def first_round(
+        self, changes: list[Candidate], folds: range, progress: Progress
+    ) -> None:
         """Try these changes to the best setting, if the needed runs keep their time."""
-        folds = range(min(_FIRST_ROUND, len(self.folds)))
         best = {}
         if self.candidates:
             best = self.candidates[self.best]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from cases import ONE_OF_EACH, each_estimator, hybrid, main_output
+from cases import EVERYONE, ONE_OF_EACH, each_estimator, hybrid, main_output
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -163,3 +163,41 @@ def test_missing_labels_are_refused_unless_they_mark_unlabelled_rows(counts, y):
     expected = hybrid(unlabeled=2).fit(counts[0], np.arange(60) % 3)
     found = hybrid(unlabeled=np.nan).fit(counts[0], y)
     assert_array_equal(found.components_, expected.components_)
+
+
+@pytest.mark.parametrize("name", ["search", "regression_network", "detector"])
+def test_dicts_and_single_rows_give_the_frames_answers(loans, name):
+    X, y = loans[0][:120].astype({"job": "category"}), loans[2][:120]
+    records = [
+        {key: value for key, value in reversed(row.items()) if not pd.isna(value)}
+        for row in X.to_dict("records")
+    ]
+    model = clone(EVERYONE[name]).fit(X, y)
+    expected = main_output(model, X)
+    assert_allclose(main_output(model, records), expected)
+    for row in range(10):
+        for one in X[row : row + 1], records[row : row + 1]:
+            assert_allclose(main_output(model, one), expected[row : row + 1])
+    from_records = clone(model).fit(X.to_dict("records"), y)
+    assert from_records.feature_names_in_.tolist() == list(X)
+    assert_allclose(main_output(from_records, X), expected)
+
+
+def test_bad_dicts_and_single_rows_are_refused(loans, mixed):
+    X, y = loans[0][:120], loans[2][:120]
+    model = clone(EVERYONE["hybrid"]).fit(X, y)
+    for rows, cause in [
+        ([{"agee": 30}], r"no columns in fit: \['agee'\]"),
+        ([{"age": "thirty"}], "'age' of X held numbers in fit"),
+        ([{"age": [30]}], r"'age' of X has \[30\]"),
+        ([{"age": np.inf}], "'age' of X contains infinity"),
+        ([{"age": 30}, [30]], "mixes dicts"),
+        (X[:1].assign(age="thirty"), "'age' of X held numbers in fit"),
+        (X.iloc[:1, ::-1], "same order"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=cause):
+            model.predict(rows)
+    with pytest.raises(ValueError, match="no names in fit"):
+        model.fit(*mixed).predict([{"x0": 1}])
+    with pytest.raises(TypeError, match="strings as keys"):
+        model.fit([{0: 1}, {0: 2}], [0, 1])

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracle import finite_differences, negative_energies
 from scipy.special import expit, logsumexp, softmax
 from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
 
 from skcrbm import PretrainedMLPRegressor, RegressionRBM, RegressionRBMCV
 from skcrbm._estimators.attributes import read_model
@@ -298,3 +299,25 @@ def test_two_branches_keep_their_shares_to_the_end_of_the_range(seed):
     rbm = RegressionRBM(random_state=seed).fit(X, y)
     draws = rbm.sample_y([[1], [2], [3], [3.9]], 2000, random_state=0)
     assert_allclose((draws > 0).mean(axis=1), 0.5, atol=0.2)
+
+
+def test_quantiles_pass_through_a_pipeline(mixed):
+    X, y = mixed[0][:, :5], mixed[0][:, 5]
+    pipeline = make_pipeline("passthrough", regressor()).fit(X, y)
+    expected = pipeline[-1].predict_quantiles(X, [0.1, 0.9])
+    assert_array_equal(pipeline.predict(X, quantiles=[0.1, 0.9]), expected)
+    with pytest.raises(ValueError, match="either return_std or quantiles"):
+        pipeline.predict(X, quantiles=0.5, return_std=True)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"hidden_layer_sizes": 8, "pretraining": None}]
+)
+def test_a_network_stays_in_the_targets_range_and_balances(options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    y = np.maximum(X[:, 0] - 1, 0)
+    model = PretrainedMLPRegressor(n_bins=None, random_state=0, **options).fit(X, y)
+    found = model.predict(np.vstack([X, 30 * X]))
+    assert y.min() == found.min() < found.max() <= y.max()
+    assert found[:600].sum() == pytest.approx(y.sum(), rel=1e-4)

@@ -12,6 +12,7 @@ from cases import (
     network,
     plain,
     regressor,
+    search,
     tabular,
 )
 from matplotlib import pyplot
@@ -215,3 +216,43 @@ def test_a_networks_curves_start_from_what_pretraining_gave(wine, solver):
         loss = log_loss(y[first::2], start.predict_proba(X[first::2]))
         assert tuple(line.get_xydata()[0]) == pytest.approx((0, loss))
         assert line.get_xdata()[-1] == model.n_iter_
+
+
+def test_a_search_display_marks_the_winner_and_compares_on_the_same_folds(mixed):
+    model = search(alphas=[0, 0.5], cv=4).fit(*mixed)
+    display = AlphaSearchDisplay.from_search(model)
+    results = model.cv_results_
+    shared = (results["split0_test_score"] + results["split1_test_score"]) / 2
+    assert display.star_.get_xdata() == [model.alpha_]
+    assert display.star_.get_ydata() == pytest.approx([shared.max()])
+    assert "2 folds" in display.ax_.get_legend().get_texts()[1].get_text()
+
+
+def test_claims_show_their_amounts_and_give_their_zeros_in_the_legend():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 2))
+    y = rng.lognormal(7, 1, 1500) * (rng.random(1500) < 0.2)
+    display = PredictiveDisplay.from_estimator(regressor().fit(X, y), X[:1], y[:1])
+    first, *marks = (text.get_text() for text in display.ax_.get_legend().get_texts())
+    assert marks == ["mean", "true value"]
+    assert first.endswith("% at 0)")
+    assert int(first[-9:-7]) == pytest.approx(80, abs=8)
+    assert display.densities[0] @ np.diff(display.edges) == pytest.approx(0.2, abs=0.08)
+    assert display.ax_.get_xlim()[1] < y.max() / 2
+
+
+def test_filters_of_many_units_are_named_by_their_columns(loans):
+    model = search(n_bins=32).fit(loans[0], loans[2])
+    labels = FilterDisplay.from_estimator(model).ax_.get_yticklabels()
+    assert [label.get_text() for label in labels] == list(loans[0])
+
+
+def test_synthetic_rows_show_the_related_columns_with_the_legend_aside():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(300, 8))).add_prefix("x").assign(x0=1.0)
+    X["x1"] = np.arange(300).astype(str)
+    X.iloc[:, 4:] += 3 * rng.normal(size=(300, 1))
+    display = SyntheticDisplay(X, X).plot()
+    assert [ax.get_xlabel() for ax in display.axes_[-1]] == ["x4", "x5", "x6", "x7"]
+    display.figure_.canvas.draw()
+    assert display.ax_.get_legend().get_window_extent().x0 > display.ax_.bbox.x1
