@@ -3,9 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
-OLDEST = joblib==1.3.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
+OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
-EXTRAS = tests/extras docs/guide/production.rst
+EXTRAS = tests/extras tests/kernels/test_selection.py docs/guide/production.rst
 NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 

@@ -60,7 +60,7 @@ ONE_OF_EACH = {
     "hybrid": hybrid(),
     "network": network(),
     "stack": DeepBeliefTransformer(rbm=plain(), **SEED),
-    "belief": DeepBeliefClassifier(rbm=hybrid(), max_iter=3, **SEED),
+    "belief": DeepBeliefClassifier(rbm=hybrid(), n_bins="inherit", max_iter=3, **SEED),
     "per_class": PerClassRBMClassifier(plain(), **SEED),
     "imputer": RBMImputer(plain(), max_iter=2, add_indicator=True, **SEED),
 }

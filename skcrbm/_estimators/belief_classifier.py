@@ -85,7 +85,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
     >>> X, y = load_wine(return_X_y=True)
     >>> model = DeepBeliefClassifier((32, 16), random_state=0).fit(X[::2], y[::2])
     >>> [type(rbm).__name__ for rbm in model.rbms_]
-    ['GaussianRBMTransformer', 'ClassificationRBM']
+    ['BernoulliRBMTransformer', 'ClassificationRBM']
     """
 
     _associative = True

@@ -45,14 +45,14 @@ def _encoded(
 ) -> Tensor:
     if coding.is_empty:
         missing = values.apply("Equal", values) if not is_text else _places(values, [])
-        return missing.as_numbers() * 0.0 + np.eye(coding.n_units)[-1]
+        return missing.as_numbers() * 0.0 + _only(coding, -1)
     if isinstance(coding, Number):
         flags = [values.apply("IsNaN").as_numbers()] * (coding.n_units - 1)
         return side_by_side([values.filled(coding.fill), *flags])
     if isinstance(coding, Binned):
         missing = values.apply("IsNaN")
         steps = np.diff(np.eye(coding.n_units)[: len(coding.knots)], axis=0)
-        units = values.filled(0.0) * 0.0 + np.eye(coding.n_units)[0]
+        units = values.filled(0.0) * 0.0 + _only(coding, 0)
         if len(steps):
             units = units + ramps(values.filled(0.0), coding.knots) @ steps
     else:
@@ -80,8 +80,14 @@ def _levels(coding: Category, values: Tensor, is_text: bool) -> tuple[Tensor, Te
         numbers = np.append(coding.levels, [np.nan] * (coding.n_units - len(levels)))
         units = values.apply("Equal", numbers.astype(float))
     known = units.as_numbers()
-    unknown = np.eye(coding.n_units)[len(levels)] if coding.has_pool else coding.mean
+    unknown = _only(coding, len(levels)) if coding.has_pool else coding.mean
     return known - (known.sum(1, keepdims=True) - 1.0) * unknown, missing
+
+
+def _only(coding: Coding, unit: int) -> Array:
+    units = np.zeros(coding.n_units)
+    units[unit] = 1
+    return units
 
 
 def _places(values: Tensor, texts: list[str]) -> Tensor:

@@ -39,7 +39,7 @@ def column_shares(
     shares = new_result((X.shape[0], len(starts), model.n_outputs), np.float64, None)
     shares[:] = 0
     n_logits, n_hidden = model.members[0].layers[-1].weights.T.shape
-    width = max(n_logits * n_hidden * len(bases), model.n_outputs * len(columns))
+    width = max(n_logits * n_hidden * len(bases), 2 * model.n_outputs * len(columns))
     at_bases = np.empty((len(bases[0]), model.n_outputs))
     with quiet_overflow():
         for part in slices(X.shape[0], chunk_length(width, None)):

@@ -224,10 +224,12 @@ def _balanced(
         found = over_rows(outputs, rows)[:, 0]
         low, high = target.scaled(np.array([target.low, target.high]))
 
+        # SciPy keeps this function in a reference cycle, so it must not hold the rows.
+        weights = rows.weights
+        targets = rows.labels
+
         def excess(shift: float) -> float:
-            return float(
-                rows.weights @ (np.clip(found + shift, low, high) - rows.labels)
-            )
+            return float(weights @ (np.clip(found + shift, low, high) - targets))
 
         ends = low - found.max() - 1, high - found.min() + 1
         shift = brentq(excess, *ends) if excess(ends[0]) < 0 < excess(ends[1]) else 0.0

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import islice
 from numbers import Integral
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import draw_seeds
@@ -174,12 +176,16 @@ def held_out_curves(
     runs: Iterable[HeldOutRun], n_jobs: int | None = 1
 ) -> Iterator[tuple[RBMResult, float]]:
     """Each run's result, with its held-out losses, and the seconds that it took."""
-    return in_order(n_jobs)(map(delayed(_timed), runs))
+    return in_turns(map(delayed(_timed), runs), n_jobs)
 
 
-def in_order(n_jobs: int | None) -> Parallel:
-    """It prepares a job only when a worker is free, and yields each result in turn."""
-    return Parallel(n_jobs, batch_size=1, pre_dispatch="n_jobs", return_as="generator")
+def in_turns(jobs: Iterator[Any], n_jobs: int | None) -> Iterator[Any]:
+    """Prepare one job for each worker at a time, and yield the results in order.
+
+    Not every backend of joblib can yield them by itself.
+    """
+    while turn := list(islice(jobs, effective_n_jobs(n_jobs))):
+        yield from Parallel(n_jobs, batch_size=1)(turn)
 
 
 class OwnFold:

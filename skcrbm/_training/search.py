@@ -30,7 +30,7 @@ from .rbm import (
     OwnFold,
     fit_inner_rbm,
     held_out_curves,
-    in_order,
+    in_turns,
     labels_to_balance,
     n_labels,
     target_grid,
@@ -279,15 +279,16 @@ class _Search:
             replace(
                 self.member,
                 parameters=member.parameters or {},
-                deadline=self._needed_run(),
+                deadline=self._share_of_time(self.n_needed - done),
             ).with_parameters(max_iter=n_epochs, early_stopping=False)
-            for member in self.members
+            for done, member in enumerate(self.members, 1)
         )
         members = []
-        for member in in_order(self.plan.parameters["n_jobs"])(
+        jobs = (
             delayed(fit_inner_rbm)(each, rows, self.task.subtask("fold").for_worker())
             for each in plans
-        ):
+        )
+        for member in in_turns(jobs, self.plan.parameters["n_jobs"]):
             members.append(member)
             progress.advance(member.history.losses[-1], None)
         return members
@@ -298,17 +299,15 @@ class _Search:
         plan = self.member.with_parameters(
             **self.candidates[number], random_state=self.seed ^ fold
         )
-        deadline = plan.deadline.share(1 / self._turns(self.n_needed + 1))
-        if number == self.best:
-            deadline = self._needed_run()
+        self.n_needed -= number == self.best
+        deadline = self._share_of_time(self.n_needed)
         monitor = replace(stopping_rule(plan.given), tracks=False, reference=reference)
         task = self.task.subtask("fold").for_worker()
         return HeldOutRun(replace(plan, deadline=deadline), rows, monitor, task)
 
-    def _needed_run(self) -> Deadline:
-        """Count one off, and give it an even share of the time left."""
-        self.n_needed -= 1
-        return self.member.deadline.share(1 / self._turns(self.n_needed + 1))
+    def _share_of_time(self, n_later: int) -> Deadline:
+        """An even share of the time left, for a run that so many more must follow."""
+        return self.member.deadline.share(1 / (self._turns(n_later) + 1))
 
     def _turns(self, n_runs: int) -> int:
         return math.ceil(n_runs / effective_n_jobs(self.plan.parameters["n_jobs"]))

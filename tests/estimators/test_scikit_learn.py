@@ -37,42 +37,43 @@ from skcrbm import (
 # Narrow and brief, to keep the suite short.
 BRIEF = {"n_components": 16, "max_iter": 2}
 LEARNING = {"n_components": 16, "max_iter": 12, "learning_rate": 0.05}
+SUPERVISED = LEARNING | {"group_lasso": 0.001}
 CHECKED = [
     BernoulliRBMTransformer(**BRIEF),
     ClassificationRBM(),
-    PretrainedMLPClassifier(16),
+    PretrainedMLPClassifier(rbm=ClassificationRBM(**SUPERVISED)),
     PretrainedMLPClassifier(
         (16, 16),
-        rbm=ClassificationRBM(**LEARNING),
+        rbm=ClassificationRBM(**SUPERVISED),
         pretraining="labels_throughout",
         max_iter=20,
     ),
     GaussianRBMTransformer(**BRIEF),
     GaussianRBMTransformer(**BRIEF, gaussian="hidden"),
     DeepBeliefTransformer((16, 8), rbm=GaussianRBMTransformer(**BRIEF)),
-    DeepBeliefClassifier(rbm=ClassificationRBM(**LEARNING), max_iter=20),
+    DeepBeliefClassifier(rbm=ClassificationRBM(**SUPERVISED), max_iter=20),
     PerClassRBMClassifier(GaussianRBMTransformer(**LEARNING, gaussian="auto")),
     RBMImputer(GaussianRBMTransformer(**BRIEF, gaussian="auto"), max_iter=2),
     ClassificationRBMCV(
-        ClassificationRBM(**LEARNING, alpha=0, input_dropout=0, weight_decay=0), cv=2
+        ClassificationRBM(**SUPERVISED, alpha=0, input_dropout=0, weight_decay=0), cv=2
     ),
-    RegressionRBM(**LEARNING),
+    RegressionRBM(**SUPERVISED),
     RegressionRBMCV(
-        RegressionRBM(**LEARNING, alpha=0, input_dropout=0, weight_decay=0), cv=2
+        RegressionRBM(**SUPERVISED, alpha=0, input_dropout=0, weight_decay=0), cv=2
     ),
-    PretrainedMLPRegressor(rbm=RegressionRBM(**LEARNING), max_iter=20),
+    PretrainedMLPRegressor(rbm=RegressionRBM(**SUPERVISED), max_iter=20),
     TabularRBM(**BRIEF),
     RBMOutlierDetector(TabularRBM(**LEARNING)),
 ]
 STOPPING_EARLY = [
     BernoulliRBMTransformer(max_iter=2, random_state=0),
-    ClassificationRBM(alpha=0.5, max_iter=2, random_state=0),
+    ClassificationRBM(alpha=0.5, group_lasso=0, max_iter=2, random_state=0),
     PretrainedMLPClassifier(
-        rbm=ClassificationRBM(max_iter=2), max_iter=5, random_state=0
+        rbm=ClassificationRBM(group_lasso=0, max_iter=2), max_iter=5, random_state=0
     ),
     GaussianRBMTransformer(8, max_iter=2, random_state=0),
     DeepBeliefClassifier(
-        rbm=ClassificationRBM(8, max_iter=2), max_iter=5, random_state=0
+        rbm=ClassificationRBM(8, group_lasso=0, max_iter=2), max_iter=5, random_state=0
     ),
 ]
 QUICK = [

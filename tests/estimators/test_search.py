@@ -1,5 +1,6 @@
 """The estimators that choose their own settings."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -89,6 +90,11 @@ def test_what_the_template_sets_is_not_searched(mixed):
 def test_n_jobs_changes_no_bit(mixed):
     one, two = (search(alphas=[0, 1], cv=3, n_jobs=n).fit(*mixed) for n in (1, 2))
     assert_array_equal(one.predict_proba(mixed[0]), two.predict_proba(mixed[0]))
+
+
+def test_it_runs_under_a_backend_that_yields_no_results(mixed):
+    with joblib.parallel_backend("multiprocessing"):
+        assert search(n_jobs=1).fit(*mixed).n_splits_ == 2
 
 
 def test_a_class_of_one_row_trains_in_every_fold():

@@ -114,7 +114,7 @@ def test_a_poor_first_batch_does_not_ruin_the_stream(wine, first, n_bins):
     rbm = ClassificationRBM(64, n_bins=n_bins, random_state=0)
     feed(rbm, start, y[: len(start)])
     rng = np.random.default_rng(0)
-    for _ in range(150):
+    for _ in range(80):
         batch = rng.choice(np.arange(0, len(y), 2), 20)
         rbm.partial_fit(X[batch], y[batch])
     assert rbm.score(X[1::2], y[1::2]) > 0.93
