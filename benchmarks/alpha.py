@@ -46,7 +46,7 @@ def scores(name: str, model: str, seed: int, folder: Path | None) -> dict[str, f
     """In each situation, on one split of a table or of some images."""
     if name in IMAGES:
         images = load_split(name, folder).first(6000)
-        X, y = pd.DataFrame(images.X), images.y
+        X, y = pd.DataFrame(images.X), images.y.astype(int)
     else:
         X, y = load(name, folder)
         y = np.unique(y.to_numpy(), return_inverse=True)[1]

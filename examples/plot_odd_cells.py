@@ -17,10 +17,10 @@ X = iris.data.assign(species=iris.target_names[iris.target])
 X.loc[[10, 110], "species"] = ["virginica", "setosa"]
 
 scores = RBMOutlierDetector(random_state=0).fit(X).score_cells(X)
-oddest = scores.sum(axis=1).argsort()[:8]
+oddest = scores.sum(axis=1).nsmallest(8).index
 
 _, ax = plt.subplots(layout="constrained")
-plt.colorbar(ax.imshow(scores[oddest], cmap="Reds_r", aspect="auto"), label="Score")
+plt.colorbar(ax.imshow(scores.loc[oddest], cmap="Reds_r", aspect="auto"), label="Score")
 ax.set_xticks(range(5), X.columns, rotation=30)
 ax.set_yticks(range(8), [f"row {row}" for row in oddest])
 plt.show()

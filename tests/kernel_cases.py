@@ -130,6 +130,12 @@ ARGUMENTS = {
         np.repeat(d.unit(len(bounds) - 1), np.diff(bounds)),
         d.big(d.n, d.m),
     ),
+    "add_unit_lasso": lambda d: (
+        d.big(d.n, d.m),
+        bounds := np.union1d([0, 1, d.n], d.choice(d.n, 3)),
+        np.repeat(d.unit(len(bounds) - 1), np.diff(bounds)),
+        d.big(d.n, d.m),
+    ),
     "standardise": lambda d: (
         d.big(d.n, d.m),
         *(1 + d.rng.random((2, d.m))),

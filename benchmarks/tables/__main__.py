@@ -18,17 +18,18 @@ from . import results
 from .density import model_density
 from .frames import names_in
 from .prediction import classify, predict_large, regress
-from .whole import detect, impute, synthesise, time_table
+from .whole import detect, impute, synthesise, time_draws
 
 
 class Part(NamedTuple):
-    group: str
+    groups: str
     measure: Callable[[str, str, Path | None], dict[str, float]]
     models: tuple[str, ...]
 
 
 _OURS = "CV", "RBM", "Network"
 _STRONG = "CatBoost", "Stopped", "RealMLP"
+_LARGE = "large/adult large/diamonds"
 PARTS = {
     "mixed": Part("mixed", classify, (*_OURS, *_STRONG, "LightGBM", "Logistic")),
     "numeric": Part("numeric", classify, (*_OURS, "Boosting")),
@@ -37,17 +38,18 @@ PARTS = {
         "regression", regress, (*_OURS, *_STRONG, "LightGBM", "Boosting", "MLP")
     ),
     "large": Part("large", predict_large, ("CV", "Network", "Unfolded", *_STRONG[:2])),
-    "synthesis": Part("mixed", synthesise, ("RBM", "Trees")),
-    "imputation": Part("mixed", impute, ("RBM", "Forests")),
+    "synthesis": Part(f"mixed {_LARGE}", synthesise, ("RBM", "Trees")),
+    "imputation": Part(f"mixed {_LARGE}", impute, ("Imputer", "Tabular", "LightGBM")),
     "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
-    "time": Part("mixed/adult", time_table, ("RBM", "LightGBM")),
+    "time": Part(_LARGE, time_draws, ("RBM", "Trees")),
     "density": Part(
         "density", model_density, ("Tabular", "Bernoulli", "Tuned", "Chow-Liu")
     ),
 }
 # The library whose version a model's figures are kept under.
 _LIBRARIES = {
-    **dict.fromkeys([*_OURS, "Unfolded", "Tabular", "Bernoulli", "Tuned"], "skcrbm"),
+    **dict.fromkeys([*_OURS, "Unfolded", "Imputer", "Tabular"], "skcrbm"),
+    **dict.fromkeys(["Bernoulli", "Tuned"], "skcrbm"),
     "CatBoost": "catboost",
     "LightGBM": "lightgbm",
     "Stopped": "lightgbm",
@@ -75,9 +77,12 @@ def measured(part: str, model: str, table: str, options: Any) -> dict[str, float
 
 def report(part: str, options: argparse.Namespace) -> None:
     models = [name for name in PARTS[part].models if name in (options.models or [name])]
-    tables = names_in(PARTS[part].group, options.data)
+    groups = PARTS[part].groups.split()
+    tables = [table for group in groups for table in names_in(group, options.data)]
+    # Two folders may have a table of one name.
+    labels = [table.removeprefix(f"{groups[0]}/") for table in tables]
     calls = [(part, model, table, options) for table in tables for model in models]
-    index = pd.MultiIndex.from_product([[t.split("/")[-1] for t in tables], models])
+    index = pd.MultiIndex.from_product([labels, models])
     figures = pd.DataFrame(run_all(measured, calls, options.jobs), index)
     for measure in figures:
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")

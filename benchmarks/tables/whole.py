@@ -1,16 +1,13 @@
 """Whole tables, the target being one more column: three jobs and their rivals."""
 
 import time
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import (
-    IsolationForest,
-    RandomForestClassifier,
-    RandomForestRegressor,
-)
+from sklearn.ensemble import IsolationForest
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import LocalOutlierFactor, NearestNeighbors
@@ -21,10 +18,13 @@ import skcrbm
 from . import rivals
 from .frames import load, text_columns
 
+_MOST_ROWS = 20_000
+
 
 def whole(table: str, folder: Path | None) -> Any:
     X, y = load(table, folder)
-    return X.assign(target=y.astype(str))
+    is_number = y.dtype.kind in "if" and y.nunique() > 20
+    return X.assign(target=y if is_number else y.astype(str))[:_MOST_ROWS]
 
 
 def _codes(X: Any) -> Any:
@@ -80,87 +80,79 @@ def _valid(drawn: Any, X: Any) -> Any:
     return valid
 
 
+def _breaks_a_rule(drawn: Any, X: Any) -> Any:
+    """Which rows pair two levels that X never does, though chance would 20 times."""
+    broken = np.zeros(len(drawn), bool)
+    codes = _codes(pd.concat([X, drawn])[text_columns(X)])
+    codes = np.nan_to_num(codes + 1).astype(int).T
+    for first, second in combinations(codes, 2):
+        seen = np.zeros((first.max() + 1, second.max() + 1))
+        np.add.at(seen, (first[: len(X)], second[: len(X)]), 1)
+        by_chance = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / len(X)
+        broken |= ((seen == 0) & (by_chance >= 20))[first[len(X) :], second[len(X) :]]
+    return broken
+
+
+def draw(model: str, X: Any, **settings: Any) -> Any:
+    if model == "Trees":
+        return sequential_trees(X, np.random.default_rng(0))
+    rbm = skcrbm.TabularRBM(random_state=0, **settings)
+    return rbm.fit(X).sample(len(X), random_state=0)
+
+
 def synthesise(
     model: str, table: str, folder: Path | None, **settings: Any
 ) -> dict[str, float]:
     X = whole(table, folder)
-    half, start = len(X) // 2, time.process_time()
-    first, second = X[:half], X[half : 2 * half]
-    if model == "Trees":
-        drawn = sequential_trees(first, np.random.default_rng(0))
-    else:
-        drawn = (
-            skcrbm.TabularRBM(random_state=0, **settings)
-            .fit(first)
-            .sample(half, random_state=0)
-        )
+    half = len(X) // 2
+    start = time.process_time()
+    drawn = draw(model, X[:half], **settings)
     seconds = time.process_time() - start
+    return judge(X[:half], X[half : 2 * half], drawn) | {"Seconds": seconds}
+
+
+def judge(first: Any, second: Any, drawn: Any) -> dict[str, float]:
+    """Compare rows that were drawn from a model of ``first`` with the ``second``."""
+    half = len(first)
     everything = pd.concat([first, second, drawn], ignore_index=True)
     booster, coded = rivals.lightgbm(everything, regression=False)
-    is_drawn, folds = (
-        np.arange(2 * half) >= half,
-        StratifiedKFold(3, shuffle=True, random_state=0),
-    )
+    is_drawn = np.arange(2 * half) >= half
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     chances = cross_val_predict(
         booster, coded[half:], is_drawn, cv=folds, method="predict_proba"
     )
     points = np.split(_one_hot(everything), 3)
     nearest = NearestNeighbors(n_neighbors=1).fit(points[0])
-    held_out, ours = (nearest.kneighbors(rows)[0] for rows in points[1:])
+    held_out, ours = (nearest.kneighbors(rows)[0][:, 0] for rows in points[1:])
     rng = np.random.default_rng(0)
-    inputs, y = coded.iloc[:, :-1], everything["target"]
-    errors = [
-        np.mean(
-            booster.fit(inputs[rows], y[rows]).predict(inputs[half : 2 * half])
-            != y[half : 2 * half]
-        )
-        for rows in (slice(half), slice(2 * half, None))
-    ]
+    further = ours > rng.permutation(held_out) + rng.normal(0, 1e-9, half)
+    row_numbers = everything.groupby(list(everything), dropna=False).ngroup()
+    training, *others = np.split(row_numbers.to_numpy(), 3)
+    real_copies, copies = (np.isin(rows, training).mean() for rows in others)
+    broken = _breaks_a_rule(drawn, everything[: 2 * half])
     return {
         "Detector's AUC": roc_auc_score(is_drawn, chances[:, 1]),
         "Valid rows %": 100 * _valid(drawn, first).mean(),
-        "Further from the training rows than a held-out row %": np.mean(
-            ours[:, 0] > rng.permutation(held_out[:, 0]) + rng.normal(0, 1e-9, half)
-        )
-        * 100,
-        "Points of error lost by training on them": 100 * (errors[1] - errors[0]),
-        "Seconds": seconds,
+        "Rows with an impossible pair of levels %": 100 * broken.mean(),
+        "Further from the training rows than a held-out row %": 100 * further.mean(),
+        "Copies of training rows %": 100 * copies,
+        "Copies among the held-out rows %": 100 * real_copies,
     }
 
 
-def _forest_imputations(holed: Any, options: dict[str, Any]) -> Any:
-    """Levels are coded as numbers, and each column gets the forest of its kind."""
-    from sklearn.base import BaseEstimator
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
-
-    codes, text = _codes(holed), text_columns(holed)
-    is_text = np.isin(holed.columns, text)
-
-    class Forest(BaseEstimator):
-        def fit(self, X: Any, y: Any) -> "Forest":
-            kind = RandomForestClassifier if y.min() >= _TEXT else RandomForestRegressor
-            self.forest_ = kind(options["trees"], random_state=0).fit(X, y)
-            return self
-
-        def predict(self, X: Any) -> Any:
-            return self.forest_.predict(X)
-
-    # The imputer does not say which column a forest is for, so the values have to.
-    centre, scale = np.nanmean(codes, axis=0), np.nanstd(codes, axis=0) + 1e-12
-    centre, scale = np.where(is_text, -_TEXT, centre), np.where(is_text, 1, scale)
-    imputer = IterativeImputer(
-        Forest(), max_iter=options["rounds"], tol=0, skip_complete=True
-    )
-    filled = imputer.fit_transform((codes - centre) / scale) * scale + centre
-    filled = pd.DataFrame(filled, holed.index, holed.columns)
-    levels = {name: holed[name].astype("category").cat.categories for name in text}
-    return filled.assign(**{n: levels[n][filled[n].round().astype(int)] for n in text})
-
-
-_TEXT = 1000
-# The imputer's ten rounds of a hundred trees would take hours.
-_FORESTS = {"trees": 30, "rounds": 3}
+def _boosted_imputations(holed: Any) -> Any:
+    """One default LightGBM for each column, on the other columns as they are."""
+    filled = holed.copy()
+    for name, values in holed.items():
+        regression = name not in text_columns(holed)
+        booster, others = rivals.lightgbm(holed.drop(columns=name), regression)
+        known = values.notna()
+        if values.nunique() == 1:
+            filled[name] = values[known].iloc[0]
+        elif not known.all():
+            booster.fit(others[known], values[known])
+            filled.loc[~known, name] = booster.predict(others[~known])
+    return filled
 
 
 def impute(
@@ -169,28 +161,37 @@ def impute(
     X = whole(table, folder).dropna(axis=1, how="all")
     hidden = X.notna() & (np.random.default_rng(0).random(X.shape) < 0.2)
     holed, start, found = X.mask(hidden), time.process_time(), {}
-    if model == "Forests":
-        filled = _forest_imputations(holed, _FORESTS)
+    if model == "LightGBM":
+        filled = _boosted_imputations(holed)
+    elif model == "Imputer":
+        filled = skcrbm.RBMImputer(random_state=0, **settings).fit_transform(holed)
     else:
-        imputer = skcrbm.RBMImputer(random_state=0, **settings)
-        filled = imputer.fit_transform(holed)
+        rbm = skcrbm.TabularRBM(random_state=0, **settings).fit(holed)
+        filled = rbm.impute(holed)
     seconds, text = time.process_time() - start, text_columns(X)
     numbers = [name for name in X if name not in text and X[name].std() > 0]
     if numbers:
-        errors = ((filled[numbers] - X[numbers]) / X[numbers].std()).to_numpy()
-        found["RMSE of numbers"] = np.sqrt(np.mean(errors[hidden[numbers]] ** 2))
-    if numbers and model != "Forests":
+        # Ours are whole numbers already, where a column's values are.
+        whole_numbers = {name: 0 for name in numbers if not (X[name] % 1).any()}
+        for measure, values in {
+            "RMSE of numbers": filled[numbers],
+            "The same, with whole numbers kept whole": filled[numbers].round(
+                whole_numbers
+            ),
+        }.items():
+            errors = ((values - X[numbers]) / X[numbers].std()).to_numpy()
+            found[measure] = np.sqrt(np.mean(errors[hidden[numbers]] ** 2))
+    if numbers and model == "Tabular":
         draws = [
-            drawn[numbers]
-            for drawn in imputer.rbm_.impute(holed, n_draws=19, random_state=0)
+            drawn[numbers] for drawn in rbm.impute(holed, n_draws=19, random_state=0)
         ]
         # The truth's rank among 19 draws, with ties broken at random.
         truth, rng = X[numbers].to_numpy(), np.random.default_rng(0)
         ranks = rng.integers(
             (np.array(draws) < truth).sum(0), (np.array(draws) <= truth).sum(0) + 1
         )
-        found["Coverage of 80% intervals"] = 100 * np.mean(
-            abs(ranks[hidden[numbers]] - 9.5) < 8
+        found["Coverage of 90% intervals"] = 100 * np.mean(
+            abs(ranks[hidden[numbers]] - 9.5) < 9
         )
     wrong = (filled[text].to_numpy(object) != X[text].to_numpy(object))[hidden[text]]
     return found | {"Error on categories %": 100 * wrong.mean(), "Seconds": seconds}
@@ -226,25 +227,15 @@ def detect(
         detector = skcrbm.RBMOutlierDetector(random_state=0, **settings).fit(X)
         scores, oddest = (
             detector.score_samples(X),
-            detector.score_cells(X[rows]).argmin(axis=1),
+            detector.score_cells(X[rows]).to_numpy().argmin(axis=1),
         )
         found["A corrupted cell is named first %"] = 100 * replaced[rows, oddest].mean()
     return {"AUC of the ranking": roc_auc_score(rows, -scores)} | found
 
 
-def time_table(model: str, table: str, folder: Path | None) -> dict[str, float]:
-    X, y = load(table, folder)
-    if model == "LightGBM":
-        estimator, X = rivals.lightgbm(X, regression=False)
-    else:
-        estimator, X = skcrbm.TabularRBM(random_state=0), whole(table, folder)
-        skcrbm.TabularRBM(max_iter=1).fit(X[:200]).sample()  # Loads the kernels.
+def time_draws(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    X = whole(table, folder)
+    draw(model, X[:200])  # This loads the kernels.
     start = time.process_time()
-    estimator.fit(X, y)
-    found = {"Seconds to fit": time.process_time() - start}
-    if model != "LightGBM":
-        estimator.sample(len(X), random_state=0)
-        found["Seconds to draw as many"] = (
-            time.process_time() - start - found["Seconds to fit"]
-        )
-    return found
+    draw(model, X)
+    return {"Seconds to fit and draw as many": time.process_time() - start}

@@ -14,6 +14,8 @@ MOST_STATES = 10_000
 #: "auto" stays within these, unless it has many thousands of rows.
 FEWEST_BINS = 4
 MOST_BINS = 32
+# Disjoint bins must be finer than knots, between which values are interpolated.
+_MOST_INTERVALS = 48
 #: Fewer rows than this are not enough to learn from, or to call a value recurring.
 FEWEST_ROWS = 4
 # With hundreds of columns, the bins of each are cut down to this many in all.
@@ -31,13 +33,16 @@ _RESOLUTIONS = 86_400, 1, 0.1, 0.01, 0.001, 0.0001
 class Bins:
     """``cuts`` lie between the bins, and ``sketch`` has a row of quantiles for each.
 
-    ``at_gap`` marks the cuts that lie in a wide gap between the training values.
+    ``at_gap`` marks the cuts that lie in a wide gap between the training values. Each
+    column of ``ties`` has a value that recurs, and the places at which it starts and
+    stops. A place is the number of a bin plus a level within it.
     """
 
     cuts: Array = field(default_factory=lambda: np.empty(0))
     at_gap: Array = field(default_factory=lambda: np.empty(0, bool))
     counts: Array = field(default_factory=lambda: np.empty(0))
     sketch: Array = field(default_factory=lambda: np.empty((0, 2)))
+    ties: Array = field(default_factory=lambda: np.empty((3, 0)))
 
     @property
     def atoms(self) -> Array:
@@ -67,7 +72,14 @@ class Bins:
         below, share = np.divmod(levels * last, 1)
         low = self.sketch[bins, below.astype(int)]
         high = self.sketch[bins, np.minimum(below.astype(int) + 1, last)]
-        return low + share * (high - low)
+        found = low + share * (high - low)
+        if not self.ties.size:
+            return found
+        places = np.minimum(bins + levels, np.nextafter(bins + 1.0, 0))
+        value, start, stop = self.ties[
+            :, self.ties[1].searchsorted(places, "right") - 1
+        ]
+        return np.where((start <= places) & (places < stop), value, found)
 
 
 def learn_bins(
@@ -102,7 +114,7 @@ def learn_bins(
         at_gap = np.isin(starts, gaps)
     parts = np.split(values, values.searchsorted(cuts))
     counts = np.array(list(map(len, parts))) * (n_rows / len(values))
-    return Bins(cuts, at_gap, counts, np.array(list(map(_sketch, parts))))
+    return Bins(cuts, at_gap, counts, np.array(list(map(_sketch, parts))), _ties(parts))
 
 
 def quantile_knots(values: Array, n_bins: int) -> Array:
@@ -164,9 +176,10 @@ def auto_knots(n_rows: float, n_columns: int) -> int:
     return int(min(count, _MOST_BINS_IN_ALL / n_columns))
 
 
-def auto_intervals(n_rows: float) -> int:
-    """Half the root of the rows: a model of a table relates each bin to all others."""
-    return round(min(max(math.sqrt(n_rows) / 2, FEWEST_BINS), MOST_BINS))
+def auto_intervals(n_rows: float, n_columns: int) -> int:
+    """The root of the rows, up to 48. Many columns get fewer."""
+    count = min(math.sqrt(n_rows), _MOST_INTERVALS, _MOST_BINS_IN_ALL / n_columns)
+    return round(max(count, FEWEST_BINS))
 
 
 def resolution(values: Array, content: str) -> float:
@@ -199,6 +212,23 @@ def _bin_starts(values: Array, n_bins: int, reach: float) -> Array:
     cuts = np.searchsorted(rest.cumsum() - rest / 2, wanted)
     starts = np.concatenate([cuts, alone, alone + 1])
     return places[starts[(starts > 0) & (starts < len(counts))]]
+
+
+def _ties(parts: list[Array]) -> Array:
+    """Those of each bin's sorted values.
+
+    Where most values occur once, as identifiers do, a pair may be one row twice.
+    """
+    found = []
+    for number, values in enumerate(parts):
+        distinct, first, counts = np.unique(
+            values, return_index=True, return_counts=True
+        )
+        places = number + np.array([first, first + counts]) / len(values)
+        found.append(np.vstack([distinct, places, counts]))
+    *ties, counts = np.hstack(found)
+    mostly_once = 2 * (counts == 1).sum() > counts.sum()
+    return np.array(ties)[:, counts >= (FEWEST_ROWS if mostly_once else 2)]
 
 
 def _sketch(values: Array) -> Array:

@@ -77,7 +77,7 @@ class ColumnChoice:
         if self.n_bins != "auto":
             return self
         if self.whole_table:
-            return replace(self, n_bins=auto_intervals(n_rows))
+            return replace(self, n_bins=auto_intervals(n_rows, table.shape[1]))
         if has_bins is None:
             has_bins = not (self.keeps_numbers or _is_redundant(table))
         if not has_bins:

@@ -130,6 +130,16 @@ def with_index_of(source: Any, rows: Any) -> Any:
     return rows.set_axis(source.index) if both else rows
 
 
+def as_frame_like(source: Any, numbers: Array) -> Any:
+    """With the library, names and index of ``source``, if that is a frame."""
+    if not nw.dependencies.is_into_dataframe(source):
+        return numbers
+    frame = nw.from_native(source, eager_only=True)
+    columns = dict(zip(frame.columns, numbers.T, strict=True))
+    found = nw.from_dict(columns, backend=frame.implementation).to_native()
+    return with_index_of(source, found)
+
+
 def as_dtype(objects: Array, dtype: str) -> Array:
     """An array of times or strings gets its type back. No string is cut short."""
     if (kind := np.dtype(dtype).kind) in "Mm":

@@ -11,11 +11,9 @@ from sklearn.utils.validation import column_or_1d
 from .._devices import to_host
 from .._models.distribution import Grid
 from .._typing import Array
-from .binning import FEWEST_BINS, FEWEST_ROWS, Bins, learn_bins
+from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins
 from .column import from_array
 
-# Each hidden unit costs a pass over the bins, and more gained nothing on benchmarks.
-_MOST_BINS = 48
 # In deviations of a normal target: its bins are of one width out to here.
 _EVEN_REACH = 2.6
 
@@ -74,7 +72,7 @@ def learn_grid(
     """Bins for these targets and any earlier ones; ``n_asked`` is None for "auto"."""
     n_rows = len(y) + (earlier.counts.sum() if earlier else 0)
     # The root of the rows, as for a histogram.
-    n_bins = n_asked or min(max(round(math.sqrt(n_rows)), FEWEST_BINS), _MOST_BINS)
+    n_bins = n_asked or auto_intervals(n_rows, 1)
     if earlier is None:
         bins = learn_bins(y, n_bins, _EVEN_REACH, None, 0)
         return _as_grid(bins, _lattice_step(y), n_asked).with_means(y, weights)

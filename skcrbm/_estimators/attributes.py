@@ -13,6 +13,7 @@ import numpy as np
 from .._data.inputs import dispatched
 from .._data.reader import Reader
 from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
+from .._inference.pairs import UnseenPairs
 from .._inference.table import TableModel
 from .._models.distribution import Grid
 from .._models.fitted import Committee, FittedNetwork, FittedRBM, Predictor
@@ -149,7 +150,8 @@ def read_result(rbm: Any) -> RBMResult:
 def table_model(rbm: Any) -> TableModel:
     encoding = read_reader(rbm).encoding
     assert encoding
-    return TableModel(read_model(rbm), encoding, rbm._codes["bits"])
+    unseen = UnseenPairs(rbm._unseen["states"], rbm._unseen["bits"])
+    return TableModel(read_model(rbm), encoding, rbm._codes["bits"], unseen)
 
 
 def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
@@ -232,12 +234,13 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
         "batch_size_": settings.batch_size,
         "max_iter_": settings.n_epochs,
     }
+    if "group_lasso" in result.parameters:
+        found["group_lasso_"] = settings.group_lasso
     if "learn_variance" in result.parameters:
         found["learn_variance_"] = settings.learn_variance
     if settings.n_classes:
         found["calibrate_"] = settings.calibrate
         found["alpha_"] = settings.objective.alpha
-        found["group_lasso_"] = settings.group_lasso
         found["input_dropout_"] = settings.input_dropout
     if result.grid:
         logarithm = result.checkpoint.model.parameters.log_inverse_temperature
@@ -245,6 +248,8 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
         found["_grid"] = storage.stored_grid(result.grid)
     if result.codes is not None:
         found["_codes"] = {"bits": result.codes}
+    if result.unseen:
+        found["_unseen"] = {"states": result.unseen.states, "bits": result.unseen.bits}
     return found
 
 

@@ -69,7 +69,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         template, dense numbers then get a ``TabularRBM`` too.
     max_iter : int or "auto", default="auto"
         Epochs of fine-tuning. 0 gives the RBM's own inference, as "auto" does for a
-        frozen one; otherwise "auto" is as in the RBM. Draws come from the RBM itself.
+        frozen one; otherwise "auto" runs 4,000 updates, or 1,500 for a table. A
+        ``TabularRBM`` that is fine-tuned gets a tenth of its own "auto" epochs. Draws
+        come from the RBM itself.
     missing_values : number, str, np.nan, None or pandas.NA, default=np.nan
         What marks a missing value. Sparse input cannot use 0.
     add_indicator : bool, default=False

@@ -8,6 +8,7 @@ from sklearn.base import OutlierMixin
 from sklearn.utils import Tags
 
 from .._data.encoding import ColumnChoice
+from .._data.frames import as_frame_like
 from .._data.tables import Table, check_table
 from .._inference.table import threshold
 from .._runtime.tasks import with_callbacks
@@ -119,7 +120,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         return self
 
     @fitted_method
-    def score_cells(self, X: Any) -> Array:
+    def score_cells(self, X: Any) -> Any:
         """Compute how ordinary each cell is, given the rest of its row.
 
         Parameters
@@ -129,10 +130,13 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
-            In nats, at most 0. A row's lowest is the cell to look at first.
+        data frame or ndarray of shape (n_samples, n_features)
+            In nats and at most 0, as a frame for a frame. A row's lowest is the cell to
+            look at first.
         """
-        return table_model(self.rbm_).ordinariness(check_table(self, X))
+        return as_frame_like(
+            X, table_model(self.rbm_).ordinariness(check_table(self, X))
+        )
 
     def score_samples(self, X: Any) -> Array:
         """Compute how ordinary each row is: the sum of its ``score_cells``.
@@ -147,7 +151,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         ndarray of shape (n_samples,)
             Lower is odder.
         """
-        return self.score_cells(X).sum(axis=1)
+        return np.asarray(self.score_cells(X)).sum(axis=1)
 
     def decision_function(self, X: Any) -> Array:
         """Compute ``score_samples`` less ``offset_``.

@@ -11,18 +11,16 @@ from sklearn.utils import Tags
 
 from .._checks import check_integer, check_steps
 from .._data.encoding import ColumnChoice
-from .._data.frames import as_rows, opened_type
+from .._data.frames import as_frame_like, as_rows, opened_type
 from .._data.imputed import filled_in
 from .._data.tables import Table, check_table
-from .._inference.table import held_state
+from .._inference.given import condition
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
 from .._typing import Array
 from .attributes import read_reader, table_model
 from .base import ESTIMATOR, column_choice, fitted_method
-from .rbm import (
-    BaseRBMTransformer,
-)
+from .rbm import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)
@@ -35,27 +33,33 @@ class TabularRBM(BaseRBMTransformer):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The number of hidden units. "auto" is 1.3 times the root of the rows, from 16
-        to 64, and one for each hundred rows beyond that, up to 256.
+        The number of hidden units. "auto" is three times the root of the rows, from 16
+        to 128, and one for each 200 rows beyond that, up to 256.
     categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
         As in ``ClassificationRBM``.
     n_bins : int or "auto", default="auto"
-        About how many bins each numeric column is cut into. "auto" is half the root of
-        the rows, from 4 to 32.
+        About how many bins each numeric column is cut into. "auto" is the root of the
+        rows, from 4 to 48, and fewer where there are more than 85 columns.
+    group_lasso : float or "auto", default="auto"
+        The penalty on the norm of the weights between one column and one hidden unit.
+        It keeps each unit to a few columns, so that the model learns their relations
+        and not single rows. "auto" is 2 over the rows.
     max_iter : int or "auto", default="auto"
-        Epochs. "auto" runs enough for 1,500 updates, but from 20 to 150.
+        Epochs. "auto" runs enough for 3,000 updates, but from 20 to 200.
     sampler : {"cd", "pcd"}, default="pcd"
         As in ``BernoulliRBMTransformer``, but a persistent chain starts anew at a
         training row after 16 updates, so that every cluster keeps its share of them.
-    n_gibbs_steps : int, default=3
+    n_gibbs_steps : int, default=2
         Gibbs steps for each update.
     batch_size : int or "auto", default="auto"
         Rows, and chains, for each update. "auto" is 64, or 128 from 1,500 rows on.
     solver, learning_rate, learning_rate_schedule, average
         As in ``BernoulliRBMTransformer``, but the "auto" schedule is "linear", except
         with ``warm_start`` and in ``partial_fit``.
-    momentum, weight_decay, sparsity_target, sparsity_strength
-        Likewise.
+    momentum : float in [0, 1), default=0.0
+        As there. With more, the weights overshoot while the chains catch up.
+    weight_decay, sparsity_target, sparsity_strength
+        As in ``BernoulliRBMTransformer``.
     shuffle, centering, init, warm_start, dtype, verbose, random_state
         Likewise.
     early_stopping, validation_fraction, n_iter_no_change, tol
@@ -67,12 +71,14 @@ class TabularRBM(BaseRBMTransformer):
         The name of each state, and so of each column of ``components_``.
     visible_columns_ : ndarray of shape (n_units,)
         The column of X to which each belongs.
+    group_lasso_ : float
+        The penalty that was used.
 
     Notes
     -----
     The other attributes are those of ``BernoulliRBMTransformer``. The model holds each
-    column's quantiles and the hidden states of some training rows: neither it nor its
-    draws give any guarantee of privacy.
+    column's quantiles and recurring values: neither it nor its draws give
+    any guarantee of privacy.
 
     Examples
     --------
@@ -91,7 +97,9 @@ class TabularRBM(BaseRBMTransformer):
     categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
     sampler: str = "pcd"
-    n_gibbs_steps: int = 3
+    n_gibbs_steps: int = 2
+    momentum: float = 0.0
+    group_lasso: float | str = "auto"
 
     @fitted_method
     def sample(  # type: ignore[override]
@@ -99,7 +107,7 @@ class TabularRBM(BaseRBMTransformer):
         n_samples: int = 1,
         *,
         given: Mapping[Any, Any] | None = None,
-        n_steps: int = 50,
+        n_steps: int = 20,
         random_state: Any = None,
     ) -> Any:
         """Draw new rows, each from a Markov chain of its own.
@@ -109,11 +117,12 @@ class TabularRBM(BaseRBMTransformer):
         n_samples : int, default=1
             The number of rows.
         given : dict, default=None
-            Values to hold fixed, by the name or the index of their column. None stands
-            for a missing value. One that training has ruled out is refused.
-        n_steps : int, default=50
-            Gibbs steps. Each chain starts at the hidden state of a training row, so
-            with very few it stays near that row.
+            By the name or the index of a column: a value to hold fixed, a list of those
+            that are allowed, or a ``slice(low, high)`` that includes both ends. None is
+            a missing value, or an open end. What training has ruled out is refused.
+        n_steps : int, default=20
+            Gibbs steps. Each chain starts near a small group of similar training rows,
+            so with very few it stays near those.
         random_state : int, RandomState instance or None, default=None
             Seeds this call alone.
 
@@ -121,7 +130,8 @@ class TabularRBM(BaseRBMTransformer):
         -------
         data frame or ndarray of shape (n_samples, n_features)
             As ``fit`` got it: known levels, whole numbers where those were, nothing
-            outside a column's range, and missing values at about their rate.
+            outside a column's range, and missing values at about their rate. Two common
+            values that no training row has together are kept apart.
         """
         if not isinstance(given, Mapping | None):
             raise TypeError(
@@ -129,22 +139,14 @@ class TabularRBM(BaseRBMTransformer):
             )
         model = table_model(self)
         count = check_integer(n_samples, "n_samples", 1)
-        fixed = {
-            self._place_of(name, "given"): value
-            for name, value in (given or {}).items()
-        }
-        states = np.full(self.n_features_in_, -1)
-        values = {}
-        for column, value in fixed.items():
+        conditions = {}
+        for name, value in (given or {}).items():
+            column = self._place_of(name, "given")
             where = f"given[{self._column_name(column)!r}]"
-            states[column], values[column] = held_state(
-                model.codings[column], value, where
-            )
+            conditions[column] = condition(model.codings[column], value, where)
         columns = model.sample(
-            states, count, check_steps(n_steps), seeded(random_state)
+            conditions, count, check_steps(n_steps), seeded(random_state)
         )
-        for column, value in values.items():
-            columns[column][:] = value
         return as_rows(read_reader(self).schema, columns)
 
     @fitted_method
@@ -215,7 +217,7 @@ class TabularRBM(BaseRBMTransformer):
         return values, probabilities
 
     @fitted_method
-    def score_cells(self, X: Any) -> Array:
+    def score_cells(self, X: Any) -> Any:
         """Compute log p(cell | the rest of its row) for every cell.
 
         Parameters
@@ -225,16 +227,15 @@ class TabularRBM(BaseRBMTransformer):
 
         Returns
         -------
-        ndarray of shape (n_samples, n_features)
-            In nats. Levels, whole numbers and very frequent values have probabilities,
-            and other numbers densities in their own units. A missing value scores its
-            absence, or 0 in a column that had none.
+        data frame or ndarray of shape (n_samples, n_features)
+            In nats, as a frame for a frame. Levels, whole numbers and very frequent
+            values have probabilities, and other numbers densities in their own units. A
+            missing value scores its absence, or 0 in a column that had none.
         """
         model = table_model(self)
         table = check_table(self, X)
-        return (
-            model.state_scores(model.states(table)) + model.log_shares(table)
-        ).astype(table.dtype)
+        scores = model.state_scores(model.states(table)) + model.log_shares(table)
+        return as_frame_like(X, scores.astype(table.dtype))
 
     def score_samples(self, X: Any) -> Array:
         """Compute each row's pseudo-log-likelihood: the sum of its ``score_cells``.
@@ -249,7 +250,7 @@ class TabularRBM(BaseRBMTransformer):
         ndarray of shape (n_samples,)
             In nats; higher is better.
         """
-        return self.score_cells(X).sum(axis=1)
+        return np.asarray(self.score_cells(X)).sum(axis=1)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

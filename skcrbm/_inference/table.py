@@ -1,16 +1,15 @@
 """What a fitted model of a whole table makes of the user's rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._data.codings.base import MEAN, ExactCoding
 from .._data.codings.category import Category
-from .._data.column import from_array
 from .._data.encoding import Encoding
 from .._data.matrices import chunk_length, new_result
 from .._data.rows import Rows
@@ -22,10 +21,12 @@ from .._kernels.random import Generator
 from .._models import table as model_of
 from .._models.distribution import STRAY
 from .._models.fitted import FittedRBM
-from .._models.missing import fill
+from .._models.missing import draw_missing, fill
 from .._models.rbm import RBM
 from .._runtime.memory import require_memory
 from .._typing import Array
+from .given import Condition
+from .pairs import UnseenPairs
 from .rbm import hidden_means
 
 _MOST_CODES = 4096
@@ -34,11 +35,13 @@ _CODES_FOR_EACH_ROW = 512
 _IMPUTING_STEPS = 20
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
+# So many rows share in each code.
+_NEIGHBOURS = 8
 
 
 @dataclass(frozen=True)
 class TableModel:
-    """``codes`` are training rows' hidden states, as bits. Sampling starts from them.
+    """``codes`` are hidden states, as bits, from which sampling starts.
 
     Methods return columns of plain values, as ``Coding.decode`` does.
     """
@@ -46,6 +49,7 @@ class TableModel:
     model: FittedRBM
     encoding: Encoding
     codes: Array
+    unseen: UnseenPairs
     fine_tuned: bool = False
 
     @property
@@ -143,27 +147,62 @@ class TableModel:
         emissions = model_of.log_emissions(self._rbm(np.float32), codes)
         found = []
         for _, rows in self._chunks(rbm, states):
-            hidden = model_of.draw_starts(rbm, rows, codes, emissions, 1, rng)
-            drawn = model_of.run_clamped(rbm, rows, hidden, _IMPUTING_STEPS, rng)
-            found.append(self.encoding.decode(drawn - rbm.visible.low, rng))
+            known = np.nan_to_num(rows - rbm.visible.low)
+            hidden = model_of.draw_starts(codes, known @ emissions, 1, rng)
+            units = self._run_chains(rbm, rows, hidden, _IMPUTING_STEPS, rng)
+            found.append(self.encoding.decode(units, rng))
         return _joined(found)
 
     def sample(
-        self, given: Array, count: int, n_steps: int, rng: Generator
+        self, given: Mapping[int, Condition], count: int, n_steps: int, rng: Generator
     ) -> list[Array]:
-        """Rows whose cells have the ``given`` states, where those are not -1."""
-        require_memory(8 * count * len(given), f"n_samples={count:,}", "Lower it")
+        """Rows whose columns meet these conditions, by their numbers."""
+        parts = self.encoding.parts
+        require_memory(8 * count * len(parts), f"n_samples={count:,}", "Lower it")
         rbm = self._rbm(np.float32)
         codes = self._codes(_MOST_CODES)
-        _, row = next(self._chunks(rbm, given[None]))
-        emissions = model_of.log_emissions(rbm, codes)
+        log_weights = np.zeros((1, len(codes)))
+        for column, condition in given.items():
+            log_weights += model_of.restrict(
+                rbm, parts[column], condition.shares, codes
+            )
         found = []
+        free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
         for part in slices(count, chunk_length(max(rbm.parameters.shape), None)):
             n_rows = len(range(count)[part])
-            hidden = model_of.draw_starts(rbm, row, codes, emissions, n_rows, rng)
-            drawn = model_of.run_clamped(rbm, row, hidden, n_steps, rng)
-            found.append(self.encoding.decode(drawn - rbm.visible.low, rng))
+            hidden = model_of.draw_starts(codes, log_weights, n_rows, rng)
+            units = self._run_chains(rbm, free, hidden, n_steps, rng)
+            found.append(self.encoding.decode(units, rng))
+            for column, condition in given.items():
+                states = units[:, parts[column]].argmax(axis=1)
+                found[-1][column] = condition.draw(states, rng)
         return self.encoding.with_made_up_values(_joined(found))
+
+    def _run_chains(
+        self, rbm: RBM, rows: Array, hidden: Array, n_steps: int, rng: Generator
+    ) -> Array:
+        """The visible units after so many steps, with the cells of ``rows`` clamped.
+
+        A chain that ends with an unseen pair goes on until it has none. After as many
+        steps again it gives up, since the clamped cells may force one.
+        """
+        low = rbm.visible.low
+        best = model_of.run_clamped(rbm, rows, hidden, n_steps, rng)
+        missing = np.broadcast_to(np.isnan(rows), best.shape)
+        fewest = self.unseen.count(best - low)
+        running = np.flatnonzero(fewest)
+        latest = best[running]
+        for _ in range(n_steps):
+            if not len(running):
+                break
+            latest = draw_missing(rbm, latest, missing[running], None, 1, rng, True)
+            counts = self.unseen.count(latest - low)
+            better = counts < fewest[running]
+            best[running[better]] = latest[better]
+            fewest[running[better]] = counts[better]
+            running = running[counts > 0]
+            latest = latest[counts > 0]
+        return best - low
 
     def _by_level(self, probabilities: Array) -> Array:
         """A pool competes with the levels by its commonest value alone."""
@@ -191,20 +230,6 @@ class TableModel:
             yield part, rows.astype(low.dtype)
 
 
-def held_state(coding: ExactCoding, value: Any, where: str) -> tuple[int, Any]:
-    """The state of a value that is to be held fixed, and the value as it is decoded."""
-    column = from_array(np.fromiter([value], object, 1), where)
-    if column.missing[0] and not coding.n_missing:
-        raise ValueError(f"{where} is missing, which that column never was in fit.")
-    (decoded,) = [np.nan] if column.missing[0] else coding.possible(column)
-    if decoded is None:
-        raise ValueError(
-            f"{where} is {value!r}, which is not among the values that the model has "
-            "of that column, or lies outside their range."
-        )
-    return int(coding.units_of(column)[0]), decoded
-
-
 def threshold(scores: Array, weights: Array, share: float) -> float:
     """The score below which about this share of the rows lies, or for 0 the far ones.
 
@@ -229,8 +254,10 @@ def _joined(chunks: Sequence[Sequence[Array]]) -> list[Array]:
 def training_codes(
     model: FittedRBM, rows: Rows, earlier: Array | None, n_seen: int, rng: Generator
 ) -> Array:
-    """Hidden states of training rows, drawn by weight, packed into bits and shuffled.
+    """Hidden states like those of training rows, packed into bits and shuffled.
 
+    Rows are drawn by weight. A state is drawn from the mean of a row's and its nearest
+    neighbours' hidden means, so that it keeps the row's cluster but not the row.
     In a stream, these rows replace their share of the ``earlier`` codes, which is
     their share of the ``n_seen`` rows so far.
     """
@@ -240,8 +267,20 @@ def training_codes(
     places = (np.arange(n_new) + rng.uniform(np.empty(1))) / n_new * rows.weights.sum()
     drawn = rows.weights.cumsum()[:-1].searchsorted(places)
     chosen, repeats = np.unique(drawn, return_counts=True)
-    means = to_host(hidden_means(model, rows[chosen].read())).repeat(repeats, axis=0)
+    means = to_host(hidden_means(model, rows[chosen].read()))
+    means = _with_neighbours(means.astype(np.float32)).repeat(repeats, axis=0)
     codes = np.packbits(rng.uniform(means) < means, axis=1)
     if earlier is not None:
         codes = np.vstack([codes, earlier[n_new:]])
     return codes[rng.permutation(len(codes))]
+
+
+def _with_neighbours(points: Array) -> Array:
+    """The mean of each point and its nearest others."""
+    count = min(_NEIGHBOURS, len(points))
+    squares = np.square(points).sum(axis=1)
+    found = np.empty_like(points)
+    for part in slices(len(points), chunk_length(len(points), None)):
+        distances = squares - 2 * points[part] @ points.T
+        found[part] = points[distances.argpartition(count - 1)[:, :count]].mean(axis=1)
+    return found

@@ -32,13 +32,14 @@ from .sparse import (
     dropped,
     transposed,
 )
-from .steps import adam_step, add_group_lasso, lazy_adam_step, sgd_step
+from .steps import adam_step, add_group_lasso, add_unit_lasso, lazy_adam_step, sgd_step
 
 __all__ = [
     "adam_step",
     "add_bias",
     "add_group_lasso",
     "add_sparse_projection",
+    "add_unit_lasso",
     "add_weighted_rows",
     "bernoulli_units",
     "categorical",

@@ -9,6 +9,8 @@ from .sparse import as_matrix
 #: The gradient ``(X - shift).T @ delta`` for a sparse X, before it is multiplied out:
 #: the transpose of X, ``shift``, ``delta``, and the sum of the rows of ``delta``.
 Factors = tuple[CSR, Array, Array, Array]
+#: The square of about ten steps of Adam.
+SMALLEST_SQUARE = 0.01
 
 
 def add_group_lasso(
@@ -21,6 +23,18 @@ def add_group_lasso(
     """
     norms = np.sqrt(group_totals(np.square(weights).sum(axis=1), bounds))
     gradient += (strengths / np.where(norms > 0, norms, 1))[:, None] * weights
+
+
+def add_unit_lasso(
+    weights: Array, bounds: Array, strengths: Array, gradient: Array
+) -> None:
+    """As ``add_group_lasso``, but each column of each group has a norm of its own.
+
+    A norm is rounded off near zero, where the steps would otherwise jump to and fro.
+    """
+    squares = np.add.reduceat(np.square(weights), bounds[:-1], axis=0)
+    norms = np.repeat(np.sqrt(squares + SMALLEST_SQUARE), np.diff(bounds), axis=0)
+    gradient += strengths[:, None] / norms * weights
 
 
 def sgd_step(

@@ -1,15 +1,16 @@
 """An RBM whose visible units are all one-of-K groups: a model of a whole table.
 
 A Gibbs chain seldom crosses between well separated clusters, so where it starts decides
-their shares. Chains therefore start from *codes*: hidden states that were drawn for the
-training rows. They are weighted by what is known of a row, as Bayes' rule asks.
+their shares. Chains therefore start from *codes*: hidden states that were drawn for
+small groups of similar training rows. They are weighted by what is known of a row, as
+Bayes' rule asks.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from .._kernels.elementary import group_log_sum_exp, group_totals
+from .._kernels.elementary import group_log_sum_exp, group_totals, log_sum_exp
 from .._kernels.products import Inputs, project, to_dense
 from .._kernels.random import Generator
 from .._typing import Array
@@ -64,14 +65,24 @@ def log_emissions(rbm: RBM, codes: Array) -> Array:
     return (field - group_log_sum_exp(field, groups_of(rbm).bounds)).T.copy()
 
 
-def draw_starts(
-    rbm: RBM, rows: Array, codes: Array, emissions: Array, count: int, rng: Generator
-) -> Array:
-    """Draw ``count`` codes for each row, by how well they explain its known cells."""
-    known = np.where(np.isnan(rows), 0, rows - groups_of(rbm).low)
-    logits = project(known, emissions).astype(np.float64)
+def restrict(rbm: RBM, group: slice, shares: Array, codes: Array) -> Array:
+    """Keep only these shares of a group's states, in place.
+
+    Return for each code the log of the probability that is kept.
+    """
+    field = project(codes, rbm.parameters.weights[group].T) + resting_field(rbm)[group]
+    log_shares = np.log(
+        shares / shares.max(), out=np.full(len(shares), -_RULED_OUT), where=shares > 0
+    )
+    rbm.parameters.visible_bias[group] += log_shares
+    return log_sum_exp(field + log_shares) - log_sum_exp(field)
+
+
+def draw_starts(codes: Array, log_weights: Array, count: int, rng: Generator) -> Array:
+    """Draw ``count`` codes for each row of ``log_weights``."""
+    logits = log_weights.astype(np.float64)
     ends = np.exp(logits - logits.max(axis=1, keepdims=True)).cumsum(axis=1)
-    draws = rng.uniform(np.empty((len(rows), count))) * ends[:, -1:]
+    draws = rng.uniform(np.empty((len(logits), count))) * ends[:, -1:]
     return codes[np.concatenate(list(map(np.searchsorted, ends[:, :-1], draws)))]
 
 

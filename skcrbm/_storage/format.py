@@ -38,13 +38,19 @@ _FIELDS = {
 _READER = "choice low high maps stand_ins schema n_bins"
 _ENCODING = "infers infers_missing"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
-    "number": (Number, "content n_blank two_valued count fill low high step"),
+    "number": (
+        Number,
+        "content n_blank two_valued count fill low high step spacing origins",
+    ),
     "category": (
         Category,
         "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused",
     ),
-    "binned": (Binned, "content n_blank knots sides jumps step"),
-    "intervals": (Intervals, "content n_blank cuts at_gap counts sketch step"),
+    "binned": (Binned, "content n_blank knots sides jumps step spacing origins"),
+    "intervals": (
+        Intervals,
+        "content n_blank cuts at_gap counts sketch ties step spacing origins",
+    ),
 }
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 

@@ -55,6 +55,9 @@ def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
     if "_training_state" in state:
         state["_training_state"] = state["_training_state"] | {"label_shift": None}
         state["_units"] = state["_units"] | {"reliability": None}
+    if "_codes" in state:
+        none = {"states": np.empty(0, np.intp), "bits": np.empty((0, 0), np.uint8)}
+        state |= {"_unseen": none, "group_lasso": "auto", "group_lasso_": 0.0}
     if "_reader" in state:
         state["_reader"] = _reader_from_format_2(state["_reader"])
     if grid := state.get("_grid"):
@@ -143,9 +146,13 @@ def _bin_count(n_bins: Any, columns: list[dict[str, Any]]) -> int | None:
 
 def _column_from_format_2(column: dict[str, Any], whole_table: bool) -> dict[str, Any]:
     if column["coding"] == "intervals":
-        return column | {"at_gap": np.zeros(len(column["cuts"]), bool)}
+        at_gap = np.zeros(len(column["cuts"]), bool)
+        column = column | {"at_gap": at_gap, "ties": np.empty((3, 0))}
     if column["coding"] != "category":
-        return column
+        # Its step is a lattice that all its values lay on.
+        spacing = column["step"] if np.isfinite(column["step"]) else 0.0
+        origins = np.array([[-np.inf], [0.0]])[:, : int(np.isfinite(column["step"]))]
+        return column | {"spacing": spacing, "origins": origins}
     numbers = [value for value in column["rare"] if not isinstance(value, str | bytes)]
     column = column | {"first_unused": int(max(numbers, default=-1)) + 1}
     n_values = len(column["levels"]) + len(column["rare"])

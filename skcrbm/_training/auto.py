@@ -17,8 +17,9 @@ class Defaults:
     #: The hidden units of one RBM, or None to choose them by the rows.
     n_hidden: int | None = 256
     batch_size: int = 64
-    #: Training takes so many updates, but no more epochs than this.
+    #: Training takes so many updates, within these counts of epochs.
     n_updates: int = 4000
+    fewest_epochs: int = 20
     most_epochs: int = 100
     fastest_rate: float = 0.01
     #: At a constant rate, a shorter run is the beginning of a longer one.
@@ -28,6 +29,8 @@ class Defaults:
     class_power: int = 0
     #: A network's weight decay, as a share of that.
     network_prior: float = 1.0
+    #: The group lasso, where no validation chooses it, is this over the rows.
+    lasso: float = 0.0
     most_dropout: float = 0.0
     mean_field_steps: int = 10
     #: The updates after which a persistent chain starts anew, if it does.
@@ -65,17 +68,21 @@ REGRESSOR = Defaults(
     anchored_iterations=50,
     regularisers=((0.0, 0.3), (0.0, 3.0), (0.1, 1.0)),
 )
-#: More units or updates would learn the rows by heart. Chains that are stuck in one
-#: cluster would have the model give that cluster up. Draws need the weights with which
-#: the chains ended, and not an average.
+#: The lasso keeps each hidden unit to a few columns, so that neither more units nor
+#: more updates learn the rows by heart. Chains that are stuck in one cluster would have
+#: the model give it up. Draws need the weights with which the chains ended.
 TABLE = Defaults(
     n_hidden=None,
-    n_updates=1500,
-    most_epochs=150,
+    n_updates=3000,
+    most_epochs=200,
+    lasso=2.0,
     schedule="linear",
     chain_lifetime=16,
     validates=False,
 )
+#: An imputer's fine-tuning does most of its work, so its RBM needs only to start it.
+TABLE_START = replace(TABLE, n_updates=300, fewest_epochs=2, most_epochs=20)
+TABLE_COMPLETION = Defaults(n_updates=1500, most_epochs=150)
 
 
 @dataclass(frozen=True)
@@ -131,7 +138,7 @@ def n_components(shape: DataShape, *, streaming: bool = False) -> int:
     """As many as are cheap. A stream's first rows do not say how many will come."""
     if shape.task.n_hidden is None:
         by_rows = min(
-            max(1.3 * math.sqrt(shape.n_rows), 16), max(shape.n_rows / 100, 64)
+            max(3 * math.sqrt(shape.n_rows), 16), max(shape.n_rows / 200, 128)
         )
         return max(round(min(by_rows, 256)), 64 * streaming)
     affordable = 2 ** (20 - math.ceil(math.log2(shape.n_features)))
@@ -151,7 +158,7 @@ def batch_size(shape: DataShape) -> int:
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     It is never a full batch, which stands for the textbook's plain update.
     """
-    many_chains = shape.task.chain_lifetime and shape.n_rows >= shape.task.n_updates
+    many_chains = shape.task.chain_lifetime and 2 * shape.n_rows >= TABLE.n_updates
     size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
     if shape.n_classes and not shape.is_wide:
         size = min(max(size, shape.n_rows // 256), 8 * size)
@@ -163,7 +170,7 @@ def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
     """Epochs over ``n_rows`` rows for a fixed number of updates, within limits."""
     n_updates = shape.task.n_updates / (1 + shape.is_wide)
     n_epochs = math.ceil(n_updates / math.ceil(n_rows / batch_size))
-    return min(max(n_epochs, 20), shape.task.most_epochs)
+    return min(max(n_epochs, shape.task.fewest_epochs), shape.task.most_epochs)
 
 
 def patience(n_rows: int, batch_size: int) -> int:

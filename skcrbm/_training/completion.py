@@ -17,33 +17,37 @@ from .._models.completion import loss_gradient
 from .._models.rbm import RBM, MeanField
 from .._models.table import groups_of, without_states
 from .._runtime.tasks import Observer, Task
-from .._solvers.stochastic import Gradient
+from .._solvers.stochastic import Gradient, GroupLasso
 from .._typing import Array
 from . import auto
 from .bases import input_basis
 from .epochs import Epochs, fine_tune_by_adam
 from .monitor import History, Monitor
-from .records import Checkpoint
+from .records import Checkpoint, RBMPlan
 from .search import SearchResult
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 
 
 @dataclass(frozen=True)
 class _Settings:
-    """Each row hides a share of its cells that is uniform up to ``most_hidden``."""
+    """Each row hides a share of its cells that is uniform up to ``most_hidden``.
 
-    n_steps: int
-    learning_rate: float
+    The two penalties are divided by the rows.
+    """
+
     prior: float
+    lasso: float
     most_hidden: float
 
 
+# Each further step of mean field costs as much as the first, and gains little.
+_N_STEPS = 2
 # Where no cell is missing in training, any share may be missing later.
-_NUMBERS = _Settings(2, 0.01, 0.01, 0.7)
+_NUMBERS = _Settings(0.01, 0.0, 0.7)
 # Where some are, they already show how many to expect.
 _MOST_HIDDEN_IF_INCOMPLETE = 0.25
 # One-of-K groups have many more weights for as many cells.
-_TABLE = _Settings(1, 0.005, 5.0, 0.4)
+_TABLE = _Settings(1.0, 3.0, 0.4)
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,13 @@ def fit_imputer(
     observer: Observer,
 ) -> ImputerResult:
     """In a whole table, a cell in one of the states ``absences`` counts as missing."""
-    task_defaults = auto.FEATURES if absences is None else auto.TABLE
+    task_defaults = auto.FEATURES if absences is None else auto.TABLE_COMPLETION
     shape = auto.DataShape.of(task_defaults, rows.statistics)
     usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)
     own_inference = given.flag("sample_posterior") or isinstance(plan, Frozen)
     n_epochs = given.integer("max_iter", 0, 0 if own_inference else usual)
+    if n_epochs and absences is not None and isinstance(plan, RBMPlan):
+        plan = replace(plan, task=auto.TABLE_START)
     rbm = fit_layer(plan, rows, task.begin_fit(2))
     monitor = Monitor()
 
@@ -110,7 +116,7 @@ def fine_tune_completion(
         settings = replace(settings, most_hidden=_MOST_HIDDEN_IF_INCOMPLETE)
     rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
     rbm = replace(
-        rbm, mean_field=MeanField(scaling.transform_row(mean, dtype), settings.n_steps)
+        rbm, mean_field=MeanField(scaling.transform_row(mean, dtype), _N_STEPS)
     )
     if absences is not None and (by_row := input_basis(rows, mean, dtype)):
         rbm = without_states(rbm, absences)
@@ -134,12 +140,19 @@ def fine_tune_completion(
         return Gradient(loss / (n_columns / per_row), gradient.vector)
 
     def checkpoint(_: Array) -> Checkpoint:
-        return Checkpoint.of(rbm.parameters, state, settings.n_steps)
+        return Checkpoint.of(rbm.parameters, state, _N_STEPS)
 
     monitor.start(checkpoint)
     epochs = Epochs(
         ScaledRows(rows, scaling, dtype), n_epochs, auto.FEATURES.batch_size, rng
     )
-    rates = settings.learning_rate, settings.prior / len(rows)
-    fine_tune_by_adam(batch_gradient, rbm.parameters, epochs, monitor, *rates, basis)
+    rates = auto.FEATURES.fastest_rate, settings.prior / len(rows)
+    lasso = None
+    if settings.lasso:
+        n_visible, n_hidden, _ = rbm.parameters.shape
+        strengths = np.full(n_visible, settings.lasso / len(rows), dtype)
+        lasso = GroupLasso(groups_of(rbm).bounds, strengths, n_hidden, by_unit=True)
+    fine_tune_by_adam(
+        batch_gradient, rbm.parameters, epochs, monitor, *rates, basis, lasso=lasso
+    )
     return checkpoint(rbm.parameters.vector)

@@ -273,13 +273,21 @@ def _solver(
 def _group_lasso(
     settings: RBMSettings, scaling: RBMScaling, like: Array
 ) -> GroupLasso | None:
-    """Each column's units are a group, which weighs the root of their number."""
+    """Each column's units are a group, which weighs the root of their number.
+
+    A model of the rows needs every column, so each hidden unit has its own groups.
+    """
     if not settings.group_lasso:
         return None
     sizes = np.bincount(scaling.columns)
-    strengths = settings.group_lasso * np.sqrt(sizes)[scaling.columns]
-    strengths = place(strengths.astype(settings.dtype), like)
-    return GroupLasso(np.append(0, sizes.cumsum()), strengths, settings.n_hidden)
+    by_unit = not settings.n_classes
+    strengths = settings.group_lasso * np.sqrt(
+        np.ones_like(sizes) if by_unit else sizes
+    )
+    strengths = place(strengths[scaling.columns].astype(settings.dtype), like)
+    return GroupLasso(
+        np.append(0, sizes.cumsum()), strengths, settings.n_hidden, by_unit
+    )
 
 
 def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:

@@ -17,7 +17,7 @@ from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
 from .._runtime.threads import thread_count, unshared
 from .._solvers.averaging import RunningAverage
-from .._solvers.stochastic import Adam, Gradient, StochasticSolver
+from .._solvers.stochastic import Adam, Gradient, GroupLasso, StochasticSolver
 from .._typing import Array
 from .monitor import Monitor
 
@@ -122,6 +122,7 @@ def fine_tune_by_adam(
     weight_decay: float,
     basis: Basis | None = None,
     signs: Array | None = None,
+    lasso: GroupLasso | None = None,
 ) -> None:
     """Train ``parameters`` in place with a new Adam solver."""
     vector = parameters.vector
@@ -130,4 +131,5 @@ def fine_tune_by_adam(
     solver = Adam(*rates, weight_decay, parameters.n_weights, moments, 0)
     solver.basis = basis
     solver.signs = signs
+    solver.lasso = lasso
     run_epochs(loss_gradient, vector, epochs, solver, monitor)

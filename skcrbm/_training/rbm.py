@@ -20,6 +20,7 @@ from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.target import learn_grid
 from .._data.target_knots import with_own_knots
+from .._inference.pairs import UnseenPairs
 from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
@@ -133,12 +134,16 @@ def fit_rbm(
             (checkpoint,) = balanced([checkpoint], labels_to_balance(plan, rows, grid))
             if grid and held_out:
                 final_grid = calibrated_grid(grid, [checkpoint.model], [held_out])
-        codes = None
+        codes = unseen = None
         if plan.task.chain_lifetime:
             rng = Generator(seeds[1] + len(history.losses))
             n_seen = checkpoint.state.statistics.n_rows
             earlier = previous.codes if previous else None
             codes = training_codes(checkpoint.model, rows, earlier, n_seen, rng)
+            unseen = UnseenPairs()
+            # Earlier rows may have had any pair.
+            if not partial and n_seen <= len(rows):
+                unseen = UnseenPairs.of(rows, checkpoint.state.scaling.columns)
         return RBMResult(
             checkpoint,
             history,
@@ -148,6 +153,7 @@ def fit_rbm(
             settings,
             plan.parameters,
             reader,
+            unseen,
         )
 
     run = task.begin_fit(settings.n_epochs)

@@ -11,6 +11,7 @@ from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import UnitChoice
 from .._devices import to_host
+from .._inference.pairs import UnseenPairs
 from .._models.distribution import Grid
 from .._models.fitted import Committee, FittedRBM
 from .._models.gradient import Objective
@@ -160,9 +161,10 @@ class Checkpoint:
 class RBMResult:
     """A trained RBM. Its ``seeds`` split the rows, and start the random stream.
 
-    A model of a whole table has ``codes``, at which its chains start. One that is read
-    back in order to continue needs neither ``settings`` nor ``parameters``. A run that
-    has placed knots without its held-out rows has the ``reader`` with those.
+    A model of a whole table has ``codes``, at which its chains start, and ``unseen``
+    pairs, which they avoid. One that is read back in order to continue needs neither
+    ``settings`` nor ``parameters``. A run that has placed knots without its held-out
+    rows has the ``reader`` with those.
     """
 
     checkpoint: Checkpoint
@@ -173,6 +175,7 @@ class RBMResult:
     settings: RBMSettings | None = None
     parameters: dict[str, Any] | None = None
     reader: Reader | None = None
+    unseen: UnseenPairs | None = None
 
     @property
     def committee(self) -> Committee:

@@ -63,7 +63,9 @@ def rbm_settings(
         alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
         dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
-        lasso = given.real("group_lasso", 0, auto=0.0)
+    if "group_lasso" in given:
+        usual = shape.task.lasso / shape.n_rows
+        lasso = given.real("group_lasso", 0, auto=usual)
     if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
     samples = bool(alpha or unlabelled_weight)

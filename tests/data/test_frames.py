@@ -103,7 +103,7 @@ def test_new_levels_count_as_the_pool_or_else_as_the_mean():
     y, new = np.arange(40) % 2, pd.DataFrame({"c": ["new", None]})
     common = hybrid(alpha=0).fit(pd.DataFrame({"c": list("aaab") * 10}), y)
     assert_allclose(common.encode(new), [[0.75, 0.25]] * 2)
-    pooled = hybrid().fit(pd.DataFrame({"c": list("ab") * 19 + ["x", "y"]}), y)
+    pooled = hybrid(alpha=0).fit(pd.DataFrame({"c": list("ab") * 19 + ["x", "y"]}), y)
     assert pooled.visible_names_.tolist() == ["c=a", "c=b", "c rare"]
     assert_allclose(pooled.encode(new), [[0, 0, 1], [0.475, 0.475, 0.05]])
 

@@ -18,7 +18,7 @@ N_EXAMPLES = int(os.environ.get("SKCRBM_EXAMPLES", 25))
 CLEAR_ERRORS = re.compile(
     "has no effect|has no meaning|only one class|no labelled row|too large"
     "|cannot hold out|rbm must be|rbm cannot have|has no row of positive"
-    "|sparse X|cannot be None|cannot share evenly"
+    "|sparse X|cannot be None|cannot share evenly|is a category"
 )
 COLUMNS = [
     lambda rng, n: rng.random(n) < 0.3,
@@ -67,6 +67,9 @@ CHOICES = {
     "sample_posterior": [True],
     "contamination": [0.5],
     "cv": [2],
+    "group_lasso": [0, 1e3],
+    "max_time": [1e-9],
+    "n_ordinal_units": [0],
     "add_indicator": [True],
     "keep_empty_features": [True],
 }
@@ -127,6 +130,9 @@ def was_driven_apart(model, error):
 @given(data=st.data(), table=tables())
 def test_finite_output_or_a_clear_error(name, data, table):
     model = data.draw(estimators(name))
+    if hasattr(model, "monotonic_cst") and data.draw(st.booleans()):
+        model.set_params(monotonic_cst=[1] * table[0].shape[1])
+        table = table[0], table[1] % 2, table[2]
     before = pickle.dumps(model)
     try:
         model.fit(*table)
@@ -145,6 +151,8 @@ def test_finite_output_or_a_clear_error(name, data, table):
             excused = table[2] is not None or method == "reconstruction_error"
             if not (excused and "too large" in str(error)):
                 raise
+    if hasattr(model, "explain"):
+        found["importances"] = model.feature_importances_
     if hasattr(model, "sample"):
         drawn = model.sample(2, n_steps=3, random_state=0)
         drawn = drawn[0] if isinstance(drawn, tuple) else drawn

@@ -216,7 +216,7 @@ def test_the_detector_names_odd_cells_among_its_training_rows(loans):
     detector = RBMOutlierDetector(contamination=0.025, random_state=0).fit(X)
     assert roc_auc_score(odd, -detector.score_samples(X)) > 0.95
     assert (detector.predict(X) == -1).sum() == 20
-    oddest = X.columns[detector.score_cells(X[odd]).argmin(axis=1)]
+    oddest = detector.score_cells(X[odd]).idxmin(axis=1)
     assert oddest[:18].isin(["age", "since"]).mean() > 0.9
     assert oddest[18] == "debt"
 

@@ -11,6 +11,7 @@ from ..._models.layout import Layout
 from ..._typing import Array
 from ..binning import resolution, rounded
 from ..column import Column
+from ..lattice import learn_lattice, on_lattice
 
 #: Two arrays: for each row a unit, and that unit's value.
 Entries: TypeAlias = tuple[Array, Array]
@@ -109,9 +110,14 @@ class Coding(ABC):
 
 @dataclass(frozen=True)
 class NumericCoding(Coding):
-    """For numbers, dates and times. All its values were multiples of ``step``."""
+    """For numbers, dates and times. All its values were multiples of ``step``.
+
+    They lay on the lattice of this ``spacing`` and these ``origins``, as draws do.
+    """
 
     step: float = np.inf
+    spacing: float = 0.0
+    origins: Array = field(default_factory=lambda: np.empty((2, 0)))
 
     def updated(self, column: Column, rules: Rules) -> Coding:
         values = np.sort(self.numbers(column)[~column.missing])
@@ -119,7 +125,13 @@ class NumericCoding(Coding):
         if not len(values):
             return counted
         step = min(self.step, resolution(values, self.content))
-        return replace(counted, step=step).with_values(values, rules)
+        # These points stand for a stream's earlier values.
+        earlier = np.append(self.origins[1], self.origins[1, :1] + self.spacing)
+        spacing, origins = learn_lattice(
+            np.union1d(values, earlier), step, self.content
+        )
+        counted = replace(counted, step=step, spacing=spacing, origins=origins)
+        return counted.with_values(values, rules)
 
     @abstractmethod
     def with_values(self, values: Array, rules: Rules) -> Coding:
@@ -128,9 +140,12 @@ class NumericCoding(Coding):
     def numbers(self, column: Column) -> Array:
         return column.require(self.content).numbers
 
-    def valid(self, values: Array, low: float, high: float, units: Array) -> Array:
-        """Rounded to the step and in the range; NaN where absence is more likely."""
-        values = np.clip(rounded(values, self.step), low, high)
+    def valid(self, values: Array, low: float, high: float, *, drawn: bool) -> Array:
+        """On the step and in the range. A mean need not lie on the wider lattice."""
+        values = on_lattice(values, self.spacing * drawn, self.origins)
+        return np.clip(rounded(values, self.step), low, high)
+
+    def unless_absent(self, values: Array, units: Array) -> Array:
         return np.where((units[:, -1] > 0.5) & (self.n_missing > 0), np.nan, values)
 
     def labels(self, values: Array) -> list[str]:

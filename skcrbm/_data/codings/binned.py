@@ -72,7 +72,8 @@ class Binned(NumericCoding):
             values = typical_values(probabilities, self.knots, self.present_counts)
         else:
             values = self._drawn_near(probabilities.argmax(axis=1), rng)
-        return self.valid(values, self.knots[0], self.knots[-1], units)
+        values = self.valid(values, self.knots[0], self.knots[-1], drawn=bool(rng))
+        return self.unless_absent(values, units)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         rows = super().inherited(old, weights)

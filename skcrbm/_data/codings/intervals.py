@@ -21,7 +21,7 @@ _EVEN_REACH = 2.0
 
 @dataclass(frozen=True)
 class Intervals(Bins, NumericCoding, ExactCoding):
-    """Draws follow each bin's sketch. Scores take its values to be evenly spread."""
+    """Draws follow a bin's ties and sketch. Scores take it to be evenly filled."""
 
     def with_values(self, values: Array, rules: Rules) -> "Intervals":
         earlier = None if self.is_empty else self
@@ -56,13 +56,18 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         probabilities = units[:, : len(self.counts)]
         likeliest = probabilities.argmax(axis=1)
         if rng is not None:
-            values = self.quantiles(likeliest, rng.uniform(np.empty(len(units))))
-        elif len(self.counts) == 2 and self.atoms.all():  # A flag has no middle.
+            drawn = self.values_at(likeliest, rng.uniform(np.empty(len(units))))
+            return self.unless_absent(drawn, units)
+        if len(self.counts) == 2 and self.atoms.all():  # A flag has no middle.
             values = self.means[likeliest]
         else:
             counts = self.counts if self.at_gap.any() else None
             values = typical_values(probabilities, self.means, counts)
-        return self.valid(values, *self._range, units)
+        return self.unless_absent(self.valid(values, *self._range, drawn=False), units)
+
+    def values_at(self, bins: Array, levels: Array) -> Array:
+        """The values that are drawn at these levels of these bins."""
+        return self.valid(self.quantiles(bins, levels), *self._range, drawn=True)
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_bins = len(self.counts)

@@ -56,7 +56,8 @@ class Number(NumericCoding):
         return [(units, values), (units + 1, column.missing)][: self.n_units]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        return self.valid(units[:, 0], self.low, self.high, units)
+        values = self.valid(units[:, 0], self.low, self.high, drawn=bool(rng))
+        return self.unless_absent(values, units)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         return np.vstack([weights, np.zeros_like(weights[0])])[self.sources(old)]

@@ -17,5 +17,5 @@ from .sparse import (
     drop_entries,
     transposed,
 )
-from .steps import adam_step, add_group_lasso, lazy_adam_step, sgd_step
+from .steps import adam_step, add_group_lasso, add_unit_lasso, lazy_adam_step, sgd_step
 from .units import add_bias, bernoulli_units, categorical, hidden_units, logistic_units

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._devices import zeros
 from ..._typing import Array
-from ..steps import Factors
+from ..steps import SMALLEST_SQUARE, Factors
 from .jit import helper, jit
 from .vectors import add_rows, prefer_wide_vectors
 
@@ -30,6 +30,29 @@ def add_group_lasso(
             decay = real(strengths[bounds[group]] / np.sqrt(square))
             for i in range(start, stop):
                 g[i] += decay * w[i]
+
+
+def add_unit_lasso(
+    weights: Array, bounds: Array, strengths: Array, gradient: Array
+) -> None:
+    _add_unit_lasso(weights, bounds, strengths, gradient, np.empty_like(weights[0]))
+
+
+@jit
+def _add_unit_lasso(
+    weights: Array, bounds: Array, strengths: Array, gradient: Array, decays: Array
+) -> None:
+    prefer_wide_vectors()
+    for group in range(len(bounds) - 1):
+        decays[:] = SMALLEST_SQUARE
+        for i in range(bounds[group], bounds[group + 1]):
+            for j in range(len(decays)):
+                decays[j] += weights[i, j] * weights[i, j]
+        for j in range(len(decays)):
+            decays[j] = strengths[bounds[group]] / np.sqrt(decays[j])
+        for i in range(bounds[group], bounds[group + 1]):
+            for j in range(len(decays)):
+                gradient[i, j] += decays[j] * weights[i, j]
 
 
 @jit

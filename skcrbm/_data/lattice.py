@@ -1,0 +1,38 @@
+"""The even steps on which a column's values lie, such as halves, hours or midnights."""
+
+import numpy as np
+
+from .._typing import Array
+
+
+def learn_lattice(values: Array, step: float, content: str) -> tuple[float, Array]:
+    """The widest spacing of sorted values, which are multiples of ``step``, or else 0.
+
+    The second result has two rows: where each stretch of the lattice begins, and a
+    point of it. Only daily times have several, between the changes of the clocks.
+    """
+    origins = np.array([[-np.inf], values[:1]])
+    if not step or np.ptp(values) / step > 1 / np.finfo(float).eps:
+        return 0.0, origins
+    day = 86_400
+    times = values % day
+    if content == "datetime" and np.ptp(np.unique(times)) in (3600, day - 3600):
+        changes = np.flatnonzero(np.diff(times))
+        # Hourly values would change their time of day at every step.
+        if len(np.unique(times)) == 2 and len(changes) <= 1 + np.ptp(values) / (
+            100 * day
+        ):
+            middles = (values[changes] + values[changes + 1]) / 2
+            return day, np.hstack(
+                [origins, [middles, middles - middles % day + times[changes + 1]]]
+            )
+    multiples = np.round((values - values[0]) / step).astype(np.int64)
+    return float(np.gcd.reduce(multiples) * step), origins
+
+
+def on_lattice(values: Array, spacing: float, origins: Array) -> Array:
+    """The nearest points of the lattice."""
+    if not spacing:
+        return values
+    own = origins[1, origins[0].searchsorted(values, "right") - 1]
+    return own + spacing * np.round((values - own) / spacing)

@@ -1,0 +1,100 @@
+"""What ``given`` leaves of a column: some of its values, or a range of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.codings.base import ExactCoding
+from .._data.codings.intervals import Intervals
+from .._data.column import Column, from_array
+from .._kernels.random import Generator
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Condition:
+    """For each state of a column, the share of its probability that is allowed.
+
+    ``draw`` gives an allowed plain value for each of some states.
+    """
+
+    shares: Array
+    draw: Callable[[Array, Generator], Array]
+
+
+def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
+    """For one value, a list of them, or a slice that includes both of its ends."""
+    if isinstance(given, slice):
+        return _within(coding, given, where)
+    values = list(given) if isinstance(given, list | set | np.ndarray) else [given]
+    if not values:
+        raise ValueError(f"{where} is empty, so no row could be drawn.")
+    found = dict(_outcome(coding, value, where) for value in values)
+    outcomes = np.fromiter(found, object, len(found))
+    states, log_shares = map(np.array, zip(*found.values(), strict=True))
+    shares = np.exp(log_shares - log_shares.max())
+
+    def draw(drawn: Array, rng: Generator) -> Array:
+        order = np.argsort(states, kind="stable")
+        ends = (shares / np.bincount(states, shares)[states])[order].cumsum()
+        ranks = np.unique(states).searchsorted(drawn)
+        places = ends[:-1].searchsorted(
+            ranks + rng.uniform(np.empty(len(drawn))), "right"
+        )
+        return outcomes[order[places]]
+
+    return Condition(np.bincount(states, shares, coding.n_units), draw)
+
+
+def _outcome(
+    coding: ExactCoding, value: Any, where: str
+) -> tuple[Any, tuple[int, float]]:
+    """A plain value, with its state and its log probability within that."""
+    column = _one_cell(value, where)
+    if column.missing[0] and not coding.n_missing:
+        raise ValueError(f"{where} is missing, which that column never was in fit.")
+    (decoded,) = [np.nan] if column.missing[0] else coding.possible(column)
+    if decoded is None:
+        raise ValueError(
+            f"{where} is {value!r}, which is not among the values that the model has "
+            "of that column, or lies outside their range."
+        )
+    return decoded, (int(coding.units_of(column)[0]), coding.log_share(column)[0])
+
+
+def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
+    if not isinstance(coding, Intervals):
+        raise ValueError(
+            f"{where} is a range, but the column is a category: pass a list."
+        )
+    if given.step is not None:
+        raise ValueError(f"{where} is a range with a step: pass a list of the values.")
+    low, high = (
+        default if end is None else coding.numbers(_one_cell(end, where))[0]
+        for end, default in ((given.start, -np.inf), (given.stop, np.inf))
+    )
+    bins = np.arange(len(coding.counts))
+
+    def first_level(reached: Callable[[Array], Array]) -> Array:
+        """In each bin, by bisection."""
+        levels = np.zeros(len(bins))
+        for width in 0.5 ** np.arange(1, np.finfo(float).nmant // 2):
+            levels += width * ~reached(coding.values_at(bins, levels + width))
+        return levels
+
+    starts = first_level(lambda values: values >= low)
+    shares = np.maximum(first_level(lambda values: values > high) - starts, 0)
+    if not shares.any():
+        raise ValueError(f"{where} is {given!r}, in which the model has no values.")
+
+    def draw(drawn: Array, rng: Generator) -> Array:
+        levels = starts[drawn] + shares[drawn] * rng.uniform(np.empty(len(drawn)))
+        return np.clip(coding.values_at(drawn, levels), low, high)
+
+    return Condition(np.pad(shares, (0, coding.n_units - len(bins))), draw)
+
+
+def _one_cell(value: Any, where: str) -> Column:
+    return from_array(np.fromiter([value], object, 1), where)

@@ -1,0 +1,48 @@
+"""Pairs of states that no training row has, such as no internet service and online TV.
+
+A model with finite weights gives every pair some probability, so draws avoid these.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from .._data.matrices import chunk_length
+from .._data.rows import Rows
+from .._kernels.elementary import slices
+from .._typing import Array
+
+# Independent columns that should show a pair so often miss it once in 20,000 tables.
+_EXPECTED_ROWS = 10
+# This keeps the table of pairs within two megabytes.
+_MOST_STATES = 4096
+
+
+@dataclass(frozen=True)
+class UnseenPairs:
+    """``bits`` is a packed square table over the visible units ``states``."""
+
+    states: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    bits: Array = field(default_factory=lambda: np.empty((0, 0), np.uint8))
+
+    @classmethod
+    def of(cls, rows: Rows, columns: Array) -> "UnseenPairs":
+        """Among the commonest states. ``columns`` gives the column of each unit."""
+        states = np.argsort(-rows.statistics.mean, kind="stable")[:_MOST_STATES]
+        together = np.zeros((len(states), len(states)), np.float32)
+        for part in slices(len(rows), chunk_length(len(columns), None)):
+            units = sparse.csr_array(rows[part].read(), dtype=np.float32)
+            units = units[:, states].toarray()
+            together += units.T @ units
+        counts = together.diagonal()
+        expected = np.outer(counts, counts / len(rows)) >= _EXPECTED_ROWS
+        unseen = expected & (together == 0) & (columns[states, None] != columns[states])
+        used = unseen.any(axis=0)
+        return cls(states[used], np.packbits(unseen[used][:, used], axis=1))
+
+    def count(self, units: Array) -> Array:
+        """For each row of one-of-K groups, how many of these pairs it has."""
+        own = units[:, self.states]
+        unseen = np.unpackbits(self.bits, axis=1, count=len(self.states))
+        return (own @ unseen.astype(own.dtype) * own).sum(axis=1).round() / 2
