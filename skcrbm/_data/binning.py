@@ -18,8 +18,8 @@ MOST_BINS = 32
 _MOST_INTERVALS = 48
 #: Fewer rows than this are not enough to learn from, or to call a value recurring.
 FEWEST_ROWS = 4
-# With hundreds of columns, the bins of each are cut down to this many in all.
-_MOST_BINS_IN_ALL = 4096
+#: With hundreds of columns, the bins of each are cut down to this many in all.
+MOST_BINS_IN_ALL = 4096
 # A gap with one row beyond it is wide from this many spreads on, which hardly any
 # normal sample has. The width falls as the root of the rows beyond it, to an eighth.
 _WIDE_GAP = 2.0
@@ -173,12 +173,12 @@ def auto_knots(n_rows: float, n_columns: int) -> int:
     count = min(max(n_rows / MOST_BINS, 2 * FEWEST_BINS), MOST_BINS)
     if math.isfinite(n_rows):
         count = max(count, min(math.sqrt(n_rows) / 2, 4 * MOST_BINS))
-    return int(min(count, _MOST_BINS_IN_ALL / n_columns))
+    return int(min(count, MOST_BINS_IN_ALL / n_columns))
 
 
 def auto_intervals(n_rows: float, n_columns: int) -> int:
     """The root of the rows, up to 48. Many columns get fewer."""
-    count = min(math.sqrt(n_rows), _MOST_INTERVALS, _MOST_BINS_IN_ALL / n_columns)
+    count = min(math.sqrt(n_rows), _MOST_INTERVALS, MOST_BINS_IN_ALL / n_columns)
     return round(max(count, FEWEST_BINS))
 
 

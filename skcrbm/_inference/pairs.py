@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
+from .._data.binning import MOST_BINS_IN_ALL
 from .._data.matrices import chunk_length
 from .._data.rows import Rows
 from .._kernels.elementary import slices
@@ -15,8 +16,6 @@ from .._typing import Array
 
 # Independent columns that should show a pair so often miss it once in 20,000 tables.
 _EXPECTED_ROWS = 10
-# This keeps the table of pairs within two megabytes.
-_MOST_STATES = 4096
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,11 @@ class UnseenPairs:
 
     @classmethod
     def of(cls, rows: Rows, columns: Array) -> "UnseenPairs":
-        """Among the commonest states. ``columns`` gives the column of each unit."""
-        states = np.argsort(-rows.statistics.mean, kind="stable")[:_MOST_STATES]
+        """Among the commonest states, whose table then takes at most two megabytes.
+
+        ``columns`` gives the column of each unit.
+        """
+        states = np.argsort(-rows.statistics.mean, kind="stable")[:MOST_BINS_IN_ALL]
         together = np.zeros((len(states), len(states)), np.float32)
         for part in slices(len(rows), chunk_length(len(columns), None)):
             units = sparse.csr_array(rows[part].read(), dtype=np.float32)

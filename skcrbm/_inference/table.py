@@ -29,13 +29,15 @@ from .given import Condition
 from .pairs import UnseenPairs
 from .rbm import hidden_means
 
+# So many start chains in a cluster of one row in a thousand.
 _MOST_CODES = 4096
 # Where each row weighs the codes for itself, fewer will do.
 _CODES_FOR_EACH_ROW = 512
+# A chain that starts at a code which suits its row needs few steps.
 _IMPUTING_STEPS = 20
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
-# So many rows share in each code.
+# So many rows share in each code, which then gives none of them away.
 _NEIGHBOURS = 8
 
 

@@ -3,11 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+from .._data.codings.category import WIDE
 from .._data.statistics import ColumnStatistics
 from .._models.basis import RowBasis
-
-# From this many columns on, data is taken to be redundant, as pixels and words are.
-_WIDE = 256
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ class DataShape:
     @property
     def is_wide(self) -> bool:
         """Whether it predicts from redundant columns, which dropout regularises."""
-        return self.n_classes > 0 and self.n_columns >= _WIDE
+        return self.n_classes > 0 and self.n_columns >= WIDE
 
 
 def total_variance(statistics: ColumnStatistics) -> float:
@@ -196,7 +194,7 @@ def alpha(shape: DataShape) -> float:
     """A model of the rows infers what is missing, and helps few wide rows."""
     if for_missing := round(min(0.3 * shape.missing_share, 0.03), 2):
         return for_missing
-    wide = shape.is_wide and shape.n_columns <= 8 * _WIDE
+    wide = shape.is_wide and shape.n_columns <= 8 * WIDE
     return 0.003 if wide and shape.n_rows <= 4 * shape.n_columns else 0.0
 
 

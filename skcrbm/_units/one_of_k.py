@@ -22,9 +22,6 @@ from .._typing import Array
 from .base import Rest
 from .bernoulli import LEAST_PROBABILITY, BernoulliUnits
 
-# A state that never occurred would otherwise start with an infinite bias.
-_LEAST_SHARE = 1e-6
-
 
 class OneOfKUnits(BernoulliUnits):
     """Bernoulli units with a gap of 1, of which exactly one in each group is on.
@@ -84,7 +81,8 @@ class OneOfKUnits(BernoulliUnits):
         )
 
     def log_odds(self, share: Array) -> Array:
-        return np.log(np.maximum(share, _LEAST_SHARE))
+        # A state that never occurred would otherwise start with an infinite bias.
+        return np.log(np.maximum(share, LEAST_PROBABILITY))
 
     @property
     def n_states(self) -> int:

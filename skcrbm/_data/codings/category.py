@@ -19,7 +19,8 @@ from ..cells import iso_seconds, number_in, plain_interval
 from ..column import Column
 from .base import MEAN, ExactCoding, Rules
 
-#: From this many levels on there is always a pool, since their mean is no sparse row.
+#: From this many columns on, data is taken to be redundant, as pixels and words are. A
+#: category of so many levels always has a pool, since their mean is no sparse row.
 WIDE = 256
 #: Fewer values than this cannot show that a column holds identifiers.
 FEW_VALUES = 100
