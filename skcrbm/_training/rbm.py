@@ -101,7 +101,12 @@ def fit_rbm(
     )
     if not partial and validates(given, settings, shape):
         settings = _validated(
-            replace(plan, grid=grid), kept, settings, shape, seeds[0], not validation
+            replace(plan, grid=grid),
+            kept.joined(unlabelled),
+            settings,
+            shape,
+            seeds[0],
+            not validation,
         )
     # A stream's latest rows alone say little of the totals.
     seen_more = partial and data.statistics.n_rows > len(labelled) + len(unlabelled)
@@ -289,10 +294,12 @@ def _validated(
     """With the group lasso and the epochs of least held-out loss, where "auto"."""
     given = plan.given
     lassos = [settings.group_lasso]
-    if plan.has_labels and given.is_auto("group_lasso"):
+    # With unlabelled rows the weights start small, and a lasso would keep them so.
+    if plan.has_labels and given.is_auto("group_lasso") and not shape.n_unlabelled:
         lassos.append((1 - settings.objective.alpha) * auto.group_lasso(shape))
     chooses_epochs = runs_all_epochs and given.is_auto("max_iter")
-    budget = auto.max_iter(shape, len(rows), settings.batch_size)
+    n_rows = max(len(rows) - shape.n_unlabelled, shape.n_unlabelled)
+    budget = auto.max_iter(shape, n_rows, settings.batch_size)
     # A model that has not overfitted within half of its epochs gets them all.
     n_tried = min(math.ceil(budget / 2), settings.n_epochs)
     if not (n_tried and (chooses_epochs or len(lassos) > 1)):

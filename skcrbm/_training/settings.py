@@ -127,8 +127,7 @@ def validates(given: Parameters, settings: RBMSettings, shape: DataShape) -> boo
         return (
             usual and scarce and settings.units.binary_hidden and not settings.sparsity
         )
-    table = not (shape.is_wide or shape.n_unlabelled)
-    return usual and table and settings.objective.alpha < 1
+    return usual and not shape.is_wide and settings.objective.alpha < 1
 
 
 def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:

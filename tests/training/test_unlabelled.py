@@ -155,3 +155,13 @@ def test_what_cannot_be_meant_is_refused(partly, model):
     ]:
         with pytest.raises(ValueError, match=cause):
             clone(model).fit(X, *arguments)
+
+
+def test_few_noisy_labels_are_not_learned_by_heart_among_unlabelled_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 10))
+    y = (X[:, 0] + 2 * rng.normal(size=2000) > 0).astype(int)
+    rbm = ClassificationRBM(32, unlabeled=-1, random_state=0)
+    rbm.fit(X[:800], np.where(np.arange(800) < 80, y[:800], -1))
+    of_truth = rbm.predict_proba(X[800:])[np.arange(1200), y[800:]]
+    assert -np.log(of_truth).mean() < np.log(2)
