@@ -18,10 +18,9 @@ def learn_lattice(values: Array, step: float, content: str) -> tuple[float, Arra
     times = values % day
     if content == "datetime" and np.ptp(np.unique(times)) in (3600, day - 3600):
         changes = np.flatnonzero(np.diff(times))
-        # Hourly values would change their time of day at every step.
-        if len(np.unique(times)) == 2 and len(changes) <= 1 + np.ptp(values) / (
-            100 * day
-        ):
+        # Clocks change twice a year, where two times of day would alternate more often.
+        is_seasonal = len(changes) <= 1 + np.ptp(values) / (100 * day)
+        if len(np.unique(times)) == 2 and is_seasonal:
             middles = (values[changes] + values[changes + 1]) / 2
             return day, np.hstack(
                 [origins, [middles, middles - middles % day + times[changes + 1]]]

@@ -1,6 +1,6 @@
 """What ``given`` leaves of a column: some of its values, or a range of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,8 @@ def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
     """For one value, a list of them, or a slice that includes both of its ends."""
     if isinstance(given, slice):
         return _within(coding, given, where)
-    values = list(given) if isinstance(given, list | set | np.ndarray) else [given]
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    values = list(given) if several else [given]
     if not values:
         raise ValueError(f"{where} is empty, so no row could be drawn.")
     found = dict(_outcome(coding, value, where) for value in values)
@@ -78,7 +79,7 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
     bins = np.arange(len(coding.counts))
 
     def first_level(reached: Callable[[Array], Array]) -> Array:
-        """In each bin, by bisection."""
+        """The least level of each bin at which the values have ``reached`` a bound."""
         levels = np.zeros(len(bins))
         for width in 0.5 ** np.arange(1, np.finfo(float).nmant // 2):
             levels += width * ~reached(coding.values_at(bins, levels + width))
@@ -87,6 +88,11 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
     starts = first_level(lambda values: values >= low)
     shares = np.maximum(first_level(lambda values: values > high) - starts, 0)
     if not shares.any():
+        # A range that only touches the column's values has no width among them.
+        ends = [end for end in (given.start, given.stop) if end is not None]
+        ends = [e for e in ends if coding.possible(_one_cell(e, where))[0] is not None]
+        if ends and low <= high:
+            return condition(coding, ends, where)
         raise ValueError(f"{where} is {given!r}, in which the model has no values.")
 
     def draw(drawn: Array, rng: Generator) -> Array:

@@ -108,7 +108,7 @@ def test_a_stream_keeps_no_pair_apart_that_an_earlier_batch_had():
         ("internet", ["none", "dsl"]),
         ("age", slice(30, 41)),
         ("age", slice(None, 25)),
-        ("age", [20, 21, 90]),
+        ("age", (20, 21, 90)),
     ],
 )
 def test_a_list_or_a_range_selects_among_the_models_own_rows(customers, column, given):
@@ -138,6 +138,13 @@ def test_a_list_or_a_range_selects_among_the_models_own_rows(customers, column, 
 def test_a_condition_that_cannot_be_met_is_refused_by_name(customers, given, cause):
     with pytest.raises(ValueError, match=cause):
         customers[1].sample(given=given)
+
+
+def test_a_range_may_hold_only_the_largest_value():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 2)), columns=["a", "b"])
+    rbm = TabularRBM(max_iter=1, random_state=0).fit(X)
+    drawn = rbm.sample(5, given={"a": slice(X["a"].max(), None)}, random_state=0)
+    assert (drawn["a"] == X["a"].max()).all()
 
 
 def test_a_range_of_dates():
