@@ -279,6 +279,9 @@ def test_the_calls_of_a_step(model, with_missing, most):
     X = 1.0 * (np.random.default_rng(0).random((80, 6)) < 0.5)
     X[0, 0] = np.nan if with_missing else 0
     X, y, counts = tensor(X), np.arange(80) % 3, []
+    if isinstance(model, ClassificationRBM):
+        # "auto" would add the steps of the runs that choose it.
+        model = clone(model).set_params(group_lasso=0)
     for size in 40, 40, 8:
         with Launches() as launches:
             clone(model).set_params(batch_size=size, max_iter=1, average=False).fit(
