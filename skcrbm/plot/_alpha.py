@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._common import Display
-
-_MOST_TICKS = 10
+from ._common import MOST_TICKS, Display
 
 
 @dataclass(eq=False, repr=False)
@@ -153,7 +151,7 @@ class AlphaSearchDisplay(Display):
             least = min((alpha for alpha in places if alpha > 0), default=1)
             ax.set_xscale("symlog", linthresh=least, linscale=0.6)
             ax.minorticks_off()
-            if len(places) <= _MOST_TICKS:
+            if len(places) <= MOST_TICKS:
                 ax.set_xticks(places, [f"{alpha:.3g}" for alpha in places])
         else:
             places = list(map(str, places))

@@ -17,6 +17,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 Array: TypeAlias = NDArray[Any]
+#: More labels than this would overlap along an axis.
+MOST_TICKS = 10
 
 
 class Display:

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from . import _common as common
-from ._common import Array, Display
+from ._common import MOST_TICKS, Array, Display
 
 _MOST_COLUMNS = 8
 _DEFAULT_COLUMNS = 4
-_MOST_LEVELS = 12
 _MOST_POINTS = 1000
 _COLORS = {"real": "0.5", "drawn": "C1"}
 
@@ -34,7 +33,7 @@ class SyntheticDisplay(Display):
     Attributes
     ----------
     axes_ : ndarray of matplotlib Axes
-        The grid. A category shows its twelve commonest levels, and then all others.
+        The grid. A category shows its ten commonest levels, and then all others.
     ax_ : matplotlib Axes
         The first of them.
     figure_ : matplotlib Figure
@@ -202,8 +201,8 @@ class _Scale:
                 both, return_inverse=True, return_counts=True
             )
             order = np.argsort(-counts, kind="stable")
-            levels = [*distinct[order[:_MOST_LEVELS]], "(others)"][: len(distinct)]
-            both = np.minimum(np.argsort(order)[codes], _MOST_LEVELS).astype(float)
+            levels = [*distinct[order[:MOST_TICKS]], "(others)"][: len(distinct)]
+            both = np.minimum(np.argsort(order)[codes], MOST_TICKS).astype(float)
         return cls(
             name, dict(zip(_COLORS, np.split(both, [len(real)]), strict=True)), levels
         )
