@@ -132,8 +132,10 @@ ARGUMENTS = {
     ),
     "add_unit_lasso": lambda d: (
         d.big(d.n, d.m),
-        bounds := np.union1d([0, 1, d.n], d.choice(d.n, 3)),
-        np.repeat(d.unit(len(bounds) - 1), np.diff(bounds)),
+        np.union1d([0, 1, d.n], d.choice(d.n, 3)),
+        d.unit(d.n),
+        0.3,
+        0.2,
         d.big(d.n, d.m),
     ),
     "standardise": lambda d: (

@@ -43,7 +43,8 @@ class TabularRBM(BaseRBMTransformer):
     group_lasso : float or "auto", default="auto"
         The penalty on the norm of the weights between one column and one hidden unit.
         It keeps each unit to a few columns, so that the model learns their relations
-        and not single rows. "auto" is 2 over the rows.
+        and not single rows. Weights that set few rows apart count less, so that a rare
+        group is still learned. "auto" is 4 over the rows.
     max_iter : int or "auto", default="auto"
         Epochs. "auto" runs enough for 3,000 updates, but from 20 to 200.
     sampler : {"cd", "pcd"}, default="pcd"

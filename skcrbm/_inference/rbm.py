@@ -29,7 +29,8 @@ from .._models.sampling import visible_state
 from .._models.scaling import RBMScaling
 from .._typing import Array, Matrix
 
-_DRAWING_STEPS = 50
+#: A chain with most of its row clamped needs few steps.
+IMPUTING_STEPS = 20
 #: Takes the model, its scaling, some scaled rows and their place in X.
 RowFunction: TypeAlias = Callable[[RBM, RBMScaling, Inputs, slice], Array]
 
@@ -126,7 +127,7 @@ def imputed(
             filled = to_dense(fill(rbm, scaling.transform(units, dtype)))
             if rng:
                 filled = draw_missing(
-                    rbm, filled, np.isnan(rows), None, _DRAWING_STEPS, rng, True
+                    rbm, filled, np.isnan(rows), None, IMPUTING_STEPS, rng, True
                 )
             values = scaling.inverse_transform(filled, drawn=rng is not None)
         if reader:

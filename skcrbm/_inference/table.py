@@ -27,14 +27,12 @@ from .._runtime.memory import require_memory
 from .._typing import Array
 from .given import Condition
 from .pairs import UnseenPairs
-from .rbm import hidden_means
+from .rbm import IMPUTING_STEPS, hidden_means
 
 # So many start chains in a cluster of one row in a thousand.
 _MOST_CODES = 4096
 # Where each row weighs the codes for itself, fewer will do.
 _CODES_FOR_EACH_ROW = 512
-# A chain that starts at a code which suits its row needs few steps.
-_IMPUTING_STEPS = 20
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
 # So many rows share in each code, which then gives none of them away.
@@ -151,7 +149,7 @@ class TableModel:
         for _, rows in self._chunks(rbm, states):
             known = np.nan_to_num(rows - rbm.visible.low)
             hidden = model_of.draw_starts(codes, known @ emissions, 1, rng)
-            units = self._run_chains(rbm, rows, hidden, _IMPUTING_STEPS, rng)
+            units = self._run_chains(rbm, rows, hidden, IMPUTING_STEPS, rng)
             found.append(self.encoding.decode(units, rng))
         return _joined(found)
 

@@ -9,8 +9,6 @@ from .sparse import as_matrix
 #: The gradient ``(X - shift).T @ delta`` for a sparse X, before it is multiplied out:
 #: the transpose of X, ``shift``, ``delta``, and the sum of the rows of ``delta``.
 Factors = tuple[CSR, Array, Array, Array]
-#: The square of about ten steps of Adam.
-SMALLEST_SQUARE = 0.01
 
 
 def add_group_lasso(
@@ -26,15 +24,22 @@ def add_group_lasso(
 
 
 def add_unit_lasso(
-    weights: Array, bounds: Array, strengths: Array, gradient: Array
+    weights: Array,
+    bounds: Array,
+    variances: Array,
+    strength: float,
+    radius: float,
+    gradient: Array,
 ) -> None:
-    """As ``add_group_lasso``, but each column of each group has a norm of its own.
+    """Add the gradient of ``strength`` times a norm for each column of each group.
 
-    A norm is rounded off near zero, where the steps would otherwise jump to and fro.
+    In a norm, each row's square counts times its ``variances``. Within ``radius`` of
+    zero it is rounded off to a parabola.
     """
-    squares = np.add.reduceat(np.square(weights), bounds[:-1], axis=0)
-    norms = np.repeat(np.sqrt(squares + SMALLEST_SQUARE), np.diff(bounds), axis=0)
-    gradient += strengths[:, None] / norms * weights
+    weighted = variances[:, None] * weights
+    squares = np.add.reduceat(weighted * weights, bounds[:-1], axis=0)
+    norms = np.repeat(np.sqrt(squares + radius**2), np.diff(bounds), axis=0)
+    gradient += strength / norms * weighted
 
 
 def sgd_step(

@@ -53,6 +53,15 @@ class RowBasis:
             total += np.square(ramp[part]) @ (on * (1 - on))
         return max(float(total), 1.0)
 
+    def shares_moved(self) -> Array:
+        """The share of the rows that each coordinate moves; a half for a line."""
+        shares = self.coefficients[1].copy()
+        for _, part in self.layout.groups():
+            if self.layout.ordered[part.start]:
+                shares[part] = shares[part][::-1].cumsum()[::-1]
+                shares[part.start] = 0.5
+        return shares.clip(0, 1)
+
     def centre(self, weights: Array, bias: Array) -> None:
         """In place, move each group's mean into the bias, which changes no output."""
         for group, part in self.layout.groups():

@@ -44,21 +44,37 @@ class LinearMap(Protocol):
 class GroupLasso:
     """A penalty on the norms of groups of rows, in a vector's first block of weights.
 
-    A row has ``width`` weights, one for each hidden unit. ``by_unit``, each of those
-    has its own norms. The others are as in ``kernels.add_group_lasso``.
+    A row has ``width`` weights. The others are as in ``kernels.add_group_lasso``.
     """
 
     bounds: Array
     strengths: Array
     width: int
-    by_unit: bool = False
 
     def add_gradient(self, vector: Array, gradient: Array) -> None:
         size = len(self.strengths) * self.width
         weights = vector[:size].reshape((-1, self.width))
         out = gradient[:size].reshape((-1, self.width))
-        add = kernels.add_unit_lasso if self.by_unit else kernels.add_group_lasso
-        add(weights, self.bounds, self.strengths, out)
+        kernels.add_group_lasso(weights, self.bounds, self.strengths, out)
+
+
+@dataclass(frozen=True)
+class UnitLasso:
+    """The same with norms for each hidden unit, as in ``kernels.add_unit_lasso``."""
+
+    bounds: Array
+    variances: Array
+    strength: float
+    radius: float
+    width: int
+
+    def add_gradient(self, vector: Array, gradient: Array) -> None:
+        size = len(self.variances) * self.width
+        weights = vector[:size].reshape((-1, self.width))
+        out = gradient[:size].reshape((-1, self.width))
+        kernels.add_unit_lasso(
+            weights, self.bounds, self.variances, self.strength, self.radius, out
+        )
 
 
 @dataclass(slots=True)
@@ -95,7 +111,7 @@ class StochasticSolver:
     n_steps: int
     bounds: tuple[slice, float, float] | None = None
     basis: LinearMap | None = None
-    lasso: GroupLasso | None = None
+    lasso: GroupLasso | UnitLasso | None = None
     signs: Array | None = None
     _coordinates: Array | None = None
 

@@ -7,6 +7,9 @@ from .._data.codings.category import WIDE
 from .._data.statistics import ColumnStatistics
 from .._models.basis import RowBasis
 
+#: Fewer epochs than this do not show where a held-out curve is going.
+FEWEST_TO_JUDGE = 4
+
 
 @dataclass(frozen=True)
 class Defaults:
@@ -73,7 +76,7 @@ TABLE = Defaults(
     n_hidden=None,
     n_updates=3000,
     most_epochs=200,
-    lasso=2.0,
+    lasso=4.0,
     schedule="linear",
     chain_lifetime=16,
     validates=False,
@@ -173,7 +176,7 @@ def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
 
 def patience(n_rows: int, batch_size: int) -> int:
     """For fold models: their averaged weights show a turn within 200 updates."""
-    return min(max(math.ceil(200 * batch_size / n_rows), 4), 10)
+    return min(max(math.ceil(200 * batch_size / n_rows), FEWEST_TO_JUDGE), 10)
 
 
 def learning_rate(shape: DataShape, solver: str, size: int) -> float:

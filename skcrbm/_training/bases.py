@@ -1,12 +1,20 @@
 """The coordinates in which an RBM or a network trains, where it has one-of-K groups."""
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from .._data.rows import Rows
+from .._data.statistics import ColumnStatistics
 from .._models.basis import Basis, RowBasis
 from .._models.parameters import RBMParameters
+from .._solvers.stochastic import UnitLasso
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
+
+# About ten steps of Adam, which would jump to and fro across a sharper corner.
+_LEAST_RADIUS = 0.1
+# Near zero a lasso acts as a weight decay. Above this, no weight would start to grow.
+_MOST_DECAY = 0.04
 
 # The scales of the line and of the ramps, for the label weights and the label biases.
 _LABEL_WEIGHT_SCALES = 0.3, 0.02
@@ -59,3 +67,21 @@ def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
     """For the first layer of a network."""
     grouped = rows.layout and rows.layout.grouped.any()
     return RowBasis.of(rows.layout, mean, dtype) if rows.layout and grouped else None
+
+
+def unit_lasso(
+    strength: float, statistics: ColumnStatistics, parameters: RBMParameters
+) -> UnitLasso | None:
+    """For a model of a whole table, which needs every column but not in every unit.
+
+    A coordinate that sets few rows apart costs little, so that a rare group is learned.
+    """
+    layout = statistics.layout
+    if not (strength and layout):
+        return None
+    on = RowBasis.of(layout, statistics.mean, float).shares_moved()
+    on = np.where(layout.centred, on, statistics.mean)
+    variances = (4 * on * (1 - on)).astype(parameters.vector.dtype)
+    bounds = np.append(0, np.bincount(layout.columns).cumsum())
+    radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
+    return UnitLasso(bounds, variances, strength, radius, parameters.shape[1])

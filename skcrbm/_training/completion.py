@@ -17,10 +17,10 @@ from .._models.completion import loss_gradient
 from .._models.rbm import RBM, MeanField
 from .._models.table import groups_of, without_states
 from .._runtime.tasks import Observer, Task
-from .._solvers.stochastic import Gradient, GroupLasso
+from .._solvers.stochastic import Gradient
 from .._typing import Array
 from . import auto
-from .bases import input_basis
+from .bases import input_basis, unit_lasso
 from .epochs import Epochs, fine_tune_by_adam
 from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
@@ -47,7 +47,7 @@ _NUMBERS = _Settings(0.01, 0.0, 0.7)
 # Where some are, they already show how many to expect.
 _MOST_HIDDEN_IF_INCOMPLETE = 0.25
 # One-of-K groups have many more weights for as many cells.
-_TABLE = _Settings(1.0, 3.0, 0.4)
+_TABLE = _Settings(1.0, 6.0, 0.4)
 
 
 @dataclass(frozen=True)
@@ -147,11 +147,7 @@ def fine_tune_completion(
         ScaledRows(rows, scaling, dtype), n_epochs, auto.FEATURES.batch_size, rng
     )
     rates = auto.FEATURES.fastest_rate, settings.prior / len(rows)
-    lasso = None
-    if settings.lasso:
-        n_visible, n_hidden, _ = rbm.parameters.shape
-        strengths = np.full(n_visible, settings.lasso / len(rows), dtype)
-        lasso = GroupLasso(groups_of(rbm).bounds, strengths, n_hidden, by_unit=True)
+    lasso = unit_lasso(settings.lasso / len(rows), state.statistics, rbm.parameters)
     fine_tune_by_adam(
         batch_gradient, rbm.parameters, epochs, monitor, *rates, basis, lasso=lasso
     )

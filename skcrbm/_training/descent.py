@@ -28,7 +28,7 @@ from .._solvers.stochastic import (
 )
 from .._typing import Array
 from . import losses
-from .bases import centre, rbm_basis
+from .bases import centre, rbm_basis, unit_lasso
 from .continuation import carry_over
 from .epochs import Epochs, run_epochs
 from .monitor import Monitor
@@ -78,7 +78,10 @@ def descend(
     solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
     solver.signs = place(signs.vector, parameters.vector) if signs else None
-    solver.lasso = _group_lasso(settings, scaling, parameters.vector)
+    if settings.n_classes:
+        solver.lasso = _group_lasso(settings, scaling, parameters.vector)
+    else:
+        solver.lasso = unit_lasso(settings.group_lasso, data.statistics, parameters)
     moving = _with_one_mean_field_step(rbm)
     average = None
     if settings.average:
@@ -273,21 +276,13 @@ def _solver(
 def _group_lasso(
     settings: RBMSettings, scaling: RBMScaling, like: Array
 ) -> GroupLasso | None:
-    """Each column's units are a group, which weighs the root of their number.
-
-    A model of the rows needs every column, so each hidden unit has its own groups.
-    """
+    """Each column's units are a group, which weighs the root of their number."""
     if not settings.group_lasso:
         return None
     sizes = np.bincount(scaling.columns)
-    by_unit = not settings.n_classes
-    strengths = settings.group_lasso * np.sqrt(
-        np.ones_like(sizes) if by_unit else sizes
-    )
-    strengths = place(strengths[scaling.columns].astype(settings.dtype), like)
-    return GroupLasso(
-        np.append(0, sizes.cumsum()), strengths, settings.n_hidden, by_unit
-    )
+    strengths = settings.group_lasso * np.sqrt(sizes)[scaling.columns]
+    strengths = place(strengths.astype(settings.dtype), like)
+    return GroupLasso(np.append(0, sizes.cumsum()), strengths, settings.n_hidden)
 
 
 def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:

@@ -17,7 +17,7 @@ from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
 from .._runtime.threads import thread_count, unshared
 from .._solvers.averaging import RunningAverage
-from .._solvers.stochastic import Adam, Gradient, GroupLasso, StochasticSolver
+from .._solvers.stochastic import Adam, Gradient, StochasticSolver, UnitLasso
 from .._typing import Array
 from .monitor import Monitor
 
@@ -122,7 +122,7 @@ def fine_tune_by_adam(
     weight_decay: float,
     basis: Basis | None = None,
     signs: Array | None = None,
-    lasso: GroupLasso | None = None,
+    lasso: UnitLasso | None = None,
 ) -> None:
     """Train ``parameters`` in place with a new Adam solver."""
     vector = parameters.vector

@@ -35,8 +35,7 @@ def counted(rows: Rows, *, streaming: bool = False) -> Rows:
         return rows
     pairs = _combined(inputs, labelled.labels)
     if _are_counts(labelled, inputs, pairs):
-        # Beyond this many rows, more would not change the rates.
-        most = len(labelled) if even or streaming else FEW_VALUES**2
+        most = len(labelled) if even or streaming else _enough_rows(labelled)
         n_observations = max(min(labelled.weights.sum(), most), len(labelled))
     else:
         groups = inputs if labelled.groups is None else labelled.groups
@@ -50,6 +49,15 @@ def counted(rows: Rows, *, streaming: bool = False) -> Rows:
     repeats = np.maximum(repeats, 1).astype(np.intp)
     shared = replace(labelled, weights=labelled.weights / repeats)
     return shared[np.repeat(np.arange(len(shared)), repeats)].joined(rows.unlabelled())
+
+
+def _enough_rows(rows: Rows) -> float:
+    """From 10,000 to 200,000, so that a thousand lack the commonest label.
+
+    More would hardly change the rates.
+    """
+    totals = np.bincount(np.unique(rows.labels, return_inverse=True)[1], rows.weights)
+    return 1000 / np.clip(1 - totals.max() / totals.sum(), 0.005, 0.1)
 
 
 def _are_counts(rows: Rows, inputs: Array, pairs: Array) -> bool:

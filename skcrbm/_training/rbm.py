@@ -310,6 +310,10 @@ def _validated(
     plan = _for_folds(plan, settings).with_parameters(
         max_iter=n_tried, learning_rate_schedule="constant", average=True
     )
+    if plan.has_labels and not (shape.missing_share or shape.n_unlabelled):
+        # The labels' term is what overfits, and alone it runs several times as fast.
+        # But it learns nothing of missing values, or from unlabelled rows.
+        plan = plan.with_parameters(alpha=0.0)
     # The model that is kept gets as much time as all of these runs together.
     deadline = plan.deadline.share(1 / 2)
     curves = []
@@ -320,7 +324,7 @@ def _validated(
     best = int(np.argmin([curve.min() for curve in curves]))
     n_epochs = settings.n_epochs
     if chooses_epochs:
-        n_epochs = _best_epochs(curves[best], settings)
+        n_epochs = _best_epochs(curves[best], n_tried, settings)
     return replace(settings, group_lasso=lassos[best], n_epochs=n_epochs)
 
 
@@ -343,13 +347,16 @@ def _mean_curve(plan: RBMPlan, folds: Sequence[Fold], seed: int) -> Array:
     return np.mean([np.pad(c, (0, length - len(c)), "edge") for c in curves], axis=0)
 
 
-def _best_epochs(losses: Array, settings: RBMSettings) -> int:
+def _best_epochs(losses: Array, n_tried: int, settings: RBMSettings) -> int:
     """The largest epoch count whose held-out loss is within 0.5% of the minimum.
 
     If that is the last one tried, it is all of them. The log loss matters less the
     larger alpha is, so the count then moves towards all of them too.
     """
-    last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
+    # Unless the runs ended by overfitting, a low loss in the first epochs is luck.
+    ran_on = len(losses) == n_tried > auto.FEWEST_TO_JUDGE
+    least = losses[auto.FEWEST_TO_JUDGE - 1 if ran_on else 0 :].min()
+    last = int(np.flatnonzero(~exceeds(losses, least, _AS_GOOD))[-1]) + 1
     if last == len(losses):
         return settings.n_epochs
     share = settings.objective.alpha if settings.n_classes else 0

@@ -14,7 +14,12 @@ from .._kernels.random import MANY_DRAWS, Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.rbm import RBM
-from .._solvers.stochastic import ADAM_BETA_2, ADAM_EPSILON, StochasticSolver
+from .._solvers.stochastic import (
+    ADAM_BETA_2,
+    ADAM_EPSILON,
+    GroupLasso,
+    StochasticSolver,
+)
 from .._typing import CSR, Array
 from .records import RBMSettings
 from .terms import Term, Terms
@@ -124,7 +129,7 @@ class DiscriminativeRuns:
             noise = self._rng.small_draws(len(rows) + n_steps * n_visible, vector.dtype)
         coordinates = solver.coordinates(vector)
         lasso = columns[:1], vector[:0]
-        if solver.lasso:
+        if isinstance(solver.lasso, GroupLasso):
             lasso = solver.lasso.bounds, solver.lasso.strengths
         rates = solver.learning_rate, solver.momentum, ADAM_BETA_2, ADAM_EPSILON
         buffers = (

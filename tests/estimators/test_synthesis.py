@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skcrbm import RBMOutlierDetector, TabularRBM
+from skcrbm import RBMImputer, RBMOutlierDetector, TabularRBM
 
 
 def draws(column, n_draws=4000):
@@ -195,3 +195,24 @@ def test_cell_scores_of_a_frame_are_a_frame(model):
     unnamed = X.set_axis([3, 1], axis=1)
     assert model().fit(unnamed).score_cells(unnamed).columns.tolist() == [3, 1]
     assert isinstance(model().fit(X.to_numpy()).score_cells(X.to_numpy()), np.ndarray)
+
+
+@pytest.mark.parametrize("model", [TabularRBM, RBMImputer])
+def test_the_lasso_keeps_a_rare_group(model):
+    rng = np.random.default_rng(0)
+    amount = np.r_[rng.uniform(10, 100, 1985), rng.uniform(5000, 9000, 15)]
+    X = pd.DataFrame({"kind": np.where(amount > 100, "bank", "shop"), "amount": amount})
+    fitted = model(random_state=0).fit(X)
+    fill = fitted.impute if model is TabularRBM else fitted.transform
+    assert fill(X.tail(1).assign(amount=np.nan))["amount"].item() > 4000
+
+
+@pytest.mark.parametrize("n_rows", [20, 100, 400])
+@pytest.mark.parametrize("model", [TabularRBM, RBMImputer])
+def test_the_lasso_lets_a_small_table_be_learned(model, n_rows):
+    X = pd.DataFrame({"pet": ["cat", "dog"] * 200, "kg": [4, 20, 5, 30] * 100})[:n_rows]
+    fitted = model(random_state=0).fit(X)
+    fill = fitted.impute if model is TabularRBM else fitted.transform
+    cat, dog = fill(X[:2].assign(kg=np.nan))["kg"]
+    assert cat < 10
+    assert dog > 20

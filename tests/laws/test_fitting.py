@@ -393,3 +393,19 @@ def test_a_fold_model_predicts_alike_among_the_knots_of_all():
     for member, (_, held) in zip(model.estimators_, cv, strict=True):
         loss = log_loss(y[held], member.predict_proba(X[held]))
         assert loss == pytest.approx(member.best_validation_loss_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lucky_first_epoch_does_not_end_the_training(seed):
+    X = pd.DataFrame({"city": list("AABBCCDD")})
+    counts = [900, 100, 100, 900, 500, 500, 700, 300]
+    model = skcrbm.PretrainedMLPClassifier(random_state=seed).fit(X, [0, 1] * 4, counts)
+    found = model.predict_proba(X[::2])[:, 1]
+    assert found == pytest.approx([0.1, 0.9, 0.5, 0.3], abs=0.02)
+
+
+def test_a_rare_outcome_in_a_table_of_large_counts_keeps_its_rate():
+    X = pd.DataFrame({"kind": np.repeat(range(61), 2).astype(str)})
+    model = ClassificationRBM(16, max_iter=10, group_lasso=0, random_state=0)
+    model.fit(X, [0, 1] * 61, [10**6, 1000] + [200, 20] * 60)
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.001, rel=0.15)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._devices import zeros
 from ..._typing import Array
-from ..steps import SMALLEST_SQUARE, Factors
+from ..steps import Factors
 from .jit import helper, jit
 from .vectors import add_rows, prefer_wide_vectors
 
@@ -33,26 +33,41 @@ def add_group_lasso(
 
 
 def add_unit_lasso(
-    weights: Array, bounds: Array, strengths: Array, gradient: Array
+    weights: Array,
+    bounds: Array,
+    variances: Array,
+    strength: float,
+    radius: float,
+    gradient: Array,
 ) -> None:
-    _add_unit_lasso(weights, bounds, strengths, gradient, np.empty_like(weights[0]))
+    decays = np.empty_like(weights[0])
+    _add_unit_lasso(weights, bounds, variances, strength, radius, gradient, decays)
 
 
 @jit
 def _add_unit_lasso(
-    weights: Array, bounds: Array, strengths: Array, gradient: Array, decays: Array
+    weights: Array,
+    bounds: Array,
+    variances: Array,
+    strength: float,
+    radius: float,
+    gradient: Array,
+    decays: Array,
 ) -> None:
     prefer_wide_vectors()
+    real = weights.dtype.type
     for group in range(len(bounds) - 1):
-        decays[:] = SMALLEST_SQUARE
+        decays[:] = radius**2
         for i in range(bounds[group], bounds[group + 1]):
+            variance = variances[i]
             for j in range(len(decays)):
-                decays[j] += weights[i, j] * weights[i, j]
+                decays[j] += variance * weights[i, j] * weights[i, j]
         for j in range(len(decays)):
-            decays[j] = strengths[bounds[group]] / np.sqrt(decays[j])
+            decays[j] = real(strength) / np.sqrt(decays[j])
         for i in range(bounds[group], bounds[group + 1]):
+            variance = variances[i]
             for j in range(len(decays)):
-                gradient[i, j] += decays[j] * weights[i, j]
+                gradient[i, j] += variance * decays[j] * weights[i, j]
 
 
 @jit
