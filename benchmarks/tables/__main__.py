@@ -83,7 +83,9 @@ def report(part: str, options: argparse.Namespace) -> None:
     labels = [table.removeprefix(f"{groups[0]}/") for table in tables]
     calls = [(part, model, table, options) for table in tables for model in models]
     index = pd.MultiIndex.from_product([labels, models])
-    figures = pd.DataFrame(run_all(measured, calls, options.jobs), index)
+    # A large fit starts a process of its own, and is timed with nothing beside it.
+    n_jobs = 1 if part == "large" else options.jobs
+    figures = pd.DataFrame(run_all(measured, calls, n_jobs), index)
     for measure in figures:
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")
         table = table.dropna(how="all")
