@@ -197,25 +197,10 @@ class Encoding:
         """A column's mean is one more unit at first, and is spread out at the end."""
         n_rows = table.shape[0]
         n_units = self.bounds[-1]
-        fits = max(2 * n_rows * len(self.codings), 2 * n_units) < 2**31
-        index_dtype = np.int32 if fits else np.int64
-        units = []
-        values = []
-        for j, coding in enumerate(self.codings):
-            absent = np.full(n_rows, coding.n_units - 1), np.ones(n_rows)
-            entries = [absent] if coding.is_empty else coding.encode(table.columns[j])
-            if self.infers_missing and not coding.n_missing:
-                own, shares = entries[0]
-                unknown = (own == MEAN) & table.columns[j].missing
-                entries[0] = own, np.where(unknown, np.nan, shares)
-            for own, shares in entries:
-                places = np.where(own == MEAN, n_units + j, own + self.bounds[j])
-                units.append(places.astype(index_dtype))
-                values.append(shares)
-        data = np.stack(values, axis=1, dtype=table.dtype)
-        stored = data != 0
-        ends = np.append(0, stored.sum(axis=1).cumsum()).astype(index_dtype)
-        parts = data[stored], np.stack(units, axis=1)[stored], ends
+        units, values = self._entries(table)
+        stored = values != 0
+        ends = np.append(0, stored.sum(axis=1).cumsum()).astype(units.dtype)
+        parts = values[stored], units[stored], ends
         if parts[1].max(initial=0) < n_units:
             return sparse.csr_array(parts, shape=(n_rows, n_units))
         X = sparse.csr_array(parts, shape=(n_rows, n_units + len(self.codings)))
@@ -223,6 +208,35 @@ class Encoding:
         mean *= np.nan if self.infers else 1
         means = sparse.csr_array((mean, np.arange(n_units), self.bounds))
         return (X[:, :n_units] + X[:, n_units:] @ means).sorted_indices()
+
+    def _entries(self, table: Table) -> tuple[Array, Array]:
+        """For each row, the units that its cells turn on, and their values."""
+        n_rows = table.shape[0]
+        n_units = self.bounds[-1]
+        most = 2 * len(self.codings)
+        fits = max(most * n_rows, 2 * n_units) < 2**31
+        units = np.empty((most, n_rows), np.int32 if fits else np.int64)
+        values = np.empty((most, n_rows), table.dtype)
+        owners: list[int] = []
+        for j, coding in enumerate(self.codings):
+            if coding.is_empty:
+                entries = [(np.array(coding.n_units - 1), np.array(1))]
+            else:
+                entries = coding.encode(table.columns[j])
+            for own, shares in entries:
+                units[len(owners)] = own
+                values[len(owners)] = shares
+                owners.append(j)
+        units = units[: len(owners)]
+        values = values[: len(owners)]
+        at_mean = units == MEAN
+        units += np.take(self.bounds, owners)[:, None]
+        for entry in np.flatnonzero(at_mean.any(axis=1)):
+            j = owners[entry]
+            units[entry, at_mean[entry]] = n_units + j
+            if self.infers_missing and not self.codings[j].n_missing:
+                values[entry, at_mean[entry] & table.columns[j].missing] = np.nan
+        return units.T, values.T
 
 
 def learn_encoding(

@@ -155,7 +155,7 @@ def _single_row(estimator: BaseEstimator, X: Any, name: str) -> Table | None:
         return None
     if X.columns.tolist() != names.tolist():
         return None
-    if (values := X.to_numpy()).dtype.kind in "biuf":
+    if (values := X.iloc[0].to_numpy()[None]).dtype.kind in "biuf":
         return Table(name, names, X, values)
     with suppress(TypeError):  # Only a categorical may hold any object.
         return Table(name, names, X, None, _array_columns(values, names, name))

@@ -81,7 +81,7 @@ class Coding(ABC):
 
     @property
     def is_empty(self) -> bool:
-        return not self.present_counts.any()
+        return not np.count_nonzero(self.present_counts)
 
     @property
     def mean(self) -> Array:

@@ -84,6 +84,10 @@ class Category(ExactCoding):
         return self.levels + self.rare
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.levels or self.n_pooled)
+
+    @property
     def is_ignored(self) -> bool:
         return self.n_pooled > 0 and not self.values
 
@@ -121,6 +125,8 @@ class Category(ExactCoding):
             return
         codes, values = self._matched(column)
         known = set(self.values)
+        if known.issuperset(values):
+            return
         unknown = np.array([value not in known for value in values] + [False])[codes]
         if 2 * unknown.sum() > (codes >= 0).sum():
             strays = [values[code] for code in np.unique(codes[unknown])]
