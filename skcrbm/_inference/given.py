@@ -28,6 +28,11 @@ def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
     """For one value, a list of them, or a slice that includes both of its ends."""
     if isinstance(given, slice):
         return _within(coding, given, where)
+    if isinstance(given, tuple) and len(given) == 2 and isinstance(coding, Intervals):
+        raise ValueError(
+            f"{where} is a pair, which is ambiguous: pass slice(low, high) for a "
+            "range, or a list for just the two values."
+        )
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     values = list(given) if several else [given]
     if not values:

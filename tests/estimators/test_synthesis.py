@@ -127,6 +127,7 @@ def test_a_list_or_a_range_selects_among_the_models_own_rows(customers, column, 
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
+        ({"age": (20, 30)}, "'age'.* a pair.* slice"),
         ({"tv": []}, "'tv'. is empty"),
         ({"tv": ["y", "maybe"]}, "'maybe'"),
         ({"tv": slice("n", "y")}, "is a category"),
