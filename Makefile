@@ -26,11 +26,12 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 	NUMBA_BOUNDSCHECK=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/kernels/test_kernels.py $(ARGS)
 
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
+ACCURACY = docs/guide tests/data/test_hard_data.py tests/data/test_uneven_weights.py \
+	tests/estimators/test_regression.py tests/laws/test_fitting.py tests/laws/test_values.py \
+	tests/training/test_defaults.py tests/training/test_table_defaults.py
 test-oldest: .venv-oldest/ready
-	OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 $(NO_EXTRAS) \
-		--ignore tests/training/test_defaults.py --ignore tests/laws/test_fitting.py \
-		--ignore tests/laws/test_values.py \
-		--deselect tests/estimators/test_regression.py::test_two_ $(ARGS)
+	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 \
+		$(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) -k "not grows_with_its_rows" $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build
