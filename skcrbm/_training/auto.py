@@ -82,7 +82,8 @@ TABLE = Defaults(
     validates=False,
 )
 #: An imputer's fine-tuning does most of its work, so its RBM needs only to start it.
-TABLE_START = replace(TABLE, n_updates=300, fewest_epochs=2, most_epochs=20)
+#: Under a lasso, its weights would hardly grow in so few updates.
+TABLE_START = replace(TABLE, n_updates=300, fewest_epochs=2, most_epochs=20, lasso=0.0)
 TABLE_COMPLETION = Defaults(n_updates=1500, most_epochs=150)
 
 

@@ -28,9 +28,9 @@ from .._models.scaling import RBMScaling
 from .._typing import Array
 from .auto import CLASSIFIER
 
-# The most rows for a probe. The cheapest takes four times as many, the dearest a
-# quarter.
-_PROBE_ROWS = 512
+#: So many rows give a mean well enough. The cheapest probe takes four times as many,
+#: and the dearest a quarter.
+PROBE_ROWS = 512
 #: The share of cells that a probe hides from the model.
 HIDDEN_SHARE = 0.2
 
@@ -58,7 +58,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     """
     n_visible = rbm.parameters.shape[0]
     rng = Generator(0)
-    probe = _some_rows(rbm, rows, 4 * _PROBE_ROWS, rng)
+    probe = _some_rows(rbm, rows, 4 * PROBE_ROWS, rng)
     columns = np.resize(rng.permutation(n_visible), len(probe))
     missing = missing_mask(rbm, probe.inputs)
     observed = True if missing is None else ~pick(missing, columns)
@@ -72,7 +72,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
 
 def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     """The same for discrete units of any kind, from all columns of a few rows."""
-    probe = _some_rows(rbm, rows, _PROBE_ROWS // 4, Generator(0))
+    probe = _some_rows(rbm, rows, PROBE_ROWS // 4, Generator(0))
     no_scale = 0 * rbm.visible.low
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
 
@@ -82,7 +82,7 @@ def completion_probe(
 ) -> Callable[[], float]:
     """The mean loss of inferring hidden cells: cheap, and defined for any unit."""
     rng = Generator(0)
-    probe = _some_rows(rbm, rows, _PROBE_ROWS, rng)
+    probe = _some_rows(rbm, rows, PROBE_ROWS, rng)
     truth = to_dense(probe.inputs)
     columns = place(scaling.columns, probe.weights)
     hidden = rng.uniform(truth).take(columns, axis=1) < HIDDEN_SHARE
@@ -105,7 +105,7 @@ def reconstruction_probe(
     rbm: RBM, rows: ScaledRows, scale: Array | float = 1.0
 ) -> Callable[[], float]:
     """The mean squared error, in scaled units times ``scale``, of some rows."""
-    probe = _some_rows(rbm, rows, _PROBE_ROWS, Generator(0))
+    probe = _some_rows(rbm, rows, PROBE_ROWS, Generator(0))
     return lambda: _mean(reconstruction_error(rbm, probe.inputs, scale), probe)
 
 
@@ -114,7 +114,7 @@ def free_energy_gap_probe(
 ) -> Callable[[], float]:
     """The mean free energy of some validation rows, less that of some training rows."""
     seen, unseen = (
-        _some_rows(rbm, r, _PROBE_ROWS, Generator(0)) for r in (rows, validation)
+        _some_rows(rbm, r, PROBE_ROWS, Generator(0)) for r in (rows, validation)
     )
 
     def energy(probe: Batch) -> float:

@@ -18,6 +18,7 @@ from .._typing import Array
 from .auto import total_variance
 from .bases import first_inverse_temperature, input_basis
 from .continuation import base_log_odds, unit_gaps
+from .losses import PROBE_ROWS
 from .records import RBMSettings
 
 # The range of the first weights in Erhard (2017).
@@ -35,8 +36,6 @@ _SEMI_SUPERVISED_ACTIVATION = 0.01
 _LEAST_UNITS_ON = 5
 # With more columns, the rows correct too few of the random weights.
 _MOST_RANDOM_COLUMNS = 1000
-# So many rows give the mean logits well enough for a start.
-_LEVELLING_ROWS = 256
 
 
 def first_activation(settings: RBMSettings) -> float:
@@ -104,9 +103,7 @@ def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     totals = np.bincount(
         labels.round().astype(int), weights / weights.mean(), n_classes
     )
-    some = rows[
-        np.linspace(0, len(rows) - 1, min(len(rows), _LEVELLING_ROWS)).astype(int)
-    ]
+    some = rows[np.linspace(0, len(rows) - 1, min(len(rows), PROBE_ROWS)).astype(int)]
     gains = class_logits(rbm, hidden_pre_activation(rbm, fill(rbm, some.inputs))).mean(
         axis=0
     )
