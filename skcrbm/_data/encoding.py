@@ -135,7 +135,7 @@ class Encoding:
     def is_wide(self) -> bool:
         return any(len(c.levels) >= WIDE for c in self._categories.values())
 
-    @property
+    @cached_property
     def _categories(self) -> dict[int, Category]:
         return {j: c for j, c in enumerate(self.codings) if isinstance(c, Category)}
 

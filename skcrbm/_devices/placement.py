@@ -111,6 +111,8 @@ def place(record: _Record, like: Any) -> _Record:
 
 def to_host(record: _Record) -> _Record:
     """Return the record with all its arrays converted to NumPy."""
+    if type(record) is np.ndarray:
+        return record
 
     def download(array: Any) -> Any:
         if hasattr(array, "detach"):  # A tensor of labels needs no further library.

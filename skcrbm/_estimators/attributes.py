@@ -7,6 +7,7 @@ alone touches the private attributes of an estimator other than ``self``.
 import math
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -51,6 +52,8 @@ _RBM_CURVES = "reconstruction", "free_energy_gap"
 _ALWAYS_ON_HOST = "classes_", "feature_names_in_"
 # A column that lies this many of its ranges from zero keeps few digits in float32.
 _FAR = 100
+# Kept outside the models, since a prediction must leave their attributes as they are.
+_OPENED_READERS: WeakKeyDictionary[Any, tuple[Any, Reader]] = WeakKeyDictionary()
 
 
 def read_parameters(rbm: Any) -> RBMParameters:
@@ -128,7 +131,12 @@ def read_grid(model: Any) -> Grid | None:
 
 
 def read_reader(model: Any) -> Reader:
-    return storage.opened_reader(model._reader)
+    """Opening it takes longer than to predict a row, so it is kept for the model."""
+    stored = model._reader
+    opened = _OPENED_READERS.get(model)
+    if opened is None or opened[0] is not stored:
+        opened = _OPENED_READERS[model] = stored, storage.opened_reader(stored)
+    return opened[1]
 
 
 def read_checkpoint(rbm: Any) -> Checkpoint:

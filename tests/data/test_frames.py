@@ -349,3 +349,11 @@ def test_the_gradient_of_fine_tuning_is_that_for_the_coordinates(small):
     )
     # So much decay has its optimum near zero, which a wrong gradient would not find.
     assert np.abs(tuned.coefs_[0]).max() < 1e-3 < np.abs(start.coefs_[0]).max()
+
+
+def test_a_model_that_has_predicted_reads_by_its_next_fit():
+    model = ClassificationRBM(4, max_iter=1, group_lasso=0, random_state=0)
+    for levels in "ab", "xyz":
+        X = pd.DataFrame({"c": list(levels) * 4})
+        model.fit(X, np.arange(len(X)) % 2).predict(X)
+        assert_array_equal(model.encode(X).argmax(axis=1), list(range(len(levels))) * 4)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -75,13 +76,13 @@ class Coding(ABC):
     def decode(self, units: Array, rng: Generator | None) -> Array:
         """Plain values, NaN where missing: drawn, or without ``rng`` typical ones."""
 
-    @property
+    @cached_property
     def n_units(self) -> int:
         return len(self.present_counts) + (self.n_missing > 0)
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
-        return not np.count_nonzero(self.present_counts)
+        return not self.present_counts.any()
 
     @property
     def mean(self) -> Array:

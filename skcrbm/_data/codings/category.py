@@ -6,6 +6,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,13 +84,14 @@ class Category(ExactCoding):
         """All the values of the column that the model holds."""
         return self.levels + self.rare
 
-    @property
-    def is_empty(self) -> bool:
-        return not (self.levels or self.n_pooled)
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        """Each of the ``values``, with its unit: the rare ones share the pool's."""
+        return {v: min(place, len(self.levels)) for place, v in enumerate(self.values)}
 
     @property
     def is_ignored(self) -> bool:
-        return self.n_pooled > 0 and not self.values
+        return self.n_pooled > 0 and not self._places
 
     @property
     def present_counts(self) -> Array:
@@ -112,20 +114,19 @@ class Category(ExactCoding):
         if self.is_empty or self.is_ignored:
             return np.where(column.missing, max(self.missing_unit, 0), 0)
         codes, values = self._matched(column)
-        unit_of = {level: unit for unit, level in enumerate(self.levels)}
         other = len(self.levels) if self.has_pool else MEAN
         missing = self.missing_unit
         if missing == MEAN and len(self.levels) >= WIDE:
             missing = other
-        return np.array([*(unit_of.get(v, other) for v in values), missing])[codes]
+        return np.array([*(self._places.get(v, other) for v in values), missing])[codes]
 
     def warn_if_unknown(self, column: Column) -> None:
         """Warn if most of the column's values are none of the levels."""
         if not self.levels:
             return
         codes, values = self._matched(column)
-        known = set(self.values)
-        if known.issuperset(values):
+        known = self._places.keys()
+        if known >= set(values):
             return
         unknown = np.array([value not in known for value in values] + [False])[codes]
         if 2 * unknown.sum() > (codes >= 0).sum():
@@ -173,8 +174,7 @@ class Category(ExactCoding):
 
     def possible(self, column: Column) -> list[Any]:
         codes, values = self._matched(column)
-        known = set(self.values)
-        values = [v if v in known or self.is_ignored else None for v in values]
+        values = [v if v in self._places or self.is_ignored else None for v in values]
         return np.array([*values, None], object)[codes].tolist()
 
     def log_share(self, column: Column) -> Array:
@@ -220,8 +220,8 @@ class Category(ExactCoding):
         That is the only one that it equals but for case, outer spaces or type.
         """
         codes, values = column.coded()
-        known = set(self.values)
-        if not known or known.issuperset(values):
+        known = self._places.keys()
+        if not known or known >= set(values):
             return codes, values
         texts = [level for level in known if isinstance(level, str | bytes)]
         has_dates = "datetime" in (self.content, column.content)
@@ -229,7 +229,7 @@ class Category(ExactCoding):
         from_number = float if has_dates else number_in
         by_text = _only_ones(texts, _plain_text)
         texts_by_number = _only_ones(texts, from_text)
-        numbers = _only_ones(known.difference(texts), from_number)
+        numbers = _only_ones(known - set(texts), from_number)
 
         def level_of(value: Any) -> Any:
             if value in known:
