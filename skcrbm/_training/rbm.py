@@ -310,10 +310,6 @@ def _validated(
     plan = _for_folds(plan, settings).with_parameters(
         max_iter=n_tried, learning_rate_schedule="constant", average=True
     )
-    if plan.has_labels and not (shape.missing_share or shape.n_unlabelled):
-        # The labels' term is what overfits, and alone it runs several times as fast.
-        # But it learns nothing of missing values, or from unlabelled rows.
-        plan = plan.with_parameters(alpha=0.0)
     # The model that is kept gets as much time as all of these runs together.
     deadline = plan.deadline.share(1 / 2)
     curves = []
