@@ -7,6 +7,7 @@ OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
 EXTRAS = tests/extras tests/kernels/test_selection.py docs/guide/production.rst
 NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
+WORKERS = -n 2 --dist worksteal
 STUDIES = alpha defaults depth generative literature out_of_core samples thesis
 
 .PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large production gpu parallel $(STUDIES)
@@ -15,11 +16,11 @@ search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
 
 test: $(VENV)/has-test $(VENV)/has-fast
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(NO_EXTRAS) $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest $(WORKERS) $(NO_EXTRAS) $(ARGS)
 
 # scikit-learn's Array API dispatch needs SciPy's, which is chosen at import.
 test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
-	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(EXTRAS) $(ARGS)
+	SCIPY_ARRAY_API=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest $(WORKERS) $(EXTRAS) $(ARGS)
 
 # Numba reads past the end of an array in silence, unless it is told to check.
 test-bounds: $(VENV)/has-test $(VENV)/has-fast
@@ -28,9 +29,10 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 ACCURACY = docs/guide tests/data/test_hard_data.py tests/data/test_uneven_weights.py \
 	tests/estimators/test_regression.py tests/laws/test_fitting.py tests/laws/test_values.py \
+	tests/estimators/test_synthesis.py tests/laws/test_monotone.py \
 	tests/training/test_defaults.py tests/training/test_table_defaults.py
 test-oldest: .venv-oldest/ready
-	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest -n 2 \
+	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest $(WORKERS) \
 		$(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) -k "not grows_with_its_rows" $(ARGS)
 
 docs: $(VENV)/has-docs $(VENV)/has-fast

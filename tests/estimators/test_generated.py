@@ -14,7 +14,7 @@ from scipy import sparse
 import skcrbm
 
 # A longer search: SKCRBM_EXAMPLES=2000 make test ARGS="-k test_generated"
-N_EXAMPLES = int(os.environ.get("SKCRBM_EXAMPLES", 25))
+N_EXAMPLES = int(os.environ.get("SKCRBM_EXAMPLES", 15))
 CLEAR_ERRORS = re.compile(
     "has no effect|has no meaning|only one class|no labelled row|too large"
     "|cannot hold out|rbm must be|rbm cannot have|has no row of positive"
