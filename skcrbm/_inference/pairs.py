@@ -4,6 +4,7 @@ A model with finite weights gives every pair some probability, so draws avoid th
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -46,5 +47,9 @@ class UnseenPairs:
     def count(self, units: Array) -> Array:
         """For each row of one-of-K groups, how many of these pairs it has."""
         own = units[:, self.states]
-        unseen = np.unpackbits(self.bits, axis=1, count=len(self.states))
-        return (own @ unseen.astype(own.dtype) * own).sum(axis=1).round() / 2
+        return (own @ self._table * own).sum(axis=1).round() / 2
+
+    @cached_property
+    def _table(self) -> Array:
+        flags = np.unpackbits(self.bits, axis=1, count=len(self.states))
+        return flags.astype(np.float32)
