@@ -105,9 +105,10 @@ def ordinal_layers(
     def log_odds(logits: Array, _: Array) -> _Targets:
         beyond = np.clip(np.exp(log_softmax(logits)) @ shares, _CERTAIN, 1 - _CERTAIN)
         values = np.log(beyond / (1 - beyond))
-        # Where a unit is saturated, its pre-activation hardly matters.
-        slopes = beyond * (1 - beyond)
-        return [(values[:, j : j + 1], slopes[:, j]) for j in range(n_units)]
+        # Where a unit is saturated, its pre-activation matters less. Weighted by the
+        # slope itself, those rows would count too little to keep it saturated.
+        factors = (beyond * (1 - beyond)) ** 0.75
+        return [(values[:, j : j + 1], factors[:, j]) for j in range(n_units)]
 
     output = Layer(widths[:, None], committee.knots[:1])
     limits = None if signs is None else (signs[:, None], np.zeros((len(signs), 1)))

@@ -112,7 +112,7 @@ def test_the_ordinal_layer_follows_the_rbm_where_a_linear_output_cannot(skewed):
     near, far = (
         np.abs(m.predict(X) - rbm.predict(X)).mean() for m in (ordinal, linear)
     )
-    assert near < 0.8 * far
+    assert near < 0.4 * far
     units = ordinal.encode(X)
     for weights, bias in zip(ordinal.coefs_, ordinal.intercepts_, strict=True):
         output = units @ weights + bias
