@@ -107,7 +107,8 @@ def ordinal_layers(
         values = np.log(beyond / (1 - beyond))
         # Where a unit is saturated, its pre-activation matters less. Weighted by the
         # slope itself, those rows would count too little to keep it saturated.
-        factors = (beyond * (1 - beyond)) ** 0.75
+        roots = np.sqrt(beyond * (1 - beyond))
+        factors = roots * np.sqrt(roots)
         return [(values[:, j : j + 1], factors[:, j]) for j in range(n_units)]
 
     output = Layer(widths[:, None], committee.knots[:1])
