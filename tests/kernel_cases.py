@@ -8,6 +8,7 @@ from scipy import sparse
 
 from skcrbm._kernels import arrays
 from skcrbm._kernels.elementary import group_totals, spread
+from skcrbm._kernels.steps import Lasso
 
 
 class Draw:
@@ -62,7 +63,6 @@ class Draw:
 
 
 ARGUMENTS = {
-    "add_bias": lambda d: (d.big(d.n, d.m), d.big(d.m)),
     "logistic_units": lambda d: (d.big(d.n, d.m), d.big(d.m)),
     "hidden_units": lambda d: (
         d.big(d.n, d.m),
@@ -114,7 +114,6 @@ ARGUMENTS = {
         d.big(d.n),
         *(d.big(c := d.choice([0, d.c]), d.m), d.big(c)),
     ),
-    "centre_delta": lambda d: (d.big(d.n, d.m), d.big(d.n), d.big(d.m)),
     "sgd_step": lambda d: (
         *d.big(3, d.m),
         *(0.1, float(d.choice([0, 0.9])), 0.2, d.m // 2),
@@ -124,18 +123,16 @@ ARGUMENTS = {
         d.size**2 * (1 + d.unit(d.m)),
         *(0.1, 0.9, 0.99, 1e-3, 0.2, d.m // 2),
     ),
-    "add_group_lasso": lambda d: (
+    "add_lasso": lambda d: (
         d.big(d.n, d.m) * (np.arange(d.n) > 0).astype(d.dtype)[:, None],
-        bounds := np.union1d([0, 1, d.n], d.choice(d.n, 3)),
-        np.repeat(d.unit(len(bounds) - 1), np.diff(bounds)),
-        d.big(d.n, d.m),
-    ),
-    "add_unit_lasso": lambda d: (
-        d.big(d.n, d.m),
-        np.union1d([0, 1, d.n], d.choice(d.n, 3)),
-        d.unit(d.n),
-        0.3,
-        0.2,
+        Lasso(
+            bounds=np.union1d([0, 1, d.n], d.choice(d.n, 3)),
+            variances=d.unit(d.n),
+            strength=0.3,
+            radius=float(d.choice([1e-7, 0.2])),
+            per_unit=bool(d.choice(2)),
+            width=d.m,
+        ),
         d.big(d.n, d.m),
     ),
     "standardise": lambda d: (
@@ -169,7 +166,6 @@ ARGUMENTS = {
         d.choice([1, 2, 50], len(rows)),
         d.big(d.m),
     ),
-    "uniform_draws": lambda d: (np.random.SFC64(d.n), np.zeros(2 * d.m, np.float32)),
 }
 USED_UP = {"sgd_step": 1, "adam_step": 1, "logistic_gradient": 1}
 SUMS_OVER_UNITS = {

@@ -18,8 +18,8 @@ from .device import device_of
 
 _Record = TypeVar("_Record")
 
-# A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
-_DEVICE_BLOCK_FACTOR = 64
+#: A processor wants blocks that fit its cache, and a GPU ones that repay the launch.
+DEVICE_BLOCK_FACTOR = 64
 #: In bytes, on x86 and most ARM processors.
 CACHE_LINE = 64
 
@@ -39,7 +39,7 @@ def host_view(X: Any) -> Any:
 
 def block_factor(like: Any) -> int:
     """The factor by which blocks on the device of ``like`` exceed those on a CPU."""
-    return _DEVICE_BLOCK_FACTOR if on_device(like) else 1
+    return DEVICE_BLOCK_FACTOR if on_device(like) else 1
 
 
 def empty(shape: Any, dtype: DTypeLike, like: Any) -> Array:

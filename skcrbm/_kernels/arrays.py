@@ -32,18 +32,15 @@ from .sparse import (
     dropped,
     transposed,
 )
-from .steps import adam_step, add_group_lasso, add_unit_lasso, lazy_adam_step, sgd_step
+from .steps import adam_step, add_lasso, lazy_adam_step, sgd_step
 
 __all__ = [
     "adam_step",
-    "add_bias",
-    "add_group_lasso",
+    "add_lasso",
     "add_sparse_projection",
-    "add_unit_lasso",
     "add_weighted_rows",
     "bernoulli_units",
     "categorical",
-    "centre_delta",
     "column_moments",
     "compressed",
     "contract_groups",
@@ -62,7 +59,6 @@ __all__ = [
     "softplus_gains",
     "standardise",
     "transposed",
-    "uniform_draws",
     "weigh_phase",
 ]
 
@@ -83,10 +79,6 @@ def _sigmoid(values: Array) -> None:
     np.exp(values, out=values)
     values += 1
     np.divide(1, values, out=values)
-
-
-def add_bias(values: Array, bias: Array) -> None:
-    values += bias
 
 
 def logistic_units(values: Array, bias: Array) -> None:
@@ -118,26 +110,15 @@ def weigh_phase(
     activations: Array,
     labels: Array,
     row_weights: Array,
-    label_weights_gradient: Array,
-    label_bias_gradient: Array,
+    by_weight: Array,
+    by_bias: Array,
 ) -> None:
-    """Multiply the hidden activations by their rows' weights, in place.
-
-    If there are classes, add each weighted row to its class's
-    ``label_weights_gradient``, and the row's weight to its class's
-    ``label_bias_gradient``.
-    """
+    """Weigh the rows in place, and add them to the gradients of any labels."""
     activations *= row_weights[:, None]
-    if len(label_bias_gradient):
-        members = labels == np.arange(len(label_bias_gradient), like=labels)[:, None]
-        label_weights_gradient += members @ activations
-        label_bias_gradient += members @ row_weights
-
-
-def centre_delta(delta: Array, centres: Array, bias_gradient: Array) -> None:
-    """Write the sum of the rows to ``bias_gradient``, then subtract their centres."""
-    delta.sum(axis=0, out=bias_gradient)
-    delta -= centres[:, None]
+    if len(by_bias):
+        members = labels == np.arange(len(by_bias), like=labels)[:, None]
+        by_weight += members @ activations
+        by_bias += members @ row_weights
 
 
 def hidden_units(
@@ -406,10 +387,3 @@ def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]
         minimum,
         maximum,
     )
-
-
-def uniform_draws(bits: np.random.SFC64, out: Array) -> None:
-    """Fill a float32 vector of even length from [0, 1), two draws from 64 bits."""
-    halves = bits.random_raw(len(out) // 2).view(np.uint32)
-    halves >>= 8
-    np.multiply(halves.view(np.int32), 2.0**-24, out=out, dtype=np.float32)

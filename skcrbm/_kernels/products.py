@@ -1,18 +1,15 @@
 """Matrix products, for dense rows and for centred sparse ones."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import blas
 
 from .. import _kernels as kernels
 from .._devices import CACHE_LINE, empty, on_device, zeros
-from .._runtime.threads import run_tiles, thread_count
+from .._runtime.threads import even_tiles, run_tiles, thread_count
 from .._typing import CSR, Array, Matrix
-from .elementary import slices
 from .selection import compiled
 from .sparse import as_matrix
 from .steps import Factors
@@ -21,10 +18,6 @@ from .steps import Factors
 # Smaller tiles cost more in repacking and hand-over than they gain.
 _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
-# BLAS repacks the other operand for every tile, even if one thread runs them all.
-_MOST_TILES = 32
-# Below this size, the overhead of the call is most of a product's time.
-_FEW_MULTIPLICATIONS = 10**5
 #: Up to this density, a sparse product is faster than BLAS on the dense rows.
 SPARSE_SHARE = 0.3
 #: Work on fewer weights fits one core's cache, and ends before another thread can help.
@@ -35,15 +28,13 @@ def matmul(left: Array, right: Array, out: Array) -> Array:
     """``left @ right``, in tiles where it is large enough to share among threads."""
     if on_device(out) or len(left) == 1:
         return np.matmul(left, right, out=out)
-    # dot is the cheaper call, and the faster outer product, but clears ``out`` first.
-    if out.size * len(right) < _FEW_MULTIPLICATIONS or len(right) == 1:
+    if len(right) == 1:  # For an outer product, dot is several times as fast.
         return np.dot(left, right, out=out)
     length = max(out.shape)
     most = min(length // _TILE_WIDTH, out.size * len(right) // _TILE_MULTIPLICATIONS)
     if most < 2:
         return np.matmul(left, right, out=out)
-    n_tiles = min(2 ** (most.bit_length() - 1), _MOST_TILES)
-    tiles = list(slices(length, -(-length // n_tiles)))
+    tiles = even_tiles(length, 2 ** (most.bit_length() - 1))
     if len(out) == length:
         run_tiles(lambda rows: np.matmul(left[rows], right, out=out[rows]), tiles)
     else:
@@ -174,7 +165,7 @@ def _add_projection(X: CSR, weights: Array, out: Array) -> None:
         kernels.add_sparse_projection(block, weights, out[rows])
 
     n_blocks = min(thread_count(), 2 * n_touched // SHARED_WEIGHTS)
-    run_tiles(add_block, list(slices(len(out), math.ceil(len(out) / n_blocks))))
+    run_tiles(add_block, even_tiles(len(out), n_blocks))
 
 
 def project(inputs: Inputs, weights: Array, out: Array | None = None) -> Array:
@@ -214,21 +205,3 @@ def weighted_sum(inputs: Inputs, weights: Array, out: Array) -> None:
     if len(others):
         out += others @ inputs.dense[1:]
     kernels.add_weighted_rows(inputs.csr, own, out)
-
-
-def is_small(n_multiplications: int) -> bool:
-    """Whether a product has nothing to gain from threads."""
-    return n_multiplications < 2 * _TILE_MULTIPLICATIONS
-
-
-def add_back_projection(
-    inputs: Inputs, delta: Array, factor: float, out: Array
-) -> None:
-    """Add ``factor * inputs.T @ delta`` to ``out``, without a temporary."""
-    if isinstance(inputs, SparseRows):
-        (data, rows, starts), _, padded, total = inputs.factors(delta)
-        _add_projection((data * factor, rows, starts), padded, out)
-        delta = np.vstack([-total, delta[inputs.n_sparse :]])
-        inputs = inputs.dense
-    gemm = blas.sgemm if out.dtype == np.float32 else blas.dgemm
-    gemm(factor, delta.T, inputs.T, 1.0, out.T, trans_b=True, overwrite_c=True)

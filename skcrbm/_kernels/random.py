@@ -8,10 +8,6 @@ from .._checks import draw_seeds
 from .._devices import on_device, place
 from .._devices.generators import GENERATORS, DeviceGenerator
 from .._typing import Array
-from . import uniform_draws
-
-#: From this many draws on, converting raw bits is faster than NumPy's own floats.
-MANY_DRAWS = 2048
 
 
 class Generator:
@@ -39,18 +35,7 @@ class Generator:
         """Draws from [0, 1), with the shape and type of ``like``."""
         if on_device(like):
             return self._draw_remotely("uniform", like)
-        if like.size < MANY_DRAWS or like.dtype != np.float32:
-            return self._generator.random(like.shape, dtype=like.dtype)
-        draws = np.empty(like.size + like.size % 2, np.float32)
-        uniform_draws(self._bits, draws)
-        return draws[: like.size].reshape(like.shape)
-
-    def small_draws(self, count: int, dtype: Any) -> Array:
-        """Draw at once what several calls of ``uniform`` would give in turn.
-
-        That holds if each of those calls is for fewer than ``MANY_DRAWS`` numbers.
-        """
-        return self._generator.random(count, dtype=dtype)
+        return self._generator.random(like.shape, dtype=like.dtype)
 
     def normal(self, like: Array) -> Array:
         """Standard normal draws, with the shape and type of ``like``."""

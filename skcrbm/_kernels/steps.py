@@ -1,5 +1,7 @@
 """The solvers' update rules, in plain array operations."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._typing import CSR, Array
@@ -11,35 +13,30 @@ from .sparse import as_matrix
 Factors = tuple[CSR, Array, Array, Array]
 
 
-def add_group_lasso(
-    weights: Array, bounds: Array, strengths: Array, gradient: Array
-) -> None:
-    """Add the gradient of the sum of each group of rows' norm times its strength.
+class Lasso(NamedTuple):
+    """The penalty ``strength`` times the sum of the norms of groups of weights.
 
-    Group g has the rows from ``bounds[g]`` up to ``bounds[g + 1]``. ``strengths``
-    repeats a group's value for each of its rows.
+    Group g has the rows from ``bounds[g]`` up to ``bounds[g + 1]``. It has one norm, or
+    if ``per_unit`` one for each hidden unit. In a norm, a row's squares count times its
+    entry in ``variances``. Within ``radius`` of zero a norm is rounded off. A row has
+    ``width`` weights.
     """
-    norms = np.sqrt(group_totals(np.square(weights).sum(axis=1), bounds))
-    gradient += (strengths / np.where(norms > 0, norms, 1))[:, None] * weights
+
+    bounds: Array
+    variances: Array
+    strength: float
+    radius: float
+    per_unit: bool
+    width: int
 
 
-def add_unit_lasso(
-    weights: Array,
-    bounds: Array,
-    variances: Array,
-    strength: float,
-    radius: float,
-    gradient: Array,
-) -> None:
-    """Add the gradient of ``strength`` times a norm for each column of each group.
-
-    In a norm, each row's square counts times its ``variances``. Within ``radius`` of
-    zero it is rounded off to a parabola.
-    """
-    weighted = variances[:, None] * weights
-    squares = np.add.reduceat(weighted * weights, bounds[:-1], axis=0)
-    norms = np.repeat(np.sqrt(squares + radius**2), np.diff(bounds), axis=0)
-    gradient += strength / norms * weighted
+def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
+    """Add the gradient of a ``Lasso`` penalty on the rows of ``weights``."""
+    weighted = lasso.variances[:, None] * weights
+    squares = weighted * weights
+    squares = squares.T if lasso.per_unit else squares.sum(axis=1)[None]
+    norms = np.sqrt(group_totals(squares, lasso.bounds) + lasso.radius**2)
+    gradient += lasso.strength / norms.T * weighted
 
 
 def sgd_step(

@@ -8,12 +8,11 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
+from .._devices.placement import DEVICE_BLOCK_FACTOR
 from . import arrays
+from .elementary import CACHE_ELEMENTS
 
 torch: Any = import_module("torch")
-# A temporary of more (row, class, unit) entries, 64 MB in float32, is left to
-# ``arrays``, which works in chunks.
-_MOST_PAIRS = 2**24
 
 
 def _on_tensors(kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,12 +62,6 @@ def categorical(logits: Any, uniform: Any) -> Any:
 
 
 @_on_tensors
-def centre_delta(delta: Any, centres: Any, bias_gradient: Any) -> None:
-    torch.sum(delta, 0, out=bias_gradient)
-    delta.sub_(centres[:, None])
-
-
-@_on_tensors
 def weigh_phase(
     activations: Any, labels: Any, row_weights: Any, by_weight: Any, by_bias: Any
 ) -> None:
@@ -92,7 +85,8 @@ def drop_values(
 
 
 def _are_few(pre_activation: Any, shifts: Any) -> bool:
-    return len(pre_activation) * shifts.numel() <= _MOST_PAIRS
+    """Whether the (row, class, unit) entries fit into one chunk of ``arrays``."""
+    return len(pre_activation) * shifts.numel() <= DEVICE_BLOCK_FACTOR * CACHE_ELEMENTS
 
 
 def _gains(pre_activation: Any, shifts: Any) -> Any:

@@ -140,9 +140,10 @@ def loss_delta(
         _negative_phase(rbm, inputs, chains, labels, weights, objective, work, rng)
 
     delta = work.delta[: len(inputs)]
-    signed = work.signed_weights[: len(inputs)]
     # The signed weights sum to zero, so the hidden biases' gradient needs no centring.
-    kernels.centre_delta(delta, rbm.hidden_centre * signed, gradient.hidden_bias)
+    delta.sum(axis=0, out=gradient.hidden_bias)
+    if alpha and rbm.hidden_centre:
+        delta -= rbm.hidden_centre * work.signed_weights[: len(inputs), None]
     return loss, inputs, delta
 
 

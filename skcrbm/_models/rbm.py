@@ -77,7 +77,7 @@ def resting_field(rbm: RBM) -> Array:
 
 def hidden_pre_activation(rbm: RBM, inputs: Inputs, out: Array | None = None) -> Array:
     pre_activation = project(inputs, rbm.parameters.weights, out)
-    kernels.add_bias(pre_activation, rbm.parameters.hidden_bias)
+    pre_activation += rbm.parameters.hidden_bias
     return pre_activation
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .. import _kernels as kernels
 from .._devices import empty
 from .._kernels.products import Inputs, matmul, stored_like
 from .._kernels.random import Generator
@@ -85,8 +84,7 @@ def run_chains(
             rows = stored_like(visible, drawn_like)
         if parameters.has_labels:
             logits = np.dot(hidden, parameters.label_weights.T)
-            kernels.add_bias(logits, parameters.label_bias)
-            labels = draw_state(logits, rng)
+            labels = draw_state(logits + parameters.label_bias, rng)
     return rows, labels
 
 

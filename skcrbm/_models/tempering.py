@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .. import _kernels as kernels
 from .._devices import place, to_host, zeros
 from .._kernels.products import project
 from .._kernels.random import Generator
@@ -98,9 +97,7 @@ class Path:
         )
 
     def _pre_activation(self, chains: Chains, beta: float | Array) -> Array:
-        pre_activation = chains.coupling * beta
-        kernels.add_bias(pre_activation, self.rbm.parameters.hidden_bias)
-        return pre_activation
+        return chains.coupling * beta + self.rbm.parameters.hidden_bias
 
     def _draw_visible(self, field: Array, beta: float | Array, rng: Generator) -> Array:
         """Draw visible units, given the ``field`` that the model adds to the base."""

@@ -19,6 +19,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+# Each tile costs a copy of what the tiles share, even if one thread runs them all.
+_MOST_TILES = 32
+
+
+def even_tiles(length: int, count: int) -> list[slice]:
+    """Cut ``range(length)`` into about ``count`` tiles, for ``run_tiles``."""
+    step = -(-length // min(count, _MOST_TILES))
+    return [slice(start, start + step) for start in range(0, length, step)]
+
 
 @cache
 def _blas() -> Any:

@@ -9,7 +9,7 @@ from .. import _kernels as kernels
 from .._kernels.products import Inputs, SparseRows
 from .._kernels.steps import Factors
 from .._typing import Array
-from .stochastic import Adam, Gradient
+from .stochastic import Adam, Gradient, first_block
 
 
 @dataclass
@@ -64,8 +64,7 @@ class LazyAdam(Adam):
         """Bring some rows of the first block up to step number ``n_steps``."""
         shape = len(self._stepped_at), len(self._offset)
         weights, first, second = (
-            array[: math.prod(shape)].reshape(shape)
-            for array in (vector, *self.moments)
+            first_block(array, shape) for array in (vector, *self.moments)
         )
         gaps = n_steps - self._stepped_at[rows]
         self._stepped_at[rows] = n_steps

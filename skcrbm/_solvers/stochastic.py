@@ -11,13 +11,8 @@ import numpy as np
 from .. import _kernels as kernels
 from .._devices import on_device
 from .._kernels.elementary import CACHE_ELEMENTS
-from .._kernels.products import (
-    Inputs,
-    SparseRows,
-    add_back_projection,
-    back_project,
-    is_small,
-)
+from .._kernels.products import Inputs, SparseRows, back_project
+from .._kernels.steps import Lasso
 from .._runtime.threads import run_tiles
 from .._typing import Array
 
@@ -38,43 +33,6 @@ class LinearMap(Protocol):
     def contract(self, gradient: Array) -> None: ...
 
     def coordinates(self, vector: Array, signs: Array | None = None) -> Array: ...
-
-
-@dataclass(frozen=True)
-class GroupLasso:
-    """A penalty on the norms of groups of rows, in a vector's first block of weights.
-
-    A row has ``width`` weights. The others are as in ``kernels.add_group_lasso``.
-    """
-
-    bounds: Array
-    strengths: Array
-    width: int
-
-    def add_gradient(self, vector: Array, gradient: Array) -> None:
-        size = len(self.strengths) * self.width
-        weights = vector[:size].reshape((-1, self.width))
-        out = gradient[:size].reshape((-1, self.width))
-        kernels.add_group_lasso(weights, self.bounds, self.strengths, out)
-
-
-@dataclass(frozen=True)
-class UnitLasso:
-    """The same with norms for each hidden unit, as in ``kernels.add_unit_lasso``."""
-
-    bounds: Array
-    variances: Array
-    strength: float
-    radius: float
-    width: int
-
-    def add_gradient(self, vector: Array, gradient: Array) -> None:
-        size = len(self.variances) * self.width
-        weights = vector[:size].reshape((-1, self.width))
-        out = gradient[:size].reshape((-1, self.width))
-        kernels.add_unit_lasso(
-            weights, self.bounds, self.variances, self.strength, self.radius, out
-        )
 
 
 @dataclass(slots=True)
@@ -111,7 +69,7 @@ class StochasticSolver:
     n_steps: int
     bounds: tuple[slice, float, float] | None = None
     basis: LinearMap | None = None
-    lasso: GroupLasso | UnitLasso | None = None
+    lasso: Lasso | None = None
     signs: Array | None = None
     _coordinates: Array | None = None
 
@@ -126,7 +84,9 @@ class StochasticSolver:
             self.basis.contract(gradient.vector)
         moved = self.coordinates(vector)
         if self.lasso:
-            self.lasso.add_gradient(moved, gradient.vector)
+            shape = len(self.lasso.variances), self.lasso.width
+            weights, out = (first_block(v, shape) for v in (moved, gradient.vector))
+            kernels.add_lasso(weights, self.lasso, out)
         if gradient.fixed_step:
             moved[gradient.fixed_step[0]] -= gradient.fixed_step[1]
         self._update(moved, gradient.vector, n_done)
@@ -181,12 +141,7 @@ class StochasticSolver:
         inputs, delta = gradient.factors
         dense = inputs.dense if isinstance(inputs, SparseRows) else inputs
         shape = dense.shape[1], delta.shape[1]
-        size = math.prod(shape)
-        if self._is_plain and not on_device(vector) and is_small(len(delta) * size):
-            weights = vector[:size].reshape(shape)
-            add_back_projection(inputs, delta, -self.learning_rate, weights)
-            return size
-        back_project(inputs, delta, gradient.vector[:size].reshape(shape))
+        back_project(inputs, delta, first_block(gradient.vector, shape))
         return 0
 
     def _update(self, vector: Array, gradient: Array, start: int) -> None:
@@ -209,11 +164,6 @@ class StochasticSolver:
     def _moment_rows(self) -> list[Array]:
         return [self.moments[row] for row in range(self.n_moments)]
 
-    @property
-    def _is_plain(self) -> bool:
-        """Whether a step is the gradient times a number."""
-        return False
-
     def _rates(self, n_steps: int) -> tuple[float, ...]:
         """The kernel's numeric arguments for step number ``n_steps``."""
         raise NotImplementedError
@@ -224,10 +174,6 @@ class SGD(StochasticSolver):
 
     n_moments = 1
     _step = staticmethod(kernels.sgd_step)
-
-    @property
-    def _is_plain(self) -> bool:
-        return not (self.momentum or self.weight_decay or self.basis or self.lasso)
 
     def _rates(self, n_steps: int) -> tuple[float, ...]:
         return self.learning_rate, self.momentum, self.weight_decay
@@ -246,6 +192,10 @@ class Adam(StochasticSolver):
         rate = self.learning_rate * second / first
         betas = self.momentum, ADAM_BETA_2
         return rate, *betas, ADAM_EPSILON * second, self.weight_decay
+
+
+def first_block(vector: Array, shape: tuple[int, int]) -> Array:
+    return vector[: math.prod(shape)].reshape(shape)
 
 
 def _total_weight(beta: float, n_steps: int) -> float:

@@ -5,9 +5,10 @@ from numpy.typing import DTypeLike
 
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
+from .._devices import place
+from .._kernels.steps import Lasso
 from .._models.basis import Basis, RowBasis
 from .._models.parameters import RBMParameters
-from .._solvers.stochastic import UnitLasso
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 
@@ -69,19 +70,34 @@ def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
     return RowBasis.of(rows.layout, mean, dtype) if rows.layout and grouped else None
 
 
-def unit_lasso(
+def group_lasso(
     strength: float, statistics: ColumnStatistics, parameters: RBMParameters
-) -> UnitLasso | None:
-    """For a model of a whole table, which needs every column but not in every unit.
+) -> Lasso | None:
+    """The penalty on each column's weights.
 
-    A coordinate that sets few rows apart costs little, so that a rare group is learned.
+    With labels it can switch a column off, and weighs the root of the column's units.
+    A model of a whole table needs every column, but not in every hidden unit. There a
+    coordinate that sets few rows apart costs little, so that a rare group is learned.
     """
     layout = statistics.layout
-    if not (strength and layout):
+    if not strength:
         return None
-    on = RowBasis.of(layout, statistics.mean, float).shares_moved()
-    on = np.where(layout.centred, on, statistics.mean)
-    variances = (4 * on * (1 - on)).astype(parameters.vector.dtype)
-    bounds = np.append(0, np.bincount(layout.columns).cumsum())
-    radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
-    return UnitLasso(bounds, variances, strength, radius, parameters.shape[1])
+    sizes = (
+        np.bincount(layout.columns) if layout else np.ones_like(statistics.mean, int)
+    )
+    variances = np.repeat(sizes, sizes)
+    dtype = parameters.vector.dtype
+    radius = float(np.finfo(dtype).eps)
+    if layout and not parameters.has_labels:
+        on = RowBasis.of(layout, statistics.mean, float).shares_moved()
+        on = np.where(layout.centred, on, statistics.mean)
+        variances = 4 * on * (1 - on)
+        radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
+    return Lasso(
+        bounds=np.append(0, sizes.cumsum()),
+        variances=place(variances.astype(dtype), parameters.vector),
+        strength=strength,
+        radius=radius,
+        per_unit=not parameters.has_labels,
+        width=parameters.shape[1],
+    )

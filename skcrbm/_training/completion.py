@@ -20,7 +20,7 @@ from .._runtime.tasks import Observer, Task
 from .._solvers.stochastic import Gradient
 from .._typing import Array
 from . import auto
-from .bases import input_basis, unit_lasso
+from .bases import group_lasso, input_basis
 from .epochs import Epochs, fine_tune_by_adam
 from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
@@ -147,7 +147,7 @@ def fine_tune_completion(
         ScaledRows(rows, scaling, dtype), n_epochs, auto.FEATURES.batch_size, rng
     )
     rates = auto.FEATURES.fastest_rate, settings.prior / len(rows)
-    lasso = unit_lasso(settings.lasso / len(rows), state.statistics, rbm.parameters)
+    lasso = group_lasso(settings.lasso / len(rows), state.statistics, rbm.parameters)
     fine_tune_by_adam(
         batch_gradient, rbm.parameters, epochs, monitor, *rates, basis, lasso=lasso
     )

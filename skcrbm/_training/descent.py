@@ -20,15 +20,10 @@ from .._models.rbm import RBM, MeanField
 from .._models.scaling import RBMScaling
 from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
-from .._solvers.stochastic import (
-    STOCHASTIC_SOLVERS,
-    Gradient,
-    GroupLasso,
-    StochasticSolver,
-)
+from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
 from .._typing import Array
 from . import losses
-from .bases import centre, rbm_basis, unit_lasso
+from .bases import centre, group_lasso, rbm_basis
 from .continuation import carry_over
 from .epochs import Epochs, run_epochs
 from .monitor import Monitor
@@ -78,10 +73,7 @@ def descend(
     solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
     solver.signs = place(signs.vector, parameters.vector) if signs else None
-    if settings.n_classes:
-        solver.lasso = _group_lasso(settings, scaling, parameters.vector)
-    else:
-        solver.lasso = unit_lasso(settings.group_lasso, data.statistics, parameters)
+    solver.lasso = group_lasso(settings.group_lasso, data.statistics, parameters)
     moving = _with_one_mean_field_step(rbm)
     average = None
     if settings.average:
@@ -140,7 +132,7 @@ def descend(
     size = terms.leader.batch_size
     epochs = Epochs(rows, settings.n_epochs, size, shuffler, settings.schedule)
     vector = moving.parameters.vector
-    runs = compiled_runs(moving, terms, settings, solver, basis, rng)
+    runs = compiled_runs(moving, terms.first, settings, solver, rng)
     run_epochs(batch_gradient, vector, epochs, solver, monitor, average, runs)
     if monitor.best_vector is not None:
         parameters.vector[:] = monitor.best_vector
@@ -271,18 +263,6 @@ def _solver(
     rates = settings.learning_rate, settings.momentum, settings.weight_decay
     state = parameters.n_weights, moments, n_steps
     return kind(*rates, *state, bounds if parameters.has_variances else None)
-
-
-def _group_lasso(
-    settings: RBMSettings, scaling: RBMScaling, like: Array
-) -> GroupLasso | None:
-    """Each column's units are a group, which weighs the root of their number."""
-    if not settings.group_lasso:
-        return None
-    sizes = np.bincount(scaling.columns)
-    strengths = settings.group_lasso * np.sqrt(sizes)[scaling.columns]
-    strengths = place(strengths.astype(settings.dtype), like)
-    return GroupLasso(np.append(0, sizes.cumsum()), strengths, settings.n_hidden)
 
 
 def training_bytes(settings: RBMSettings, n_features: int, n_rows: int) -> int:

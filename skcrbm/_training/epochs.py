@@ -12,12 +12,13 @@ from .._devices import zeros
 from .._kernels.elementary import slices
 from .._kernels.products import SHARED_WEIGHTS
 from .._kernels.random import Generator
+from .._kernels.steps import Lasso
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.parameters import NetworkParameters, RBMParameters
 from .._runtime.threads import thread_count, unshared
 from .._solvers.averaging import RunningAverage
-from .._solvers.stochastic import Adam, Gradient, StochasticSolver, UnitLasso
+from .._solvers.stochastic import Adam, Gradient, StochasticSolver
 from .._typing import Array
 from .monitor import Monitor
 
@@ -122,7 +123,7 @@ def fine_tune_by_adam(
     weight_decay: float,
     basis: Basis | None = None,
     signs: Array | None = None,
-    lasso: UnitLasso | None = None,
+    lasso: Lasso | None = None,
 ) -> None:
     """Train ``parameters`` in place with a new Adam solver."""
     vector = parameters.vector

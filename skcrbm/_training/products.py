@@ -9,9 +9,8 @@ from .._kernels.products import SPARSE_SHARE
 from .._kernels.selection import compiled
 from .records import RBMSettings, TrainingSet
 
-# With fewer columns or hidden units, finding a batch's non-zero entries costs more
-# than multiplying by the zeros.
-_FEWEST_COLUMNS = 128
+# With fewer hidden units, finding a batch's non-zero entries costs more than
+# multiplying by the zeros.
 _FEWEST_UNITS = 64
 # With fewer columns, updating all the weights is cheap, and is exactly Adam.
 _FEWEST_LAZY_COLUMNS = 2048
@@ -19,7 +18,7 @@ _FEWEST_LAZY_COLUMNS = 2048
 
 def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
     """Whether to convert batches of dense rows to sparse ones."""
-    large = rows.X.shape[1] >= _FEWEST_COLUMNS and settings.n_hidden >= _FEWEST_UNITS
+    large = settings.n_hidden >= _FEWEST_UNITS
     if large and compiled() and not (on_device(rows.X) or data.statistics.n_missing):
         return rows.density <= SPARSE_SHARE
     return steps_lazily(settings, data)

@@ -1,28 +1,27 @@
 """Taking the training steps for several batches in one compiled call."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._devices import on_device, zeros
 from .._kernels import selection
 from .._kernels.arrays import factoring_limit
-from .._kernels.products import Inputs, SparseRows
-from .._kernels.random import MANY_DRAWS, Generator
+from .._kernels.products import SHARED_WEIGHTS, Inputs, SparseRows
+from .._kernels.random import Generator
+from .._kernels.steps import Lasso
 from .._models.basis import Basis
 from .._models.batch import Batch
+from .._models.parameters import RBMParameters
 from .._models.rbm import RBM
-from .._solvers.stochastic import (
-    ADAM_BETA_2,
-    ADAM_EPSILON,
-    GroupLasso,
-    StochasticSolver,
-)
+from .._solvers.stochastic import ADAM_BETA_2, ADAM_EPSILON, Adam, StochasticSolver
 from .._typing import CSR, Array
 from .records import RBMSettings
-from .terms import Term, Terms
+from .terms import Term
 
 # With more dense columns, BLAS gains more than the epoch loop's Python calls cost.
 _MOST_DENSE_COLUMNS = 48
@@ -32,30 +31,35 @@ _FASTEST_RATE = 0.1
 
 def compiled_runs(
     rbm: RBM,
-    terms: Terms,
+    term: Term,
     settings: RBMSettings,
     solver: StochasticSolver,
-    basis: Basis | None,
     rng: Generator,
 ) -> Callable[[Batch], float | None] | None:
-    """Return a function that trains on several batches at once, if one applies.
+    """Return a function that takes Adam's steps at alpha 0 for several batches at once.
 
-    The function returns their summed loss, or None to leave them to the epoch loop.
+    It returns their summed loss, or None to leave them to the epoch loop. There is no
+    such function unless it equals that loop, and is faster.
     """
-    rows = terms.first.rows
-    if settings.unlabelled_weight or settings.sparsity or rbm.mean_field:
+    X = term.rows.rows.X
+    parameters = rbm.parameters
+    samples = settings.objective.alpha or settings.unlabelled_weight
+    if samples or settings.sparsity or rbm.mean_field or on_device(X):
         return None
-    if on_device(rows.rows.X) or not selection.compiled():
+    if type(solver) is not Adam or settings.learning_rate > _FASTEST_RATE:
         return None
-    if not DiscriminativeRuns.suit(rbm, terms.first, settings):
+    is_narrow = sparse.issparse(X) or X.shape[1] <= _MOST_DENSE_COLUMNS
+    if not is_narrow or len(parameters.vector) >= SHARED_WEIGHTS:
         return None
-    run = DiscriminativeRuns(rbm, terms.first, solver, basis, rng)
+    basis = _flat_basis(cast(Basis | None, solver.basis), settings.dtype)
+    limit = factoring_limit(settings.dtype) / 2
 
-    def attempt(batches: Batch) -> float | None:
-        kernels = selection.compiled()
+    def attempt(rows: Batch) -> float | None:
+        if not selection.compiled() or np.abs(parameters.label_weights).max() >= limit:
+            return None
         state = rng.state
         try:
-            return run(kernels, batches) if kernels else None
+            return _take_steps(parameters, rows, term, solver, basis, rng)
         except MemoryError:
             raise
         except Exception as error:  # Compiling fails before anything is written.
@@ -63,97 +67,64 @@ def compiled_runs(
             rng.state = state
             return None
 
-    return attempt
+    return attempt if selection.compiled() else None
 
 
-class DiscriminativeRuns:
-    """Compiled Adam steps for alpha=0, on NumPy rows with no missing values."""
+def _flat_basis(basis: Basis | None, dtype: DTypeLike) -> tuple[Array, Array, Array]:
+    """A basis as three arrays, which compiled code can take."""
+    blocks = basis.blocks if basis else []
+    ends = np.cumsum([0, *(len(rows.last) for rows, _, _ in blocks)])
+    places = [(*block[1:], *ends[i : i + 2]) for i, block in enumerate(blocks)]
+    last = [rows.last for rows, _, _ in blocks]
+    coefficients = [rows.coefficients.ravel() for rows, _, _ in blocks]
+    return (
+        np.array(places, np.intp).reshape(-1, 4),
+        np.concatenate([np.empty(0, np.intp), *last]),
+        np.concatenate([np.empty(0, dtype), *coefficients]),
+    )
 
-    def __init__(
-        self,
-        rbm: RBM,
-        term: Term,
-        solver: StochasticSolver,
-        basis: Basis | None,
-        rng: Generator,
-    ) -> None:
-        self._parameters = rbm.parameters
-        self._solver = solver
-        self._rng = rng
-        self._work = term.work
-        self._size = term.batch_size
-        self._dropout = term.objective.dropout
-        dtype = rbm.parameters.vector.dtype
-        blocks = basis.blocks if basis else []
-        ends = np.cumsum([0, *(len(rows.last) for rows, _, _ in blocks)])
-        places = [
-            (start, width, *ends[i : i + 2])
-            for i, (_, start, width) in enumerate(blocks)
-        ]
-        self._basis = (
-            np.array(places, np.intp).reshape(-1, 4),
-            np.concatenate([np.empty(0, np.intp), *(b[0].last for b in blocks)]),
-            np.concatenate(
-                [np.empty(0, dtype), *(b[0].coefficients.ravel() for b in blocks)]
-            ),
-        )
 
-    @staticmethod
-    def suit(rbm: RBM, term: Term, settings: RBMSettings) -> bool:
-        """Whether the compiled steps equal the epoch loop's, and are faster."""
-        n_visible = rbm.parameters.shape[0]
-        usual = settings.solver == "adam" and settings.learning_rate <= _FASTEST_RATE
-        small = n_visible + term.batch_size < MANY_DRAWS and (
-            sparse.issparse(term.rows.rows.X) or n_visible <= _MOST_DENSE_COLUMNS
-        )
-        return usual and small and not settings.objective.alpha
-
-    def __call__(self, kernels: Any, rows: Batch) -> float | None:
-        parameters = self._parameters
-        solver = self._solver
-        vector = parameters.vector
-        n_visible, _, n_classes = parameters.shape
-        if np.abs(parameters.label_weights).max() >= factoring_limit(vector.dtype) / 2:
-            return None
-        pre_activation = self._work.pre_activation[: self._size]
-        delta = self._work.delta
-        n_steps = -(-len(rows) // len(pre_activation))
-        rate = 0.0
-        zero = vector[:0]
-        columns = np.arange(n_visible)
-        noise = vector[:0]
-        if dropout := self._dropout:
-            rate = dropout.rate
-            zero = dropout.scaled_zero
-            columns = columns if dropout.columns is None else dropout.columns
-            noise = self._rng.small_draws(len(rows) + n_steps * n_visible, vector.dtype)
-        coordinates = solver.coordinates(vector)
-        lasso = columns[:1], vector[:0]
-        if isinstance(solver.lasso, GroupLasso):
-            lasso = solver.lasso.bounds, solver.lasso.strengths
-        rates = solver.learning_rate, solver.momentum, ADAM_BETA_2, ADAM_EPSILON
-        buffers = (
-            pre_activation,
-            delta,
-            zeros(parameters.label_weights.shape, vector.dtype, None),
-            self._work.signed_weights,
-        )
-        csr, shift = _own_entries(rows.inputs)
-        transposed = *map(np.empty_like, csr[:2]), np.empty(n_visible + 2, np.int32)
-        total = kernels.discriminative_steps(
-            (csr, shift, rows.labels.astype(float), rows.weights.copy()),
-            (rate, zero, columns, noise, np.empty_like(shift)),
-            (vector, coordinates, self._work.gradient.vector, *solver.moments),
-            self._basis,
-            lasso,
-            vector[:0] if solver.signs is None else solver.signs,
-            (*rates, solver.weight_decay, int(parameters.has_temperature)),
-            (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
-            transposed,
-            solver.n_steps,
-        )
-        solver.count(n_steps, coordinates)
-        return total
+def _take_steps(
+    parameters: RBMParameters,
+    rows: Batch,
+    term: Term,
+    solver: StochasticSolver,
+    basis: tuple[Array, Array, Array],
+    rng: Generator,
+) -> float:
+    """Call the kernel. An empty array stands for whatever the model lacks."""
+    kernels = selection.compiled()
+    vector = parameters.vector
+    empty = vector[:0]
+    n_visible, _, n_classes = parameters.shape
+    work = term.work
+    pre_activation = work.pre_activation[: term.batch_size]
+    n_steps = math.ceil(len(rows) / term.batch_size)
+    columns = np.arange(n_visible)
+    masks = 0.0, empty, columns, empty
+    if dropout := term.objective.dropout:
+        columns = columns if dropout.columns is None else dropout.columns
+        noise = rng.uniform(np.empty(len(rows) + n_steps * n_visible, vector.dtype))
+        masks = dropout.rate, dropout.scaled_zero, columns, noise
+    coordinates = solver.coordinates(vector)
+    rates = solver.learning_rate, solver.momentum, ADAM_BETA_2, ADAM_EPSILON
+    growth = zeros(parameters.label_weights.shape, vector.dtype, None)
+    buffers = pre_activation, work.delta, growth, work.signed_weights
+    csr, shift = _own_entries(rows.inputs)
+    total = kernels.discriminative_steps(
+        (csr, shift, rows.labels.astype(float), rows.weights.copy()),
+        (*masks, np.empty_like(shift)),
+        (vector, coordinates, work.gradient.vector, *solver.moments),
+        basis,
+        tuple(solver.lasso or Lasso(columns[:0], empty, 0.0, 0.0, False, 0)),
+        empty if solver.signs is None else solver.signs,
+        (*rates, solver.weight_decay, int(parameters.has_temperature)),
+        (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),
+        (*map(np.empty_like, csr[:2]), np.empty(n_visible + 2, np.int32)),
+        solver.n_steps,
+    )
+    solver.count(n_steps, coordinates)
+    return total
 
 
 def _own_entries(inputs: Inputs) -> tuple[CSR, Array]:

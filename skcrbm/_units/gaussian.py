@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from .. import _kernels as kernels
-from .._devices import zeros
+from .._devices import block_factor, zeros
 from .._kernels.arrays import direct_gains
-from .._kernels.elementary import log_sum_exp, slices
+from .._kernels.elementary import CACHE_ELEMENTS, log_sum_exp, slices
 from .._kernels.products import project
 from .._kernels.random import Generator
 from .._typing import Array
@@ -16,8 +16,6 @@ from .base import HiddenUnits, Label, Rest, VisibleUnits
 
 # In standard deviations: the normal density is 1e-8 of its peak that far out.
 _MARGIN = 6
-# Large weights make a long grid, and each of its points takes a value for every row.
-_GRID_CHUNK = 256
 
 
 class GaussianUnits(VisibleUnits):
@@ -128,12 +126,14 @@ def _log_density(
     highest = mean + np.maximum(weights, 0).sum() + _MARGIN
     grid = np.arange(float(lowest), float(highest) + 1).astype(pre_activation.dtype)
     pre_activation = pre_activation - values[:, None] * weights
+    # Large weights make a long grid, and each point takes a value for every row.
+    n_at_once = block_factor(values) * CACHE_ELEMENTS // max(pre_activation.shape)
     log_sums = [
         log_sum_exp(
             kernels.softplus_gains(pre_activation, grid[part, None] * weights)
             - np.square(grid[part] - mean) / 2
         )
-        for part in slices(len(grid), _GRID_CHUNK)
+        for part in slices(len(grid), n_at_once)
     ]
     gains = direct_gains(pre_activation, values[:, None] * weights).sum(axis=1)
     unnormalised = gains - np.square(values - mean) / 2

@@ -10,7 +10,6 @@ from oracle import seeds
 from scipy.special import expit
 
 from skcrbm._kernels import arrays
-from skcrbm._kernels.random import Generator
 
 compiled = pytest.importorskip("skcrbm._kernels.compiled", exc_type=ImportError)
 
@@ -63,9 +62,3 @@ def test_any_type_and_layout_of_input_is_read(dtype):
     out = np.empty((2, 3))
     compiled.standardise(X, np.ones(3), np.full(3, 2.0), out)
     assert_array_equal(out, (X.astype(float) - 1) / 2)
-
-
-def test_bulk_draws_are_the_generators_own():
-    expected = np.random.Generator(np.random.SFC64(7)).random(10_000, np.float32)
-    noise, like = Generator(7), np.empty((50, 100), np.float32)
-    assert_array_equal(np.ravel([noise.uniform(like), noise.uniform(like)]), expected)

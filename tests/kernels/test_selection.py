@@ -20,6 +20,7 @@ from skcrbm import (
     RegressionRBM,
 )
 from skcrbm._kernels import arrays, selection
+from skcrbm._training import descent
 
 PROGRAM = """
 import sys, skcrbm
@@ -137,8 +138,8 @@ def test_a_cached_kernel_does_not_escape_bounds_checking(tmp_path):
     pytest.importorskip("numba")
     copy_of_the_package(tmp_path)
     # The third bias goes beyond the first row, into the second row of the same array.
-    call = "add_bias(values[:1], np.ones(3))"
-    assert printed_by_a_kernel(tmp_path, call) == "-999.0"
+    call = "logistic_units(values[:1], np.full(3, 1000.0))"
+    assert printed_by_a_kernel(tmp_path, call) == "0.5"
     assert printed_by_a_kernel(tmp_path, call, NUMBA_BOUNDSCHECK="1") == "out of bounds"
 
 
@@ -214,3 +215,19 @@ def test_a_compiled_run_takes_the_steps_of_the_loop(
         weights.append(np.append(model.components_, model.loss_curve_))
     assert len(runs) == 3 * 2  # Thirteen batches an epoch, in runs of eight.
     assert_allclose(*weights, atol=1e-7)
+
+
+def test_the_loop_can_take_over_from_a_compiled_run(monkeypatch, mixed):
+    """It does so once the label weights are too large for the kernel."""
+    pytest.importorskip("skcrbm._kernels.compiled", exc_type=ImportError)
+    compiled_runs = descent.compiled_runs
+
+    def only_the_first_run(*arguments):
+        attempts = [compiled_runs(*arguments)]
+        return lambda rows: attempts.pop()(rows) if attempts else None
+
+    model = ClassificationRBM(5, max_iter=3, batch_size=7, dtype="float64")
+    model.set_params(group_lasso=0, random_state=0)
+    expected = model.fit(*mixed).components_
+    monkeypatch.setattr(descent, "compiled_runs", only_the_first_run)
+    assert_allclose(model.fit(*mixed).components_, expected, atol=1e-7)

@@ -284,23 +284,3 @@ def test_divergence_is_an_error_that_leaves_no_trace(rbm, wine, solver, dtype):
     with pytest.raises(ValueError, match="learning_rate"):
         feed(rbm.set_params(learning_rate=1e30), *wine)
     assert pickle.dumps(rbm.set_params(learning_rate=0.01)) == before
-
-
-@pytest.mark.usefixtures("each_kernel_path")
-def test_plain_sgd_on_sparse_rows_forms_no_dense_gradient(mixed, monkeypatch):
-    X, y = mixed[0][:, :5], mixed[1]
-    rbm = ClassificationRBM(8, alpha=0, solver="sgd", momentum=0, weight_decay=0)
-    rbm.set_params(centering=False, visible_units="bernoulli", input_dropout=0.2)
-    rbm.set_params(batch_size=1, max_iter=3, dtype="float64", random_state=0)
-    dense = clone(rbm).fit(X, y)
-    monkeypatch.delattr("skcrbm._models.gradient.back_project")
-    monkeypatch.delattr("skcrbm._kernels.products.matmul")
-    assert_same_model(dense, rbm.fit(sparse.csr_array(X), y))
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_direct_steps_equal_those_of_the_solver(rbm, digits, dtype):
-    X, y = digits[0][:50] / 16, digits[1][:50]
-    rbm.set_params(n_components=200, solver="sgd", weight_decay=0, dtype=dtype)
-    through_solver = clone(rbm).set_params(momentum=1e-20).fit(X, y)
-    assert_same_model(through_solver, rbm.set_params(momentum=0).fit(X, y), rtol=1e-3)

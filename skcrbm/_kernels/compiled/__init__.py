@@ -4,8 +4,9 @@ They are serial, release the GIL, allocate nothing and have no random state.
 """
 
 # ruff: noqa: F401
-from .deltas import centre_delta, logistic_gradient, softmax_gradient, weigh_phase
-from .draws import uniform_draws
+# Compiling these two gains under 1% of a fit.
+from ..arrays import categorical, weigh_phase
+from .deltas import logistic_gradient, softmax_gradient
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
 from .groups import contract_groups, expand_groups, group_units
 from .rows import column_moments, drop_values, standardise
@@ -17,5 +18,5 @@ from .sparse import (
     drop_entries,
     transposed,
 )
-from .steps import adam_step, add_group_lasso, add_unit_lasso, lazy_adam_step, sgd_step
-from .units import add_bias, bernoulli_units, categorical, hidden_units, logistic_units
+from .steps import adam_step, add_lasso, lazy_adam_step, sgd_step
+from .units import bernoulli_units, hidden_units, logistic_units

@@ -47,33 +47,3 @@ def logistic_gradient(delta: Array, activations: Array, bias_gradient: Array) ->
             value = delta[i, j] * activations[i, j] * (ONE - activations[i, j])
             delta[i, j] = value
             bias_gradient[j] += value
-
-
-@jit
-def weigh_phase(
-    activations: Array,
-    labels: Array,
-    row_weights: Array,
-    label_weights_gradient: Array,
-    label_bias_gradient: Array,
-) -> None:
-    for i in range(len(activations)):
-        weight = row_weights[i]
-        for j in range(activations.shape[1]):
-            activations[i, j] *= weight
-        if len(label_bias_gradient):
-            label = labels[i]
-            label_bias_gradient[label] += weight
-            for j in range(activations.shape[1]):
-                label_weights_gradient[label, j] += activations[i, j]
-
-
-@jit
-def centre_delta(delta: Array, centres: Array, bias_gradient: Array) -> None:
-    for j in range(delta.shape[1]):
-        bias_gradient[j] = 0
-    for i in range(len(delta)):
-        centre = centres[i]
-        for j in range(delta.shape[1]):
-            bias_gradient[j] += delta[i, j]
-            delta[i, j] -= centre

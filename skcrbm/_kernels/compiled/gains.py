@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..._devices import zeros
-from ..._runtime.threads import run_tiles
+from ..._runtime.threads import even_tiles, run_tiles
 from ..._typing import Array
 from .. import arrays
-from ..elementary import slices
 from .deltas import softmax_terms
 from .jit import ONE, helper, jit, odds
 from .vectors import prefer_wide_vectors
@@ -20,8 +19,6 @@ LOG_RANGE = 700.0
 _ROW_BLOCK = 8
 # A thread's tile needs this many (row, class, unit) factors to repay the hand-over.
 _TILE_FACTORS = 2**17
-# Every tile has its own copy of the label weights' gradient, which must be added up.
-_MOST_ROW_TILES = 8
 
 
 def softplus_gains(pre_activation: Array, shifts: Array) -> Array:
@@ -51,9 +48,7 @@ def posterior_gradient(*arguments: Any) -> float:
     pre_activation, label_weights, *others = arguments
     if not (run := _run_length(label_weights)):
         return arrays.posterior_gradient(*arguments)
-    n_tiles = min(
-        len(pre_activation) * label_weights.size // _TILE_FACTORS, _MOST_ROW_TILES
-    )
+    n_tiles = len(pre_activation) * label_weights.size // _TILE_FACTORS
     if n_tiles > 1:
         return _tiled_gradient(
             n_tiles, run, pre_activation, np.exp(label_weights), *others
@@ -72,7 +67,7 @@ def _tiled_gradient(n_tiles: int, run: int, *arguments: Any) -> float:
     """Share the rows among threads, and add the tiles' sums in a fixed order."""
     pre_activation, growth, bias, labels, weights, share, delta, *rest = arguments
     by_weight, by_bias, log_inverse_temperature, by_inverse_temperature = rest
-    tiles = list(slices(len(pre_activation), -(-len(pre_activation) // n_tiles)))
+    tiles = even_tiles(len(pre_activation), n_tiles)
     own = by_weight, by_bias, by_inverse_temperature
     sums = {rows.start: tuple(map(np.empty_like, own)) for rows in tiles[1:]} | {0: own}
     losses = dict.fromkeys(sums, 0.0)

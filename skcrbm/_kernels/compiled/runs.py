@@ -10,7 +10,7 @@ from .gains import LOG_RANGE, posterior_loops
 from .groups import contract_loops, expand_loops
 from .jit import helper, jit, odds
 from .sparse import add_sparse_projection, drop_entries, transpose_loops
-from .steps import adam_step, add_group_lasso
+from .steps import adam_step, lasso_loops
 from .vectors import prefer_wide_vectors
 
 
@@ -20,7 +20,7 @@ def discriminative_steps(
     dropout: tuple[float, Array, Array, Array, Array],
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
-    lasso: tuple[Array, Array],
+    lasso: tuple[Array, Array, float, float, bool, int],
     signs: Array,
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],
@@ -84,7 +84,7 @@ def discriminative_steps(
         mean = (1 - beta_1**n_steps) / (1 - beta_1)
         spread = math.sqrt((1 - beta_2**n_steps) / (1 - beta_2))
         _change_basis(gradient, gradient, basis, by_unit, False)
-        add_group_lasso(coordinates[: W.size].reshape(W.shape), lasso[0], lasso[1], dW)
+        lasso_loops(coordinates[: W.size].reshape(W.shape), lasso, dW, by_unit[2, 0])
         adam_step(
             coordinates, gradient, first, second, learning_rate * spread / mean,
             beta_1, beta_2, epsilon * spread, decay, W.size + U.size,
@@ -153,12 +153,12 @@ def _change_basis(
     A row of ``blocks`` holds the block's start in the vector, its width, and the range
     of its rows in ``last``.
     """
-    blocks, last, coefficientss = basis
+    blocks, last, all_coefficients = basis
     for block in range(len(blocks)):
         start, width = blocks[block, 0], blocks[block, 1]
         low, high = blocks[block, 2], blocks[block, 3]
         stop = start + (high - low) * width
-        coefficients = coefficientss[4 * low : 4 * high].reshape((4, -1))
+        coefficients = all_coefficients[4 * low : 4 * high].reshape((4, -1))
         given = source[start:stop].reshape((-1, width))
         out = target[start:stop].reshape((-1, width))
         sums = scratch.reshape(scratch.size)[: 3 * width].reshape((3, width))

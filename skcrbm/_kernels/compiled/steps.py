@@ -1,69 +1,39 @@
 """The solvers' updates, each in one pass over the weights."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._devices import zeros
 from ..._typing import Array
-from ..steps import Factors
+from ..steps import Factors, Lasso
 from .jit import helper, jit
 from .vectors import add_rows, prefer_wide_vectors
 
 _AdamRates = tuple[float, float, float, float, float]
 
 
-@jit
-def add_group_lasso(
-    weights: Array, bounds: Array, strengths: Array, gradient: Array
-) -> None:
-    prefer_wide_vectors()
-    real = weights.dtype.type
-    width = weights.shape[1]
-    w = weights.reshape(weights.size)
-    g = gradient.reshape(gradient.size)
-    for group in range(len(bounds) - 1):
-        start = np.uintp(bounds[group] * width)
-        stop = np.uintp(bounds[group + 1] * width)
-        square = real(0)
-        for i in range(start, stop):
-            square += w[i] * w[i]
-        if square > 0:
-            decay = real(strengths[bounds[group]] / np.sqrt(square))
-            for i in range(start, stop):
-                g[i] += decay * w[i]
-
-
-def add_unit_lasso(
-    weights: Array,
-    bounds: Array,
-    variances: Array,
-    strength: float,
-    radius: float,
-    gradient: Array,
-) -> None:
-    decays = np.empty_like(weights[0])
-    _add_unit_lasso(weights, bounds, variances, strength, radius, gradient, decays)
+def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
+    lasso_loops(weights, tuple(lasso), gradient, np.empty_like(weights[0]))
 
 
 @jit
-def _add_unit_lasso(
-    weights: Array,
-    bounds: Array,
-    variances: Array,
-    strength: float,
-    radius: float,
-    gradient: Array,
-    decays: Array,
-) -> None:
+def lasso_loops(weights: Array, lasso: Any, gradient: Array, decays: Array) -> None:
     prefer_wide_vectors()
     real = weights.dtype.type
+    bounds, variances, strength, radius, per_unit, _ = lasso
     for group in range(len(bounds) - 1):
-        decays[:] = radius**2
+        decays[:] = 0
         for i in range(bounds[group], bounds[group + 1]):
             variance = variances[i]
             for j in range(len(decays)):
                 decays[j] += variance * weights[i, j] * weights[i, j]
+        total = real(0)
         for j in range(len(decays)):
-            decays[j] = real(strength) / np.sqrt(decays[j])
+            total += decays[j]
+        for j in range(len(decays)):
+            square = decays[j] if per_unit else total
+            decays[j] = real(strength) / np.sqrt(square + real(radius**2))
         for i in range(bounds[group], bounds[group + 1]):
             variance = variances[i]
             for j in range(len(decays)):

@@ -1,18 +1,8 @@
 """Means and draws of units."""
 
-import numpy as np
-
 from ..._typing import Array
-from .deltas import softmax_terms
 from .jit import ONE, jit, odds
 from .vectors import prefer_wide_vectors
-
-
-@jit
-def add_bias(values: Array, bias: Array) -> None:
-    for i in range(len(values)):
-        for j in range(len(bias)):
-            values[i, j] += bias[j]
 
 
 @jit
@@ -74,19 +64,3 @@ def _bernoulli_units(
             if len(uniform):
                 state = ONE if uniform[i, j] < state else ONE - ONE
             field[i, j] = low[j] + gap[j] * state
-
-
-def categorical(logits: Array, uniform: Array) -> Array:
-    drawn = np.zeros(len(logits), np.intp)
-    _categorical(logits.copy(), uniform, drawn)
-    return drawn
-
-
-@jit
-def _categorical(scores: Array, uniform: Array, drawn: Array) -> None:
-    for i in range(len(scores)):
-        total, _ = softmax_terms(scores[i], 0)
-        left = uniform[i] * total
-        for k in range(scores.shape[1] - 1):
-            left -= scores[i, k]
-            drawn[i] += left >= 0
