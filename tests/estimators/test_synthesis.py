@@ -113,7 +113,7 @@ def test_a_stream_keeps_no_pair_apart_that_an_earlier_batch_had():
 )
 def test_a_list_or_a_range_selects_among_the_models_own_rows(customers, column, given):
     rbm = customers[1]
-    free = rbm.sample(30_000, random_state=0)
+    free = rbm.sample(120_000, random_state=0)
     is_range = isinstance(given, slice)
     allowed = range(given.start or 18, given.stop + 1) if is_range else given
     expected = free[free[column].isin(allowed)]
