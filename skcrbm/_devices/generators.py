@@ -3,62 +3,36 @@
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from .._typing import Array
-from .array import DeviceArray
 from .device import Device
 
 
-class DeviceGenerator:
+class _TorchGenerator:
     def __init__(self, device: Device, seed: int) -> None:
-        self._device = device
-        self._library = import_module(device.library)
-        self._start(seed)
+        self._torch = import_module("torch")
+        self._state = self._torch.Generator(device.name).manual_seed(seed)
+        self._options = device.options
 
     def draw(self, kind: str, like: Array) -> Any:
-        """Draws that are "uniform" or "normal", in the shape and type of ``like``."""
-        return DeviceArray(self._draw(kind, like.shape, like.dtype), self._device)
+        draw = self._torch.rand if kind == "uniform" else self._torch.randn
+        return draw(like.shape, generator=self._state, **self._options(like.dtype))
 
     def permutation(self, length: int) -> Any:
-        return DeviceArray(self._permutation(length), self._device)
-
-    def _start(self, seed: int) -> None:
-        raise NotImplementedError
-
-    def _draw(self, kind: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        raise NotImplementedError
-
-    def _permutation(self, length: int) -> Any:
-        raise NotImplementedError
+        options = self._options("int64")
+        return self._torch.randperm(length, generator=self._state, **options)
 
 
-class _TorchGenerator(DeviceGenerator):
-    def _start(self, seed: int) -> None:
-        self._state = self._library.Generator(self._device.name).manual_seed(seed)
+class _CuPyGenerator:
+    def __init__(self, device: Device, seed: int) -> None:
+        self._state = import_module("cupy").random.default_rng(seed)
 
-    def _draw(self, kind: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
-        draw = self._library.rand if kind == "uniform" else self._library.randn
-        return draw(shape, generator=self._state, **self._device.options(dtype))
-
-    def _permutation(self, length: int) -> Any:
-        options = self._device.options(np.int64)
-        return self._library.randperm(length, generator=self._state, **options)
-
-
-class _CuPyGenerator(DeviceGenerator):
-    def _start(self, seed: int) -> None:
-        self._state = self._library.random.default_rng(seed)
-
-    def _draw(self, kind: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    def draw(self, kind: str, like: Array) -> Any:
         draw = self._state.random if kind == "uniform" else self._state.standard_normal
-        return draw(shape, dtype=dtype.type)
+        return draw(like.shape, dtype=like.dtype.type)
 
-    def _permutation(self, length: int) -> Any:
+    def permutation(self, length: int) -> Any:
         return self._state.random(length).argsort()
 
 
-GENERATORS: dict[str, type[DeviceGenerator]] = {
-    "torch": _TorchGenerator,
-    "cupy": _CuPyGenerator,
-}
+#: Each gives its library's own arrays: "uniform" or "normal" draws, and permutations.
+GENERATORS = {"torch": _TorchGenerator, "cupy": _CuPyGenerator}

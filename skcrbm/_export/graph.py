@@ -8,8 +8,7 @@ from onnx import helper, numpy_helper
 
 from .._typing import Array
 
-# Runtimes since 2022 know these versions of the file and of the two sets of operators.
-_IR_VERSION = 8
+# Runtimes since 2022 know these versions of the two sets of operators.
 _OPSETS = {"": 17, "ai.onnx.ml": 3}
 _ML_OPERATORS = {"LabelEncoder"}
 
@@ -100,8 +99,8 @@ class Graph:
             self.nodes, "skcrbm", self.inputs, self.outputs, self.constants
         )
         opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
-        return helper.make_model(
-            graph, producer_name="skcrbm", ir_version=_IR_VERSION, opset_imports=opsets
+        return helper.make_model_gen_version(
+            graph, producer_name="skcrbm", opset_imports=opsets
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks import draw_seeds
 from .._devices import on_device, place
-from .._devices.generators import GENERATORS, DeviceGenerator
+from .._devices.generators import GENERATORS
 from .._typing import Array
 
 
@@ -21,7 +21,7 @@ class Generator:
     def __init__(self, seed: int) -> None:
         self._bits = np.random.SFC64(seed)
         self._generator = np.random.Generator(self._bits)
-        self._remote: DeviceGenerator | None = None
+        self._remote: Any = None
 
     @property
     def state(self) -> Any:
@@ -45,15 +45,15 @@ class Generator:
 
     def permutation(self, length: int, like: Any = None) -> Array:
         if on_device(like) and (remote := self._remote_generator(like)):
-            return remote.permutation(length)
+            return like.wrap(remote.permutation(length))
         return place(self._generator.permutation(length), like)
 
-    def _draw_remotely(self, kind: str, like: Array) -> Array:
+    def _draw_remotely(self, kind: str, like: Any) -> Array:
         if remote := self._remote_generator(like):
-            return remote.draw(kind, like)
+            return like.wrap(remote.draw(kind, like))
         return place(getattr(self, kind)(np.empty(like.shape, like.dtype)), like)
 
-    def _remote_generator(self, like: Any) -> DeviceGenerator | None:
+    def _remote_generator(self, like: Any) -> Any:
         if self._remote is None and like.device.library in GENERATORS:
             seed = int(self._generator.integers(2**63))
             self._remote = GENERATORS[like.device.library](like.device, seed)

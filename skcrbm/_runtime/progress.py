@@ -5,6 +5,7 @@ import multiprocessing
 import shutil
 import sys
 import threading
+from datetime import timedelta
 from time import monotonic
 
 from .deadline import NEVER, Deadline
@@ -12,10 +13,6 @@ from .deadline import NEVER, Deadline
 # Drawing more often slows a fit of short epochs, and nobody could read it.
 _SECONDS_BETWEEN_DRAWS = 0.1
 _NOTEBOOKS = "ipykernel", "marimo", "pyodide_kernel"
-# In characters. The text beside the bar is at most about this long.
-_TEXT_WIDTH = 72
-# The bar takes the rest of the line, within these widths at which it reads well.
-_BAR_WIDTHS = 6, 30
 
 
 class Progress:
@@ -39,7 +36,6 @@ class Progress:
         self._losses = ""
         self._start = self._drawn_at = monotonic()
         self._columns = _columns_to_redraw() if title else 0
-        self._drawn_length = 0
         if self._columns:
             self._draw("starting")
 
@@ -54,7 +50,7 @@ class Progress:
         seconds_each = (now - self._start) / self._count
         seconds_left = seconds_each * (self._n_iterations - self._count)
         seconds_left = min(seconds_left, self._deadline.seconds_left)
-        left = f"{_clock(math.ceil(seconds_left))} left"
+        left = f"{timedelta(seconds=math.ceil(seconds_left))} left"
         if not self._columns:
             print(f"{self._title} {self._status(left)}", flush=True)
         elif self._count == 1 or now - self._drawn_at >= _SECONDS_BETWEEN_DRAWS:
@@ -62,7 +58,7 @@ class Progress:
 
     def close(self) -> None:
         if self._columns:
-            self._draw(f"took {_clock(round(monotonic() - self._start))}")
+            self._draw(f"took {timedelta(seconds=round(monotonic() - self._start))}")
             print(flush=True)
 
     def _status(self, time: str) -> str:
@@ -70,13 +66,13 @@ class Progress:
         return f"{count}/{total}: {self._losses}{time}"
 
     def _draw(self, time: str) -> None:
-        width = min(max(self._columns - _TEXT_WIDTH, _BAR_WIDTHS[0]), _BAR_WIDTHS[1])
+        status = self._status(time)
+        width = max(self._columns - len(f"{self._title} [] {status} "), 0)
         bar = ("=" * (width * self._count // self._n_iterations)).ljust(width)
-        line = f"{self._title} [{bar}] {self._status(time)}".ljust(self._drawn_length)
+        line = f"{self._title} [{bar}] {status}"
         # A line that wraps cannot be drawn over.
         print("\r" + line[: self._columns - 1], end="", flush=True)
         self._drawn_at = monotonic()
-        self._drawn_length = len(line)
 
 
 def _columns_to_redraw() -> int:
@@ -87,13 +83,6 @@ def _columns_to_redraw() -> int:
     )
     if in_worker:
         return 0
-    if type(sys.stdout).__module__.startswith(_NOTEBOOKS):
-        return _TEXT_WIDTH + _BAR_WIDTHS[1]
-    is_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
-    return shutil.get_terminal_size().columns if is_terminal else 0
-
-
-def _clock(seconds: int) -> str:
-    minutes, seconds = divmod(seconds, 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours}:{minutes:02}:{seconds:02}" if hours else f"{minutes}:{seconds:02}"
+    in_notebook = type(sys.stdout).__module__.startswith(_NOTEBOOKS)
+    in_terminal = hasattr(sys.stdout, "isatty") and sys.stdout.isatty()
+    return shutil.get_terminal_size().columns if in_notebook or in_terminal else 0

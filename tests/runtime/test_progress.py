@@ -48,7 +48,7 @@ def test_a_log_gets_a_line_with_the_losses_and_the_time_left(mixed):
     assert lines == [
         f"ClassificationRBM {i + 1}/3: loss {rbm.loss_curve_[i]:#.4g}, "
         f"val {rbm.validation_loss_curve_[i]:#.4g}, {left} left"
-        for i, left in enumerate(["1:20", "0:40", "0:00"])
+        for i, left in enumerate(["0:01:20", "0:00:40", "0:00:00"])
     ]
     rbm.set_params(warm_start=True, max_iter=200, n_iter_no_change=1, tol=9)
     assert re.fullmatch(
@@ -64,9 +64,10 @@ def test_a_screen_gets_one_bar_for_each_run(mixed, stream, monkeypatch):
         network(verbose=1, early_stopping=True), mixed, stream
     ).split("\n")
     draws = pretraining.split("\r")[1:]
-    assert [draw.count("=") for draw in draws] == [0, 15, 30, 30]
-    assert re.search(r"1/2: loss [\d.]+, \d:\d\d left", draws[1])
-    assert sorted(map(len, draws)) == list(map(len, draws))
+    bars = [re.search(r"\[([= ]+)\]", draw)[1] for draw in draws]
+    assert [round(bar.count("=") / len(bar), 1) for bar in bars] == [0, 0.5, 1, 1]
+    assert re.search(r"1/2: loss [\d.]+, \d:\d\d:\d\d left", draws[1])
+    assert set(map(len, draws)) == {199}
     assert re.search(r"\rPretrainedMLPClassifier \[=+\] 3/3: .*val.*took", fine_tuning)
     assert not rest
 
