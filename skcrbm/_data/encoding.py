@@ -58,7 +58,7 @@ class ColumnChoice:
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
         """With values of built-in types."""
-        if n_bins is not None and not (isinstance(n_bins, str) and n_bins == "auto"):
+        if n_bins is not None and str(n_bins) not in ("auto", "inherit"):
             n_bins = check_bin_count(n_bins, "n_bins")
         given = categorical_features
         if isinstance(given, str) or not np.iterable(given):

@@ -9,15 +9,47 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array
+from .._typing import Array, Matrix
 from .cells import UNKNOWN
 from .frames import ColumnType, Schema, as_dtype, column_types, has_text, opened_type
+from .matrices import map_values
+from .rows import Rows
 from .tables import Table
 
 
 def is_marker(missing_values: Any) -> bool:
     """Whether it is an ordinary value that stands for a missing one."""
     return isinstance(missing_values, str | Real) and missing_values == missing_values
+
+
+def with_missing_for(table: Table, marker: Any) -> Table:
+    """The table with a missing value in place of each cell that equals ``marker``."""
+    if np.ndim(marker):
+        raise TypeError(f"missing_values must be one value, got {marker!r}.")
+    if not is_marker(marker) or (isinstance(marker, str) and not table.separate):
+        return table
+    if table.separate:
+        return replace(table, separate=[c.without(marker) for c in table.separate])
+    if marker == 0 and sparse.issparse(table.matrix):
+        raise ValueError("Sparse input cannot have missing_values=0; make it dense.")
+    matrix = map_values(table.matrix, lambda x: np.where(x == marker, np.nan, x))
+    return replace(table, matrix=matrix)
+
+
+def incomplete_columns(table: Table) -> list[int]:
+    if table.separate:
+        return [j for j, column in enumerate(table.separate) if column.missing.any()]
+    ones = np.ones(table.shape[0], np.intp)
+    observed = Rows.with_positive_weight(table.matrix, ones, ones).statistics.observed
+    return np.flatnonzero(observed < 1).tolist()
+
+
+def missing_flags(table: Table, columns: list[int]) -> Matrix:
+    """Where these columns have missing values; sparse if the table is."""
+    if table.separate:
+        return np.column_stack([table.separate[j].missing for j in columns])
+    values = table.matrix[:][:, np.array(columns)]
+    return values != values
 
 
 def filled_in(
@@ -73,22 +105,23 @@ def _type_to_fill(own: ColumnType, fitted: ColumnType, empty: bool) -> ColumnTyp
     return replace(own, dtype=None, cell=fitted.cell) if empty else own
 
 
-def rearranged(table: Any, kept: Array, zeros: Array, added: dict[str, Array]) -> Any:
-    """A table's ``kept`` columns, some of them as ``zeros``, and then others."""
-    if isinstance(table, np.ndarray):
-        if added and table.dtype.kind in "USMm":  # These cannot hold flags.
-            table = table.astype(object)
-        table = np.column_stack([table[:, kept], *added.values()])
-        table[:, kept.searchsorted(zeros)] = 0
+def rearranged(table: Any, kept: Array, flags: Matrix | None, names: Any) -> Any:
+    """A copy of a table's ``kept`` columns, and then any ``flags`` of these names."""
+    if nw.dependencies.is_into_dataframe(table):
+        frame = nw.from_native(table, eager_only=True)
+        width = frame.shape[1]
+        for name, own in zip(names, [] if flags is None else flags.T, strict=True):
+            series = nw.new_series(name, own, backend=frame.implementation)
+            frame = frame.with_columns(series)
+        return frame[:, [*kept.tolist(), *range(width, frame.shape[1])]].to_native()
+    table = table[:, kept]
+    if flags is None:
         return table
-    frame = nw.from_native(table, eager_only=True)
-    names = frame.columns
-    new = {names[j]: np.zeros(len(frame)) for j in zeros} | added
-    for name, values in new.items():
-        series = nw.new_series(name, values, backend=frame.implementation)
-        frame = frame.with_columns(series)
-    places = [*kept.tolist(), *range(len(names), len(names) + len(added))]
-    return frame[:, places].to_native()
+    if sparse.issparse(table):
+        return sparse.hstack([table, flags], "csr")
+    if table.dtype.kind in "USMm":  # These cannot hold flags.
+        table = table.astype(object)
+    return np.concatenate([table, flags], axis=1)
 
 
 def array_with_missing(

@@ -1,7 +1,5 @@
-"""Checks of what comes with X: its device, a marker of missing values, weights."""
+"""Checks of what comes with X: its device, the weights and the groups."""
 
-import math
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,8 +10,6 @@ from sklearn.utils import check_array
 from .._devices import is_foreign, on_device, place, to_host, wrap
 from .._typing import Array, Matrix
 from .column import from_array
-from .matrices import map_values
-from .missing import has_missing
 
 
 def dispatched(X: Any) -> Any:
@@ -27,22 +23,6 @@ def on_device_of(X: Matrix, X_val: Matrix) -> Matrix:
     if getattr(X_val, "device", None) == getattr(X, "device", None):
         return X_val
     return place(to_host(X_val), X)
-
-
-def mark_missing(X: Matrix, marker: Any) -> Matrix:
-    """X with NaN in place of ``marker``. None and pandas.NA have become NaN already."""
-    if marker is None or type(marker).__name__ == "NAType":
-        return X
-    if not isinstance(marker, Real):
-        raise TypeError(f"missing_values must be a number or None, got {marker!r}.")
-    if math.isnan(marker):
-        return X
-    if has_missing(X):
-        raise ValueError(f"X contains NaN, but missing_values is {marker!r}.")
-
-    if marker == 0 and sparse.issparse(X):
-        raise ValueError("Sparse input cannot have missing_values=0; make it dense.")
-    return map_values(X, lambda values: np.where(values == marker, np.nan, values))
 
 
 def check_weights(weights: Any, n_rows: int, name: str) -> Array:

@@ -8,10 +8,8 @@ import numpy as np
 from .._typing import Array
 from .binning import FEWEST_ROWS, MOST_BINS
 
-# A straight slope makes a fifth of a split's difference within this share of its rows,
-# and a step all of it. The least steepness lies halfway between the two.
+# The share of a node's rows, on each side of its split, that count as next to it.
 _NEAR_SHARE = 0.1
-_LEAST_STEEPNESS = 0.6
 
 
 def least_gain(n_classes: int) -> float:
@@ -53,7 +51,9 @@ def jumps(columns: Sequence[Array], labels: Array, *, regression: bool) -> list[
         n_near = max(int(_NEAR_SHARE * (len(left) + len(right))), FEWEST_ROWS)
         whole = mean(right) - mean(left)
         near = mean(right[:n_near]) - mean(left[-n_near:])
-        return bool(near @ whole > _LEAST_STEEPNESS * (whole @ whole))
+        # A step makes all of the difference there, and a line twice that share.
+        halfway = (1 + 2 * _NEAR_SHARE) / 2
+        return bool(near @ whole > halfway * (whole @ whole))
 
     members = model.decision_path(X).tocsc()
     found: list[list[Array]] = [[] for _ in columns]

@@ -1,10 +1,9 @@
 """What all estimators share: their input, what happens around a fit, and storage."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -85,6 +84,21 @@ def fitted_method(method: Method) -> Method:
     return cast(Method, call)
 
 
+@dataclass(frozen=True)
+class FitArguments:
+    """What the user has passed to ``fit``, or if ``partial`` to ``partial_fit``."""
+
+    X: Any
+    y: Any
+    sample_weight: Any
+    groups: Any = None
+    X_val: Any = None
+    y_val: Any = None
+    sample_weight_val: Any = None
+    partial: bool = False
+    classes: Any = None
+
+
 class BaseModel(CallbackSupportMixin, BaseEstimator):
     """It learns from weighted rows, which may be sparse or have missing values."""
 
@@ -96,6 +110,33 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     _example_template: ClassVar[str | None] = None
     #: Whether missing values that tell of the class get a value of their own.
     _learns_fill_values: ClassVar[bool] = False
+    #: Whether every column becomes a one-of-K group, which needs dense NumPy rows.
+    _models_whole_table: ClassVar[bool] = False
+
+    @with_callbacks
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
+    ) -> Any:
+        """Train the model.
+
+        Parameters
+        ----------
+        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+            The training rows, with or without missing values.
+        y : array-like of shape (n_samples,), default=None
+            Their targets. Only a classifier or a regressor needs them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weight of each row. Rows of zero weight are left out altogether.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of one group, such as a patient's visits, are never parted by a split.
+            A splitter in ``cv`` gets them.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        return self._fit_or_undo(FitArguments(X, y, sample_weight, groups))
 
     @fitted_method
     def encode(self, X: Any) -> Matrix:
@@ -172,9 +213,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
         tags.input_tags.allow_nan = True
-        tags.array_api_support = True
+        tags.input_tags.sparse = tags.array_api_support = not self._models_whole_table
         if tags.transformer_tags:
             tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
@@ -195,20 +235,22 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def _template(self) -> Any:
         return self._given.get("rbm")
 
-    @contextmanager
-    def _fitting(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Task]:
-        """Around all training.
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        """Train, and set the fitted attributes."""
+        raise NotImplementedError
 
-        If it fails or is interrupted, the estimator is as it was.
-        """
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
-        task = Task(self, {"X": X, "y": y, "metadata": metadata})
+    def _fit_or_undo(self, arguments: FitArguments) -> Any:
+        """If training fails or is interrupted, the estimator is as it was."""
+        X = arguments.X
+        weights = arguments.sample_weight
+        metadata = None if weights is None else {"sample_weight": weights}
+        task = Task(self, {"X": X, "y": arguments.y, "metadata": metadata})
         state: dict[str, Any] = self.__dict__
         before = dict(state)
         try:
             check_verbose(self.verbose)
             with reproducible_threads(), computing_on(dispatched(X)):
-                yield task
+                self._fit(arguments, task)
             attributes.move_fitted_arrays(self, X)
             task.end(snapshot=dict)
         except BaseException:
@@ -216,6 +258,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             state.clear()
             state.update(before)
             raise
+        return self
 
     def _completed(self, units: Matrix) -> Matrix:
         """With each missing number as the lowest RBM infers it."""
@@ -226,18 +269,15 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return read_reader(self).read(check_table(self, X, name=name))
 
     def _training_rows(
-        self,
-        table: Table,
-        y: Any,
-        sample_weight: Any,
-        groups: Any = None,
-        *,
-        previous: Reader | None = None,
-        streaming: bool = False,
+        self, table: Table, arguments: FitArguments, previous: Reader | None = None
     ) -> Rows:
         """Learn how to read the table, or go on from the ``previous`` reader."""
-        weights = check_weights(sample_weight, table.shape[0], "sample_weight")
-        labels = self._training_labels(y, weights, reset=not (previous or streaming))
+        streaming = arguments.partial
+        weights = check_weights(
+            arguments.sample_weight, table.shape[0], "sample_weight"
+        )
+        is_first = not (previous or streaming)
+        labels = self._training_labels(arguments.y, weights, reset=is_first)
         choice = self._column_choice(table)
         supervised = get_tags(self).target_tags.required
         if frozen := _frozen_reader(self, table):
@@ -251,15 +291,14 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             reader, rows = learn_reader(
                 table, labels, weights, choice, purpose, previous
             )
-        groups = (
-            None if groups is None else check_groups(groups, len(weights))[rows.index]
-        )
+        if (groups := arguments.groups) is not None:
+            groups = check_groups(groups, len(weights))[rows.index]
         rows = rows.changed(regression=is_regressor(self), groups=groups)
         has_knots = supervised and rows.layout and rows.layout.ordered.any()
         index = rows.index
         if self._draws_batches(rows):
             rows = counted(rows, streaming=streaming)
-        if has_knots and not (frozen or previous or streaming):
+        if has_knots and is_first and not frozen:
             rows = rows.changed(knots=TargetKnots(table, reader, index, len(rows)))
         refined, rows, _ = with_own_knots(rows, None)
         set_attributes(self, attributes.of_columns(self, refined or reader))
@@ -270,14 +309,16 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return get_tags(self).target_tags.required
 
     def _column_choice(self, table: Table) -> ColumnChoice:
-        return column_choice(self)
+        return column_choice(self, whole_table=self._models_whole_table)
 
-    def _validation_rows(self, rows: Rows, X: Any, y: Any, weights: Any) -> Rows | None:
-        if X is None:
+    def _validation_rows(self, rows: Rows, arguments: FitArguments) -> Rows | None:
+        y = arguments.y_val
+        weights = arguments.sample_weight_val
+        if arguments.X_val is None:
             if y is not None or weights is not None:
                 raise ValueError("y_val and sample_weight_val need X_val as well.")
             return None
-        X = on_device_of(rows.X, self._read(X, name="X_val"))
+        X = on_device_of(rows.X, self._read(arguments.X_val, name="X_val"))
         labels = self._labels(y, X.shape[0], "y_val")
         weights = check_weights(weights, X.shape[0], "sample_weight_val")
         validation = Rows.with_positive_weight(X, labels, weights, rows.layout)
@@ -336,9 +377,8 @@ def fit(
     self
         The fitted estimator.
     """
-    with self._fitting(X, y, sample_weight) as task:
-        self._fit(task, X, y, sample_weight, groups, (X_val, y_val, sample_weight_val))
-    return self
+    validation = X_val, y_val, sample_weight_val
+    return self._fit_or_undo(FitArguments(X, y, sample_weight, groups, *validation))
 
 
 #: The ``fit`` of the estimators whose training can watch validation rows.
@@ -386,7 +426,7 @@ def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
     chain = [model]
     while isinstance(inner := _lowest_template(chain[-1]), BaseModel):
         chain.append(inner)
-    choices = [_own_choice(each) for each in chain]
+    choices = [ColumnChoice.checked(m.categorical_features, m.n_bins) for m in chain]
     listed = [
         c.categorical_features for c in choices if c.categorical_features != "auto"
     ]
@@ -404,14 +444,6 @@ def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
     return ColumnChoice([*listed, "auto"][0], n_bins, whole_table, keeps_numbers)
 
 
-def _own_choice(model: Any) -> ColumnChoice:
-    if isinstance(model.n_bins, str) and model.n_bins == "inherit":
-        return replace(
-            ColumnChoice.checked(model.categorical_features, None), n_bins="inherit"
-        )
-    return ColumnChoice.checked(model.categorical_features, model.n_bins)
-
-
 def _lowest_template(model: Any) -> Any:
     template = model.get_params(deep=False).get("rbm")
     return next(iter(as_list(template) or []), template)
@@ -426,7 +458,7 @@ def _frozen_reader(model: Any, table: Table) -> Reader | None:
         return None
     require_same_input(frozen.estimator, model.n_features_in_, table.column_names)
     reader = read_reader(frozen.estimator)
-    own = _own_choice(model)
+    own = ColumnChoice.checked(model.categorical_features, model.n_bins)
     listed, n_bins = reader.choice
     if own.categorical_features not in ("auto", listed):
         raise ValueError(

@@ -90,7 +90,6 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
 
     _associative = True
     _example_template = "ClassificationRBM"
-    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None

@@ -12,11 +12,11 @@ from .._checks import layer_seeds
 from .._data.matrices import output_dtype
 from .._data.tables import check_table
 from .._inference.rbm import hidden_means, inputs_above
-from .._runtime.tasks import with_callbacks
+from .._runtime.tasks import Task
 from .._training.stacking import fit_stack
 from .._typing import Array
 from .attributes import read_model
-from .base import ESTIMATOR, BaseModel, fitted_method
+from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
 from .rbm import (
     BaseRBMTransformer,
     sample_stack,
@@ -84,40 +84,18 @@ class DeepBeliefTransformer(
     verbose: int = 0
     random_state: Any = None
 
-    @with_callbacks
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
-    ) -> "DeepBeliefTransformer":
-        """Train the layers one after another, from the bottom up.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of one group are never parted when an RBM holds some out.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with self._fitting(X, y, sample_weight) as task:
-            sizes = layer_sizes(self, default_depth=2)
-            rows = self._training_rows(
-                check_table(self, X, reset=True), y, sample_weight, groups
-            )
-            kinds = [BaseRBMTransformer] * len(sizes)
-            seeds = layer_seeds(self.random_state, len(sizes))
-            reason = "In an unsupervised stack"
-            rbms = layer_rbms(self, sizes, kinds, seeds, rows.statistics, reason)
-            layers = [layer_plan(rbm, self) for rbm in rbms]
-            self.rbms_ = fitted_layers(layers, fit_stack(layers, rows, task), self, X)
-        return self
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        sizes = layer_sizes(self, default_depth=2)
+        rows = self._training_rows(
+            check_table(self, arguments.X, reset=True), arguments
+        )
+        kinds = [BaseRBMTransformer] * len(sizes)
+        seeds = layer_seeds(self.random_state, len(sizes))
+        reason = "In an unsupervised stack"
+        rbms = layer_rbms(self, sizes, kinds, seeds, rows.statistics, reason)
+        layers = [layer_plan(rbm, self) for rbm in rbms]
+        results = fit_stack(layers, rows, task)
+        self.rbms_ = fitted_layers(layers, results, self, arguments.X)
 
     @fitted_method
     def transform(self, X: Any) -> Array:

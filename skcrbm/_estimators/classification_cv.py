@@ -95,7 +95,6 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     """
 
     _example_template = "ClassificationRBM"
-    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._data.labels import distinct_classes
-from .._runtime.tasks import with_callbacks
-from .base import ESTIMATOR
+from .._runtime.tasks import Task, with_callbacks
+from .base import ESTIMATOR, FitArguments
 from .predictors import BaseClassifier
 from .rbm import BaseSupervisedRBM
 
@@ -221,8 +221,6 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     True
     """
 
-    _learns_fill_values = True
-
     _: KW_ONLY
     class_weight: Any = None
     unlabeled: Any = None
@@ -250,24 +248,29 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         self
             The updated estimator.
         """
+        arguments = FitArguments(X, y, sample_weight, partial=True, classes=classes)
+        return self._fit_or_undo(arguments)
+
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        if arguments.partial:
+            self._begin_batch(arguments.classes)
+        super()._fit(arguments, task)
+
+    def _begin_batch(self, classes: Any) -> None:
+        """Check what a stream needs, and set ``classes_`` at its first batch."""
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
             raise ValueError(
                 "partial_fit cannot see the whole stream, so class_weight='balanced' "
                 "is not defined. Pass a dict, for example from compute_class_weight."
             )
-        with self._fitting(X, y, sample_weight) as task:
-            resumes = self.__sklearn_is_fitted__()
-            if classes is not None:
-                classes, _ = self._split_labels(classes, None, "classes")
-                classes = distinct_classes(classes, "classes")
-                if resumes and not np.array_equal(classes, self.classes_):
-                    raise ValueError(
-                        f"classes is {classes}, but the model has {self.classes_}."
-                    )
-                self.classes_ = classes
-            elif not resumes:
+        resumes = self.__sklearn_is_fitted__()
+        if classes is not None:
+            classes, _ = self._split_labels(classes, None, "classes")
+            classes = distinct_classes(classes, "classes")
+            if resumes and not np.array_equal(classes, self.classes_):
                 raise ValueError(
-                    "classes must be passed on the first call to partial_fit."
+                    f"classes is {classes}, but the model has {self.classes_}."
                 )
-            self._fit(task, X, y, sample_weight, partial=True)
-        return self
+            self.classes_ = classes
+        elif not resumes:
+            raise ValueError("classes must be passed on the first call to partial_fit.")

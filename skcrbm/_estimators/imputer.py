@@ -1,7 +1,6 @@
 """Filling in missing values."""
 
 import warnings
-from collections.abc import Container
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -19,22 +18,24 @@ from .._data.imputed import (
     array_with_missing,
     filled_in,
     frame_with_missing,
+    incomplete_columns,
     is_marker,
+    missing_flags,
     rearranged,
+    with_missing_for,
 )
-from .._data.inputs import dispatched, mark_missing
-from .._data.matrices import LazyMatrix, output_dtype
-from .._data.rows import Rows
+from .._data.inputs import dispatched
+from .._data.matrices import output_dtype
 from .._data.tables import Table, check_table
 from .._devices import on_device, place, to_host
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
-from .._runtime.tasks import Observer, with_callbacks
+from .._runtime.tasks import Observer, Task
 from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes, table_model
-from .base import ESTIMATOR, BaseModel, column_choice, fitted_method
+from .base import ESTIMATOR, BaseModel, FitArguments, column_choice, fitted_method
 from .tabular_rbm import TabularRBM
 from .templates import (
     fitted_layers,
@@ -73,7 +74,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         ``TabularRBM`` that is fine-tuned gets a tenth of its own "auto" epochs. Draws
         come from the RBM itself.
     missing_values : number, str, np.nan, None or pandas.NA, default=np.nan
-        What marks a missing value. Sparse input cannot use 0.
+        What marks a missing value, beside NaN and None. Sparse input cannot use 0.
     add_indicator : bool, default=False
         Whether to append a ``MissingIndicator``'s columns: one for each column that had
         missing values in ``fit``.
@@ -133,68 +134,41 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    @with_callbacks
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
-    ) -> "RBMImputer":
-        """Train the RBM, and fine-tune its inference.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows, with or without missing values.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of one group are never parted when an RBM holds some out.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with self._fitting(X, y, sample_weight) as task:
-            table = check_table(self, X, reset=True)
-            whole_table = self._is_whole_table(table)
-            table = self._marked(table, whole_table)
-            rows = self._training_rows(table, y, sample_weight, groups)
-            encoding = read_reader(self).encoding
-            if encoding and not encoding.infers:
-                raise TypeError(
-                    "A frozen rbm that encodes its columns must be a TabularRBM."
-                )
-            rbm_seed, seed = layer_seeds(self.random_state, 2)
-            if whole_table:
-                rbm = table_rbm(self, rbm_seed)
-            else:
-                rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
-            plan = layer_plan(rbm, self)
-            self._draws = {"state": Generator(seed).state}
-            self._kept = self._kept_columns(table)
-            self._indicated = (
-                _with_missing(table) if self._given.flag("add_indicator") else None
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        table = check_table(self, arguments.X, reset=True)
+        table = with_missing_for(table, self.missing_values)
+        rows = self._training_rows(table, arguments)
+        encoding = read_reader(self).encoding
+        if encoding and not encoding.infers:
+            raise TypeError(
+                "A frozen rbm that encodes its columns must be a TabularRBM."
             )
+        rbm_seed, seed = layer_seeds(self.random_state, 2)
+        if self._column_choice(table).whole_table:
+            rbm = table_rbm(self, rbm_seed)
+        else:
+            rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
+        plan = layer_plan(rbm, self)
+        self._draws = {"state": Generator(seed).state}
+        self._kept = self._kept_columns(table)
+        adds_indicator = self._given.flag("add_indicator")
+        self._indicated = incomplete_columns(table) if adds_indicator else None
 
-            def fitted(result: ImputerResult) -> dict[str, Any]:
-                (rbm,) = fitted_layers([plan], [result.rbm], self, X)
-                tuned = result.fine_tuned
-                return {
-                    "rbm_": rbm,
-                    "_unfolded": tuned
-                    and set_attributes(copy(rbm), attributes.of_checkpoint(tuned)),
-                    "n_iter_": len(result.history.losses),
-                    "loss_curve_": result.history.losses,
-                }
+        def fitted(result: ImputerResult) -> dict[str, Any]:
+            (rbm,) = fitted_layers([plan], [result.rbm], self, arguments.X)
+            tuned = result.fine_tuned
+            return {
+                "rbm_": rbm,
+                "_unfolded": tuned
+                and set_attributes(copy(rbm), attributes.of_checkpoint(tuned)),
+                "n_iter_": len(result.history.losses),
+                "loss_curve_": result.history.losses,
+            }
 
-            absences = encoding.absences if encoding else None
-            observer = Observer(self, fitted)
-            result = fit_imputer(
-                plan, self._given, rows, absences, seed, task, observer
-            )
-            set_attributes(self, fitted(result))
-        return self
+        absences = encoding.absences if encoding else None
+        observer = Observer(self, fitted)
+        result = fit_imputer(plan, self._given, rows, absences, seed, task, observer)
+        set_attributes(self, fitted(result))
 
     @property
     def indicator_(self) -> Any:
@@ -225,21 +199,19 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             A copy, sparse if X is. Among numbers alone, a two-valued column gets the
             mean of its two values under their probabilities.
         """
-        whole_table = isinstance(self.rbm_, TabularRBM)
-        empty = np.flatnonzero(~read_model(self.rbm_).observed).tolist()
-        table = self._marked(check_table(self, X), whole_table, empty)
+        table = with_missing_for(check_table(self, X), self.missing_values)
         rng = None
         if self._given.flag("sample_posterior"):
             rng = Generator(0)
             rng.state = self._draws["state"]
-        filled = (
-            self._filled_table(table, rng)
-            if whole_table
-            else self._filled_numbers(table.matrix, rng)
-        )
+        filled = self._filled(table, rng)
         if rng:
             self._draws["state"] = rng.state
-        return filled
+        kept = to_host(self._kept)
+        if not self._indicated:
+            return rearranged(filled, kept, None, [])
+        names = self.get_feature_names_out()[len(kept) :]
+        return rearranged(filled, kept, missing_flags(table, self._indicated), names)
 
     @fitted_method
     def inverse_transform(self, X: Any) -> Any:
@@ -298,37 +270,24 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             return kept
         return np.hstack([kept, self.indicator_.get_feature_names_out(names)])
 
-    def _filled_table(self, table: Table, rng: Generator | None) -> Any:
+    def _filled(self, table: Table, rng: Generator | None) -> Any:
+        """All columns, with the RBM's draws or else the best values."""
+        reader = read_reader(self)
         tuned = None if rng else self._unfolded
-        model = replace(table_model(tuned or self.rbm_), fine_tuned=bool(tuned))
-        kept = to_host(self._kept)
-        filled = filled_in(
-            table, read_reader(self).schema, *model.imputations(table, rng)
-        )
-        if table.frame is not None and not self._returns_frames():
-            filled = nw.from_native(filled).to_numpy()
-        codings = model.codings
-        empty = np.array(
-            [codings[j].is_empty and table.columns[j].missing.all() for j in kept], bool
-        )
-        names = self.get_feature_names_out()[len(kept) :]
-        added = {
-            name: table.columns[j].missing
-            for name, j in zip(names, self._indicated or [], strict=True)
-        }
-        return rearranged(filled, kept, kept[empty], added)
-
-    def _filled_numbers(self, X: Matrix, rng: Generator | None) -> Matrix:
-        rbm = self.rbm_ if rng else self._unfolded or self.rbm_
-        filled = imputed(read_model(rbm), X, read_reader(self), rng)
-        whole = filled[:] if isinstance(filled, LazyMatrix) else filled
-        out = whole[:, to_host(self._kept)].astype(output_dtype(X), copy=False)
-        if self._indicated is None:
-            return out
-        if sparse.issparse(X):
-            return sparse.hstack([out, self.indicator_.transform(X)], "csr")
-        missing = np.isnan(X[:][:, np.array(self._indicated, np.intp)])
-        return np.concatenate([out, missing], axis=1)
+        rbm = tuned or self.rbm_
+        if not reader.encoding:
+            model = read_model(rbm)
+            X = table.numbers(np.flatnonzero(~model.observed).tolist())
+            return imputed(model, X, reader, rng)[:].astype(output_dtype(X), copy=False)
+        whole = replace(table_model(rbm), fine_tuned=bool(tuned))
+        masks, values = whole.imputations(table, rng)
+        for j in to_host(self._kept):
+            if reader.encoding.codings[j].is_empty:
+                masks[j] = table.columns[j].missing
+                values[j] = np.zeros(masks[j].sum(), int)
+        filled = filled_in(table, reader.schema, masks, values)
+        as_array = table.frame is not None and not self._returns_frames()
+        return nw.from_native(filled).to_numpy() if as_array else filled
 
     def _returns_frames(self) -> bool:
         """Numbers alone come back as an array, as from scikit-learn's imputers."""
@@ -337,73 +296,36 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         mixed = any(c.content != "number" or isinstance(c, Category) for c in codings)
         return mixed and reader.schema is not None
 
-    def _is_whole_table(self, table: Table) -> bool:
+    def _column_choice(self, table: Table) -> ColumnChoice:
+        """That of a whole table, unless each column can stay one number."""
         choice = column_choice(self)
         rbm = unfrozen(self.rbm)
-        mixed = any(
+        mixed = choice.listed(table).any() or any(
             c.content != "number" or c.has_categorical_dtype
             for c in table.separate or []
         )
         wanted = choice.n_bins is not None or (rbm is None and self.sample_posterior)
         in_table_form = not (sparse.issparse(table.matrix) or on_device(table.matrix))
-        return (
-            isinstance(rbm, TabularRBM)
-            or mixed
-            or bool(choice.listed(table).any())
-            or bool(wanted and (in_table_form or isinstance(choice.n_bins, int)))
-        )
-
-    def _column_choice(self, table: Table) -> ColumnChoice:
-        if not self._is_whole_table(table):
+        binned = wanted and (in_table_form or isinstance(choice.n_bins, int))
+        if not (isinstance(rbm, TabularRBM) or mixed or binned):
             return ColumnChoice()
-        choice = column_choice(self)
         return replace(choice, n_bins=choice.n_bins or "auto", whole_table=True)
 
     def _kept_columns(self, table: Table) -> Array:
         """Those that have had a value, and on request the others."""
         reader = read_reader(self)
-        kept = (
-            np.ones(table.shape[1], bool)
-            if reader.low is None
-            else ~np.isnan(reader.low)
-        )
         if reader.encoding:
             kept = np.array([not coding.is_empty for coding in reader.encoding.codings])
+        else:
+            low = np.zeros(table.shape[1]) if reader.low is None else reader.low
+            kept = ~np.isnan(low)
         kept |= self._given.flag("keep_empty_features")
         if not kept.all():
-            names = (
-                np.arange(len(kept))
-                if table.column_names is None
-                else table.column_names
-            )
+            names = getattr(self, "feature_names_in_", np.arange(len(kept)))
             warnings.warn(
                 f"Skipping features without any observed values: "
                 f"{names[~kept].tolist()}. Set keep_empty_features=True to keep them.",
                 UserWarning,
-                stacklevel=3,
+                stacklevel=6,
             )
         return np.flatnonzero(kept)
-
-    def _marked(
-        self, table: Table, whole_table: bool, empty: Container[int] = ()
-    ) -> Table:
-        """With missing values in place of ``missing_values``."""
-        if not whole_table:
-            return replace(
-                table,
-                matrix=mark_missing(table.numbers(empty), self.missing_values),
-                separate=None,
-            )
-        if not is_marker(self.missing_values):
-            return table
-        return replace(
-            table, separate=[c.without(self.missing_values) for c in table.columns]
-        )
-
-
-def _with_missing(table: Table) -> list[int]:
-    if table.separate:
-        return [j for j, column in enumerate(table.separate) if column.missing.any()]
-    ones = np.ones(table.shape[0], np.intp)
-    observed = Rows.with_positive_weight(table.matrix, ones, ones).statistics.observed
-    return np.flatnonzero(observed < 1).tolist()

@@ -26,6 +26,7 @@ from .attributes import read_committee, read_predictor, read_reader, set_attribu
 from .base import (
     ESTIMATOR,
     BaseModel,
+    FitArguments,
     as_list,
     deadline_of,
     fit_with_validation,
@@ -87,32 +88,24 @@ class BaseNetwork(BaseModel):
         check_is_fitted(self)
         return self._scalings[0][1]
 
-    def _fit(
-        self,
-        task: Task,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any,
-        validation: tuple[Any, Any, Any],
-    ) -> None:
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
         deadline = deadline_of(self)
         sizes = layer_sizes(self, default_depth=1 + self._associative)
-        table = check_table(self, X, reset=True)
-        rows = self._training_rows(table, y, sample_weight, groups)
-        held_out = self._validation_rows(rows, *validation)
+        table = check_table(self, arguments.X, reset=True)
+        rows = self._training_rows(table, arguments)
+        held_out = self._validation_rows(rows, arguments)
         unfolding = self._unfolding()
         split_seed, rbm_seed, seed = draw_seeds(self.random_state, 3)
         rbms = self._layer_rbms(sizes, rows.statistics, rbm_seed)
         layers = [
-            layer_plan(rbm, self, size, (X, y, groups))
+            layer_plan(rbm, self, size, arguments)
             for rbm, size in zip(rbms, sizes, strict=True)
         ]
 
         def fitted(result: NetworkResult) -> dict[str, Any]:
             set_attributes(self, attributes.of_reader(result.reader))
             return attributes.of_network(result) | {
-                "rbms_": fitted_layers(layers, result.rbms, self, X)
+                "rbms_": fitted_layers(layers, result.rbms, self, arguments.X)
             }
 
         plan = NetworkPlan(
@@ -187,6 +180,55 @@ class BasePretrainedMLP(BaseNetwork):
     refit_output: bool = True
     freeze_hidden: bool = False
 
+    def to_sklearn(self, *, impute: bool = False) -> Any:
+        """Copy the network into scikit-learn's own, for export or use without skcrbm.
+
+        Parameters
+        ----------
+        impute : bool, default=False
+            Whether to put a ``SimpleImputer`` in front, which fills missing values as
+            this network does. A network that infers them is then refused.
+
+        Returns
+        -------
+        MLPClassifier, MLPRegressor or Pipeline
+            A fitted model with the same predictions, except that a regressor's may
+            leave the range of the training targets. It does not centre its input, so
+            give it float64 if a column has a huge offset. If columns are encoded or far
+            values compressed, it is a pipeline whose first step is ``encode``: that
+            takes the same frames, and needs skcrbm. For ONNX, use ``to_onnx``.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from skcrbm import PretrainedMLPClassifier
+        >>> X, y = load_wine(return_X_y=True)
+        >>> network = PretrainedMLPClassifier(10, random_state=0).fit(X, y)
+        >>> bool((network.to_sklearn().predict(X) == network.predict(X)).all())
+        True
+        """
+        from sklearn.pipeline import Pipeline  # They are slow to import.
+        from sklearn.preprocessing import FunctionTransformer
+
+        check_is_fitted(self)
+        reader = read_reader(self)
+        steps = []
+        if reader.encoding or reader.maps:
+            encoder = FunctionTransformer(self.to_numpy().encode)
+            steps.append(("encode", encoder.set_output(transform="default")))
+        if check_bool(impute, "impute") and not reader.encoding:
+            steps.append(("impute", self._fixed_imputer()))
+        if steps:
+            return Pipeline([*steps, ("mlp", self._in_sklearn())])
+        if self._had_blanks or reader.fill_values is not None:
+            warnings.warn(
+                "This network was fitted on rows with missing values. The export "
+                "refuses such a row, and in ONNX it gives NaN. Pass impute=True.",
+                UserWarning,
+                stacklevel=2,
+            )
+        return set_attributes(self._in_sklearn(), attributes.column_names(self))
+
     def _unfolding(self) -> dict[str, bool]:
         given = self._given
         return {
@@ -214,40 +256,32 @@ class BasePretrainedMLP(BaseNetwork):
         self._hand_down(rbms, reason)
         return rbms
 
-    def _exported(
-        self, kind: Any, layers: list[Layer], y: Array, impute: bool, **options: Any
-    ) -> Any:
-        """A network of scikit-learn's; y and ``options`` are for ``partial_fit``."""
-        from sklearn.pipeline import Pipeline  # They are slow to import.
-        from sklearn.preprocessing import FunctionTransformer
+    def _in_sklearn(self) -> Any:
+        """The layers alone, as a fitted ``MLPClassifier`` or ``MLPRegressor``."""
+        from sklearn import neural_network  # It is slow to import.
 
+        layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
         sizes = tuple(len(layer.bias) for layer in layers[:-1])
-        mlp = kind(hidden_layer_sizes=sizes, activation="logistic", random_state=0)
+        options = {"activation": "logistic", "random_state": 0}
+        row = np.zeros((1, len(layers[0].weights)))
         # The public way to its private state is a step, whose result is replaced.
-        mlp.partial_fit(np.zeros((1, len(layers[0].weights))), y, **options)
-        for weights, bias, layer in zip(
-            mlp.coefs_, mlp.intercepts_, layers, strict=True
-        ):
-            weights[:] = layer.weights
-            bias[:] = layer.bias
+        if is_regressor(self):
+            mlp = neural_network.MLPRegressor(hidden_layer_sizes=sizes, **options)
+            mlp.partial_fit(row, np.zeros(1))
+        else:
+            mlp = neural_network.MLPClassifier(hidden_layer_sizes=sizes, **options)
+            mlp.partial_fit(row, self.classes_[:1], classes=self.classes_.copy())
+            if len(self.classes_) == 2:
+                top = layers.pop()
+                layers.append(Layer(np.diff(top.weights), np.diff(top.bias)))
+        mlp.coefs_ = [layer.weights.astype(float) for layer in layers]
+        mlp.intercepts_ = [layer.bias.astype(float) for layer in layers]
         mlp.n_iter_ = self.n_iter_
         mlp.loss_curve_ = list(self.loss_curve_)
         mlp.loss_ = mlp.loss_curve_[-1] if mlp.loss_curve_ else np.nan
         mlp.best_loss_ = min(mlp.loss_curve_, default=np.inf)
         mlp.t_ = 0
-        reader = read_reader(self)
-        if not (reader.encoding or reader.maps):
-            if check_bool(impute, "impute"):
-                return Pipeline([("impute", self._fixed_imputer()), ("mlp", mlp)])
-            self._warn_of_missing_values()
-            return set_attributes(mlp, attributes.column_names(self))
-        encoder = FunctionTransformer(self.to_numpy().encode).set_output(
-            transform="default"
-        )
-        steps = [("encode", encoder), ("mlp", mlp)]
-        if check_bool(impute, "impute") and not reader.encoding:
-            steps.insert(1, ("impute", self._fixed_imputer()))
-        return Pipeline(steps)
+        return mlp
 
     def _fixed_imputer(self) -> Any:
         from sklearn.impute import SimpleImputer  # It is slow to import.
@@ -266,12 +300,3 @@ class BasePretrainedMLP(BaseNetwork):
             values = np.where(np.isnan(fill_values), values, fill_values)
         imputer = SimpleImputer().set_output(transform="default").fit(values[None])
         return set_attributes(imputer, attributes.column_names(self))
-
-    def _warn_of_missing_values(self) -> None:
-        if self._had_blanks or read_reader(self).fill_values is not None:
-            warnings.warn(
-                "This network was fitted on rows with missing values. The export "
-                "refuses such a row, and in ONNX it gives NaN. Pass impute=True.",
-                UserWarning,
-                stacklevel=4,
-            )

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import OutlierMixin
-from sklearn.utils import Tags
 
-from .._data.encoding import ColumnChoice
 from .._data.frames import as_frame_like
-from .._data.tables import Table, check_table
+from .._data.tables import check_table
 from .._inference.table import threshold
-from .._runtime.tasks import with_callbacks
+from .._runtime.tasks import Task
 from .._training import auto
 from .._training.records import RBMPlan
 from .._training.stacking import fit_layer
 from .._typing import Array
 from .attributes import table_model
-from .base import ESTIMATOR, BaseModel, column_choice, fitted_method
+from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
 from .templates import (
     fitted_layers,
     layer_plan,
@@ -75,6 +73,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     """
 
     _example_template = "TabularRBM"
+    _models_whole_table = True
 
     rbm: Any = None
     _: KW_ONLY
@@ -84,40 +83,17 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    @with_callbacks
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
-    ) -> "RBMOutlierDetector":
-        """Train the model of the table, and set the threshold.
-
-        Parameters
-        ----------
-        X : {array-like, data frame} of shape (n_samples, n_features)
-            The training rows.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights in training. Rows of zero weight are left out altogether.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of one group are never parted when an RBM holds some out.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with self._fitting(X, y, sample_weight) as task:
-            share = self._given.real("contamination", 0, 0.5, closed="right", auto=0.0)
-            plan = layer_plan(table_rbm(self, self.random_state), self)
-            table = check_table(self, X, reset=True)
-            rows = self._training_rows(table, y, sample_weight, groups)
-            if isinstance(plan, RBMPlan) and plan.given.is_auto("weight_decay"):
-                plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
-            result = fit_layer(plan, rows, task.begin_fit(1))
-            (self.rbm_,) = fitted_layers([plan], [result], self, X)
-            scores = table_model(self.rbm_).ordinariness(table).sum(axis=1)[rows.index]
-            self.offset_ = threshold(scores, rows.weights, share)
-        return self
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        share = self._given.real("contamination", 0, 0.5, closed="right", auto=0.0)
+        plan = layer_plan(table_rbm(self, self.random_state), self)
+        table = check_table(self, arguments.X, reset=True)
+        rows = self._training_rows(table, arguments)
+        if isinstance(plan, RBMPlan) and plan.given.is_auto("weight_decay"):
+            plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
+        result = fit_layer(plan, rows, task.begin_fit(1))
+        (self.rbm_,) = fitted_layers([plan], [result], self, arguments.X)
+        scores = table_model(self.rbm_).ordinariness(table).sum(axis=1)[rows.index]
+        self.offset_ = threshold(scores, rows.weights, share)
 
     @fitted_method
     def score_cells(self, X: Any) -> Any:
@@ -182,11 +158,3 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
             -1 for an outlier, and else 1.
         """
         return np.where(self.decision_function(X) < 0, -1, 1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.array_api_support = False
-        return tags
-
-    def _column_choice(self, table: Table) -> ColumnChoice:
-        return column_choice(self, whole_table=True)

@@ -17,12 +17,12 @@ from .._inference.network import (
 )
 from .._kernels.random import Generator
 from .._models.parameters import Layer
-from .._runtime.tasks import with_callbacks
+from .._runtime.tasks import Task
 from .._training.per_class import fit_per_class
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
-from .base import ESTIMATOR
+from .base import ESTIMATOR, FitArguments
 from .predictors import (
     BaseClassifier,
     ClassSamplerMixin,
@@ -41,7 +41,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     """One unsupervised RBM for each class, and a softmax over their free energies.
 
     Each RBM knows its class's density only up to a constant of its own, so the free
-    energies cannot be compared as they are. The softmax layer learns how to.
+    energies cannot be compared as they are. The softmax layer learns how to. A class
+    whose rows all have zero weight gets an untrained RBM, and next to no probability.
 
     Parameters
     ----------
@@ -97,6 +98,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     """
 
     _example_template = "GaussianRBMTransformer"
+    _learns_fill_values = False
 
     rbm: Any = None
     _: KW_ONLY
@@ -108,45 +110,20 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     verbose: int = 0
     random_state: Any = None
 
-    @with_callbacks
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
-    ) -> "PerClassRBMClassifier":
-        """Train the RBMs, and then the softmax layer on the same rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights. Rows of zero weight are left out altogether. A class
-            that has no other gets an untrained RBM, and next to no probability.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of one group are never parted when an RBM holds some out.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with self._fitting(X, y, sample_weight) as task:
-            if isinstance(self.rbm, FrozenEstimator):
-                raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
-            rows = self._training_rows(
-                check_table(self, X, reset=True), y, sample_weight, groups
-            )
-            plan = rbm_plan(
-                single_rbm(self, rows.statistics, 0, "To model one class"), self
-            )
-            result = fit_per_class(plan, self._given, self.classes_, rows, task)
-            self.rbms_ = [fitted_rbm(plan, each, self, X) for each in result.rbms]
-            self.class_prior_ = result.prior
-            self.weight_decay_ = result.weight_decay
-            self.energy_coef_ = result.softmax.weights
-            self.energy_intercept_ = result.softmax.bias
-        return self
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        if isinstance(self.rbm, FrozenEstimator):
+            raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
+        rows = self._training_rows(
+            check_table(self, arguments.X, reset=True), arguments
+        )
+        template = single_rbm(self, rows.statistics, 0, "To model one class")
+        plan = rbm_plan(template, self)
+        result = fit_per_class(plan, self._given, self.classes_, rows, task)
+        self.rbms_ = [fitted_rbm(plan, each, self, arguments.X) for each in result.rbms]
+        self.class_prior_ = result.prior
+        self.weight_decay_ = result.weight_decay
+        self.energy_coef_ = result.softmax.weights
+        self.energy_intercept_ = result.softmax.bias
 
     def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
         n_samples = check_integer(n_samples, "n_samples", 1)

@@ -38,6 +38,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     """A classifier that is defined by its ``_log_posterior``."""
 
     classes_: Array
+    _learns_fill_values = True
 
     @fitted_method
     def predict_log_proba(self, X: Any) -> Array:

@@ -3,11 +3,6 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
-
-from .._devices import to_host
-from .._models.parameters import Layer
 from .base import ESTIMATOR
 from .network import BasePretrainedMLP
 from .predictors import (
@@ -174,45 +169,7 @@ default="labels_on_top"
     """
 
     _example_template = "ClassificationRBM"
-    _learns_fill_values = True
 
     _: KW_ONLY
     class_weight: Any = None
     unlabeled: Any = None
-
-    def to_sklearn(self, *, impute: bool = False) -> Any:
-        """Copy the network into scikit-learn's own, for export or use without skcrbm.
-
-        Parameters
-        ----------
-        impute : bool, default=False
-            Whether to put a ``SimpleImputer`` in front, which fills missing values as
-            this network does. A network that infers them is then refused.
-
-        Returns
-        -------
-        sklearn.neural_network.MLPClassifier or Pipeline
-            A fitted model with the same probabilities. It does not centre its input,
-            so give it float64 if a column has a huge offset. If columns are encoded
-            or far values compressed, it is a pipeline whose first step is ``encode``:
-            that takes the same frames, and needs skcrbm. For ONNX, use ``to_onnx``.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_wine
-        >>> from skcrbm import PretrainedMLPClassifier
-        >>> X, y = load_wine(return_X_y=True)
-        >>> network = PretrainedMLPClassifier(10, random_state=0).fit(X, y)
-        >>> bool((network.to_sklearn().predict(X) == network.predict(X)).all())
-        True
-        """
-        from sklearn.neural_network import MLPClassifier  # It is slow to import.
-
-        check_is_fitted(self)
-        layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
-        classes = self.classes_.copy()
-        if len(classes) == 2:
-            layers[-1] = Layer(np.diff(layers[-1].weights), np.diff(layers[-1].bias))
-        return self._exported(
-            MLPClassifier, layers, classes[:1], impute, classes=classes
-        )

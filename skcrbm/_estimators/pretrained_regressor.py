@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from .._data.missing import has_missing
-from .._devices import to_host
 from .._inference.network import network_outputs
 from .._models.parameters import Layer
 from .._typing import Array
@@ -128,24 +126,3 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
         means = found.astype(np.float64) * scale + centre
         return np.clip(means, *self._target_range).astype(dtype)
-
-    def to_sklearn(self, *, impute: bool = False) -> Any:
-        """Copy the network into scikit-learn's own.
-
-        Parameters
-        ----------
-        impute : bool, default=False
-            Whether to put a ``SimpleImputer`` in front, which fills missing values as
-            this network does. A network that infers them is then refused.
-
-        Returns
-        -------
-        sklearn.neural_network.MLPRegressor or Pipeline
-            As from ``PretrainedMLPClassifier.to_sklearn``. It does not keep its
-            predictions within the range of the training targets.
-        """
-        from sklearn.neural_network import MLPRegressor  # It is slow to import.
-
-        check_is_fitted(self)
-        layers = to_host(list(map(Layer, self.coefs_, self.intercepts_)))
-        return self._exported(MLPRegressor, layers, np.zeros(1), impute)

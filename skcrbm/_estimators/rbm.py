@@ -38,6 +38,7 @@ from .attributes import read_model, read_reader, set_attributes
 from .base import (
     ESTIMATOR,
     BaseModel,
+    FitArguments,
     fit_with_validation,
     fitted_method,
     monotonic_signs,
@@ -95,9 +96,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         self
             The updated estimator.
         """
-        with self._fitting(X, y, sample_weight) as task:
-            self._fit(task, X, y, sample_weight, partial=True)
-        return self
+        return self._fit_or_undo(FitArguments(X, y, sample_weight, partial=True))
 
     @fitted_method
     def transform(self, X: Any) -> Array:
@@ -394,35 +393,23 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     def _n_features_out(self) -> int:
         return self.components_.shape[0]
 
-    def _fit(
-        self,
-        task: Task,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        groups: Any = None,
-        validation: tuple[Any, Any, Any] = (None, None, None),
-        *,
-        partial: bool = False,
-    ) -> None:
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        partial = arguments.partial
         if partial and self._given.flag("early_stopping", False):
             raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
-        resumes = (
-            self._given.flag("warm_start") or partial
-        ) and self.__sklearn_is_fitted__()
+        continues = self._given.flag("warm_start") or partial
+        resumes = continues and self.__sklearn_is_fitted__()
         previous = attributes.read_result(self) if resumes else None
         old = read_reader(self) if resumes else None
-        table = check_table(self, X, reset=not resumes)
-        rows = self._training_rows(
-            table, y, sample_weight, groups, previous=old, streaming=partial
-        )
+        table = check_table(self, arguments.X, reset=not resumes)
+        rows = self._training_rows(table, arguments, old)
         new = read_reader(self).encoding
         if previous and old and old.encoding and new:
             widened = with_new_states(previous.checkpoint, old.encoding, new)
             previous = replace(previous, checkpoint=widened)
-        held_out = self._validation_rows(rows, *validation)
+        held_out = self._validation_rows(rows, arguments)
         plan = replace(rbm_plan(self, self), observer=Observer(self, attributes.of_rbm))
-        plan = plan.with_signs(monotonic_signs(self))
+        plan = replace(plan, signs=monotonic_signs(self))
         result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
         set_attributes(self, attributes.of_rbm(result))
         if plan.has_labels:

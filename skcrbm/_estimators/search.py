@@ -11,12 +11,19 @@ from sklearn.base import clone, is_regressor
 from .._checks import check_integer, check_real
 from .._data.tables import check_table
 from .._devices import to_host
-from .._runtime.tasks import Observer, with_callbacks
+from .._runtime.tasks import Observer, Task
 from .._training.records import RBMPlan
 from .._training.search import SearchPlan, SearchResult, fit_search
 from . import attributes
 from .attributes import read_reader, set_attributes
-from .base import ESTIMATOR, BaseModel, as_list, deadline_of, monotonic_signs
+from .base import (
+    ESTIMATOR,
+    BaseModel,
+    FitArguments,
+    as_list,
+    deadline_of,
+    monotonic_signs,
+)
 from .classification_rbm import ClassificationRBM
 from .predictors import explain, feature_importances, to_onnx
 from .rbm import fitted_rbm, rbm_plan
@@ -42,40 +49,16 @@ class BaseSearch(BaseModel):
     explain = explain
     to_onnx = to_onnx
 
-    @with_callbacks
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
-    ) -> Any:
-        """Try the settings on the folds, and keep the best one's fold models.
-
-        Parameters
-        ----------
-        X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
-            The training rows.
-        y : array-like of shape (n_samples,)
-            Their targets.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Relative weights, in training and in the held-out losses. Rows of zero
-            weight are left out altogether.
-        groups : array-like of shape (n_samples,), default=None
-            Rows of one group stay in one fold. A splitter in ``cv`` gets them.
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        with self._fitting(X, y, sample_weight) as task:
-            deadline = deadline_of(self)
-            table = check_table(self, X, reset=True)
-            rows = self._training_rows(table, y, sample_weight, groups)
-            plan = search_plan(self, self, X, y, groups).within(deadline)
-            plan = plan.with_signs(monotonic_signs(self))
-            result = fit_search(plan, rows, task)
-            set_attributes(self, attributes.of_reader(result.reader))
-            set_attributes(self, _search_attributes(plan.member, self, X, result))
-            self.feature_importances_ = feature_importances(self, table, rows)
-        return self
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        deadline = deadline_of(self)
+        table = check_table(self, arguments.X, reset=True)
+        rows = self._training_rows(table, arguments)
+        plan = search_plan(self, self, arguments)
+        plan = plan.limited(deadline, monotonic_signs(self))
+        result = fit_search(plan, rows, task)
+        set_attributes(self, attributes.of_reader(result.reader))
+        set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
+        self.feature_importances_ = feature_importances(self, table, rows)
 
 
 def member_template(rbm: Any) -> Any:
@@ -88,12 +71,10 @@ def member_template(rbm: Any) -> Any:
     return kind() if rbm.rbm is None else rbm.rbm
 
 
-def search_plan(
-    search: BaseSearch, outer: Any, X: Any, y: Any, groups: Any
-) -> SearchPlan:
+def search_plan(search: BaseSearch, outer: Any, arguments: FitArguments) -> SearchPlan:
     """For a search on the rows that ``outer`` is fitted to. A splitter gets those."""
     parameters = search.get_params(deep=False)
-    member = rbm_plan(member_template(search), outer).within(deadline_of(search))
+    member = rbm_plan(member_template(search), outer).limited(deadline_of(search), None)
     if parameters.get("class_weight") is not None:
         member = member.with_parameters(class_weight=parameters["class_weight"])
     cv = 5 if search.cv is None else search.cv
@@ -102,8 +83,8 @@ def search_plan(
     else:
         from sklearn.model_selection import check_cv  # It is slow to import.
 
-        numbers = np.arange(len(labels := np.asarray(to_host(y))))
-        splits = check_cv(cv).split(X, labels, to_host(groups))
+        numbers = np.arange(len(labels := np.asarray(to_host(arguments.y))))
+        splits = check_cv(cv).split(arguments.X, labels, to_host(arguments.groups))
         cv = [(numbers[to_host(kept)], numbers[to_host(held)]) for kept, held in splits]
     observer = Observer(search, partial(_search_attributes, member, None, None))
     return SearchPlan(member, _alphas(search.alphas, member), cv, parameters, observer)

@@ -7,19 +7,17 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import Tags
 
 from .._checks import check_integer, check_steps
-from .._data.encoding import ColumnChoice
 from .._data.frames import as_frame_like, as_rows, opened_type
 from .._data.imputed import filled_in
-from .._data.tables import Table, check_table
+from .._data.tables import check_table
 from .._inference.given import condition
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
 from .._typing import Array
 from .attributes import read_reader, table_model
-from .base import ESTIMATOR, column_choice, fitted_method
+from .base import ESTIMATOR, fitted_method
 from .rbm import BaseRBMTransformer
 
 
@@ -93,6 +91,8 @@ class TabularRBM(BaseRBMTransformer):
     >>> rbm.impute(pd.DataFrame({"pet": [None], "kg": [4]}))["pet"].tolist()
     ['cat']
     """
+
+    _models_whole_table = True
 
     _: KW_ONLY
     categorical_features: Any = "from_dtype"
@@ -252,14 +252,6 @@ class TabularRBM(BaseRBMTransformer):
             In nats; higher is better.
         """
         return np.asarray(self.score_cells(X)).sum(axis=1)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.array_api_support = False
-        return tags
-
-    def _column_choice(self, table: Table) -> ColumnChoice:
-        return column_choice(self, whole_table=True)
 
     def _log_share_of_state(self, X: Any) -> Array | float:
         table = check_table(self, X)

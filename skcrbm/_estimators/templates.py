@@ -95,17 +95,14 @@ def layer_rbms(
 
 
 def layer_plan(
-    rbm: Any,
-    outer: Any,
-    size: int | None = None,
-    data: tuple[Any, Any, Any] = (None, None, None),
+    rbm: Any, outer: Any, size: int | None = None, arguments: Any = None
 ) -> LayerPlan:
-    """For one of ``layer_rbms``. A search needs the layer's size, X, y and groups."""
+    """For one of ``layer_rbms``. A search needs its size and fit's arguments."""
     if isinstance(rbm, FrozenEstimator):
         first = attributes.members_of(rbm.estimator)[0]
         committee = read_committee(rbm.estimator)
         return Frozen(
-            rbm_plan(first, first).with_signs(monotonic_signs(first)),
+            replace(rbm_plan(first, first), signs=monotonic_signs(first)),
             committee,
             attributes.read_checkpoint(first),
             rbm.estimator,
@@ -115,7 +112,7 @@ def layer_plan(
         # A plain layer under labels is judged by those, and not by its own fit.
         serves_labels = get_tags(outer).target_tags.required and not plan.has_labels
         return plan.without_validation() if serves_labels else plan
-    search = search_plan(rbm, outer, *data)
+    search = search_plan(rbm, outer, arguments)
     if size is None:
         return search
     if size % search.n_folds:

@@ -84,7 +84,13 @@ TABLE = Defaults(
 #: An imputer's fine-tuning does most of its work, so its RBM needs only to start it.
 #: Under a lasso, its weights would hardly grow in so few updates.
 TABLE_START = replace(TABLE, n_updates=300, fewest_epochs=2, most_epochs=20, lasso=0.0)
-TABLE_COMPLETION = Defaults(n_updates=1500, most_epochs=150)
+#: Fine-tuning an imputer. Each row hides a share of its cells that is uniform up to
+#: ``most_dropout``. Each further step of mean field costs as much, and gains little.
+COMPLETION = Defaults(prior=0.01, most_dropout=0.7, mean_field_steps=2)
+#: One-of-K groups have many more weights for as many cells.
+TABLE_COMPLETION = replace(
+    COMPLETION, n_updates=1500, most_epochs=150, prior=1.0, lasso=6.0, most_dropout=0.4
+)
 
 
 @dataclass(frozen=True)

@@ -27,27 +27,8 @@ from .records import Checkpoint, RBMPlan
 from .search import SearchResult
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 
-
-@dataclass(frozen=True)
-class _Settings:
-    """Each row hides a share of its cells that is uniform up to ``most_hidden``.
-
-    The two penalties are divided by the rows.
-    """
-
-    prior: float
-    lasso: float
-    most_hidden: float
-
-
-# Each further step of mean field costs as much as the first, and gains little.
-_N_STEPS = 2
-# Where no cell is missing in training, any share may be missing later.
-_NUMBERS = _Settings(0.01, 0.0, 0.7)
-# Where some are, they already show how many to expect.
+# Where cells are missing in training, they already show how many to expect.
 _MOST_HIDDEN_IF_INCOMPLETE = 0.25
-# One-of-K groups have many more weights for as many cells.
-_TABLE = _Settings(1.0, 6.0, 0.4)
 
 
 @dataclass(frozen=True)
@@ -69,7 +50,7 @@ def fit_imputer(
     observer: Observer,
 ) -> ImputerResult:
     """In a whole table, a cell in one of the states ``absences`` counts as missing."""
-    task_defaults = auto.FEATURES if absences is None else auto.TABLE_COMPLETION
+    task_defaults = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
     shape = auto.DataShape.of(task_defaults, rows.statistics)
     usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)
     own_inference = given.flag("sample_posterior") or isinstance(plan, Frozen)
@@ -111,12 +92,15 @@ def fine_tune_completion(
     dtype = state.moments.dtype
     mean = state.statistics.mean
     basis = None
-    settings = _NUMBERS if absences is None else _TABLE
+    settings = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
     if absences is None and state.statistics.n_missing:
-        settings = replace(settings, most_hidden=_MOST_HIDDEN_IF_INCOMPLETE)
+        settings = replace(settings, most_dropout=_MOST_HIDDEN_IF_INCOMPLETE)
     rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
     rbm = replace(
-        rbm, mean_field=MeanField(scaling.transform_row(mean, dtype), _N_STEPS)
+        rbm,
+        mean_field=MeanField(
+            scaling.transform_row(mean, dtype), settings.mean_field_steps
+        ),
     )
     if absences is not None and (by_row := input_basis(rows, mean, dtype)):
         rbm = without_states(rbm, absences)
@@ -133,20 +117,20 @@ def fine_tune_completion(
             absent = group_totals(values * absences, groups_of(rbm).bounds) > 0
             values = np.where(absent, np.nan, values)
             draws = draws.take(columns, axis=1)
-        cells = draws < settings.most_hidden * rng.uniform(values[:, :1])
+        cells = draws < settings.most_dropout * rng.uniform(values[:, :1])
         per_row = 1 if basis else n_columns
-        weights = batch.weights / (len(values) * per_row * settings.most_hidden / 2)
+        weights = batch.weights / (len(values) * per_row * settings.most_dropout / 2)
         loss = loss_gradient(rbm, values, cells, weights, gradient)
         return Gradient(loss / (n_columns / per_row), gradient.vector)
 
     def checkpoint(_: Array) -> Checkpoint:
-        return Checkpoint.of(rbm.parameters, state, _N_STEPS)
+        return Checkpoint.of(rbm.parameters, state, settings.mean_field_steps)
 
     monitor.start(checkpoint)
     epochs = Epochs(
-        ScaledRows(rows, scaling, dtype), n_epochs, auto.FEATURES.batch_size, rng
+        ScaledRows(rows, scaling, dtype), n_epochs, settings.batch_size, rng
     )
-    rates = auto.FEATURES.fastest_rate, settings.prior / len(rows)
+    rates = settings.fastest_rate, settings.prior / len(rows)
     lasso = group_lasso(settings.lasso / len(rows), state.statistics, rbm.parameters)
     fine_tune_by_adam(
         batch_gradient, rbm.parameters, epochs, monitor, *rates, basis, lasso=lasso

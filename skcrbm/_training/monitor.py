@@ -12,11 +12,11 @@ from .._runtime.deadline import NEVER, Deadline
 from .._runtime.progress import Progress
 from .._runtime.tasks import Iterations, Observer, Task
 from .._typing import Array
+from .auto import FEWEST_TO_JUDGE
 
 # In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
 _LARGEST_BASE = 0.4
-# Before this epoch a slow starter may still win. After it, this margin is a clear lag.
-_FIRST_PRUNED_EPOCH = 8
+# A loss that is higher by this share is clearly worse.
 _PRUNING_MARGIN = 0.04
 
 
@@ -113,9 +113,9 @@ class Monitor:
 
     @property
     def out_of_patience(self) -> bool:
-        count = len(self.history.validation_losses)
-        if self.reference and count >= _FIRST_PRUNED_EPOCH:
-            to_beat = min(self.reference[: count // 2])
+        half = len(self.history.validation_losses) // 2
+        if self.reference and half >= FEWEST_TO_JUDGE:
+            to_beat = min(self.reference[:half])
             if exceeds(self.history.best_loss, to_beat, _PRUNING_MARGIN):
                 return True
         if self.latest_loss and exceeds(

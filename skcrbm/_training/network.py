@@ -311,7 +311,7 @@ def _unfolded(
         scalings.append(_input_scaling(weighted, settings))
         if plan.pretrained:
             deadline = pretraining.share(1 / (len(by_layer) - len(layers)))
-            layer_plan = layer_plan.within(deadline).with_signs(by_column)
+            layer_plan = layer_plan.limited(deadline, by_column)
             rbms.append(fit_layer(layer_plan, rows, task))
             layer = hidden_layer(
                 rbms[-1].committee,

@@ -56,11 +56,9 @@ class RBMPlan:
     def with_parameters(self, **parameters: Any) -> "RBMPlan":
         return replace(self, parameters=self.parameters | parameters)
 
-    def with_signs(self, signs: Array | None) -> "RBMPlan":
-        return replace(self, signs=signs)
-
-    def within(self, deadline: Deadline) -> "RBMPlan":
-        return replace(self, deadline=min(self.deadline, deadline))
+    def limited(self, deadline: Deadline, signs: Array | None) -> "RBMPlan":
+        """With these constraints, and with this deadline if it is the earlier one."""
+        return replace(self, deadline=min(self.deadline, deadline), signs=signs)
 
     def without_validation(self) -> "RBMPlan":
         return replace(self, task=replace(self.task, validates=False))

@@ -58,11 +58,8 @@ class SearchPlan:
     parameters: dict[str, Any]
     observer: Observer
 
-    def with_signs(self, signs: Array | None) -> "SearchPlan":
-        return replace(self, member=self.member.with_signs(signs))
-
-    def within(self, deadline: Deadline) -> "SearchPlan":
-        return replace(self, member=self.member.within(deadline))
+    def limited(self, deadline: Deadline, signs: Array | None) -> "SearchPlan":
+        return replace(self, member=self.member.limited(deadline, signs))
 
     @property
     def n_folds(self) -> int:

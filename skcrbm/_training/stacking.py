@@ -32,14 +32,11 @@ class Frozen:
     checkpoint: Checkpoint
     estimator: Any
 
-    def with_signs(self, signs: Array | None) -> "Frozen":
+    def limited(self, deadline: Deadline, signs: Array | None) -> "Frozen":
         if signs is not None and not np.array_equal(signs, np.asarray(self.plan.signs)):
             raise ValueError(
                 "A frozen rbm must have been fitted with this monotonic_cst."
             )
-        return self
-
-    def within(self, deadline: Deadline) -> "Frozen":
         return self
 
 

@@ -74,8 +74,11 @@ def test_other_markers(holed):
     imputer.set_params(missing_values=-1, add_indicator=True)
     result = imputer.fit_transform(sparse.csr_array(marked)).toarray()
     assert_array_equal(result[:, 6:], np.isnan(holed)[:, [0, 3, 5]])
-    with pytest.raises(ValueError, match="contains NaN, but missing_values is -1"):
-        imputer.fit(holed)
+    both = np.where(np.arange(len(holed))[:, None] % 2, marked, holed)
+    assert_allclose(imputer.fit_transform(both)[:, :6], expected)
+    text = np.where(np.isnan(holed), "?", holed.astype(object))
+    imputer.set_params(missing_values="?")
+    assert_allclose(imputer.fit_transform(text)[:, :6], expected)
     with pytest.raises(ValueError, match="missing_values=0"):
         imputer.set_params(missing_values=0).fit(sparse.csr_array(marked))
 
@@ -127,3 +130,11 @@ def test_inverse_transform_gives_the_frame_back(loans, convert):
     X = convert(loans[0][:200].assign(empty=np.nan))
     imputer = RBMImputer(tabular(), max_iter=0, add_indicator=True)
     assert imputer.inverse_transform(imputer.fit_transform(X)).equals(X)
+
+
+@pytest.mark.parametrize("other", [[1.0, 2.0, 3.0], ["a", "b", "a"]])
+def test_a_kept_empty_column_keeps_new_values_and_fills_the_rest(other):
+    X = pd.DataFrame({"other": other * 10, "empty": np.nan})
+    imputer = RBMImputer(max_iter=1, keep_empty_features=True, random_state=0).fit(X)
+    filled = imputer.transform(X[:3].assign(empty=[np.nan, 7, np.nan]))
+    assert np.asarray(filled)[:, 1].tolist() == [0, 7, 0]
