@@ -14,6 +14,8 @@ MOST_STATES = 10_000
 #: "auto" stays within these, unless it has many thousands of rows.
 FEWEST_BINS = 4
 MOST_BINS = 32
+# In deviations: thin-tailed bins of a normal column are of one width out to here.
+_EVEN_REACH = 2.6
 # Disjoint bins must be finer than knots, between which values are interpolated.
 _MOST_INTERVALS = 48
 #: Fewer rows than this are not enough to learn from, or to call a value recurring.
@@ -85,7 +87,6 @@ class Bins:
 def learn_bins(
     values: Array,
     n_bins: int,
-    reach: float,
     earlier: Bins | None,
     step: float,
     *,
@@ -93,8 +94,7 @@ def learn_bins(
 ) -> Bins:
     """About ``n_bins`` bins, which are thinner in the tails than quantiles would be.
 
-    Normal values would get bins of one width, out to ``reach`` deviations. The
-    ``earlier`` bins are kept while they suit the new values, whose resolution is
+    The ``earlier`` bins are kept while they suit the new values, whose resolution is
     ``step``.
     """
     values = np.sort(values)
@@ -106,8 +106,8 @@ def learn_bins(
         cuts = earlier.cuts
         at_gap = earlier.at_gap
     else:
-        gaps = wide_gaps(values, n_bins)
-        starts = np.union1d(_bin_starts(values, n_bins, reach), gaps).astype(int)
+        quantiles, fences, gaps = _bin_starts(values, n_bins, thin_tails=True)
+        starts = np.unique(np.r_[quantiles, fences, gaps])
         below, above = values[np.array([starts - 1, starts])]
         # Halfway between neighbouring floats may round down to the lower one.
         cuts = np.maximum(above - (above - below) / 2, np.nextafter(below, np.inf))
@@ -118,25 +118,16 @@ def learn_bins(
 
 
 def quantile_knots(values: Array, n_bins: int) -> Array:
-    """Quantiles of sorted values, and the values on both sides of each wide gap.
+    """The first of the sorted values in each of about ``n_bins`` bins, and the last.
 
-    A value that would fill a bin alone is a knot, and so are both of its neighbours.
+    At a wide gap and around a frequent value, both sides of the cut are knots.
     """
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) <= n_bins + 1:
-        return distinct
-    gaps = wide_gaps(values, n_bins)
-    frequent = (counts >= len(values) / n_bins) & (counts > 1)
-    rest = np.repeat(distinct, counts * ~frequent)
-    if frequent.any():
-        affordable = min(n_bins - frequent.sum(), len(rest) // (2 * FEWEST_ROWS))
-        n_bins = max(affordable, 2)
-    quantiles = rest[np.linspace(0, len(rest) - 1, n_bins + 1).round().astype(int)]
-    fenced = distinct[np.convolve(frequent, np.ones(3), "same") > 0]
-    return np.unique(np.r_[quantiles, fenced, values[gaps - 1], values[gaps]])
+    quantiles, fences, gaps = _bin_starts(values, n_bins, thin_tails=False)
+    abrupt = np.r_[0, fences, gaps]
+    return np.unique(values[np.r_[quantiles, abrupt, abrupt - 1]])
 
 
-def wide_gaps(values: Array, n_bins: int) -> Array:
+def _wide_gaps(values: Array, n_bins: int) -> Array:
     """Indices of sorted values that follow a wide gap; about n_bins / 4 at most.
 
     A bin that spanned one would take a rare group for the ordinary values. Each side
@@ -199,19 +190,33 @@ def rounded(values: Array, step: float) -> Array:
     return np.round(values, round(-math.log10(step))) if step else values
 
 
-def _bin_starts(values: Array, n_bins: int, reach: float) -> Array:
-    """Where in the sorted values each bin but the first one starts."""
+def _bin_starts(
+    values: Array, n_bins: int, *, thin_tails: bool
+) -> tuple[Array, Array, Array]:
+    """The indices of sorted values at which bins start, except for the first bin.
+
+    They start at quantiles, at the fences around each value that would fill a bin
+    alone, and after wide gaps.
+    """
     _, places, counts = np.unique(values, return_index=True, return_counts=True)
-    if len(counts) <= n_bins and counts.mean() >= FEWEST_ROWS:
-        return places[1:]
-    frequent = (counts >= len(values) / n_bins) & (counts >= FEWEST_ROWS)
+    are_few = len(counts) <= n_bins and counts.mean() >= FEWEST_ROWS
+    frequent = are_few | (counts >= max(len(values) / n_bins, FEWEST_ROWS))
     rest = np.where(frequent, 0, counts)
-    levels = ndtr(np.linspace(-reach, reach, max(n_bins - frequent.sum(), 2) + 1))
+    n_shared = n_bins
+    if frequent.any():
+        n_shared = max(min(n_bins - frequent.sum(), rest.sum() // (2 * FEWEST_ROWS)), 2)
+    levels = np.linspace(-_EVEN_REACH, _EVEN_REACH, n_shared + 1)
+    levels = ndtr(levels) if thin_tails else levels
     wanted = (levels[1:-1] - levels[0]) / (levels[-1] - levels[0]) * rest.sum()
     alone = np.flatnonzero(frequent)
-    cuts = np.searchsorted(rest.cumsum() - rest / 2, wanted)
-    starts = np.concatenate([cuts, alone, alone + 1])
-    return places[starts[(starts > 0) & (starts < len(counts))]]
+    quantiles, fences = (
+        places[at[(at > 0) & (at < len(places))]]
+        for at in (
+            (rest.cumsum() - rest / 2).searchsorted(wanted),
+            np.r_[alone, alone + 1],
+        )
+    )
+    return quantiles, fences, _wide_gaps(values, n_bins)
 
 
 def _ties(parts: list[Array]) -> Array:

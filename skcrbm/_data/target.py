@@ -11,11 +11,9 @@ from sklearn.utils.validation import column_or_1d
 from .._devices import to_host
 from .._models.distribution import Grid
 from .._typing import Array
-from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins
+from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins, resolution
 from .column import from_array
-
-# In deviations of a normal target: its bins are of one width out to here.
-_EVEN_REACH = 2.6
+from .lattice import learn_lattice
 
 
 def check_target(y: Any, n_rows: int, name: str) -> Array:
@@ -74,10 +72,10 @@ def learn_grid(
     # The root of the rows, as for a histogram.
     n_bins = n_asked or auto_intervals(n_rows, 1)
     if earlier is None:
-        bins = learn_bins(y, n_bins, _EVEN_REACH, None, 0)
+        bins = learn_bins(y, n_bins, None, 0)
         return _as_grid(bins, _lattice_step(y), n_asked).with_means(y, weights)
     keep = earlier.n_asked == n_asked
-    bins = learn_bins(y, n_bins, _EVEN_REACH, _as_bins(earlier), 0, may_keep=keep)
+    bins = learn_bins(y, n_bins, _as_bins(earlier), 0, may_keep=keep)
     in_range = earlier.low <= y.min() and y.max() <= earlier.high
     if in_range and np.array_equal(bins.cuts, earlier.edges[1:-1]):
         added = np.bincount(earlier.bins_of(y), minlength=len(earlier.counts))
@@ -126,11 +124,5 @@ def _as_bins(grid: Grid) -> Bins:
 
 
 def _lattice_step(y: Array) -> float:
-    """The least gap, if all gaps are multiples of it, as those of counts are; or 0."""
-    if len(gaps := np.diff(np.unique(y))) < 2:
-        return 0.0
-    # Next to a gap of a million steps, rounding hides whether it is a multiple.
-    multiples = gaps[gaps < 1e6 * gaps.min()] / gaps.min()
-    if len(multiples) < 2 or np.abs(multiples - multiples.round()).max() >= 1e-4:
-        return 0.0
-    return float(gaps.min() * multiples.sum() / multiples.round().sum())
+    """The spacing of targets that lie on even steps, as counts do; or else 0."""
+    return learn_lattice(np.unique(y), resolution(y, "number"), "number")[0]

@@ -15,9 +15,6 @@ from ..column import Column
 from .base import Coding, ExactCoding, NumericCoding, Rules
 from .binned import interpolated, linear_term, ramp_scale, typical_values
 
-# In deviations of a normal column: its bins are of one width out to here.
-_EVEN_REACH = 2.0
-
 
 @dataclass(frozen=True)
 class Intervals(Bins, NumericCoding, ExactCoding):
@@ -25,7 +22,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
 
     def with_values(self, values: Array, rules: Rules) -> "Intervals":
         earlier = None if self.is_empty else self
-        bins = learn_bins(values, rules.n_bins, _EVEN_REACH, earlier, self.step)
+        bins = learn_bins(values, rules.n_bins, earlier, self.step)
         return replace(self, **vars(bins))
 
     @property
