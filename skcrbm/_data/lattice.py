@@ -8,8 +8,8 @@ from .._typing import Array
 def learn_lattice(values: Array, step: float, content: str) -> tuple[float, Array]:
     """The widest spacing of sorted values, which are multiples of ``step``, or else 0.
 
-    The second result has two rows: where each stretch of the lattice begins, and a
-    point of it. Only daily times have several, between the changes of the clocks.
+    The second result has two rows: where each stretch of the lattice begins, and its
+    first point. Only daily times have several, between the changes of the clocks.
     """
     origins = np.array([[-np.inf], values[:1]])
     if not step or np.ptp(values) / step > 1 / np.finfo(float).eps:
@@ -21,10 +21,9 @@ def learn_lattice(values: Array, step: float, content: str) -> tuple[float, Arra
         # Clocks change twice a year, where two times of day would alternate more often.
         is_seasonal = len(changes) <= 1 + np.ptp(values) / (100 * day)
         if len(np.unique(times)) == 2 and is_seasonal:
-            middles = (values[changes] + values[changes + 1]) / 2
-            return day, np.hstack(
-                [origins, [middles, middles - middles % day + times[changes + 1]]]
-            )
+            # The days between these two had either time, so they go to the later one.
+            starts = values[changes] + day / 2
+            return day, np.hstack([origins, [starts, values[changes + 1]]])
     multiples = np.round((values - values[0]) / step).astype(np.int64)
     return float(np.gcd.reduce(multiples) * step), origins
 
@@ -33,5 +32,7 @@ def on_lattice(values: Array, spacing: float, origins: Array) -> Array:
     """The nearest points of the lattice."""
     if not spacing:
         return values
-    own = origins[1, origins[0].searchsorted(values, "right") - 1]
+    stretches = origins[0].searchsorted(values, "right") - 1
+    own = origins[1, stretches]
+    values = np.where(stretches > 0, np.maximum(values, own), values)
     return own + spacing * np.round((values - own) / spacing)

@@ -46,8 +46,8 @@ def test_draws_stay_on_a_columns_step(origin, step):
 def test_midnights_stay_midnights_in_their_zone(zone):
     days = pd.date_range("2020-01-01", periods=1000, tz=zone)
     drawn = draws(pd.Series(days[STEPS % 1000]))
-    # Between two training days, the day on which the clocks changed is not known.
-    assert (drawn == drawn.dt.normalize()).mean() > 0.99
+    assert (drawn == drawn.dt.normalize()).all()
+    assert drawn.isin(days[STEPS % 1000]).mean() < 0.7
 
 
 def test_a_recurring_value_is_drawn_as_often_as_it_occurs():
@@ -102,6 +102,11 @@ def test_a_stream_keeps_no_pair_apart_that_an_earlier_batch_had():
     assert 0.3 < (drawn["a"] == drawn["b"]).mean() < 0.7
 
 
+@pytest.fixture(scope="module")
+def free(customers):
+    return customers[1].sample(120_000, random_state=0)
+
+
 @pytest.mark.parametrize(
     ("column", "given"),
     [
@@ -111,9 +116,10 @@ def test_a_stream_keeps_no_pair_apart_that_an_earlier_batch_had():
         ("age", (20, 21, 90)),
     ],
 )
-def test_a_list_or_a_range_selects_among_the_models_own_rows(customers, column, given):
+def test_a_list_or_a_range_selects_among_the_models_own_rows(
+    customers, free, column, given
+):
     rbm = customers[1]
-    free = rbm.sample(120_000, random_state=0)
     is_range = isinstance(given, slice)
     allowed = range(given.start or 18, given.stop + 1) if is_range else given
     expected = free[free[column].isin(allowed)]
