@@ -205,18 +205,28 @@ def _bin_starts(
     n_shared = n_bins
     if frequent.any():
         n_shared = max(min(n_bins - frequent.sum(), rest.sum() // (2 * FEWEST_ROWS)), 2)
-    levels = np.linspace(-_EVEN_REACH, _EVEN_REACH, n_shared + 1)
-    levels = ndtr(levels) if thin_tails else levels
-    wanted = (levels[1:-1] - levels[0]) / (levels[-1] - levels[0]) * rest.sum()
+    ranks = _quantile_ranks(rest.sum(), n_shared, thin_tails=thin_tails)
     alone = np.flatnonzero(frequent)
     quantiles, fences = (
         places[at[(at > 0) & (at < len(places))]]
         for at in (
-            (rest.cumsum() - rest / 2).searchsorted(wanted),
+            (rest.cumsum() - rest / 2).searchsorted(ranks),
             np.r_[alone, alone + 1],
         )
     )
     return quantiles, fences, _wide_gaps(values, n_bins)
+
+
+def _quantile_ranks(n_rows: int, n_bins: int, *, thin_tails: bool) -> Array:
+    """How many rows lie below each cut."""
+    cuts = np.arange(1, n_bins)
+    if not thin_tails:
+        return n_rows * cuts / n_bins
+    levels = ndtr(np.linspace(-_EVEN_REACH, _EVEN_REACH, n_bins + 1))
+    ranks = n_rows * (levels[1:-1] - levels[0]) / (levels[-1] - levels[0])
+    # A bin of one row would hand that row's value out.
+    least = min(FEWEST_ROWS, n_rows / n_bins)
+    return ranks.clip(least * cuts, n_rows - least * (n_bins - cuts))
 
 
 def _ties(parts: list[Array]) -> Array:

@@ -23,6 +23,8 @@ COPIED_VALUES = 2**20
 MOST_DERIVED_BYTES = 2**28
 # The values in the widest array of a chunk, which then stays in the processor's cache.
 _CHUNK_VALUES = 2**18
+# Values that lie this many of their ranges from zero keep few digits in float32.
+_FAR = 100
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,11 @@ def map_values(X: Matrix, change: Callable[..., Array], *by_column: Array) -> Ma
 def fits_in_memory(n_bytes: int) -> bool:
     """Whether a matrix derived from X is small enough to be made at once."""
     return n_bytes <= MOST_DERIVED_BYTES
+
+
+def is_far_from_zero(low: Any, high: Any) -> Any:
+    """Whether float32 would lose the differences between values of this range."""
+    return np.abs(low) > _FAR * np.where(low < high, high - low, 1)
 
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:

@@ -167,7 +167,6 @@ class ScaledRows:
         compress: bool = False,
     ) -> None:
         self._compresses = compress and not sparse.issparse(rows.X)
-        self.is_sparse = compress or sparse.issparse(rows.X)
         self.rows, self.scaling = place((rows, scaling), rows.X)
         self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())

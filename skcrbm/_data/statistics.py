@@ -7,14 +7,14 @@ from itertools import starmap
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
 from .. import _kernels as kernels
 from .._devices import to_host
 from .._models.layout import Layout
 from .._typing import Array, Matrix
+from .._units.bernoulli import ROUNDING
 
-# How far outside [0, 1] a scaler's rounding may leave a value.
-_ROUNDING = 1e-6
 # The fields of ``ColumnStatistics`` from ``n_missing`` to ``maximum``.
 _Moments = tuple[int, Array, Array, Array, Array, Array]
 
@@ -75,7 +75,7 @@ class ColumnStatistics:
 
     @property
     def within_unit_range(self) -> Array:
-        return (self.minimum >= -_ROUNDING) & (self.maximum <= 1 + _ROUNDING)
+        return (self.minimum >= -ROUNDING) & (self.maximum <= 1 + ROUNDING)
 
 
 def full_range(minimum: Array, maximum: Array) -> Array:
@@ -121,27 +121,11 @@ def _dense_moments(X: Array, shares: Array) -> _Moments:
 
 
 def _sparse_moments(X: Matrix, shares: Array) -> _Moments:
-    values = X.data.astype(np.float64)
-    columns = X.indices.astype(np.intp)
-    shares = np.repeat(shares, np.diff(X.indptr))
-
-    def totals(terms: Array | None) -> Array:
-        return np.bincount(columns, terms, minlength=X.shape[1])
-
-    has_zeros = totals(None) < X.shape[0]
-    share_of_zeros = np.where(has_zeros, np.maximum(1 - totals(shares), 0), 0)
-    missing = np.isnan(values)
-    observed = np.ones(X.shape[1])
-    if missing.any():
-        kept_share = totals(shares * ~missing) + share_of_zeros
-        observed = np.where(totals(missing), kept_share, 1)
-        values, columns, shares = (each[~missing] for each in (values, columns, shares))
-    divisor = np.where(observed > 0, observed, 1)
-    starts_at_zero = has_zeros | (observed == 0)
-    minimum, maximum = (np.where(starts_at_zero, 0, end) for end in (np.inf, -np.inf))
-    np.minimum.at(minimum, columns, values)
-    np.maximum.at(maximum, columns, values)
-    mean = np.clip(totals(shares * values) / divisor, minimum, maximum)
-    squares = totals(shares * np.square(values - mean[columns]))
-    variance = (squares + share_of_zeros * mean**2) / divisor
-    return int(missing.sum()), observed, mean, variance, minimum, maximum
+    X = sparse.csc_array(X, dtype=np.float64)
+    n_missing = np.diff(np.append(0, np.isnan(X.data).cumsum())[X.indptr])
+    mean, variance, observed = mean_variance_axis(X, 0, shares, return_sum_weights=True)
+    observed = np.where(n_missing, observed * (n_missing < X.shape[0]), 1)
+    low, high = np.nan_to_num(min_max_axis(X, 0, ignore_nan=True))
+    mean = np.where(low < high, np.clip(mean, low, high), low)
+    variance = np.where(low < high, variance, 0)
+    return int(n_missing.sum()), observed, mean, variance, low, high

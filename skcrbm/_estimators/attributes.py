@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._data.inputs import dispatched
+from .._data.matrices import is_far_from_zero
 from .._data.reader import Reader
 from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
 from .._inference.pairs import UnseenPairs
@@ -50,8 +51,6 @@ _RBM_CURVES = "reconstruction", "free_energy_gap"
 
 # Labels and names may be strings, which no device holds.
 _ALWAYS_ON_HOST = "classes_", "feature_names_in_"
-# A column that lies this many of its ranges from zero keeps few digits in float32.
-_FAR = 100
 # Kept outside the models, since a prediction must leave their attributes as they are.
 _OPENED_READERS: WeakKeyDictionary[Any, tuple[Any, Reader]] = WeakKeyDictionary()
 
@@ -330,9 +329,7 @@ def _can_hold_model(X: Any) -> bool:
     missing = np.isnan(X)
     low = to_host(np.where(missing, np.inf, X).min(axis=0))
     high = to_host(np.where(missing, -np.inf, X).max(axis=0))
-    return not (
-        (low <= high) & (np.abs(low) > _FAR * np.where(low < high, high - low, 1))
-    ).any()
+    return not ((low <= high) & is_far_from_zero(low, high)).any()
 
 
 def require_same_device(estimator: Any, X: Any, method: str) -> None:

@@ -13,7 +13,7 @@ from .._checks import check_bool, check_integer, check_real
 from .._data.codings.category import FEW_VALUES
 from .._data.inputs import check_weights
 from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
-from .._data.matrices import COPIED_VALUES, output_dtype
+from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._data.missing import has_missing
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
@@ -29,9 +29,6 @@ from .._storage import format as storage
 from .._typing import Array, Matrix
 from .attributes import read_predictor, read_reader
 from .base import BaseModel, column_names, fitted_method
-
-# Float32 answers must resolve this share of the target's range, or they are float64.
-_LEAST_RESOLUTION = 1e-4
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
@@ -364,7 +361,7 @@ def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
     """That of X, if it resolves the values of a target with this range."""
     size = max(abs(low), abs(high))
     single = np.finfo(np.float32)
-    resolved = size * float(single.eps) <= _LEAST_RESOLUTION * (high - low)
+    resolved = low < high and not is_far_from_zero(low, high)
     in_range = float(single.tiny / single.eps) < size < float(single.max)
     return output_dtype(X) if resolved and in_range else np.float64
 

@@ -43,14 +43,11 @@ class RowBasis:
     def total_variance(self) -> float:
         """Of what the coordinates multiply; a unit in no group counts as 1."""
         _, share, ramp, _ = self.coefficients
-        total = float((~self.layout.grouped).sum())
+        on = self.shares_moved()
+        total = (~self.layout.grouped).sum() + np.square(ramp) @ (on * (1 - on))
         for _, part in self.layout.groups():
-            on = share[part]
-            if self.layout.ordered[part.start]:
-                line = self.layout.line[part]
-                on = on[::-1].cumsum()[::-1]
-                total += share[part] @ np.square(line - share[part] @ line)
-            total += np.square(ramp[part]) @ (on * (1 - on))
+            line = self.layout.line[part]
+            total += share[part] @ np.square(line - share[part] @ line)
         return max(float(total), 1.0)
 
     def shares_moved(self) -> Array:

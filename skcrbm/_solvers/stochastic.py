@@ -20,9 +20,8 @@ from .._typing import Array
 ADAM_BETA_2 = 0.999
 ADAM_EPSILON = 1e-8
 # Values that get no gradient decay into the subnormal numbers (below 1e-38 in float32),
-# on which many processors are slow. So every 128 steps, those below 1e-30 become zero.
+# on which many processors are slow. So every 128 steps, those near them become zero.
 _FLUSH_STEPS = 128
-_NEGLIGIBLE = 1e-30
 
 
 class LinearMap(Protocol):
@@ -128,8 +127,9 @@ class StochasticSolver:
             self._flush(moved)
 
     def _flush(self, moved: Array) -> None:
+        limits = np.finfo(moved.dtype)
         for values in moved, self.moments:
-            values *= np.abs(values) > _NEGLIGIBLE
+            values *= np.abs(values) > float(limits.tiny / limits.eps)
 
     def _take_factors(self, vector: Array, gradient: Gradient) -> int:
         """Deal with the first block of weights, whose gradient is still in factors.

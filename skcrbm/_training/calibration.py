@@ -1,7 +1,7 @@
 """The last step of a fit: predicted totals that balance, and intervals that cover."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -129,19 +129,20 @@ def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
     return replace(checkpoint, model=replace(model, reliability=reliability))
 
 
-def calibrated_grid(
-    grid: Grid, models: Sequence[FittedRBM], held_out: Sequence[Rows]
-) -> Grid:
-    """With quantiles that hold on the rows that each model has not seen."""
+def calibrated_grid(grid: Grid, judged: Iterable[tuple[FittedRBM, Rows]]) -> Grid:
+    """With quantiles that hold for these models, each on rows that it has not seen."""
     levels = []
+    weights = []
     rng = Generator(0)
-    for model, rows in zip(models, held_out, strict=True):
+    for model, rows in judged:
+        weights.append(rows.weights)
         for part in slices(len(rows), rows.block_length):
             found = to_host(log_probabilities(model, rows[part].read()))
             y = rows.labels[part]
             levels.append(grid.levels_of(np.exp(found, dtype=float), y, rng.uniform(y)))
-    weights = np.concatenate([rows.weights for rows in held_out])
-    return grid.calibrated(np.clip(np.concatenate(levels), 0, 1), weights)
+    if not levels:
+        return grid
+    return grid.calibrated(np.concatenate(levels).clip(0, 1), np.concatenate(weights))
 
 
 def _shifted(checkpoint: Checkpoint, logits: Array) -> Checkpoint:

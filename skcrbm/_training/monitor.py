@@ -17,7 +17,7 @@ from .auto import FEWEST_TO_JUDGE
 # In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
 _LARGEST_BASE = 0.4
 # A loss that is higher by this share is clearly worse.
-_PRUNING_MARGIN = 0.04
+_CLEARLY_WORSE = 0.05
 
 
 def exceeds(loss: Any, least: float, share: float) -> Any:
@@ -45,10 +45,10 @@ class Monitor:
     """A solver's callback, which remembers the vector of least validation loss.
 
     It stops a run after ``patience`` checks in a row that fail to beat the best loss
-    by more than ``tol``, or once the loss is the share ``most_rise`` above its best.
-    It prunes a run whose best loss is 4% worse than that of the
-    ``reference`` curve at half as many epochs. It begins no iteration that would end
-    after the ``deadline``, if that takes as long as the last one.
+    by more than ``tol``. With ``stops_at_rise`` it does so once the loss is 5% above
+    its best. It prunes a run whose best loss is 5% worse than that of the ``reference``
+    curve at half as many epochs. It begins no iteration that would end after the
+    ``deadline``, if that takes as long as the last one.
 
     With ``tracks`` it records diagnostic curves too. A ``probe`` replaces the solver's
     loss. After each iteration, ``report`` gets a function that makes the run's result
@@ -57,7 +57,7 @@ class Monitor:
 
     patience: float = math.inf
     tol: float = 0.0
-    most_rise: float = math.inf
+    stops_at_rise: bool = False
     report: Callable[[Callable[[], Any]], bool] | None = None
     tracks: bool = True
     reference: Sequence[float] = ()
@@ -113,14 +113,13 @@ class Monitor:
 
     @property
     def out_of_patience(self) -> bool:
+        best = self.history.best_loss
         half = len(self.history.validation_losses) // 2
-        if self.reference and half >= FEWEST_TO_JUDGE:
-            to_beat = min(self.reference[:half])
-            if exceeds(self.history.best_loss, to_beat, _PRUNING_MARGIN):
-                return True
-        if self.latest_loss and exceeds(
-            self.latest_loss, self.history.best_loss, self.most_rise
-        ):
+        to_beat = self.reference[:half] if half >= FEWEST_TO_JUDGE else ()
+        if to_beat and exceeds(best, min(to_beat), _CLEARLY_WORSE):
+            return True
+        latest = best if self.latest_loss is None else self.latest_loss
+        if self.stops_at_rise and exceeds(latest, best, _CLEARLY_WORSE):
             return True
         return self._is_late or self._n_failed_checks >= self.patience
 

@@ -1,5 +1,6 @@
 """Fitting one RBM for each class, and a softmax layer on their free energies."""
 
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,9 +23,6 @@ from .monitor import Monitor
 from .rbm import fit_inner_rbm
 from .records import RBMPlan, RBMResult
 from .stacking import stack_settings
-
-# The loss is convex, and L-BFGS converges long before this.
-_MAX_ITER = 500
 
 
 @dataclass(frozen=True)
@@ -83,6 +81,7 @@ def _train_softmax(energies: Rows, weight_decay: float) -> Layer:
     layers = [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))]
     scalings = [Scaling(statistics.mean, np.full(n_classes, spread))]
     start = FittedNetwork(layers, scalings, False, None, statistics.mean)
-    settings = FineTuningSettings("lbfgs", _MAX_ITER, weight_decay, np.dtype(float))
+    # The loss is convex, so L-BFGS runs until it has converged.
+    settings = FineTuningSettings("lbfgs", sys.maxsize, weight_decay, np.dtype(float))
     (layer,) = fine_tune(settings, start, rows, None, Monitor(), Generator(0))
     return Layer(centring @ layer.weights, layer.bias)

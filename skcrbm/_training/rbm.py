@@ -37,9 +37,8 @@ from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
 from .settings import rbm_settings, stopping_rule, validates
 from .splits import Fold, group_numbers, make_folds, on_grid, split_rows, training_set
 
-# In shares of the least held-out loss: what is as good, and what ends such a run.
+# A held-out loss within this share of the least is as good.
 _AS_GOOD = 0.005
-_OVERFITTED = 0.06
 # A small table is cheap, so more of its five folds are run, until so many rows or
 # groups were held out.
 _ENOUGH_HELD_OUT = 300
@@ -119,12 +118,8 @@ def fit_rbm(
     if grid and calibrates:
         grid = grid.with_means(rows.labels, rows.weights)
         if not (validation or partial or given["warm_start"] or plan.is_layer):
-            grid = _calibrated_on_folds(
-                _for_folds(replace(plan, grid=grid), settings),
-                rows,
-                grid,
-                seeds[0],
-            )
+            same = _for_folds(replace(plan, grid=grid), settings)
+            grid = calibrated_on_folds(grid, _fold_runs(same, rows, seeds[0]))
 
     def finish(checkpoint: Checkpoint) -> RBMResult:
         history = deepcopy(watcher.history)
@@ -138,7 +133,7 @@ def fit_rbm(
         if calibrates:
             (checkpoint,) = balanced([checkpoint], labels_to_balance(plan, rows, grid))
             if grid and held_out:
-                final_grid = calibrated_grid(grid, [checkpoint.model], [held_out])
+                final_grid = calibrated_grid(grid, [(checkpoint.model, held_out)])
         codes = unseen = None
         if plan.task.chain_lifetime:
             rng = Generator(seeds[1] + len(history.losses))
@@ -333,7 +328,7 @@ def _mean_curve(plan: RBMPlan, folds: Sequence[Fold], seed: int) -> Array:
                 deadline=plan.deadline.share(1 / (len(folds) - k)),
             ),
             fold,
-            Monitor(most_rise=_OVERFITTED, tracks=False),
+            Monitor(stops_at_rise=True, tracks=False),
             Task(None),
         )
         for k, fold in enumerate(folds)
@@ -361,16 +356,24 @@ def _best_epochs(losses: Array, n_tried: int, settings: RBMSettings) -> int:
     return round((slowing * last) ** (1 - share) * settings.n_epochs**share)
 
 
-def _calibrated_on_folds(plan: RBMPlan, rows: Rows, grid: Grid, seed: int) -> Grid:
-    """By models that train as the final one does, on four fifths of the rows."""
-    folds = _some_folds(rows, seed)
-    models = []
-    for k, (kept, _) in enumerate(folds):
-        result = fit_inner_rbm(
-            plan.with_parameters(random_state=seed ^ k), kept, Task(None)
-        )
-        models.append(balanced([result.checkpoint], on_grid(kept, grid))[0].model)
-    return calibrated_grid(grid, models, [held for _, held in folds]) if folds else grid
+def calibrated_on_folds(grid: Grid, runs: Iterable[tuple[RBMResult, Fold]]) -> Grid:
+    """Each run's model is balanced on its fold's first rows, and judged on the rest."""
+    return calibrated_grid(
+        grid,
+        (
+            (balanced([result.checkpoint], on_grid(kept, grid))[0].model, held)
+            for result, (kept, held) in runs
+        ),
+    )
+
+
+def _fold_runs(
+    plan: RBMPlan, rows: Rows, seed: int
+) -> Iterator[tuple[RBMResult, Fold]]:
+    """Models that train as the final one does, on four fifths of the rows."""
+    for k, fold in enumerate(_some_folds(rows, seed)):
+        seeded = plan.with_parameters(random_state=seed ^ k)
+        yield fit_inner_rbm(seeded, fold[0], Task(None)), fold
 
 
 def _start(

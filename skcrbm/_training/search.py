@@ -23,11 +23,12 @@ from .._runtime.tasks import Observer, Task
 from .._typing import Array
 from . import auto
 from .auto import DataShape
-from .calibration import balanced, calibrated_grid
+from .calibration import balanced
 from .continuation import with_new_states
 from .rbm import (
     HeldOutRun,
     OwnFold,
+    calibrated_on_folds,
     fit_inner_rbm,
     held_out_curves,
     in_turns,
@@ -37,7 +38,7 @@ from .rbm import (
 )
 from .records import RBMPlan, RBMResult
 from .settings import rbm_settings, stopping_rule
-from .splits import Fold, Splits, cover_evenly, make_folds, on_grid
+from .splits import Fold, Splits, cover_evenly, make_folds
 
 Candidate: TypeAlias = dict[str, Any]
 
@@ -117,13 +118,8 @@ def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
         if refits:
             members = search.on_all_rows(rows.changed(knots=None), progress)
     if grid and calibrates:
-        models = []
-        held_out = []
-        for each, fold in zip(validated, own_folds, strict=True):
-            kept, held = fold.encoded()
-            models.append(balanced([each.checkpoint], on_grid(kept, grid))[0].model)
-            held_out.append(held.portable())
-        grid = calibrated_grid(grid, models, held_out)
+        encoded = map(OwnFold.encoded, own_folds)
+        grid = calibrated_on_folds(grid, zip(validated, encoded, strict=True))
     reader = None
     if rows.knots and not refits:
         reader, members = _with_all_knots(

@@ -23,7 +23,6 @@ Fold: TypeAlias = tuple[Rows, Rows]
 
 # Each stratum then has some rows in every fold.
 _ROWS_TO_A_STRATUM = 50
-_MOST_STRATA = 10
 
 
 def split_rows(
@@ -80,14 +79,13 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
 
     No group is parted, and every class and level keeps a training row.
     """
-    first, groups = group_numbers(rows)
-    labels = strata(rows)[first]
-    n_spare = len(first) - np.count_nonzero(np.bincount(labels))
-    n_held = min(max(math.ceil(round(fraction * len(first), 9)), 1), n_spare)
-    held = np.isin(groups, _stratified_order(labels, Generator(seed))[:n_held])
-    held &= ~np.isin(
-        groups, groups[_has_lost_class(rows, held) | _has_lost_level(rows, held)]
-    )
+    groups, order, labels = _stratified(rows, seed)
+    spare = order[1:][labels[1:] == labels[:-1]]
+    n_held = min(math.ceil(round(fraction * len(order), 9)), len(spare))
+    places = (np.arange(n_held) + 0.5) * len(spare) / max(n_held, 1)
+    held = np.isin(groups, spare[places.astype(int)])
+    lost = _has_lost_class(rows, held) | _has_lost_level(rows, held)
+    held &= ~np.isin(groups, groups[lost])
     if not held.any():
         raise ValueError(
             f"early_stopping cannot hold out any of the {len(rows)} sample(s): each "
@@ -104,11 +102,7 @@ def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
     """
     labelled = rows.labelled()
     if isinstance(cv, int):
-        first, groups = group_numbers(labelled)
-        order = Generator(seed).permutation(len(first))
-        order = order[
-            np.lexsort([-np.bincount(groups)[order], strata(labelled)[first][order]])
-        ]
+        groups, order, _ = _stratified(labelled, seed)
         of_row = (np.argsort(order) % cv)[groups]
         masks = []
         for fold in range(cv):
@@ -141,11 +135,11 @@ def cover_evenly(folds: Sequence[Fold], rows: Rows) -> bool:
     )
 
 
-def strata(rows: Rows) -> Array:
-    """The classes, or for a regression up to ten ranges of equally many rows."""
+def _strata(rows: Rows) -> Array:
+    """The classes, or for a regression ranges of the target of about 50 rows."""
     if not rows.regression:
         return rows.labels
-    n_strata = min(len(rows) // _ROWS_TO_A_STRATUM + 1, _MOST_STRATA)
+    n_strata = len(rows) // _ROWS_TO_A_STRATUM + 1
     ranks = np.argsort(np.argsort(rows.labels, kind="stable"))
     return ranks * n_strata // len(rows)
 
@@ -180,16 +174,14 @@ def _has_lost_level(rows: Rows, held: Array) -> Array:
     return lost
 
 
-def _stratified_order(labels: Array, rng: Generator) -> Array:
-    """A shuffle whose every beginning is stratified. One row of each class ends it."""
-    order = rng.permutation(len(labels))
-    return order[np.argsort(_quantiles_in_class(labels[order]), kind="stable")]
+def _stratified(rows: Rows, seed: int) -> tuple[Array, Array, Array]:
+    """Each row's group, an order of the groups, and their strata in that order.
 
-
-def _quantiles_in_class(labels: Array) -> Array:
-    quantiles = np.empty(len(labels))
-    ends = np.bincount(labels).cumsum()
-    for places in np.split(np.argsort(labels, kind="stable"), ends[:-1]):
-        quantiles[places] = np.arange(0.5, len(places)) / len(places)
-        quantiles[places[-1:]] = np.inf
-    return quantiles
+    It goes by stratum, then by falling size, and then at random. So every k-th group
+    in it makes a fair sample.
+    """
+    first, groups = group_numbers(rows)
+    labels = _strata(rows)[first]
+    order = Generator(seed).permutation(len(first))
+    order = order[np.lexsort([-np.bincount(groups)[order], labels[order]])]
+    return groups, order, labels[order]

@@ -15,8 +15,8 @@ from .base import HiddenUnits, Label, Rest, VisibleUnits
 _LEAST_SHARE = 1e-3
 #: Log losses clip here, since float32 cannot tell a smaller 1 - p from zero.
 LEAST_PROBABILITY = 1e-7
-# A value this close to one of a unit's two states is that state, badly rounded.
-_ROUNDING = 1e-4
+#: A value this close to one of a unit's two states is that state, as a scaler left it.
+ROUNDING = 1e-6
 
 
 class BernoulliUnits(VisibleUnits):
@@ -77,7 +77,7 @@ class BernoulliUnits(VisibleUnits):
 
     def is_between_states(self, values: Array) -> Array:
         state = self._share(values)
-        return np.minimum(np.abs(state), np.abs(state - 1)) > _ROUNDING
+        return np.minimum(np.abs(state), np.abs(state - 1)) > ROUNDING
 
     @property
     def n_states(self) -> int:
