@@ -11,9 +11,8 @@ from sklearn.utils.validation import column_or_1d
 from .._devices import to_host
 from .._models.distribution import Grid
 from .._typing import Array
-from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins, resolution
+from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins
 from .column import from_array
-from .lattice import learn_lattice
 
 
 def check_target(y: Any, n_rows: int, name: str) -> Array:
@@ -124,5 +123,14 @@ def _as_bins(grid: Grid) -> Bins:
 
 
 def _lattice_step(y: Array) -> float:
-    """The spacing of targets that lie on even steps, as counts do; or else 0."""
-    return learn_lattice(np.unique(y), resolution(y, "number"), "number")[0]
+    """The least gap, if all gaps are multiples of it, as those of counts are; or 0.
+
+    A column's lattice has a decimal step, but this one must scale with the target.
+    """
+    if len(gaps := np.diff(np.unique(y))) < 2:
+        return 0.0
+    # Next to a gap of a million steps, rounding hides whether it is a multiple.
+    multiples = gaps[gaps < 1e6 * gaps.min()] / gaps.min()
+    if len(multiples) < 2 or np.abs(multiples - multiples.round()).max() >= 1e-4:
+        return 0.0
+    return float(gaps.min() * multiples.sum() / multiples.round().sum())

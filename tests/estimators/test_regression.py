@@ -206,6 +206,16 @@ def test_a_constant(template, value):
         )
 
 
+def test_draws_of_counts_follow_a_scale_that_is_no_decimal():
+    counts = np.random.default_rng(0).poisson(np.exp(2 + X[:400, 0]))
+    rbm = RegressionRBM(8, max_iter=3, dtype="float64", random_state=0)
+    plain, scaled = (
+        rbm.fit(X[:400], y).sample_y(X[:400], random_state=0)
+        for y in (counts, counts / 3 + np.pi)
+    )
+    assert_allclose(3 * (scaled - np.pi), plain, atol=1e-9)
+
+
 @each_regressor
 @pytest.mark.parametrize(("shift", "scale"), [(1e9, 1), (0, 1e-9), (-5, 1e9)])
 def test_answers_follow_a_shift_and_a_scale(template, shift, scale):
