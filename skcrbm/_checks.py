@@ -31,7 +31,7 @@ def check_steps(value: Any) -> int:
 def check_real(
     value: Any, name: str, low: float, high: float = math.inf, *, closed: str = "left"
 ) -> float:
-    """``closed`` names the bounds allowed: "left", "right", "both" or "neither"."""
+    """Check a number. ``closed`` is "left", "right", "both" or "neither"."""
     _refuse_bool(value, name)
     check_scalar(
         value, name, Real, min_val=low, max_val=high, include_boundaries=closed
@@ -64,7 +64,7 @@ class Parameters:
         self._values = values
 
     def get(self, name: str) -> Any:
-        """None for a parameter that this kind of estimator lacks."""
+        """The parameter's value, or None if this kind of estimator lacks it."""
         return self._values.get(name)
 
     def __contains__(self, name: str) -> bool:

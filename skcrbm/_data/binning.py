@@ -33,7 +33,7 @@ _RESOLUTIONS = 86_400, 1, 0.1, 0.01, 0.001, 0.0001
 
 @dataclass(frozen=True)
 class Bins:
-    """``cuts`` lie between the bins, and ``sketch`` has a row of quantiles for each.
+    """Disjoint bins, with ``cuts`` between them and a ``sketch`` of quantiles for each.
 
     ``at_gap`` marks the cuts that lie in a wide gap between the training values. Each
     column of ``ties`` has a value that recurs, and the places at which it starts and
@@ -230,7 +230,7 @@ def _quantile_ranks(n_rows: int, n_bins: int, *, thin_tails: bool) -> Array:
 
 
 def _ties(parts: list[Array]) -> Array:
-    """Those of each bin's sorted values.
+    """The values that recur in each sorted bin, laid out as ``Bins.ties``.
 
     Where most values occur once, as identifiers do, a pair may be one row twice.
     """

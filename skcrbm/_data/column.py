@@ -25,7 +25,7 @@ CONTENTS = {
 
 @dataclass(frozen=True)
 class Column:
-    """``values`` are numbers, or else indices into ``levels``.
+    """A column, whose ``values`` are numbers or else indices into ``levels``.
 
     A missing value is NaN or the index -1. Dates and times count in seconds.
     ``where`` names the column for a message.

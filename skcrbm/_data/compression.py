@@ -154,7 +154,7 @@ def _slopes(values: Array, knots: Array) -> Array:
 
 
 def _quantile(values: Array, share: float) -> Array:
-    """``numpy.nanquantile`` would loop over the columns, and warn of empty ones."""
+    """Each column's quantile. ``nanquantile`` would loop, and warn of empty columns."""
     last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
     ranks = np.ceil(share * last).astype(int)[None]
     return np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)[0]

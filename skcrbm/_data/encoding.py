@@ -57,7 +57,7 @@ class ColumnChoice:
 
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
-        """With values of built-in types."""
+        """Check the two parameters, and convert them to built-in types."""
         if n_bins is not None and str(n_bins) not in ("auto", "inherit"):
             n_bins = check_bin_count(n_bins, "n_bins")
         given = categorical_features
@@ -70,7 +70,7 @@ class ColumnChoice:
     def resolved(
         self, table: Table, n_rows: float, has_bins: bool | None
     ) -> "ColumnChoice":
-        """With a count or None in place of an ``n_bins`` of "auto".
+        """A copy with a count or None in place of an ``n_bins`` of "auto".
 
         A model that is continued says whether it ``has_bins``.
         """
@@ -276,7 +276,7 @@ def learn_encoding(
 
 
 def rows_to_learn_from(table: Table, rows: Array) -> Array:
-    """All of them; but of a large array, a sample and the rows with its extremes."""
+    """All ``rows``; but of a large array, a sample and the rows with its extremes."""
     n_bytes = _BYTES_TO_A_CELL * len(rows) * table.shape[1]
     stride = math.ceil(n_bytes / MOST_DERIVED_BYTES)
     if table.separate or stride == 1:

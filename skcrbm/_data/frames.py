@@ -68,7 +68,7 @@ class ColumnType:
         )
 
     def _plain_series(self, cells: list[Any], dtype: Any) -> Any:
-        """Of ``dtype`` if that can hold the cells; else the library chooses one."""
+        """A series of ``dtype`` if that holds the cells, or else of any type."""
         library = import_module(self.library)
         if self.library == "numpy":
             return np.array([np.nan if c is None else c for c in cells], object)
@@ -83,7 +83,7 @@ class ColumnType:
 
 
 def column_types(table: Table) -> list[ColumnType] | None:
-    """None for a matrix of numbers, or a library whose frames cannot be written."""
+    """Each column's type; None for a matrix, or a frame that we cannot write."""
     if (array := table.array) is not None:
         return [
             ColumnType("numpy", j, array.dtype.str, cell_type(array[~c.missing, j]))
@@ -131,7 +131,7 @@ def with_index_of(source: Any, rows: Any) -> Any:
 
 
 def as_frame_like(source: Any, numbers: Array) -> Any:
-    """With the library, names and index of ``source``, if that is a frame."""
+    """Give ``numbers`` the library, names and index of ``source``, if it is a frame."""
     if not nw.dependencies.is_into_dataframe(source):
         return numbers
     frame = nw.from_native(source, eager_only=True)
@@ -170,7 +170,7 @@ def _column_type(series: Any, column: Column) -> ColumnType:
 
 
 def _typical_cells(series: Any, column: Column) -> Any:
-    """All that are present; but of a column that has one numeric type, the extremes."""
+    """The cells that show a column's type: all, or of a numeric dtype the extremes."""
     rows = np.flatnonzero(~column.missing)
     if column.levels is not None or not len(rows):
         return np.fromiter(series.to_list(), object, len(column))[rows]

@@ -127,7 +127,7 @@ def rearranged(table: Any, kept: Array, flags: Matrix | None, names: Any) -> Any
 def array_with_missing(
     rows: Any, n_columns: int, kept: list[int], indicated: list[int], marker: Any
 ) -> Array:
-    """From the ``kept`` columns, followed by a flag for each ``indicated`` one."""
+    """Put missing values back into the ``kept`` columns, where later flags say so."""
     rows = rows.toarray() if sparse.issparse(rows) else np.asarray(rows)
     numeric = rows.dtype.kind in "biuf" and not isinstance(marker, str)
     dtype = np.promote_types(rows.dtype, np.float32) if numeric else object

@@ -13,7 +13,7 @@ _NEAR_SHARE = 0.1
 
 
 def least_gain(n_classes: int) -> float:
-    """In nats: what the best of some thousand splits hardly ever gains by chance."""
+    """The gain in nats that the best of a thousand splits hardly reaches by chance."""
     return 8.0 + n_classes
 
 

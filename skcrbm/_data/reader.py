@@ -160,7 +160,7 @@ def _filled(values: Array, fill_values: Array) -> Array:
 
 
 def _with_ranges(reader: Reader, before: Encoding | None, rows: Rows) -> Reader:
-    """With these rows in its ranges and maps, which are for the units ``before``."""
+    """Update the ranges and maps by these rows. They were for the units ``before``."""
     statistics = rows.statistics
     sources = np.arange(len(statistics.mean))
     if reader.encoding and before:
@@ -215,7 +215,7 @@ def _widened(old: ColumnType, new: ColumnType) -> ColumnType:
 
 
 def _without_identifiers(kind: ColumnType, coding: Any, supervised: bool) -> ColumnType:
-    """With only the categories that the model holds anyway.
+    """Drop from a column's type the categories that the model does not hold.
 
     A model of the rows also keeps a few unused ones, so that its draws have the same
     dtype. Many would be the identifiers of rows that it never saw.

@@ -106,7 +106,7 @@ class Rows:
         return self if X is self.X else replace(self, X=X)
 
     def viewed_on_host(self) -> "Rows":
-        """With a NumPy view of a tensor that lies in main memory."""
+        """These rows, with a NumPy view of X if it is a tensor in main memory."""
         return self.changed(X=host_view(self.X))
 
     def like(self, other: "Rows") -> "Rows":

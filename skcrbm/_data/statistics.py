@@ -84,7 +84,7 @@ def full_range(minimum: Array, maximum: Array) -> Array:
 
 
 def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistics:
-    """Of some blocks of rows, each with its weights."""
+    """Merge the statistics of some blocks of rows, each with its weights."""
     with np.errstate(over="ignore", invalid="ignore"):
         statistics = reduce(ColumnStatistics.merge, starmap(_block_statistics, blocks))
         squares = statistics.variance + np.square(statistics.mean)

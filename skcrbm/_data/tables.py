@@ -47,7 +47,7 @@ class Table:
 
     @property
     def dtype(self) -> type[np.floating[Any]]:
-        """Of the results."""
+        """The dtype of the results for this table."""
         if not self.separate:
             return output_dtype(self.matrix)
         single = all(column.values.dtype == np.float32 for column in self.separate)
@@ -92,7 +92,7 @@ class Table:
 def check_table(
     estimator: BaseEstimator, X: Any, *, reset: bool = False, name: str = "X"
 ) -> Table:
-    """X must have the columns of ``fit``, unless ``reset`` records its own."""
+    """Read X as a table. It must have the columns of ``fit``, unless ``reset``."""
     if not reset and _is_as_in_fit(estimator, X):
         return _finite(Table(name, None, None, X))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
@@ -195,7 +195,7 @@ def _where(column: Any, name: str) -> str:
 
 
 def _frame_columns(X: Any, name: str) -> list[Column] | None:
-    """None for what scikit-learn reads as it should, which is faster."""
+    """A frame's columns; None if scikit-learn can read it, which is faster."""
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = set(X.dtypes)
         plain = all(isinstance(d, np.dtype) and d.kind in "biufc" for d in dtypes)

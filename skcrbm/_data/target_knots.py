@@ -21,7 +21,7 @@ from .tables import Table
 
 
 class TargetKnots:
-    """It encodes a table anew, for whichever of its rows ``index`` are to train.
+    """Encodes a table anew, with the knots that some of its rows ``index`` place.
 
     Knots that held-out rows had helped to place would flatter those rows' loss. Copies
     of a row earn no more bins, so "auto" counts the ``n_observations``.

@@ -49,8 +49,9 @@ class UnitChoice:
 
 
 def gaussian_columns(statistics: ColumnStatistics, rule: str) -> Array:
-    """By the rule "gaussian", "bernoulli", "by_range" or "by_shape".
+    """A mask of the columns that get Gaussian units.
 
+    The rules "gaussian" and "bernoulli" take all columns and none.
     "by_range" takes the columns that leave [0, 1]. "by_shape" also takes the grey ones
     within it, unless together they keep near its ends, as pixels do.
     """
@@ -68,7 +69,7 @@ def gaussian_columns(statistics: ColumnStatistics, rule: str) -> Array:
 
 
 def _kinds(statistics: ColumnStatistics) -> Array:
-    """Those that an encoding has fixed, and "" for the other units."""
+    """The kind of each unit where an encoding has fixed it, and else ""."""
     layout = statistics.layout
     return layout.kinds if layout else np.full(len(statistics.mean), "")
 

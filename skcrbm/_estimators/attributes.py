@@ -94,7 +94,7 @@ def read_committee(model: Any) -> Committee:
 
 
 def read_predictor(model: Any, *, infers: bool = True) -> Predictor:
-    """Its weights are used where they lie, since a copy outweighs a row.
+    """The model for prediction. It shares the weights, which take long to copy.
 
     The RBM that ``infers`` missing values is a copy, so complete rows go without.
     """
@@ -130,7 +130,7 @@ def read_grid(model: Any) -> Grid | None:
 
 
 def read_reader(model: Any) -> Reader:
-    """Opening it takes longer than to predict a row, so it is kept for the model."""
+    """The model's reader. It is cached, since opening it takes longer than a row."""
     stored = model._reader
     opened = _OPENED_READERS.get(model)
     if opened is None or opened[0] is not stored:
@@ -322,7 +322,7 @@ def move_fitted_arrays(estimator: Any, X: Any) -> None:
 
 
 def _can_hold_model(X: Any) -> bool:
-    """In float32, the weights of a column far from zero would lose its differences."""
+    """Whether the device's widest float keeps the precision of X's weights."""
     if X.device.has_float64:
         return True
     X = X.astype(np.float32, copy=False)
@@ -333,7 +333,7 @@ def _can_hold_model(X: Any) -> bool:
 
 
 def require_same_device(estimator: Any, X: Any, method: str) -> None:
-    """A model in NumPy, as every stored one is, goes to any device."""
+    """Refuse X unless it is on the model's device. A model in NumPy takes any."""
     fitted = any_fitted_array(estimator)
     if on_device(fitted) and not (on_device(X) and X.device is fitted.device):
         raise ValueError(

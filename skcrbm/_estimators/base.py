@@ -10,27 +10,15 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import (
-    BaseEstimator,
-    is_regressor,
-)
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import (
-    Parameters,
-    check_real,
-    check_verbose,
-)
+from .._checks import Parameters, check_real, check_verbose
 from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice
-from .._data.inputs import (
-    check_groups,
-    check_weights,
-    dispatched,
-    on_device_of,
-)
+from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
 from .._data.matrices import LazyMatrix
 from .._data.reader import Purpose, Reader, learn_reader
 from .._data.rows import Rows
@@ -40,22 +28,13 @@ from .._data.target_knots import TargetKnots, with_own_knots
 from .._devices import computing_on, to_host, unwrap, wrap
 from .._inference import rbm as inference
 from .._runtime.deadline import NEVER, Deadline
-from .._runtime.tasks import (
-    DURING_FIT,
-    CallbackSupportMixin,
-    Task,
-    with_callbacks,
-)
+from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
 from .._training.evidence import counted
 from .._typing import Array, Matrix
 from . import attributes
-from .attributes import (
-    read_committee,
-    read_reader,
-    set_attributes,
-)
+from .attributes import read_committee, read_reader, set_attributes
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 #: The dataclass options of an estimator, which scikit-learn compares and prints.
@@ -63,7 +42,7 @@ ESTIMATOR: dict[str, Any] = {"eq": False, "repr": False}
 
 
 def fitted_method(method: Method) -> Method:
-    """For a public method of a fitted model. It computes where any rows X are."""
+    """Decorate a method that needs a fitted model, and computes on X's device."""
     first = list(inspect.signature(method).parameters.values())[1]
     takes_rows = first.name == "X" and first.default is first.empty
 
@@ -100,7 +79,7 @@ class FitArguments:
 
 
 class BaseModel(CallbackSupportMixin, BaseEstimator):
-    """It learns from weighted rows, which may be sparse or have missing values."""
+    """The base of all estimators, which take weights, sparse and incomplete rows."""
 
     categorical_features: Any
     n_bins: Any
@@ -261,7 +240,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return self
 
     def _completed(self, units: Matrix) -> Matrix:
-        """With each missing number as the lowest RBM infers it."""
+        """Fill in each missing value as the lowest RBM infers it."""
         lowest = getattr(self, "rbms_", [self])[0]
         return inference.imputed(read_committee(lowest).members[0], units)
 
@@ -334,7 +313,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return labels
 
     def _labels(self, y: Any, n_rows: int, name: str) -> Array:
-        """Without a target, all rows are of one class."""
+        """Check y, and give each row's label. Without a target, every label is 0."""
         return (
             check_target(y, n_rows, name)
             if is_regressor(self)
@@ -403,7 +382,7 @@ def monotonic_signs(model: Any) -> Array | None:
 
 
 def deadline_of(model: Any) -> Deadline:
-    """For a fit that begins now."""
+    """The deadline that ``max_time`` sets for a fit that begins now."""
     if model.max_time is None:
         return NEVER
     return Deadline.after(check_real(model.max_time, "max_time", 0, closed="neither"))
@@ -450,7 +429,7 @@ def _lowest_template(model: Any) -> Any:
 
 
 def _frozen_reader(model: Any, table: Table) -> Reader | None:
-    """A frozen RBM at the bottom goes on reading as it has learned to."""
+    """The reader of a frozen RBM at the bottom, if there is one."""
     frozen = _lowest_template(model)
     if not (
         isinstance(frozen, FrozenEstimator) and isinstance(frozen.estimator, BaseModel)

@@ -9,18 +9,9 @@ from .._data.statistics import ColumnStatistics
 from .base import ESTIMATOR
 from .classification_rbm import ClassificationRBM
 from .network import BaseNetwork
-from .predictors import (
-    BaseClassifier,
-    ClassSamplerMixin,
-)
-from .rbm import (
-    BaseRBM,
-    BaseRBMTransformer,
-    sample_stack,
-)
-from .templates import (
-    layer_rbms,
-)
+from .predictors import BaseClassifier, ClassSamplerMixin
+from .rbm import BaseRBM, BaseRBMTransformer, sample_stack
+from .templates import layer_rbms
 
 
 @dataclass(**ESTIMATOR)

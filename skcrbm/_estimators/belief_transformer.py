@@ -3,10 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from sklearn.base import (
-    ClassNamePrefixFeaturesOutMixin,
-    TransformerMixin,
-)
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import layer_seeds
 from .._data.matrices import output_dtype
@@ -17,16 +14,8 @@ from .._training.stacking import fit_stack
 from .._typing import Array
 from .attributes import read_model
 from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
-from .rbm import (
-    BaseRBMTransformer,
-    sample_stack,
-)
-from .templates import (
-    fitted_layers,
-    layer_plan,
-    layer_rbms,
-    layer_sizes,
-)
+from .rbm import BaseRBMTransformer, sample_stack
+from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes
 
 
 @dataclass(**ESTIMATOR)

@@ -6,9 +6,7 @@ from typing import Any
 from .._data.labels import split_labels
 from .._typing import Array
 from .base import ESTIMATOR
-from .predictors import (
-    BaseClassifier,
-)
+from .predictors import BaseClassifier
 from .search import BaseSearch, member_template
 
 

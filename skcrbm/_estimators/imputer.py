@@ -37,13 +37,7 @@ from . import attributes
 from .attributes import read_model, read_reader, set_attributes, table_model
 from .base import ESTIMATOR, BaseModel, FitArguments, column_choice, fitted_method
 from .tabular_rbm import TabularRBM
-from .templates import (
-    fitted_layers,
-    layer_plan,
-    single_rbm,
-    table_rbm,
-    unfrozen,
-)
+from .templates import fitted_layers, layer_plan, single_rbm, table_rbm, unfrozen
 
 
 @dataclass(**ESTIMATOR)
@@ -290,14 +284,14 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         return nw.from_native(filled).to_numpy() if as_array else filled
 
     def _returns_frames(self) -> bool:
-        """Numbers alone come back as an array, as from scikit-learn's imputers."""
+        """Whether frames come back as frames. Numbers alone come back as an array."""
         reader = read_reader(self)
         codings = reader.encoding.codings if reader.encoding else []
         mixed = any(c.content != "number" or isinstance(c, Category) for c in codings)
         return mixed and reader.schema is not None
 
     def _column_choice(self, table: Table) -> ColumnChoice:
-        """That of a whole table, unless each column can stay one number."""
+        """Ask for a model of the whole table, unless each column can stay a number."""
         choice = column_choice(self)
         rbm = unfrozen(self.rbm)
         mixed = choice.listed(table).any() or any(
@@ -312,7 +306,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         return replace(choice, n_bins=choice.n_bins or "auto", whole_table=True)
 
     def _kept_columns(self, table: Table) -> Array:
-        """Those that have had a value, and on request the others."""
+        """The columns that had a value in ``fit``, and on request the others."""
         reader = read_reader(self)
         if reader.encoding:
             kept = np.array([not coding.is_empty for coding in reader.encoding.codings])

@@ -50,7 +50,7 @@ _PRETRAINING: dict[str | None, tuple[str, str]] = {
 
 @dataclass(**ESTIMATOR)
 class BaseNetwork(BaseModel):
-    """A subclass says which RBMs it stacks, and what each of them turns into."""
+    """The base of the fine-tuned stacks. A subclass says which RBMs it stacks."""
 
     hidden_layer_sizes: Any = None
     _: KW_ONLY

@@ -16,11 +16,7 @@ from .._training.stacking import fit_layer
 from .._typing import Array
 from .attributes import table_model
 from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
-from .templates import (
-    fitted_layers,
-    layer_plan,
-    table_rbm,
-)
+from .templates import fitted_layers, layer_plan, table_rbm
 
 
 @dataclass(**ESTIMATOR)

@@ -12,9 +12,7 @@ from .._data.labels import repeat_scalar
 from .._data.matrices import new_result
 from .._data.tables import check_table
 from .._devices import place, to_host, wrap
-from .._inference.network import (
-    per_class_log_probabilities,
-)
+from .._inference.network import per_class_log_probabilities
 from .._kernels.random import Generator
 from .._models.parameters import Layer
 from .._runtime.tasks import Task
@@ -23,17 +21,9 @@ from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
 from .base import ESTIMATOR, FitArguments
-from .predictors import (
-    BaseClassifier,
-    ClassSamplerMixin,
-)
-from .rbm import (
-    fitted_rbm,
-    rbm_plan,
-)
-from .templates import (
-    single_rbm,
-)
+from .predictors import BaseClassifier, ClassSamplerMixin
+from .rbm import fitted_rbm, rbm_plan
+from .templates import single_rbm
 
 
 @dataclass(**ESTIMATOR)

@@ -146,7 +146,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return split_labels(y, n_rows, name, self._given.get("unlabeled"))
 
     def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
-        """With ``reset``, they become the classes."""
+        """Each row's class index. With ``reset``, the labels become ``classes_``."""
         labels, labelled = self._split_labels(y, len(weights), "y")
         if reset:
             self.classes_ = distinct_classes(labels, "y")
@@ -159,7 +159,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
 
 
 class ClassSamplerMixin:
-    """For a classifier that draws rows through its RBMs."""
+    """Gives ``sample`` to a classifier that draws rows through its RBMs."""
 
     _sample: Callable[..., Any]
 
@@ -358,7 +358,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
 
 
 def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
-    """That of X, if it resolves the values of a target with this range."""
+    """The dtype of X if it resolves a target with this range, and else float64."""
     size = max(abs(low), abs(high))
     single = np.finfo(np.float32)
     resolved = low < high and not is_far_from_zero(low, high)
@@ -371,7 +371,7 @@ def log_posterior(model: Any, X: Matrix) -> Array:
 
 
 class Explanation(Bunch):
-    """In a plain ``Bunch``, the attribute ``values`` would be the method of a dict."""
+    """A ``Bunch`` whose attribute ``values`` is an entry, not the method of a dict."""
 
     @property
     def values(self) -> Array:

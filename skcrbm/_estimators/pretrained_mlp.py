@@ -5,9 +5,7 @@ from typing import Any
 
 from .base import ESTIMATOR
 from .network import BasePretrainedMLP
-from .predictors import (
-    BaseClassifier,
-)
+from .predictors import BaseClassifier
 
 
 @dataclass(**ESTIMATOR)

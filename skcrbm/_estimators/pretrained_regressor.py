@@ -13,9 +13,7 @@ from .._typing import Array
 from .attributes import read_predictor
 from .base import ESTIMATOR, fitted_method
 from .network import BasePretrainedMLP
-from .predictors import (
-    answer_dtype,
-)
+from .predictors import answer_dtype
 
 
 @dataclass(**ESTIMATOR)

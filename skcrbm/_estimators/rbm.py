@@ -435,7 +435,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return np.asarray(slopes, table.dtype)
 
     def _optional_labels(self, y: Any, n_rows: int) -> Array:
-        """With -1 where there is none."""
+        """The label to hold fixed in each row, or -1 where there is none."""
         if y is not None and not isinstance(self, BaseSupervisedRBM):
             raise ValueError(
                 f"{type(self).__name__} has no classes, so y must be None."
@@ -461,7 +461,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return rows, place(self._drawn_targets(X, labels, y, rng), X)
 
     def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
-        """What goes with the drawn units X, for the ``y`` that was asked for."""
+        """The y that ``sample`` returns with the drawn units X and their labels."""
         return self.classes_[labels]
 
     def _warn_unless_generative(self, stacklevel: int) -> None:
@@ -493,7 +493,7 @@ class BaseSupervisedRBM(BaseRBM):
     to_onnx = to_onnx
 
     def _draws_batches(self, rows: Rows) -> bool:
-        """In a fixed order or all at once, the rows are taken just as they are."""
+        """Whether batches are random: shuffled, and smaller than the table."""
         given = self._given
         in_parts = given.is_auto("batch_size") or given.integer("batch_size", 1) < len(
             rows
@@ -576,7 +576,7 @@ class BaseRBMTransformer(BaseRBM):
 
 
 def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
-    """For training an RBM with these parameters on the target of ``outer``."""
+    """The plan to train an RBM with these parameters on the target of ``outer``."""
     classes = outer.classes_ if is_classifier(rbm) else None
     task = auto.TABLE if hasattr(rbm, "score_cells") else auto.FEATURES
     if isinstance(rbm, BaseSupervisedRBM):

@@ -1,8 +1,6 @@
 """The regression RBM that chooses its own settings."""
 
-from .predictors import (
-    BaseDistributionRegressor,
-)
+from .predictors import BaseDistributionRegressor
 from .search import BaseSearch
 
 

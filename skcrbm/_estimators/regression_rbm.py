@@ -8,12 +8,8 @@ from .._data.target import check_target
 from .._kernels.random import Generator
 from .._typing import Array, Matrix
 from .base import ESTIMATOR
-from .predictors import (
-    BaseDistributionRegressor,
-)
-from .rbm import (
-    BaseSupervisedRBM,
-)
+from .predictors import BaseDistributionRegressor
+from .rbm import BaseSupervisedRBM
 
 
 @dataclass(**ESTIMATOR)

@@ -32,7 +32,7 @@ from .regression_rbm import RegressionRBM
 
 @dataclass(**ESTIMATOR)
 class BaseSearch(BaseModel):
-    """It is the average of the logits of its best setting's fold models."""
+    """The base of the CV estimators, which average their fold models' logits."""
 
     rbm: Any = None
     _: KW_ONLY
@@ -72,7 +72,7 @@ def member_template(rbm: Any) -> Any:
 
 
 def search_plan(search: BaseSearch, outer: Any, arguments: FitArguments) -> SearchPlan:
-    """For a search on the rows that ``outer`` is fitted to. A splitter gets those."""
+    """The plan for a search on the rows that ``outer`` is being fitted to."""
     parameters = search.get_params(deep=False)
     member = rbm_plan(member_template(search), outer).limited(deadline_of(search), None)
     if parameters.get("class_weight") is not None:
@@ -91,7 +91,7 @@ def search_plan(search: BaseSearch, outer: Any, arguments: FitArguments) -> Sear
 
 
 def fitted_search(plan: SearchPlan, result: SearchResult, outer: Any, X: Any) -> Any:
-    """As ``fitted_rbm``."""
+    """A CV estimator for a result, as ``fitted_rbm`` makes an RBM for one."""
     search = clone(plan.observer.estimator)
     if outer is not None:
         listed, n_bins = read_reader(outer).choice

@@ -97,7 +97,7 @@ def layer_rbms(
 def layer_plan(
     rbm: Any, outer: Any, size: int | None = None, arguments: Any = None
 ) -> LayerPlan:
-    """For one of ``layer_rbms``. A search needs its size and fit's arguments."""
+    """The plan for one of ``layer_rbms``. Only a search needs the last two."""
     if isinstance(rbm, FrozenEstimator):
         first = attributes.members_of(rbm.estimator)[0]
         committee = read_committee(rbm.estimator)
@@ -170,7 +170,7 @@ def table_rbm(model: Any, seed: Any) -> Any:
 
 
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:
-    """Between two layers the units are binary, whatever a shared template says."""
+    """Adapt a shared template to one layer: between layers, the units are binary."""
     if isinstance(template, BaseSupervisedRBM) and not bottom:
         return clone(template).set_params(visible_units="auto")
     if isinstance(template, GaussianRBMTransformer):
@@ -214,7 +214,7 @@ def _check_kind(rbm: Any, kind: type[BaseRBM], reason: str) -> None:
 
 
 def _check_frozen(model: Any, rbm: Any, size: int | None, below: Sequence[Any]) -> None:
-    """The bottom one's columns were compared as the table was read."""
+    """Refuse a frozen RBM that does not fit its layer, or the one below."""
     if below and not isinstance(below[-1], FrozenEstimator):
         raise ValueError("A frozen rbm cannot stand on a layer that is still to train.")
     if below:

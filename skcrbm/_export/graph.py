@@ -51,13 +51,13 @@ class Tensor:
         return self.apply("Cast", to=_element_type(float))
 
     def filled(self, values: Any) -> "Tensor":
-        """With ``values`` in place of NaN."""
+        """This tensor with ``values`` in place of NaN."""
         return self.apply("IsNaN").apply("Where", values, self)
 
 
 @dataclass
 class Graph:
-    """Its inner values are numbered behind a ``prefix`` that no input's name has."""
+    """A graph whose inner values are numbered behind a ``prefix`` of their own."""
 
     prefix: str
     inputs: list[Any] = field(default_factory=list)
@@ -114,13 +114,13 @@ def ramps(values: Tensor, knots: Array) -> Tensor:
 
 
 def softplus(values: Tensor) -> Tensor:
-    """The operator of that name has no double precision."""
+    """log(1 + exp(values)). ONNX's own operator has no double precision."""
     rest = values.apply("Abs").apply("Neg").apply("Exp") + 1.0
     return values.apply("Max", 0.0) + rest.apply("Log")
 
 
 def logistic(values: Tensor) -> Tensor:
-    """Runtimes may approximate their own operator."""
+    """The exact logistic function. Runtimes may approximate their own."""
     return softplus(values.apply("Neg")).apply("Neg").apply("Exp")
 
 

@@ -21,7 +21,7 @@ def predictor_graph(
     named: bool,
     classes: Array | None,
 ) -> Any:
-    """``named`` says that the columns' ``names`` are the user's own."""
+    """The ONNX model. ``named`` says that the columns' ``names`` are the user's."""
     outputs = ["variable"] if classes is None else ["label", "probabilities"]
     if taken := [name for name in names if name in outputs or not name]:
         raise ValueError(

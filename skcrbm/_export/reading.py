@@ -113,7 +113,7 @@ def _compressed(units: Tensor, reader: Reader, n_units: int) -> Tensor:
 
 
 def _mapped(values: Tensor, knots: Array, targets: Array) -> Tensor:
-    """Piecewise linear, with the outer slopes beyond the outer knots."""
+    """Apply a piecewise linear map, which keeps its outer slopes beyond its ends."""
     slopes = np.diff(targets) / np.diff(knots)
     known = values.filled(0.0)
     inside = ramps(known, knots) @ np.diff(targets)[:, None] + targets[0]

@@ -59,7 +59,7 @@ def _dense(member: FittedNetwork, X: Matrix) -> Array:
 def _unit_shares(
     model: Predictor, rows: Sequence[Array], bases: Sequence[Array]
 ) -> tuple[Array, Array]:
-    """By row, output and unit. Each member has its own inferred values."""
+    """The shares by row, output and unit; and the outputs for the base."""
     changes = [own - base for own, base in zip(rows, bases, strict=True)]
     passes = list(map(_forward, model.members, bases, changes))
     start = np.mean([each[0] for each in passes], axis=0)

@@ -25,7 +25,7 @@ class Condition:
 
 
 def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
-    """For one value, a list of them, or a slice that includes both of its ends."""
+    """The condition for one value, a list, or a slice that includes both ends."""
     if isinstance(given, slice):
         return _within(coding, given, where)
     if isinstance(given, tuple) and len(given) == 2 and isinstance(coding, Intervals):

@@ -72,7 +72,7 @@ def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:
-    """A network's first RBM infers what is missing; a random start knows only means."""
+    """Fill in X's missing values by inference, or without a model by ``mean``."""
     if model is not None:
         return imputed(model, X)
     return fill_missing(X, lambda rows: np.zeros_like(rows) + mean, output_dtype(X), 1)
@@ -93,7 +93,7 @@ def layer_activations(
 
 
 def class_free_energies(models: Sequence[FittedRBM], X: Matrix) -> Array:
-    """In float64: float32 would lose the small differences between large ones."""
+    """Each RBM's free energies, in float64 to keep their small differences."""
     energies = matrices.new_result((X.shape[0], len(models)), np.float64, X)
     for label, model in enumerate(models):
         energies[:, label] = free_energies(model, X, None, np.float64)

@@ -21,14 +21,14 @@ _EXPECTED_ROWS = 10
 
 @dataclass(frozen=True)
 class UnseenPairs:
-    """``bits`` is a packed square table over the visible units ``states``."""
+    """Pairs that never met. ``bits`` is a packed square table over ``states``."""
 
     states: Array = field(default_factory=lambda: np.empty(0, np.intp))
     bits: Array = field(default_factory=lambda: np.empty((0, 0), np.uint8))
 
     @classmethod
     def of(cls, rows: Rows, columns: Array) -> "UnseenPairs":
-        """Among the commonest states, whose table then takes at most two megabytes.
+        """Find the unseen pairs of the commonest states, in at most two megabytes.
 
         ``columns`` gives the column of each unit.
         """

@@ -41,7 +41,7 @@ _NEIGHBOURS = 8
 
 @dataclass(frozen=True)
 class TableModel:
-    """``codes`` are hidden states, as bits, from which sampling starts.
+    """A fitted model of a whole table. Its chains start at the packed ``codes``.
 
     Methods return columns of plain values, as ``Coding.decode`` does.
     """
@@ -141,7 +141,7 @@ class TableModel:
         return _joined(found)
 
     def _drawn_values(self, states: Array, rng: Generator) -> list[Array]:
-        """For the cells without a state, draws that are not missing values."""
+        """Draw a value, never a missing one, for each cell without a state."""
         rbm = model_of.without_states(self._rbm(np.float32), self.encoding.absences)
         codes = self._codes(_CODES_FOR_EACH_ROW)
         emissions = model_of.log_emissions(self._rbm(np.float32), codes)
@@ -205,7 +205,7 @@ class TableModel:
         return best - low
 
     def _by_level(self, probabilities: Array) -> Array:
-        """A pool competes with the levels by its commonest value alone."""
+        """Scale each pool's probability down to that of its commonest value."""
         for coding, start in zip(self.codings, self.encoding.bounds, strict=False):
             if isinstance(coding, Category) and coding.n_pooled:
                 share = max(coding.rare_counts, default=1) / coding.n_pooled

@@ -18,7 +18,7 @@ from .layout import Layout
 
 @dataclass(frozen=True)
 class RowBasis:
-    """For weights with a row for each unit, in the terms of ``expand_groups``."""
+    """The basis for weights with a row for each unit, as ``expand_groups`` takes it."""
 
     layout: Layout
     first: Array
@@ -41,7 +41,7 @@ class RowBasis:
         )
 
     def total_variance(self) -> float:
-        """Of what the coordinates multiply; a unit in no group counts as 1."""
+        """The total variance of the inputs in this basis. A lone unit counts as 1."""
         _, share, ramp, _ = self.coefficients
         on = self.shares_moved()
         total = (~self.layout.grouped).sum() + np.square(ramp) @ (on * (1 - on))
@@ -91,7 +91,7 @@ class RowBasis:
 
 @dataclass(frozen=True)
 class Basis:
-    """For a flat vector. Each block has a basis, a start and the length of a row."""
+    """The basis for a flat vector. Each block has its own, a start and a width."""
 
     blocks: list[tuple[RowBasis, int, int]]
 
@@ -106,7 +106,7 @@ class Basis:
         return out
 
     def contract(self, gradient: Array) -> None:
-        """From the gradient for a vector to that for its coordinates, in place."""
+        """Turn a vector's gradient into that of its coordinates, in place."""
         for rows, start, width in self.blocks:
             block = _block(gradient, rows, start, width)
             kernels.contract_groups(block, rows.first, rows.last, rows.coefficients)

@@ -81,7 +81,7 @@ class Grid:
         return np.searchsorted(self.edges[1:-1], y, "right")
 
     def with_means(self, y: Array, weights: Array) -> "Grid":
-        """With means under which the labels of these targets add up to their total.
+        """A copy whose bins' means give these targets their true total.
 
         They differ from the knots where rows lie beyond the last knot on one side.
         """

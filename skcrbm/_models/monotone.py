@@ -19,7 +19,7 @@ def hidden_signs(n_units: int) -> Array:
 
 
 def output_signs(n_outputs: int) -> Array:
-    """For a regression's one output, or the logits of two classes."""
+    """The signs of a regression's one output, or of the logits of two classes."""
     return np.array([-1, 1])[-n_outputs:]
 
 
@@ -47,7 +47,7 @@ def rbm_signs(
 
 
 def with_signs(values: Array, signs: Array) -> Array:
-    """With zero in place of each value of the wrong sign."""
+    """A copy with zero in place of each value of the wrong sign."""
     return values * (values * signs >= 0)
 
 

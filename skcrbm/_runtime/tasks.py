@@ -94,7 +94,7 @@ class Task:
         return replace(self, context=context)
 
     def for_worker(self) -> "Task":
-        """Without the data, which would be sent along."""
+        """A copy to send to a worker, without the data."""
         return replace(self, estimator=self.context and self.estimator, data={})
 
     def begin(self) -> "Task":
@@ -109,7 +109,7 @@ class Task:
         )
 
     def _given(self, hook: str) -> dict[str, Any]:
-        """Metadata routing refuses weights that no callback has asked for."""
+        """A hook's arguments. Routing refuses weights that no callback asks for."""
         given = {"estimator": self.estimator, **self.data}
         routes = sklearn.get_config()["enable_metadata_routing"]
         if routes and SKLEARN_VERSION > (1, 9) and given.get("metadata"):
@@ -173,7 +173,7 @@ class Iterations:
         return stop
 
     def close(self) -> None:
-        """A solver that has converged does not take the step that was announced."""
+        """End the step that was announced, which a converged solver does not take."""
         if self._current is not None:
             self._current.end()
 

@@ -56,7 +56,7 @@ _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
 
 def stored_state(state: dict[str, Any]) -> dict[str, Any]:
-    """For pickle, joblib, skops and ``copy``."""
+    """The attributes to store, for pickle, joblib, skops and ``copy``."""
     kept = {name: value for name, value in state.items() if name not in DURING_FIT}
     return kept | {_KEY: FORMAT_VERSION}
 

@@ -14,7 +14,7 @@ from .._kernels.random import Generator
 
 
 def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-    """It read numbers alone, and kept part of the model in its training state."""
+    """Migrate format 1, which had no reader and kept more in its training state."""
     state |= {"categorical_features": "auto", "n_bins": None}
     if "n_features_in_" in state:
         state["_reader"] = dict.fromkeys(
@@ -50,7 +50,7 @@ def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_2(state: dict[str, Any]) -> dict[str, Any]:
-    """It clipped far values, cut no bins at gaps, and kept identifiers."""
+    """Migrate format 2, which had no maps or gaps, and kept identifiers."""
     state |= _parameters_from_format_2(state)
     if "_training_state" in state:
         state["_training_state"] = state["_training_state"] | {"label_shift": None}

@@ -136,18 +136,19 @@ class DataShape:
 
 
 def total_variance(statistics: ColumnStatistics) -> float:
-    """Of the scaled units. It sets how far a step moves the pre-activations."""
+    """The total variance of the scaled units, which scales a step's effect."""
     if not statistics.layout:
         return len(statistics.mean)
     return RowBasis.of(statistics.layout, statistics.mean, float).total_variance()
 
 
 def n_components(shape: DataShape, *, streaming: bool = False) -> int:
-    """As many as are cheap. A stream's first rows do not say how many will come."""
+    """As many hidden units as are cheap; for a stream of a table, at least 64."""
     if shape.task.n_hidden is None:
         by_rows = min(
             max(3 * math.sqrt(shape.n_rows), 16), max(shape.n_rows / 200, 128)
         )
+        # A stream's first rows do not say how many will come.
         return max(round(min(by_rows, 256)), 64 * streaming)
     affordable = 2 ** (20 - math.ceil(math.log2(shape.n_features)))
     return int(max(min(shape.task.n_hidden * (1 + shape.is_wide), affordable), 64))
@@ -161,7 +162,7 @@ def fold_components(shape: DataShape) -> int:
 
 
 def batch_size(shape: DataShape) -> int:
-    """Twice as many where the solver's pass is costly, or a table has many chains.
+    """The rows of a batch; twice as many for wide data, or for many chains.
 
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     It is never a full batch, which stands for the textbook's plain update.
@@ -182,12 +183,12 @@ def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
 
 
 def patience(n_rows: int, batch_size: int) -> int:
-    """For fold models: their averaged weights show a turn within 200 updates."""
+    """The epochs that a fold model waits: enough for 200 updates, from 4 to 10."""
     return min(max(math.ceil(200 * batch_size / n_rows), FEWEST_TO_JUDGE), 10)
 
 
 def learning_rate(shape: DataShape, solver: str, size: int) -> float:
-    """With labels, a step of Adam changes the pre-activations by a fixed amount."""
+    """The rate. With labels, a step moves the pre-activations by a fixed amount."""
     if solver == "sgd" or not shape.n_classes:
         return FEATURES.fastest_rate
     variance = shape.encoded[1] if shape.encoded else shape.n_features
@@ -201,7 +202,7 @@ def learning_rate(shape: DataShape, solver: str, size: int) -> float:
 
 
 def alpha(shape: DataShape) -> float:
-    """A model of the rows infers what is missing, and helps few wide rows."""
+    """The generative share. It helps with missing values, and with few wide rows."""
     if for_missing := round(min(0.3 * shape.missing_share, 0.03), 2):
         return for_missing
     wide = shape.is_wide and shape.n_columns <= 8 * WIDE
@@ -209,24 +210,24 @@ def alpha(shape: DataShape) -> float:
 
 
 def alphas(shape: DataShape) -> list[float]:
-    """For a search. A generative term is slow, and helps only where rows are few."""
+    """The alphas to search. A generative term is slow, and helps only few rows."""
     scarce = shape.n_rows <= 1000 or shape.is_wide
     return sorted({0.0, alpha(shape), 0.01 * scarce})
 
 
 def weight_decay(shape: DataShape) -> float:
-    """A fixed prior, against evidence that grows with the rows and the classes."""
+    """The weight decay: a fixed prior, divided by the rows and the classes."""
     n_contrasts = (shape.n_classes - 1) ** shape.task.class_power
     return shape.task.prior / (shape.n_rows * n_contrasts)
 
 
 def group_lasso(shape: DataShape) -> float:
-    """What validation tries. It drops a column of noise, and costs a useful one."""
+    """The strength that validation tries, against no lasso at all."""
     return 2 / shape.n_rows
 
 
 def input_dropout(shape: DataShape) -> float:
-    """Some where rows are scarce for the columns, more where columns are redundant."""
+    """The dropout rate: some where rows are scarce, more for redundant columns."""
     if not (shape.task.most_dropout or shape.is_wide):
         return 0.0
     scarce = min(3 * shape.n_columns / shape.n_rows, CLASSIFIER.most_dropout)
@@ -234,5 +235,5 @@ def input_dropout(shape: DataShape) -> float:
 
 
 def detector_decay(n_rows: int) -> float:
-    """Enough that the outliers among the training rows are not learned as normal."""
+    """A weight decay under which the training rows' outliers are not learned."""
     return 4 / n_rows

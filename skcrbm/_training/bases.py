@@ -23,7 +23,7 @@ _LABEL_BIAS_SCALES = 0.7, 0.4
 
 
 def first_inverse_temperature(settings: RBMSettings) -> float:
-    """It is 1 for a generative model, whose posterior must be that of its energy."""
+    """The inverse temperature at the start. A generative model's must be 1."""
     return (settings.task.inverse_temperature or 1) ** (1 - settings.objective.alpha)
 
 
@@ -65,7 +65,7 @@ def centre(parameters: RBMParameters, basis: Basis) -> None:
 
 
 def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
-    """For the first layer of a network."""
+    """The basis of a network's first layer, or None without one-of-K groups."""
     grouped = rows.layout and rows.layout.grouped.any()
     return RowBasis.of(rows.layout, mean, dtype) if rows.layout and grouped else None
 

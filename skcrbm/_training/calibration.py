@@ -90,7 +90,7 @@ def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
 
 
 def balanced(members: Sequence[Checkpoint], rows: Rows) -> list[Checkpoint]:
-    """With label biases under which the mean of the members' logits balances."""
+    """Shift the members' label biases, so that their predicted totals balance."""
     logits = partial(mean_log_probabilities, [member.model for member in members])
     shift = balancing_shift(logits, rows, members[0].model.parameters.shape[2])
     return [_shifted(member, shift) for member in members]
@@ -107,7 +107,7 @@ def unbalanced(checkpoint: Checkpoint) -> Checkpoint:
 
 
 def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
-    """With the share of each inferred value that is borne out where the truth is known.
+    """Measure on hidden cells by what share each inferred value is borne out.
 
     A mostly discriminative model infers poorly, and a wrong guess makes it confidently
     wrong. Where training had missing values, it has learned around its own guesses.
@@ -130,7 +130,7 @@ def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
 
 
 def calibrated_grid(grid: Grid, judged: Iterable[tuple[FittedRBM, Rows]]) -> Grid:
-    """With quantiles that hold for these models, each on rows that it has not seen."""
+    """Calibrate the quantiles for these models, each on rows that it has not seen."""
     levels = []
     weights = []
     rng = Generator(0)

@@ -49,7 +49,7 @@ def fit_imputer(
     task: Task,
     observer: Observer,
 ) -> ImputerResult:
-    """In a whole table, a cell in one of the states ``absences`` counts as missing."""
+    """Train an RBM and fine-tune it. The states ``absences`` count as missing."""
     task_defaults = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
     shape = auto.DataShape.of(task_defaults, rows.statistics)
     usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)

@@ -126,7 +126,7 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
 
 
 def with_new_grid(earlier: Checkpoint, old: Grid, new: Grid) -> Checkpoint:
-    """About the same predictive density, over other bins."""
+    """Move a regressor to new bins, with about the same predictive density."""
     if np.array_equal(old.edges, new.edges):
         return earlier
     before = earlier.model.parameters
@@ -144,7 +144,7 @@ def with_new_grid(earlier: Checkpoint, old: Grid, new: Grid) -> Checkpoint:
 
 
 def _resized(old: RBMParameters, n_visible: int, n_classes: int) -> RBMParameters:
-    """With the old hidden biases and inverse temperature."""
+    """Parameters of a new size, with the old hidden biases and inverse temperature."""
     new = RBMParameters(
         n_visible, old.shape[1], n_classes, float, has_temperature=old.has_temperature
     )

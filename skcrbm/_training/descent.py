@@ -149,7 +149,7 @@ def _constrain(vector: Array, signs: Array, basis: Basis | None) -> None:
 def _undo_rounding(
     fitted: RBMParameters, signs: RBMParameters, data: TrainingSet
 ) -> None:
-    """Averaging in float32 may have swapped the last digits of two knots' weights."""
+    """Restore the exact monotone order, which averaging in float32 may have lost."""
     layout = data.statistics.layout
     fitted.weights[:] = monotone(fitted.weights, signs.weights, layout)
     bins = data.grid.layout(1, 1) if data.grid else None
@@ -169,7 +169,7 @@ def _scaling(settings: RBMSettings, statistics: ColumnStatistics) -> RBMScaling:
 
 
 def _with_one_mean_field_step(rbm: RBM) -> RBM:
-    """A plain RBM trains as well from one mean-field step, since draws follow it."""
+    """A plain RBM's copy for training, where one step will do since draws follow."""
     if rbm.mean_field is None or rbm.parameters.has_labels:
         return rbm
     return replace(rbm, mean_field=replace(rbm.mean_field, n_steps=1))

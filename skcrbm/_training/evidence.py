@@ -19,7 +19,7 @@ from .._typing import Array, Matrix
 
 
 def counted(rows: Rows, *, streaming: bool = False) -> Rows:
-    """The same total weight, in about as many rows as there are observations.
+    """Relist the rows, one for each observation, with the same total weight.
 
     Copies are merged, and a heavy row is listed several times, so that batches draw it
     by its weight. What is one observation forms a group, which no split parts.
@@ -52,7 +52,7 @@ def counted(rows: Rows, *, streaming: bool = False) -> Rows:
 
 
 def _enough_rows(rows: Rows) -> float:
-    """From 10,000 to 200,000, so that a thousand lack the commonest label.
+    """The rows to list: 10,000 to 200,000, so that 1,000 lack the commonest label.
 
     More would hardly change the rates.
     """

@@ -36,7 +36,7 @@ FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
 @dataclass(frozen=True)
 class FineTuningSettings:
-    """``pull`` is what the ``anchor`` comes to for the weights.
+    """The checked settings of fine-tuning. ``pull`` is the anchor's penalty.
 
     The last four are Adam's.
     """
@@ -129,7 +129,7 @@ class NetworkObjective:
     def summed_loss_gradient(
         self, batch: Batch, dropout: HiddenDropout | None = None
     ) -> tuple[float, Array]:
-        """At ``free.vector``, and without weight decay."""
+        """A batch's summed loss and gradient at ``free.vector``, without penalties."""
         loss = loss_gradient(self._network, batch, self._gradient.layers, dropout)
         return loss, self._gradient.vector
 

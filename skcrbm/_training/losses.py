@@ -71,7 +71,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
 
 
 def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
-    """The same for discrete units of any kind, from all columns of a few rows."""
+    """An estimate of ``mean_loss`` from all columns of a few rows, for any groups."""
     probe = _some_rows(rbm, rows, PROBE_ROWS // 4, Generator(0))
     no_scale = 0 * rbm.visible.low
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)

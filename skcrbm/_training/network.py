@@ -187,7 +187,7 @@ def _towards_the_rbm(
     target: "_Target",
     anchor: float,
 ) -> Rows:
-    """With targets that lie between the true ones and the top RBM's predictions.
+    """Blend the rows' targets with the top RBM's predictions.
 
     The RBM has stopped where held-out rows said so, and fine-tuning has none to ask.
     With the default ``anchor`` its predictions count three times as much as the truth.
@@ -361,7 +361,7 @@ def _unfolded(
 def _monotone(
     layers: list[Layer], signs: Sequence[Array], layout: Layout | None
 ) -> list[Layer]:
-    """With the weights' ``signs`` kept exactly, if there are any."""
+    """Make the layers' weights keep their ``signs`` exactly, if there are any."""
     return [
         Layer(monotone(layer.weights, own, None if depth else layout), layer.bias)
         for depth, (layer, own) in enumerate(zip(layers, signs, strict=False))

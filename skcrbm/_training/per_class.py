@@ -36,7 +36,7 @@ class PerClassResult:
 def fit_per_class(
     plan: RBMPlan, given: Parameters, classes: Array, rows: Rows, task: Task
 ) -> PerClassResult:
-    """``given`` has the classifier's own parameters."""
+    """Train the RBMs and the softmax. ``given`` has the classifier's parameters."""
     weighted, _ = weigh_classes(given["class_weight"], classes, rows, None)
     shape = auto.DataShape.of(auto.CLASSIFIER, rows.statistics, len(classes))
     decay = given.real("weight_decay", 0, auto=auto.weight_decay(shape))

@@ -203,7 +203,7 @@ class OwnFold:
         self.reader: Reader | None = knots and knots.reader(knots.find(self._kept))
 
     def encoded(self) -> Fold:
-        """Made anew each time, since every fold's copy of a table would fill memory."""
+        """Encode the fold anew. A kept copy for every fold would fill the memory."""
         kept = self._kept
         if self.reader:
             kept = kept.knots.encode(self.reader, kept)
@@ -250,7 +250,7 @@ def _timed(run: HeldOutRun) -> tuple[RBMResult, float]:
 
 
 def _for_folds(plan: RBMPlan, settings: RBMSettings) -> RBMPlan:
-    """The same RBM, for runs on part of the rows that nobody is told of."""
+    """The plan with "auto" resolved, for silent runs on part of the rows."""
     resolved = {
         "n_components": settings.n_hidden,
         "batch_size": settings.batch_size,
@@ -286,7 +286,7 @@ def _validated(
     seed: int,
     runs_all_epochs: bool,
 ) -> RBMSettings:
-    """With the group lasso and the epochs of least held-out loss, where "auto"."""
+    """Choose the group lasso and the epochs by held-out loss, where they are "auto"."""
     given = plan.given
     lassos = [settings.group_lasso]
     # With unlabelled rows the weights start small, and a lasso would keep them so.

@@ -57,7 +57,7 @@ class RBMPlan:
         return replace(self, parameters=self.parameters | parameters)
 
     def limited(self, deadline: Deadline, signs: Array | None) -> "RBMPlan":
-        """With these constraints, and with this deadline if it is the earlier one."""
+        """A copy with these constraints, and the earlier of the two deadlines."""
         return replace(self, deadline=min(self.deadline, deadline), signs=signs)
 
     def without_validation(self) -> "RBMPlan":

@@ -154,7 +154,7 @@ def _with_all_knots(
 
 
 def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
-    """With what suits a model that stops early, wherever the template says "auto"."""
+    """The plan for a fold model, which stops early, with its "auto" sizes resolved."""
     given = member.given
     if not given.flag("early_stopping", True):
         raise ValueError(
@@ -266,7 +266,7 @@ class _Search:
         self.members = members[self.best]
 
     def on_all_rows(self, rows: Rows, progress: Progress) -> list[RBMResult]:
-        """The same members on all the rows, for as long as any gained from training."""
+        """Train the members anew on all rows, for the most epochs that any needed."""
         n_epochs = max(member.history.best_iteration or 1 for member in self.members)
         plans = (
             replace(
@@ -306,7 +306,7 @@ class _Search:
         return math.ceil(n_runs / effective_n_jobs(self.plan.parameters["n_jobs"]))
 
     def mean_losses(self) -> Array:
-        """Over the folds that each setting has run on."""
+        """Each setting's mean loss over the folds that it has run on."""
         return np.nanmean(self.losses, axis=1)
 
     def scores(self) -> dict[str, Any]:

@@ -160,12 +160,12 @@ def _sparsity(given: Parameters) -> Sparsity | None:
 
 
 def anchor(given: Parameters, *, trusted: bool) -> float:
-    """A start is ``trusted`` if labels trained all of it, and no rows judge it."""
+    """Resolve ``anchor``. A ``trusted`` start is all supervised, and not validated."""
     return given.real("anchor", 0, auto=ANCHOR * trusted)
 
 
 def ordinal_units(given: Parameters, *, predicts: bool) -> int:
-    """Twelve follow a target's distribution as well as one for each of its bins."""
+    """Resolve ``n_ordinal_units``. Twelve do as well as one for each bin."""
     free = predicts and given["hidden_layer_sizes"] is None
     count = given.integer("n_ordinal_units", 0, 12 * free)
     if count and not predicts:
@@ -186,8 +186,9 @@ def fine_tuning_settings(
     depth: int,
     is_rbm: bool,
 ) -> FineTuningSettings:
-    """``classifies`` says that the start already does, which large steps would undo.
+    """Resolve the settings of fine-tuning.
 
+    If the start already ``classifies``, large steps would undo that.
     It ``follows`` its RBM closely, unless it is a linear output on a regression's.
     If the network ``is_rbm``, pretraining has minimised its very loss.
     """

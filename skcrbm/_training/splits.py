@@ -52,7 +52,7 @@ def training_set(
     population: ColumnStatistics | None,
     grid: Grid | None,
 ) -> TrainingSet:
-    """``population`` stands in for the rows in choosing the units and scales."""
+    """Gather one call's rows. Any ``population`` chooses the units and scales."""
     if not (labelled or unlabelled):
         raise ValueError("y has no labelled row, and unlabeled_weight is 0.")
     statistics = labelled.joined(unlabelled).statistics
@@ -70,7 +70,7 @@ def training_set(
 
 
 def on_grid(rows: Rows, grid: Grid | None) -> Rows:
-    """With a regression's targets as fractional labels."""
+    """Turn a regression's targets into fractional labels."""
     return rows.changed(labels=grid.positions(rows.labels)) if grid else rows
 
 

@@ -45,7 +45,7 @@ LayerResult: TypeAlias = RBMResult | SearchResult | Frozen
 
 
 def fit_stack(layers: Sequence[LayerPlan], rows: Rows, task: Task) -> list[LayerResult]:
-    """Plain RBMs, each on the hidden means of the one below."""
+    """Train plain RBMs, each on the hidden means of the one below."""
     by_layer = stack_settings(layers, rows)
     task.begin_fit(len(layers))
     results = [fit_layer(layers[0], rows, task)]

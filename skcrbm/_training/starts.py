@@ -123,7 +123,7 @@ def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> La
 
 
 def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> Layer:
-    """For "normal", the start that a discriminative RBM gets."""
+    """A random layer. With "normal" it starts as a discriminative RBM does."""
     statistics = rows.statistics
     shape = rows.X.shape[1], n_units
     if init == "normal":
@@ -142,7 +142,7 @@ def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> 
 
 
 def _deviations(variance: float, share: float) -> list[float]:
-    """Of weights and label weights, for this share of the discriminative start."""
+    """The deviations of weights and label weights, for a discriminative ``share``."""
     share *= min(_MOST_RANDOM_COLUMNS / variance, 1)
     large = _PRE_ACTIVATION_DEVIATION / math.sqrt(variance), _LABEL_DEVIATION
     return [share * deviation + (1 - share) * _SMALL_WEIGHT for deviation in large]

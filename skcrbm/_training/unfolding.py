@@ -165,7 +165,7 @@ def _ridge(
 
 
 def _solved(sums: Array, limits: tuple[Array, Array] | None) -> Layer:
-    """From the weighted sums of [1, h]' [1, h, target], for activations h."""
+    """Solve the ridge regression from the sums of [1, h]' [1, h, target]."""
     n_hidden = len(sums) - 1
     means = sums[0, 1:] / sums[0, 0]
     products = sums[1:, 1:] / sums[0, 0] - np.outer(means[:n_hidden], means)

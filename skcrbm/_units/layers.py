@@ -75,7 +75,7 @@ class VisibleLayer:
         return cls(parts, order, continuous, low, gap)
 
     def state(self, *arrays: Any, rng: Generator | None, discrete_means: bool) -> Array:
-        """With ``discrete_means``, only the continuous units are drawn."""
+        """A draw, or the means. With ``discrete_means``, only continuous units draw."""
 
         def of(part: VisibleUnits) -> Array:
             drawn = part.continuous or not discrete_means

@@ -50,7 +50,7 @@ class Coding(ABC):
 
     @abstractmethod
     def updated(self, column: Column, rules: Rules) -> "Coding":
-        """With these cells counted in. It may gain states, or lay them out anew."""
+        """A copy that has counted these cells. It may gain states, or move them."""
 
     @property
     @abstractmethod
@@ -111,7 +111,7 @@ class Coding(ABC):
 
 @dataclass(frozen=True)
 class NumericCoding(Coding):
-    """For numbers, dates and times. All its values were multiples of ``step``.
+    """A coding of numbers, dates or times, all of which were multiples of ``step``.
 
     They lay on the lattice of this ``spacing`` and these ``origins``, as draws do.
     """
@@ -136,13 +136,13 @@ class NumericCoding(Coding):
 
     @abstractmethod
     def with_values(self, values: Array, rules: Rules) -> Coding:
-        """With these sorted values counted in."""
+        """A copy that has counted these sorted values."""
 
     def numbers(self, column: Column) -> Array:
         return column.require(self.content).numbers
 
     def valid(self, values: Array, low: float, high: float, *, drawn: bool) -> Array:
-        """On the step and in the range. A mean need not lie on the wider lattice."""
+        """Round values to the step and range, and drawn ones to the lattice too."""
         values = on_lattice(values, self.spacing * drawn, self.origins)
         return np.clip(rounded(values, self.step), low, high)
 

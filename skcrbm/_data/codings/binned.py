@@ -23,7 +23,7 @@ _JUMP_SCALE = 2.0
 
 @dataclass(frozen=True)
 class Binned(NumericCoding):
-    """``sides`` counts, for each knot, the values it shares below, at and above it.
+    """Knots. ``sides`` counts the values that each shares below, at and above it.
 
     ``jumps`` are the knots just after which the target jumps.
     """
@@ -153,7 +153,7 @@ def ramp_scale(n_knots: int) -> float:
 
 
 def linear_term(knots: Array, counts: Array) -> Array:
-    """At each knot: robustly scaled, softly compressed, and then of variance 1."""
+    """Each knot's value, robustly scaled, softly compressed, and then standardised."""
     if len(knots) < 2:
         return np.zeros(len(knots))
     shares = counts / counts.sum()

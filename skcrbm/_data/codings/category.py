@@ -32,7 +32,7 @@ _POOL = "pool"
 
 @dataclass(frozen=True)
 class Category(ExactCoding):
-    """Its states are the ``levels``, then any pool, then any absence.
+    """A category, whose states are the ``levels``, then any pool, then any absence.
 
     The pool has had ``n_pooled`` rows. It has no weights of its own, so it acts as the
     column's mean, and takes unknown values too. A model of a whole table may keep the
@@ -196,7 +196,7 @@ class Category(ExactCoding):
     def _kept_levels(
         self, counts: Counter[Any], n_rows: int, *, streaming: bool
     ) -> list[Any]:
-        """Those that recur; none of a column whose rows would mostly be pooled.
+        """The values that recur; none if the column's rows would mostly be pooled.
 
         A stream also keeps the values that have occurred once, since they may recur
         in a later batch: the first 99, and later no more than it has recurring ones.
