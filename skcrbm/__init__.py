@@ -16,7 +16,7 @@ from ._estimators.regression_rbm import RegressionRBM
 from ._estimators.tabular_rbm import TabularRBM
 from ._versions import show_versions
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "BernoulliRBMTransformer",
     "ClassificationRBM",
