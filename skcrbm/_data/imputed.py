@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array, Matrix
-from .cells import UNKNOWN
+from .cells import UNKNOWN, content_and_value
 from .frames import ColumnType, Schema, as_dtype, column_types, has_text, opened_type
 from .matrices import map_values
 from .rows import Rows
@@ -24,9 +24,12 @@ def is_marker(missing_values: Any) -> bool:
 
 def with_missing_for(table: Table, marker: Any) -> Table:
     """The table with a missing value in place of each cell that equals ``marker``."""
-    if np.ndim(marker):
-        raise TypeError(f"missing_values must be one value, got {marker!r}.")
-    if not is_marker(marker) or (isinstance(marker, str) and not table.separate):
+    is_missing = not np.ndim(marker) and content_and_value(marker)[0] is None
+    if not (is_missing or is_marker(marker)):
+        raise TypeError(
+            f"missing_values must be a number, a string or None, got {marker!r}."
+        )
+    if is_missing or (isinstance(marker, str) and not table.separate):
         return table
     if table.separate:
         return replace(table, separate=[c.without(marker) for c in table.separate])

@@ -209,7 +209,7 @@ BAD_PARAMETERS = [
             RBMImputer(GAUSSIAN),
             {
                 "rbm": [MinMaxScaler(), [GAUSSIAN]],
-                "missing_values": [["?", "-"]],
+                "missing_values": [["?", "-"], b"?", 1j],
                 "max_iter": [-1],
                 "add_indicator": [1],
                 "keep_empty_features": [1],
