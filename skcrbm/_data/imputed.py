@@ -12,7 +12,7 @@ from scipy import sparse
 from .._typing import Array, Matrix
 from .cells import UNKNOWN, content_and_value
 from .frames import ColumnType, Schema, as_dtype, column_types, has_text, opened_type
-from .matrices import map_values
+from .matrices import in_memory, map_values
 from .rows import Rows
 from .tables import Table
 
@@ -51,7 +51,7 @@ def missing_flags(table: Table, columns: list[int]) -> Matrix:
     """Where these columns have missing values; sparse if the table is."""
     if table.separate:
         return np.column_stack([table.separate[j].missing for j in columns])
-    values = table.matrix[:][:, np.array(columns)]
+    values = in_memory(table.matrix)[:, np.array(columns)]
     return values != values
 
 

@@ -39,6 +39,11 @@ class LazyMatrix:
         return self.read(rows)
 
 
+def in_memory(X: Matrix) -> Matrix:
+    """All rows of a lazy matrix, and any other as it is. ``[:]`` copies sparse ones."""
+    return X[:] if isinstance(X, LazyMatrix) else X
+
+
 def is_out_of_core(X: Matrix) -> bool:
     """Whether X is a view of a memory map, or lazy."""
     while isinstance(X, np.ndarray):

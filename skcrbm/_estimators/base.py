@@ -19,7 +19,7 @@ from .._checks import Parameters, check_real, check_verbose
 from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice
 from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
-from .._data.matrices import LazyMatrix
+from .._data.matrices import in_memory
 from .._data.reader import Purpose, Reader, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
@@ -139,7 +139,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             units = self._completed(units)
         if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
             return units.toarray()
-        return units[:] if isinstance(units, LazyMatrix) else units
+        return in_memory(units)
 
     @property
     def visible_names_(self) -> Array:

@@ -25,7 +25,7 @@ from .._data.imputed import (
     with_missing_for,
 )
 from .._data.inputs import dispatched
-from .._data.matrices import output_dtype
+from .._data.matrices import in_memory, output_dtype
 from .._data.tables import Table, check_table
 from .._devices import on_device, place, to_host
 from .._inference.rbm import imputed
@@ -272,7 +272,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         if not reader.encoding:
             model = read_model(rbm)
             X = table.numbers(np.flatnonzero(~model.observed).tolist())
-            return imputed(model, X, reader, rng)[:].astype(output_dtype(X), copy=False)
+            filled = in_memory(imputed(model, X, reader, rng))
+            return filled.astype(output_dtype(X), copy=False)
         whole = replace(table_model(rbm), fine_tuned=bool(tuned))
         masks, values = whole.imputations(table, rng)
         for j in to_host(self._kept):

@@ -408,8 +408,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             widened = with_new_states(previous.checkpoint, old.encoding, new)
             previous = replace(previous, checkpoint=widened)
         held_out = self._validation_rows(rows, arguments)
-        plan = replace(rbm_plan(self, self), observer=Observer(self, attributes.of_rbm))
-        plan = replace(plan, signs=monotonic_signs(self))
+        observer = Observer(self, attributes.of_rbm)
+        signs = monotonic_signs(self)
+        plan = replace(rbm_plan(self, self), observer=observer, signs=signs)
         result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
         set_attributes(self, attributes.of_rbm(result))
         if plan.has_labels:

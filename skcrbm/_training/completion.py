@@ -71,14 +71,15 @@ def fit_imputer(
             return finish(None)
         assert not isinstance(rbm, SearchResult)
         host = rows.viewed_on_host()
-        return finish(
-            fine_tune_completion(
-                rbm.checkpoint, host, n_epochs, monitor, Generator(seed), absences
-            )
+        rng = Generator(seed)
+        tuned = fine_tune_completion(
+            task_defaults, rbm.checkpoint, host, n_epochs, monitor, rng, absences
         )
+        return finish(tuned)
 
 
 def fine_tune_completion(
+    settings: auto.Defaults,
     start: Checkpoint,
     rows: Rows,
     n_epochs: int,
@@ -92,7 +93,6 @@ def fine_tune_completion(
     dtype = state.moments.dtype
     mean = state.statistics.mean
     basis = None
-    settings = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
     if absences is None and state.statistics.n_missing:
         settings = replace(settings, most_dropout=_MOST_HIDDEN_IF_INCOMPLETE)
     rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)

@@ -46,6 +46,8 @@ def compiled_runs(
     samples = settings.objective.alpha or settings.unlabelled_weight
     if samples or settings.sparsity or rbm.mean_field or on_device(X):
         return None
+    if not selection.compiled():
+        return None
     if type(solver) is not Adam or settings.learning_rate > _FASTEST_RATE:
         return None
     is_narrow = sparse.issparse(X) or X.shape[1] <= _MOST_DENSE_COLUMNS
@@ -67,7 +69,7 @@ def compiled_runs(
             rng.state = state
             return None
 
-    return attempt if selection.compiled() else None
+    return attempt
 
 
 def _flat_basis(basis: Basis | None, dtype: DTypeLike) -> tuple[Array, Array, Array]:
