@@ -1,5 +1,6 @@
 """Small estimators, which between them take every path of training."""
 
+import numpy as np
 import pytest
 
 from skcrbm import (
@@ -24,7 +25,7 @@ SEED = {"random_state": 0}
 
 
 def hybrid(**settings):
-    usual = {"alpha": 0.3, "n_bins": "inherit", "group_lasso": 0.0}
+    usual = {"alpha": 0.3, "n_bins": None, "group_lasso": 0.0}
     return ClassificationRBM(**usual | SMALL | SEED | settings)
 
 
@@ -33,7 +34,7 @@ def plain(**settings):
 
 
 def network(**settings):
-    usual = {"rbm": hybrid(), "max_iter": 3, "n_bins": "inherit"}
+    usual = {"rbm": hybrid(), "max_iter": 3, "anchor": 30}
     return PretrainedMLPClassifier(**usual | SEED | settings)
 
 
@@ -60,7 +61,7 @@ ONE_OF_EACH = {
     "hybrid": hybrid(),
     "network": network(),
     "stack": DeepBeliefTransformer(rbm=plain(), **SEED),
-    "belief": DeepBeliefClassifier(rbm=hybrid(), n_bins="inherit", max_iter=3, **SEED),
+    "belief": DeepBeliefClassifier(rbm=hybrid(), max_iter=3, **SEED),
     "per_class": PerClassRBMClassifier(plain(), **SEED),
     "imputer": RBMImputer(plain(), max_iter=2, add_indicator=True, **SEED),
 }
@@ -76,10 +77,16 @@ WHOLE_TABLES = {
     "table_imputer": RBMImputer(tabular(), max_iter=2, **SEED),
     "detector": RBMOutlierDetector(tabular(), **SEED),
 }
-EVERYONE = ONE_OF_EACH | PREDICTORS | WHOLE_TABLES
+#: What users run. The others differ from it in most settings, in order to be quick.
+DEFAULTS = {
+    "default_classifier": PretrainedMLPClassifier(**SEED),
+    "default_regressor": RegressionRBM(**SEED),
+}
+EVERYONE = ONE_OF_EACH | PREDICTORS | WHOLE_TABLES | DEFAULTS
 EVERY_PATH = (
     ONE_OF_EACH
     | PREDICTORS
+    | DEFAULTS
     | {
         "binned": hybrid(
             n_bins=4, categorical_features=[0], sampler="pcd", unlabeled=2
@@ -113,6 +120,11 @@ each_estimator = pytest.mark.parametrize(
 )
 everyone = pytest.mark.parametrize("template", EVERYONE.values(), ids=EVERYONE)
 each_path = pytest.mark.parametrize("template", EVERY_PATH.values(), ids=EVERY_PATH)
+
+
+def uneven_weights(n_rows):
+    """As those of a survey, in thousands."""
+    return np.random.default_rng(0).lognormal(7, 1, n_rows)
 
 
 def outputs(model, X):

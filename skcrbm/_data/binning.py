@@ -25,6 +25,15 @@ MOST_BINS_IN_ALL = 4096
 # A gap with one row beyond it is wide from this many spreads on, which hardly any
 # normal sample has. The width falls as the root of the rows beyond it, to an eighth.
 _WIDE_GAP = 2.0
+# A stream's bin is overfull once it gets this many times its share of the new rows.
+_OVERFULL = 4
+# At most one cut in this many lies in a wide gap.
+_CUTS_TO_A_GAP = 4
+# A knot's bin has this many rows, so that its ramp can be learned. But there are at
+# least 8 bins, which a curve needs, and at most 128, beyond which only time grows.
+_ROWS_TO_A_KNOT = 32
+_FEWEST_KNOT_BINS = 8
+_MOST_KNOT_BINS = 128
 # The quantiles kept of each bin. Its square is the length of a stream's summary.
 _SKETCH_LENGTH = 65
 # In seconds or in the column's own unit: days, whole numbers, and decimals.
@@ -135,7 +144,7 @@ def _wide_gaps(values: Array, n_bins: int) -> Array:
     """
     found: list[int] = []
     pending = [(0, len(values))]
-    while pending and len(found) <= n_bins // FEWEST_BINS:
+    while pending and len(found) <= n_bins // _CUTS_TO_A_GAP:
         start, stop = pending.pop(0)
         gaps = np.diff(values[start:stop])
         if not gaps.any():
@@ -152,7 +161,7 @@ def _wide_gaps(values: Array, n_bins: int) -> Array:
 
 def overfull(bins: Array, n_bins: int, n_values: int) -> Array:
     """Which bins get four times their share of a stream's next ``n_values``."""
-    limit = FEWEST_ROWS * max(n_values / max(n_bins, 2 * FEWEST_ROWS), FEWEST_ROWS)
+    limit = _OVERFULL * max(n_values / max(n_bins, 2 * _OVERFULL), FEWEST_ROWS)
     return np.bincount(bins, minlength=n_bins) >= limit
 
 
@@ -161,9 +170,9 @@ def auto_knots(n_rows: float, n_columns: int) -> int:
 
     Many columns get fewer. A stream, whose rows are infinite, gets 32.
     """
-    count = min(max(n_rows / MOST_BINS, 2 * FEWEST_BINS), MOST_BINS)
+    count = min(max(n_rows / _ROWS_TO_A_KNOT, _FEWEST_KNOT_BINS), MOST_BINS)
     if math.isfinite(n_rows):
-        count = max(count, min(math.sqrt(n_rows) / 2, 4 * MOST_BINS))
+        count = max(count, min(math.sqrt(n_rows) / 2, _MOST_KNOT_BINS))
     return int(min(count, MOST_BINS_IN_ALL / n_columns))
 
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from .._checks import check_integer, check_option
 from .._devices import on_device, place, to_host
 from .._kernels.elementary import slices
-from .._kernels.random import Generator
+from .._kernels.random import Generator, random_subset
 from .._models.layout import Layout
 from .._typing import Array, Matrix
 from .binning import MOST_STATES, auto_intervals, auto_knots
@@ -23,6 +23,7 @@ from .codings.category import FEW_VALUES, WIDE, Category
 from .codings.intervals import Intervals
 from .codings.number import Number
 from .column import Column
+from .evidence import Evidence
 from .matrices import (
     COPIED_VALUES,
     MOST_DERIVED_BYTES,
@@ -35,6 +36,8 @@ from .tables import Table
 
 # A cell becomes two entries of a value and an index, and their copies take as much.
 _BYTES_TO_A_CELL = 48
+# The smallest images in common use have 8 by 8 pixels.
+_FEWEST_PIXELS = 64
 
 
 def check_bin_count(value: Any, name: str) -> int:
@@ -58,7 +61,7 @@ class ColumnChoice:
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
         """Check the two parameters, and convert them to built-in types."""
-        if n_bins is not None and str(n_bins) not in ("auto", "inherit"):
+        if n_bins is not None and str(n_bins) != "auto":
             n_bins = check_bin_count(n_bins, "n_bins")
         given = categorical_features
         if isinstance(given, str) or not np.iterable(given):
@@ -78,11 +81,12 @@ class ColumnChoice:
             return self
         if self.whole_table:
             return replace(self, n_bins=auto_intervals(n_rows, table.shape[1]))
-        if has_bins is None:
-            has_bins = not (self.keeps_numbers or _is_redundant(table))
-        if not has_bins:
+        if has_bins is False or (has_bins is None and self.keeps_numbers):
             return replace(self, n_bins=None)
-        return replace(self, n_bins=auto_knots(n_rows, table.shape[1]))
+        n_columns = _columns_to_bin(table)
+        if not (n_columns or has_bins):
+            return replace(self, n_bins=None)
+        return replace(self, n_bins=auto_knots(n_rows, n_columns or table.shape[1]))
 
     def listed(self, table: Table) -> Array:
         """A mask of the columns that ``categorical_features`` lists."""
@@ -114,13 +118,11 @@ class Encoding:
     """A coding for each column.
 
     An unknown level is encoded as its column's mean; or as NaN, if the model ``infers``
-    it from the rest of the row. So is a missing value that has no state, by
-    ``infers_missing``.
+    it from the rest of the row. A missing value that has no state is always NaN.
     """
 
     codings: Sequence[Coding]
     infers: bool = False
-    infers_missing: bool = True
 
     @cached_property
     def bounds(self) -> list[int]:
@@ -234,7 +236,7 @@ class Encoding:
         for entry in np.flatnonzero(at_mean.any(axis=1)):
             j = owners[entry]
             units[entry, at_mean[entry]] = n_units + j
-            if self.infers_missing and not self.codings[j].n_missing:
+            if not self.codings[j].n_missing:
                 values[entry, at_mean[entry] & table.columns[j].missing] = np.nan
         return units.T, values.T
 
@@ -242,7 +244,7 @@ class Encoding:
 def learn_encoding(
     table: Table,
     choice: ColumnChoice,
-    weights: Array,
+    evidence: Evidence,
     previous: Encoding | None,
     *,
     streaming: bool,
@@ -251,7 +253,7 @@ def learn_encoding(
     listed = choice.listed(table)
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
-    rows = rows_to_learn_from(table, np.flatnonzero(weights))
+    rows = _rows_to_learn_from(table, np.flatnonzero(evidence.weights))
     columns = table[rows].columns
     codings = []
     for j, column in enumerate(columns):
@@ -265,21 +267,17 @@ def learn_encoding(
     may_show_text = streaming and any(column.missing.all() for column in columns)
     if plain and not (previous or may_show_text):
         return None
-    rules = Rules(
-        choice.n_bins, _row_counts(weights[rows]), streaming, choice.whole_table
-    )
+    row_counts = _row_counts(evidence.weights[rows], evidence.are_counts)
+    rules = Rules(choice.n_bins, row_counts, streaming, choice.whole_table)
     pairs = zip(codings, columns, strict=True)
     updated = [coding.updated(column, rules) for coding, column in pairs]
-    return Encoding(
-        updated, choice.whole_table, not previous or previous.infers_missing
-    )
+    return Encoding(updated, choice.whole_table)
 
 
-def rows_to_learn_from(table: Table, rows: Array) -> Array:
+def _rows_to_learn_from(table: Table, rows: Array) -> Array:
     """All ``rows``; but of a large array, a sample and the rows with its extremes."""
-    n_bytes = _BYTES_TO_A_CELL * len(rows) * table.shape[1]
-    stride = math.ceil(n_bytes / MOST_DERIVED_BYTES)
-    if table.separate or stride == 1:
+    most = MOST_DERIVED_BYTES // (_BYTES_TO_A_CELL * table.shape[1])
+    if table.separate or len(rows) <= most:
         return rows
     extremes = rows[:0]
     for part in slices(len(rows), chunk_length(table.shape[1], None)):
@@ -287,34 +285,41 @@ def rows_to_learn_from(table: Table, rows: Array) -> Array:
         block = to_host(table.matrix[candidates])
         ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)])
         extremes = np.unique(candidates[(block == ends[:, None]).argmax(axis=1)])
-    return np.union1d(rows[::stride], extremes)
+    return np.union1d(rows[random_subset(len(rows), most)], extremes)
 
 
-def _row_counts(weights: Array) -> Array:
+def _row_counts(weights: Array, are_counts: bool) -> Array:
     """The rows that each one stands for, as evidence that its levels recur.
 
-    In a table of counts that is its weight. Where many rows share the total, their
-    weights are no such evidence, or weighted identifiers would pass for levels.
+    In a table of counts that is its weight, and so it is in a short table of means with
+    whole weights. Other weights are no such evidence, or identifiers would be levels.
     """
-    return np.maximum(np.minimum(weights, FEW_VALUES * weights / weights.sum()), 1)
+    is_short = len(weights) < FEW_VALUES and weights.min() < weights.max()
+    if are_counts or (is_short and not (weights % 1).any()):
+        return weights
+    return np.ones(len(weights))
 
 
-def _is_redundant(table: Table) -> bool:
-    """Whether it is wide, sparse or pixels: many columns, most of the same range.
+def _columns_to_bin(table: Table) -> int:
+    """How many columns share the bins; 0 for sparse rows, pixels or a wide table.
 
     There a column says little that the others do not, and bins would only add weights.
+    A few measurements beside many dummies are a table like any other.
     """
     n_rows, n_columns = table.shape
-    if sparse.issparse(table.matrix) or n_columns >= WIDE:
-        return True
-    if n_columns < WIDE // 4 or any(
-        c.content != "number" for c in table.separate or []
-    ):
-        return False
-    some = to_host(table[:: math.ceil(n_rows * n_columns / COPIED_VALUES)].numbers())
-    return bool(
-        2 * full_range(np.fmin.reduce(some), np.fmax.reduce(some)).sum() > n_columns
-    )
+    if sparse.issparse(table.matrix):
+        return 0
+    if n_columns < _FEWEST_PIXELS:
+        return n_columns
+    table = table[random_subset(n_rows, max(COPIED_VALUES // n_columns, FEW_VALUES))]
+    others = [j for j, c in enumerate(table.separate or []) if c.content != "number"]
+    some = to_host(table.numbers(others))
+    low, high = np.fmin.reduce(some), np.fmax.reduce(some)
+    n_measured = np.count_nonzero(((low < some) & (some < high)).any(axis=0))
+    if 0 < n_measured < min(n_columns / 2, WIDE):
+        return int(n_measured)
+    are_pixels = not others and 2 * full_range(low, high).sum() > n_columns
+    return 0 if are_pixels or n_columns >= WIDE else n_columns
 
 
 def _stays_as_it_is(table: Table, choice: ColumnChoice, listed: Array) -> bool:

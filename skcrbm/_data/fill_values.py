@@ -4,8 +4,11 @@ import numpy as np
 from scipy.special import xlogy
 
 from .._typing import Array
-from .jumps import least_gain
 from .rows import Rows
+
+# In nats, beside one for each class: a gain in log-likelihood that the best of a
+# thousand columns hardly reaches by chance.
+_LEAST_GAIN = 8.0
 
 
 def learn_fill_values(rows: Rows) -> Array | None:
@@ -23,7 +26,7 @@ def learn_fill_values(rows: Rows) -> Array | None:
     # Uneven weights leave fewer rows' worth of evidence.
     n_rows = rows.weights.sum() ** 2 / np.square(rows.weights).sum()
     gain = n_rows * (_entropy(np.clip(shares @ seen, 0, 1)) - shares @ _entropy(seen))
-    if not (informative := gain > least_gain(len(by_class))).any():
+    if not (informative := gain > _LEAST_GAIN + len(by_class)).any():
         return None
     offsets = np.where(seen > 0, [part.mean - whole.mean for part in by_class], 0)
     side = np.where(shares @ ((whole.observed - seen) * offsets) < 0, -1, 1)

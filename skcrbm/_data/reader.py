@@ -12,6 +12,7 @@ from .cells import UNKNOWN, content_and_value
 from .codings.category import FEW_VALUES, Category
 from .compression import Maps, compress, expand, learn_maps, log_slopes, map_units
 from .encoding import ColumnChoice, Encoding, learn_encoding
+from .evidence import Evidence
 from .fill_values import learn_fill_values
 from .frames import ColumnType, Schema, as_rows, column_types, opened_type, stored_type
 from .matrices import map_values
@@ -116,12 +117,13 @@ class Purpose:
 def learn_reader(
     table: Table,
     labels: Array,
-    weights: Array,
+    evidence: Evidence,
     choice: ColumnChoice,
     purpose: Purpose,
     previous: Reader | None,
 ) -> tuple[Reader, Rows]:
     """A new reader, or the ``previous`` one updated; and the table's training rows."""
+    weights = evidence.weights
     chosen = choice.categorical_features, choice.n_bins
     earlier = previous or Reader(chosen)
     names = "categorical_features", "n_bins"
@@ -137,7 +139,7 @@ def learn_reader(
     encoding = None
     if not previous or previous.encoding:
         encoding = learn_encoding(
-            table, choice, weights, earlier.encoding, streaming=purpose.streaming
+            table, choice, evidence, earlier.encoding, streaming=purpose.streaming
         )
     X = encoding.encode(table) if encoding else table.numbers()
     layout = encoding.layout() if encoding else None

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._devices import block_factor, host_view, on_device, place
 from .._kernels.elementary import slices
-from .._kernels.random import Generator
+from .._kernels.random import Generator, random_subset
 from .._models.batch import Batch
 from .._models.layout import Layout
 from .._models.scaling import Scaling
@@ -38,8 +38,10 @@ class Rows:
     layout: Layout | None = None
     regression: bool = False
     groups: Array | None = None
-    #: The ``TargetKnots`` of a table whose binned columns the target may refine.
-    knots: Any = None
+    #: For each row of X, the factor by which its weight was truncated, if any was.
+    excess: Array | None = None
+    #: Each row's linear scores, while an RBM trains on it.
+    scores: Array | None = None
 
     @classmethod
     def with_positive_weight(
@@ -54,11 +56,24 @@ class Rows:
     def __getitem__(self, part: slice | Array) -> "Rows":
         by_row = self.index[part], self.labels[part], self.weights[part]
         groups = None if self.groups is None else self.groups[part]
-        return Rows(self.X, *by_row, self.layout, self.regression, groups, self.knots)
+        scores = None if self.scores is None else self.scores[part]
+        shared = self.layout, self.regression
+        return Rows(self.X, *by_row, *shared, groups, self.excess, scores)
+
+    def at_most(self, n_rows: int) -> "Rows":
+        """All rows, or a random subset of this many."""
+        return self if len(self) <= n_rows else self[random_subset(len(self), n_rows)]
 
     def subsample(self, width: int) -> "Rows":
-        """Evenly spaced rows, as many as are cheap to copy at this ``width``."""
-        return self[:: math.ceil(len(self) * width / COPIED_VALUES)]
+        """As many rows as are cheap to copy at this ``width``."""
+        return self.at_most(COPIED_VALUES // width)
+
+    def untruncated(self) -> "Rows":
+        """These rows with their full weights, under which totals must balance."""
+        if self.excess is None:
+            return self
+        weights = self.weights * self.excess[self.index]
+        return replace(self, weights=weights, excess=None)
 
     def where(self, mask: Array) -> "Rows":
         """As indexing, but no copy if all stay: next to a large X, these are large."""
@@ -109,19 +124,15 @@ class Rows:
         """These rows, with a NumPy view of X if it is a tensor in main memory."""
         return self.changed(X=host_view(self.X))
 
-    def like(self, other: "Rows") -> "Rows":
-        """The same rows, of the encoding of the table that ``other`` has."""
-        return replace(self, X=other.X, layout=other.layout)
-
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""
-        return replace(self, X=X, layout=None, knots=None)
+        return replace(self, X=X, layout=None)
 
     def portable(self) -> "Rows":
         """What a worker needs of these rows. A memory map travels by its name."""
         if is_out_of_core(self.X):
             return self
-        return replace(self, X=self.read(), index=np.arange(len(self)), knots=None)
+        return replace(self, X=self.read(), index=np.arange(len(self)), excess=None)
 
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""
@@ -141,7 +152,7 @@ class Rows:
 
     @cached_property
     def density(self) -> float:
-        """The share of values that are not zero, in some evenly spaced rows."""
+        """The share of values that are not zero, in some rows."""
         some = self.subsample(self.X.shape[1]).read()
         n_entries = np.count_nonzero(some.data if sparse.issparse(some) else some)
         return n_entries / math.prod(some.shape)
@@ -184,7 +195,7 @@ class ScaledRows:
         scale = self.scaling.compress if self._compresses else self.scaling.transform
         inputs = scale(rows.read(), self.dtype)
         weights = (rows.weights / self.mean_weight).astype(self.dtype)
-        return Batch(inputs, rows.labels, weights)
+        return Batch(inputs, rows.labels, weights, rows.scores)
 
     def batches(self, size: int, shuffler: Generator | None = None) -> Iterator[Batch]:
         order = shuffler.permutation(len(self), self.rows.X) if shuffler else None

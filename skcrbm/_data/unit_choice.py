@@ -68,6 +68,15 @@ def gaussian_columns(statistics: ColumnStatistics, rule: str) -> Array:
     return (free & ~within) | (grey & spread_out)
 
 
+def flags(statistics: ColumnStatistics) -> Array:
+    """A mask of an encoded table's two-valued units.
+
+    They are scaled as an even flag is. Like a level, a rare one would overfit at once
+    if it were standardised.
+    """
+    return _kinds(statistics) == "bernoulli"
+
+
 def _kinds(statistics: ColumnStatistics) -> Array:
     """The kind of each unit where an encoding has fixed it, and else ""."""
     layout = statistics.layout
@@ -99,6 +108,7 @@ def choose_scaling(
     grouped = _kinds(statistics) == "one_of_k"
     spread = _spread(statistics, within & ~measured, grouped)
     spread = np.where(varies, spread, np.where(gaussian, fallback, span))
+    spread = np.where(flags(statistics), span / 2, spread)
     centred = centering & ~grouped
     layout = statistics.layout
     discrete = np.where(grouped, "one_of_k", "bernoulli")

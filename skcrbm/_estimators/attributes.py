@@ -22,10 +22,11 @@ from .._models.fitted import Committee, FittedNetwork, FittedRBM, Predictor
 from .._models.parameters import Layer, RBMParameters
 from .._models.scaling import Scaling
 from .._storage import format as storage
+from .._training.auto import Defaults
+from .._training.committee import CommitteeResult
 from .._training.monitor import History
 from .._training.network import NetworkResult
 from .._training.records import Checkpoint, RBMResult
-from .._training.search import SearchResult
 
 #: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
 _BY_UNIT = {
@@ -79,6 +80,11 @@ def read_model(rbm: Any) -> FittedRBM:
         reliability=rbm._units["reliability"],
         **{part: to_host(getattr(rbm, name)) for part, name in _BY_UNIT.items()},
     )
+
+
+def task_of(rbm: Any) -> Defaults:
+    """The record of what this kind of RBM is for."""
+    return rbm._task
 
 
 def members_of(model: Any) -> list[Any]:
@@ -222,11 +228,7 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     settings = result.settings
     assert settings
     assert result.parameters
-    found = (
-        of_checkpoint(result.checkpoint)
-        | of_history(result.history)
-        | of_reader(result.reader)
-    )
+    found = of_checkpoint(result.checkpoint) | of_history(result.history)
     found |= {
         f"{name}_curve_": result.history.curves.get(name) or None
         for name in _RBM_CURVES
@@ -248,6 +250,7 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     if settings.n_classes:
         found["calibrate_"] = settings.calibrate
         found["alpha_"] = settings.objective.alpha
+        found["linear_score_"] = settings.linear_score
         found["input_dropout_"] = settings.input_dropout
     if result.grid:
         logarithm = result.checkpoint.model.parameters.log_inverse_temperature
@@ -260,7 +263,7 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
     return found
 
 
-def of_search(result: SearchResult, members: list[Any]) -> dict[str, Any]:
+def of_search(result: CommitteeResult, members: list[Any]) -> dict[str, Any]:
     best = result.best_index
     return {
         "estimators_": members,

@@ -18,20 +18,19 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import Parameters, check_real, check_verbose
 from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice
+from .._data.evidence import Evidence
 from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
 from .._data.matrices import in_memory
 from .._data.reader import Purpose, Reader, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
 from .._data.target import check_target, warn_of_dominant_row
-from .._data.target_knots import TargetKnots, with_own_knots
 from .._devices import computing_on, to_host, unwrap, wrap
 from .._inference import rbm as inference
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
-from .._training.evidence import counted
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_reader, set_attributes
@@ -87,6 +86,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     #: What to pass as ``rbm``, if the estimator has that parameter.
     _example_template: ClassVar[str | None] = None
+    #: The ``n_bins`` of the RBM that it makes if it is given no template.
+    _default_n_bins: ClassVar[str | None] = "auto"
     #: Whether missing values that tell of the class get a value of their own.
     _learns_fill_values: ClassVar[bool] = False
     #: Whether every column becomes a one-of-K group, which needs dense NumPy rows.
@@ -259,36 +260,35 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         labels = self._training_labels(arguments.y, weights, reset=is_first)
         choice = self._column_choice(table)
         supervised = get_tags(self).target_tags.required
-        if frozen := _frozen_reader(self, table):
-            reader = frozen
+        regression = is_regressor(self)
+        if (groups := arguments.groups) is not None:
+            groups = check_groups(groups, len(weights))
+        index = np.arange(len(weights))
+        given = Rows(None, index, labels, weights, None, regression, groups)
+        evidence = Evidence(weights)
+        if self._draws_batches(int(np.count_nonzero(weights))):
+            evidence = Evidence.of(table, given, supervised=supervised)
+        if reader := _frozen_reader(self, table):
             layout = reader.encoding.layout() if reader.encoding else None
             rows = Rows.with_positive_weight(
-                reader.read(table), labels, weights, layout
+                reader.read(table), labels, evidence.weights, layout
             )
         else:
             purpose = Purpose(supervised, self._learns_fill_values, streaming)
             reader, rows = learn_reader(
-                table, labels, weights, choice, purpose, previous
+                table, labels, evidence, choice, purpose, previous
             )
-        if (groups := arguments.groups) is not None:
-            groups = check_groups(groups, len(weights))[rows.index]
-        rows = rows.changed(regression=is_regressor(self), groups=groups)
-        has_knots = supervised and rows.layout and rows.layout.ordered.any()
-        index = rows.index
-        if self._draws_batches(rows):
-            rows = counted(rows, streaming=streaming)
-        if has_knots and is_first and not frozen:
-            rows = rows.changed(knots=TargetKnots(table, reader, index, len(rows)))
-        refined, rows, _ = with_own_knots(rows, None)
-        set_attributes(self, attributes.of_columns(self, refined or reader))
-        return rows
+        set_attributes(self, attributes.of_columns(self, reader))
+        groups = None if groups is None else groups[rows.index]
+        rows = rows.changed(regression=regression, groups=groups)
+        return evidence.for_batches(rows, streaming=streaming)
 
-    def _draws_batches(self, rows: Rows) -> bool:
-        """Whether it learns a target from random batches."""
-        return get_tags(self).target_tags.required
+    def _draws_batches(self, n_rows: int) -> bool:
+        """Whether it learns from random batches, and not from the rows as they are."""
+        return True
 
     def _column_choice(self, table: Table) -> ColumnChoice:
-        return column_choice(self, whole_table=self._models_whole_table)
+        return _chosen_columns(self, self._default_n_bins, self._models_whole_table)
 
     def _validation_rows(self, rows: Rows, arguments: FitArguments) -> Rows | None:
         y = arguments.y_val
@@ -342,8 +342,8 @@ def fit(
     y : array-like of shape (n_samples,), default=None
         Their targets. A plain RBM ignores them.
     sample_weight : array-like of shape (n_samples,), default=None
-        Each row counts as often as its weight says. Rows of zero weight are left out
-        altogether.
+        Only their ratios matter, unless the table is one of counts. Rows of zero weight
+        are left out altogether.
     groups : array-like of shape (n_samples,), default=None
         Rows of one group, such as a patient's visits, are never parted by a split.
     X_val : {array-like, sparse matrix} of shape (n_val, n_features), default=None
@@ -396,11 +396,12 @@ def as_list(value: Any) -> list[Any] | None:
     return list(value) if is_sequence else None
 
 
-def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
+def _chosen_columns(
+    model: Any, default_n_bins: str | None, whole_table: bool
+) -> ColumnChoice:
     """The outermost definite value of each of the two parameters.
 
-    "auto" and "inherit" both leave the choice to a template. If none makes it, any
-    "auto" stands, and "inherit" alone is no bins.
+    "auto" leaves the choice to a template, or without one to ``default_n_bins``.
     """
     chain = [model]
     while isinstance(inner := _lowest_template(chain[-1]), BaseModel):
@@ -409,10 +410,8 @@ def column_choice(model: Any, *, whole_table: bool = False) -> ColumnChoice:
     listed = [
         c.categorical_features for c in choices if c.categorical_features != "auto"
     ]
-    counts = [choice.n_bins for choice in choices if choice.n_bins != "inherit"]
-    n_bins = next(
-        (count for count in counts if count != "auto"), "auto" if counts else None
-    )
+    counts = [choice.n_bins for choice in choices if choice.n_bins != "auto"]
+    n_bins = [*counts, default_n_bins if len(chain) == 1 else "auto"][0]
     if whole_table and n_bins is None:
         raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
     rbm = Parameters(chain[-1].get_params(deep=False))
@@ -443,7 +442,7 @@ def _frozen_reader(model: Any, table: Table) -> Reader | None:
         raise ValueError(
             f"categorical_features has no effect: the frozen rbm has {listed!r}."
         )
-    if own.n_bins not in ("auto", "inherit", n_bins, reader.n_bins):
+    if own.n_bins not in ("auto", n_bins, reader.n_bins):
         raise ValueError(f"n_bins has no effect: the frozen rbm has {n_bins!r}.")
     return reader
 

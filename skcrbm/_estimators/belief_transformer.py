@@ -36,8 +36,8 @@ class DeepBeliefTransformer(
         has ``gaussian="auto"`` at the bottom. A list has one RBM for each layer, of
         which the lowest may be fitted ones in a ``FrozenEstimator``.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
-        template, and any other value wins over it.
+        As in ``ClassificationRBM``. "auto" leaves the choice to the template, and any
+        other value wins over it. Without a template, numbers are not binned.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -63,13 +63,14 @@ class DeepBeliefTransformer(
     ((1797, 8), (1797, 64))
     """
 
+    _default_n_bins = None
     _example_template = "BernoulliRBMTransformer"
 
     hidden_layer_sizes: Any = None
     _: KW_ONLY
     rbm: Any = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = "inherit"
+    n_bins: int | str | None = "auto"
     verbose: int = 0
     random_state: Any = None
 

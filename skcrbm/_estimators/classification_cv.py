@@ -34,7 +34,7 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         An int gives that many shuffled folds, stratified by class, which part no group.
         A splitter whose folds do not cover the rows and classes evenly only chooses the
         settings, and every model then trains on all rows.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``. Columns that are listed here win over the
         template's.
     n_bins : int, "auto" or None, default="auto"

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._data.labels import distinct_classes
 from .._runtime.tasks import Task, with_callbacks
+from .._training import auto
 from .base import ESTIMATOR, FitArguments
 from .predictors import BaseClassifier
 from .rbm import BaseSupervisedRBM
@@ -22,8 +23,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        The number of hidden units. "auto" is 256, or 512 from 256 columns on, and
-        less for thousands of columns.
+        The number of hidden units. "auto" is 64 to 256, by the rows and classes; or 512
+        from 256 columns on, and less for thousands of columns.
     alpha : float in [0, 1] or "auto", default="auto"
         The generative share of the objective: 0 is purely discriminative and samples
         nothing, 1 is purely generative. Unlike ``MLPClassifier``'s ``alpha`` it is no
@@ -33,15 +34,14 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         needs more than 0.
     n_bins : int, "auto" or None, default="auto"
         An integer encodes each numeric column with more than two values piecewise
-        linearly, on about that many quantile bins, with more knots where the class
-        changes abruptly. None gives each number one unit. "auto" is 8 to 128, by the
-        rows. It is None for pixels, for sparse input, from 256 columns on, with "sgd",
-        and if ``visible_units`` is set.
+        linearly, on about that many quantile bins. None gives each number one unit.
+        "auto" is 8 to 128, by the rows. It is None for pixels, for sparse input, from
+        256 numeric columns on, with "sgd", and if ``visible_units`` is set.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
-        256 columns on), but at least 20 and at most 100. With fewer columns it first
-        trains on four fifths of the rows, and runs fewer epochs if that overfits. A
-        number is run in full, even if it overfits.
+        256 columns on), but at least 20 and at most 100. It first trains on four fifths
+        of the rows, and runs fewer epochs if that overfits. A number is run in full,
+        even if it overfits.
     random_state : int, RandomState instance or None, default=None
         Seeds the first weights, the validation split, shuffling and sampling.
 
@@ -100,12 +100,18 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     group_lasso : float or "auto", default="auto"
         Adds to the mean loss, for each column, this times the norm of its weights times
         the root of its number of units. That switches irrelevant columns off. "auto"
-        tries 0 and ``2 * (1 - alpha) / n_samples`` on four fifths of the rows. It is 0
-        from 256 columns on, with unlabelled rows, and in a stream or a warm start.
+        is ``2 * (1 - alpha) / n_samples``, or 0 if that is clearly better on held-out
+        rows. It is 0 from 256 columns on, with unlabelled rows, and in a stream or a
+        warm start.
     input_dropout : float in [0, 1) or "auto", default="auto"
         The probability that the discriminative term sees a non-zero value as its
         column's mean. "auto" is up to 0.25 where rows are few and up to 0.6 where
         columns are many, but 0 with "sgd" or a full batch.
+    linear_score : bool or "auto", default="auto"
+        Whether the hidden units also get the prediction of a ridge regression, which
+        finds rare levels and many weak effects at once. It folds into ``components_``.
+        "auto" is True, except with "sgd" or a full batch, in a stream and in a warm
+        start. At ``alpha=1`` there is none.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the class biases last, so that over the training rows each
         class's probabilities sum to its count. "auto" does so except with "sgd" or a
@@ -139,7 +145,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         The share of rows held out for early stopping, unless ``fit`` gets ``X_val``.
     n_iter_no_change : int or "auto", default="auto"
         Stop after this many epochs in a row that do not beat the best by ``tol``.
-        "auto" is 10, or from 4 to 10 in a search, where larger tables get fewer.
+        "auto" is 10, or from 4 to 20 in a search, where larger tables get fewer.
     tol : float, default=0.0
         The fall in validation loss that counts as progress.
     warm_start : bool, default=False
@@ -187,7 +193,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         Likewise.
     learning_rate_schedule_ : str
         Likewise.
-    average_, learn_variance_, calibrate_ : bool
+    average_, learn_variance_, linear_score_, calibrate_ : bool
         Likewise.
     n_iter_ : int
         Epochs run, over all calls since the model was started.
@@ -220,6 +226,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     >>> rbm.score(X[1::2], y[1::2]) > 0.9
     True
     """
+
+    _task = auto.CLASSIFIER
 
     _: KW_ONLY
     class_weight: Any = None

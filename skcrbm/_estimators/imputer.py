@@ -35,7 +35,7 @@ from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes, table_model
-from .base import ESTIMATOR, BaseModel, FitArguments, column_choice, fitted_method
+from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
 from .tabular_rbm import TabularRBM
 from .templates import fitted_layers, layer_plan, single_rbm, table_rbm, unfrozen
 
@@ -78,9 +78,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``. Columns that are listed here win over the
         template's.
-    n_bins : int, "auto", "inherit" or None, default="inherit"
+    n_bins : int, "auto" or None, default="auto"
         As in ``TabularRBM``. None bins only a table that has more than numbers, and so
-        does "inherit" unless the template asks for bins.
+        does "auto" unless the template asks for bins.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -114,6 +114,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     (True, True)
     """
 
+    _default_n_bins = None
     _example_template = "GaussianRBMTransformer"
 
     rbm: Any = None
@@ -124,7 +125,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     add_indicator: bool = False
     keep_empty_features: bool = False
     categorical_features: Any = "auto"
-    n_bins: int | str | None = "inherit"
+    n_bins: int | str | None = "auto"
     verbose: int = 0
     random_state: Any = None
 
@@ -293,7 +294,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
 
     def _column_choice(self, table: Table) -> ColumnChoice:
         """Ask for a model of the whole table, unless each column can stay a number."""
-        choice = column_choice(self)
+        choice = super()._column_choice(table)
         rbm = unfrozen(self.rbm)
         mixed = choice.listed(table).any() or any(
             c.content != "number" or c.has_categorical_dtype

@@ -37,7 +37,7 @@ from .predictors import explain, feature_importances, to_onnx
 from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM
 from .regression_rbm import RegressionRBM
 from .search import BaseSearch, member_template
-from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes
+from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes, unfrozen
 
 # The kinds of RBM below the top layer, and on it.
 _PRETRAINING: dict[str | None, tuple[str, str]] = {
@@ -103,7 +103,6 @@ class BaseNetwork(BaseModel):
         ]
 
         def fitted(result: NetworkResult) -> dict[str, Any]:
-            set_attributes(self, attributes.of_reader(result.reader))
             return attributes.of_network(result) | {
                 "rbms_": fitted_layers(layers, result.rbms, self, arguments.X)
             }
@@ -175,8 +174,7 @@ class BasePretrainedMLP(BaseNetwork):
     """A network of logistic layers, each of which is unfolded from an RBM."""
 
     _: KW_ONLY
-    pretraining: str | None = "labels_on_top"
-    bias_compensation: bool = True
+    pretraining: str | None = "labels_throughout"
     refit_output: bool = True
     freeze_hidden: bool = False
 
@@ -233,7 +231,8 @@ class BasePretrainedMLP(BaseNetwork):
         given = self._given
         return {
             "pretrained": given.option("pretraining", _PRETRAINING) is not None,
-            "bias_compensation": given.flag("bias_compensation"),
+            "bias_compensation": is_classifier(self)
+            and given.flag("bias_compensation"),
             "refit_output": given.flag("refit_output"),
         }
 
@@ -248,6 +247,11 @@ class BasePretrainedMLP(BaseNetwork):
         below, top = map(kind_of.__getitem__, _PRETRAINING[self.pretraining])
         reason = f"With pretraining={self.pretraining!r}"
         kinds = [below] * (len(sizes) - 1) + [top]
+        if self.pretraining == "labels_throughout":
+            # A list may name a plain RBM for a lower layer.
+            for depth, rbm in enumerate((as_list(self.rbm) or [])[:-1]):
+                if isinstance(unfrozen(rbm), BaseRBMTransformer):
+                    kinds[depth] = BaseRBMTransformer
         rbms = layer_rbms(
             self, sizes, kinds, layer_seeds(seed, len(sizes)), statistics, reason
         )

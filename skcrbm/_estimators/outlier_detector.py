@@ -37,7 +37,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         The share of the training rows to call outliers; rows of equal score go
         together. "auto" calls those that score far below the lowest tenth: by 1.5 times
         its distance to the upper quartile, and by at least one nat.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``. Columns that are listed here win over the
         template's.
     n_bins : int or "auto", default="auto"
@@ -74,7 +74,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     rbm: Any = None
     _: KW_ONLY
     contamination: float | str = "auto"
-    categorical_features: Any = "from_dtype"
+    categorical_features: Any = "auto"
     n_bins: int | str | None = "auto"
     verbose: int = 0
     random_state: Any = None

@@ -50,8 +50,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     n_jobs : int or None, default=None
         How many classes joblib fits at once. It does not change the result.
     categorical_features, n_bins
-        As in ``ClassificationRBM``. "auto" and "inherit" leave the choice to the
-        template, and any other value wins over it.
+        As in ``ClassificationRBM``. "auto" leaves the choice to the template, and any
+        other value wins over it. Without a template, numbers are not binned.
     verbose : int, default=0
         Whether to show the losses and the time left: as a bar, or as lines in a log.
     random_state : int, RandomState instance or None, default=None
@@ -87,6 +87,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     (3, True)
     """
 
+    _default_n_bins = None
     _example_template = "GaussianRBMTransformer"
     _learns_fill_values = False
 
@@ -96,7 +97,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     class_weight: Any = None
     n_jobs: int | None = None
     categorical_features: Any = "auto"
-    n_bins: int | str | None = "inherit"
+    n_bins: int | str | None = "auto"
     verbose: int = 0
     random_state: Any = None
 

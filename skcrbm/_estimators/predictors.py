@@ -1,6 +1,5 @@
 """What the classifiers share, and the regressors with a predictive distribution."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,6 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
-from .._data.codings.category import FEW_VALUES
 from .._data.inputs import check_weights
 from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
 from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
@@ -29,6 +27,12 @@ from .._storage import format as storage
 from .._typing import Array, Matrix
 from .attributes import read_predictor, read_reader
 from .base import BaseModel, column_names, fitted_method
+
+# Importances explain as many rows as take this many products of a weight, which is a
+# small part of a fit. The limits on those rows give a mean within 10% and 3%.
+_IMPORTANCE_PRODUCTS = 10**8
+_FEWEST_EXPLAINED = 100
+_MOST_EXPLAINED = 1000
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
@@ -449,10 +453,8 @@ def feature_importances(model: Any, table: Table, rows: Rows) -> Array:
     """Each column's mean absolute share, on as many training rows as are cheap."""
     predictor = read_predictor(model, infers=False)
     n_weights = sum(member.layers[0].weights.size for member in predictor.members)
-    n_rows = max(
-        COPIED_VALUES * FEW_VALUES // (n_weights * predictor.n_outputs), FEW_VALUES
-    )
-    some = rows[:: math.ceil(len(rows) / min(n_rows, 10 * FEW_VALUES))]
+    n_rows = _IMPORTANCE_PRODUCTS // (n_weights * predictor.n_outputs)
+    some = rows.at_most(min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED))
     reader = read_reader(model)
     units = to_host(reader.units(table[some.index]))
     predictor = read_predictor(model, infers=has_missing(units))

@@ -45,9 +45,10 @@ class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
     Other Parameters
     ----------------
     pretraining : {"labels_on_top", "labels_throughout", "unsupervised"} or None, \
-default="labels_on_top"
-        "labels_on_top" stacks a ``ClassificationRBM`` on plain RBMs, and
-        "labels_throughout" has one at every layer; with one layer they are the same.
+default="labels_throughout"
+        "labels_throughout" has a ``ClassificationRBM`` at every layer, and
+        "labels_on_top" stacks one on plain RBMs; with one layer they are the same. A
+        plain RBM that ``rbm`` lists for a lower layer stays plain.
         "unsupervised" has plain RBMs alone, and starts the output at random. None
         starts every layer at random.
     bias_compensation : bool, default=True
@@ -65,8 +66,8 @@ default="labels_on_top"
     anchor : float or "auto", default="auto"
         Keeps fine-tuning near the top RBM, so that it can converge without overfitting.
         The targets become a blend in which the RBM's predictions have the share
-        ``anchor / (anchor + 100)``, and the mean loss gains ``anchor / (2 *
-        n_samples)`` times the squared distance from the unfolded weights. 0 is the
+        ``anchor / (anchor + sqrt(n_samples) / 2)``, and the mean loss gains ``anchor /
+        (2 * n_samples)`` times the squared distance from the unfolded weights. 0 is the
         plain fine-tuning of Erhard (2017). "auto" is 300 if labels trained every layer,
         the output is refitted and no validation rows are asked for; else 0.
     calibrate : bool or "auto", default="auto"
@@ -169,5 +170,6 @@ default="labels_on_top"
     _example_template = "ClassificationRBM"
 
     _: KW_ONLY
+    bias_compensation: bool = True
     class_weight: Any = None
     unlabeled: Any = None

@@ -39,7 +39,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     rbm : estimator, list of estimators or None, default=None
         A template, as in ``PretrainedMLPClassifier``; None is ``RegressionRBM()``. It
         may be a ``RegressionRBMCV``.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``. Columns that are listed here win over the
         template's.
     n_bins : int, "auto" or None, default="auto"
@@ -47,8 +47,6 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         and any other value wins over it. Sparse input is never binned.
     refit_output : bool, default=True
         Whether the output starts from the top RBM's mean, or else at random.
-    bias_compensation : bool, default=True
-        It changes nothing: a regression RBM's label weights are centred already.
     weight_decay : float or "auto", default="auto"
         For fine-tuning, on half the squared error of the standardised target. "auto" is
         0.01 / n_samples.
@@ -58,7 +56,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Whether to solve for the output bias last, so that the predictions sum to the
         target's total. "auto" follows ``refit_output``.
     pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
-        As in ``PretrainedMLPClassifier``, but "auto" is 50 iterations with an ordinal
+        As in ``PretrainedMLPClassifier``, but "auto" is 25 iterations with an ordinal
         layer and an anchor, and else 200.
     input_dropout, hidden_dropout, validation_fraction, tol, max_time
         Likewise.
@@ -94,7 +92,6 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     _example_template = "RegressionRBM"
 
     _: KW_ONLY
-    categorical_features: Any = "from_dtype"
     n_ordinal_units: int | str = "auto"
     n_iter_no_change: int = 30
 

@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import (
@@ -20,7 +20,6 @@ from .._data.frames import with_index_of
 from .._data.inputs import check_weights
 from .._data.labels import repeat_scalar
 from .._data.matrices import new_result, output_dtype
-from .._data.rows import Rows
 from .._data.tables import check_table
 from .._devices import place, to_host, unwrap, wrap
 from .._inference import rbm as inference
@@ -75,6 +74,8 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     dtype: Any = "float32"
     verbose: int = 0
     random_state: Any = None
+
+    _task: ClassVar[auto.Defaults] = auto.FEATURES
 
     fit = fit_with_validation
 
@@ -422,6 +423,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
                 found = earlier + share * (found - earlier)
             self.feature_importances_ = found
 
+    def _draws_batches(self, n_rows: int) -> bool:
+        """Whether batches are random: shuffled, and smaller than the table."""
+        given = self._given
+        return given.flag("shuffle") and given.integer("batch_size", 1, 1) < n_rows
+
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
         return inference.free_energies(read_model(self), X, labels)
@@ -487,19 +493,12 @@ class BaseSupervisedRBM(BaseRBM):
     learn_variance: bool | str = "auto"
     group_lasso: float | str = "auto"
     input_dropout: float | str = "auto"
+    linear_score: bool | str = "auto"
     calibrate: bool | str = "auto"
     monotonic_cst: Any = None
 
     explain = explain
     to_onnx = to_onnx
-
-    def _draws_batches(self, rows: Rows) -> bool:
-        """Whether batches are random: shuffled, and smaller than the table."""
-        given = self._given
-        in_parts = given.is_auto("batch_size") or given.integer("batch_size", 1) < len(
-            rows
-        )
-        return given.flag("shuffle") and in_parts
 
 
 class BaseRBMTransformer(BaseRBM):
@@ -579,11 +578,8 @@ class BaseRBMTransformer(BaseRBM):
 def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
     """The plan to train an RBM with these parameters on the target of ``outer``."""
     classes = outer.classes_ if is_classifier(rbm) else None
-    task = auto.TABLE if hasattr(rbm, "score_cells") else auto.FEATURES
-    if isinstance(rbm, BaseSupervisedRBM):
-        task = auto.REGRESSOR if classes is None else auto.CLASSIFIER
     observer = Observer(rbm, partial(_inner_attributes, classes))
-    return RBMPlan(task, rbm.get_params(), observer, classes)
+    return RBMPlan(attributes.task_of(rbm), rbm.get_params(), observer, classes)
 
 
 def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:

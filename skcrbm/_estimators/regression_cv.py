@@ -23,7 +23,7 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
         An int gives that many shuffled folds, stratified by ranges of y, which part no
         group. A splitter whose folds do not cover the rows evenly only chooses the
         settings, and every model then trains on all rows.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``. Columns that are listed here win over the
         template's.
     n_bins : int, "auto" or None, default="auto"
@@ -51,7 +51,7 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     Notes
     -----
     The other attributes are those of ``ClassificationRBMCV``. The score is the negative
-    log loss over the target's bins.
+    of ``RegressionRBM``'s held-out loss.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from typing import Any
 from .._data.labels import repeat_scalar
 from .._data.target import check_target
 from .._kernels.random import Generator
+from .._training import auto
 from .._typing import Array, Matrix
 from .base import ESTIMATOR
 from .predictors import BaseDistributionRegressor
@@ -29,7 +30,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         ``MLPRegressor``'s ``alpha`` it is no L2 penalty; that is ``weight_decay``.
     n_target_bins : int or "auto", default="auto"
         About how many bins y gets. "auto" is the root of the rows, from 4 to 48.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``.
     n_bins : int, "auto" or None, default="auto"
         Likewise. Sparse input is never binned.
@@ -43,18 +44,18 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         Likewise, but "auto" is at most 0.01.
     calibrate : bool or "auto", default="auto"
         Whether to balance the predicted total on the training rows, and to calibrate
-        the quantiles on held-out rows. Without validation rows, that takes a further
-        fit on four fifths of the rows. "auto" does so except with "sgd" or a full
-        batch.
-    max_iter, group_lasso, batch_size, solver, learning_rate_schedule, average
+        the quantiles on held-out rows. Those are the validation rows, or else the rows
+        that choose the epochs. "auto" does so except with "sgd" or a full batch.
+    max_iter, group_lasso, linear_score, batch_size, solver, learning_rate_schedule
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
-        Likewise: early stopping watches the log loss over the target's bins.
+        Likewise. The held-out loss is the CRPS plus half the squared error of the mean,
+        both for the standardised target.
     visible_units, learn_variance, sampler, n_gibbs_steps, sparsity_target
         Likewise.
     momentum, sparsity_strength, shuffle, centering, init, warm_start, dtype
         Likewise.
-    verbose, random_state
+    average, verbose, random_state
         Likewise.
 
     Attributes
@@ -92,9 +93,10 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     (4, 3)
     """
 
+    _task = auto.REGRESSOR
+
     _: KW_ONLY
     n_target_bins: int | str = "auto"
-    categorical_features: Any = "from_dtype"
 
     def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
         return self._fitted_grid.bins_of(check_target(y, n_rows, "y"))

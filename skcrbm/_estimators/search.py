@@ -12,8 +12,8 @@ from .._checks import check_integer, check_real
 from .._data.tables import check_table
 from .._devices import to_host
 from .._runtime.tasks import Observer, Task
+from .._training.committee import CommitteePlan, CommitteeResult, fit_committee
 from .._training.records import RBMPlan
-from .._training.search import SearchPlan, SearchResult, fit_search
 from . import attributes
 from .attributes import read_reader, set_attributes
 from .base import (
@@ -38,7 +38,7 @@ class BaseSearch(BaseModel):
     _: KW_ONLY
     alphas: Any = "auto"
     cv: Any = 5
-    categorical_features: Any = "from_dtype"
+    categorical_features: Any = "auto"
     n_bins: int | str | None = "auto"
     monotonic_cst: Any = None
     max_time: float | None = None
@@ -55,8 +55,7 @@ class BaseSearch(BaseModel):
         rows = self._training_rows(table, arguments)
         plan = search_plan(self, self, arguments)
         plan = plan.limited(deadline, monotonic_signs(self))
-        result = fit_search(plan, rows, task)
-        set_attributes(self, attributes.of_reader(result.reader))
+        result = fit_committee(plan, rows, task)
         set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
         self.feature_importances_ = feature_importances(self, table, rows)
 
@@ -71,7 +70,9 @@ def member_template(rbm: Any) -> Any:
     return kind() if rbm.rbm is None else rbm.rbm
 
 
-def search_plan(search: BaseSearch, outer: Any, arguments: FitArguments) -> SearchPlan:
+def search_plan(
+    search: BaseSearch, outer: Any, arguments: FitArguments
+) -> CommitteePlan:
     """The plan for a search on the rows that ``outer`` is being fitted to."""
     parameters = search.get_params(deep=False)
     member = rbm_plan(member_template(search), outer).limited(deadline_of(search), None)
@@ -87,10 +88,14 @@ def search_plan(search: BaseSearch, outer: Any, arguments: FitArguments) -> Sear
         splits = check_cv(cv).split(arguments.X, labels, to_host(arguments.groups))
         cv = [(numbers[to_host(kept)], numbers[to_host(held)]) for kept, held in splits]
     observer = Observer(search, partial(_search_attributes, member, None, None))
-    return SearchPlan(member, _alphas(search.alphas, member), cv, parameters, observer)
+    return CommitteePlan(
+        member, _alphas(search.alphas, member), cv, parameters, observer
+    )
 
 
-def fitted_search(plan: SearchPlan, result: SearchResult, outer: Any, X: Any) -> Any:
+def fitted_search(
+    plan: CommitteePlan, result: CommitteeResult, outer: Any, X: Any
+) -> Any:
     """A CV estimator for a result, as ``fitted_rbm`` makes an RBM for one."""
     search = clone(plan.observer.estimator)
     if outer is not None:
@@ -100,7 +105,7 @@ def fitted_search(plan: SearchPlan, result: SearchResult, outer: Any, X: Any) ->
 
 
 def _search_attributes(
-    member: RBMPlan, outer: Any, X: Any, result: SearchResult
+    member: RBMPlan, outer: Any, X: Any, result: CommitteeResult
 ) -> dict[str, Any]:
     members = [fitted_rbm(member, each, outer, X) for each in result.members]
     found = attributes.of_search(result, members) | attributes.of_columns(members[0])

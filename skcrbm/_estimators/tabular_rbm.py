@@ -15,6 +15,7 @@ from .._data.tables import check_table
 from .._inference.given import condition
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
+from .._training import auto
 from .._typing import Array
 from .attributes import read_reader, table_model
 from .base import ESTIMATOR, fitted_method
@@ -33,7 +34,7 @@ class TabularRBM(BaseRBMTransformer):
     n_components : int or "auto", default="auto"
         The number of hidden units. "auto" is three times the root of the rows, from 16
         to 128, and one for each 200 rows beyond that, up to 256.
-    categorical_features : "auto", "from_dtype" or array-like, default="from_dtype"
+    categorical_features : "auto", "from_dtype" or array-like, default="auto"
         As in ``ClassificationRBM``.
     n_bins : int or "auto", default="auto"
         About how many bins each numeric column is cut into. "auto" is the root of the
@@ -93,9 +94,9 @@ class TabularRBM(BaseRBMTransformer):
     """
 
     _models_whole_table = True
+    _task = auto.TABLE
 
     _: KW_ONLY
-    categorical_features: Any = "from_dtype"
     n_bins: int | str | None = "auto"
     sampler: str = "pcd"
     n_gibbs_steps: int = 2

@@ -11,8 +11,8 @@ from sklearn.utils import get_tags
 from .._checks import check_integer, check_option
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import gaussian_columns
+from .._training.committee import CommitteePlan, CommitteeResult
 from .._training.records import RBMResult
-from .._training.search import SearchPlan, SearchResult
 from .._training.stacking import Frozen, LayerPlan, LayerResult
 from . import attributes
 from .attributes import read_committee, read_reader
@@ -135,8 +135,8 @@ def fitted_layers(
         columns = None if rbms else outer
         if isinstance(plan, Frozen):
             rbms.append(plan.estimator)
-        elif isinstance(plan, SearchPlan):
-            rbms.append(fitted_search(plan, cast(SearchResult, result), columns, X))
+        elif isinstance(plan, CommitteePlan):
+            rbms.append(fitted_search(plan, cast(CommitteeResult, result), columns, X))
         else:
             rbms.append(fitted_rbm(plan, cast(RBMResult, result), columns, X))
     return rbms

@@ -12,14 +12,26 @@ from scipy import sparse
 from .._data import matrices
 from .._data.matrices import COPIED_VALUES, map_rows, output_dtype
 from .._data.missing import fill_missing
-from .._devices import on_device, place
-from .._kernels.elementary import log_softmax
+from .._data.rows import Rows
+from .._devices import on_device, place, to_host
+from .._kernels.elementary import log_softmax, slices
 from .._models.fitted import FittedNetwork, FittedRBM, Predictor
 from .._models.network import Network, activation, outputs
 from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
 from .._typing import Array, Matrix
 from .rbm import free_energies, imputed
+
+
+def over_rows(function: Callable[[Matrix], Array], rows: Rows) -> Array:
+    """Apply a function of the inputs to these rows, block by block."""
+    found = np.empty(0)
+    for part in slices(len(rows), rows.block_length):
+        block = to_host(function(rows[part].read()))
+        if not part.start:  # Joining the blocks at the end would take twice the memory.
+            found = np.empty((len(rows), *block.shape[1:]))
+        found[part] = block
+    return found
 
 
 def network_outputs(

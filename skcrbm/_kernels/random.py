@@ -62,3 +62,14 @@ class Generator:
 
 def seeded(random_state: Any) -> Generator:
     return Generator(*draw_seeds(random_state, 1))
+
+
+def random_subset(length: int, most: int) -> Array:
+    """Up to ``most`` sorted places below ``length``, the same in every call.
+
+    Every k-th place would show only the Mondays of a table of days.
+    """
+    if length <= max(most, 1):
+        return np.arange(length)
+    generator = np.random.default_rng(0)
+    return np.sort(generator.choice(length, max(most, 1), replace=False, shuffle=False))

@@ -19,8 +19,9 @@ from .._typing import Array
 from .batch import Batch
 from .dropout import InputDropout
 from .missing import draw_missing, fill, missing_mask
+from .network import affine
 from .parameters import RBMParameters
-from .rbm import RBM, complete_labels, hidden_pre_activation, hidden_state
+from .rbm import RBM, complete_labels, hidden_pre_activation, hidden_state, with_scores
 from .sampling import run_chains
 
 
@@ -107,6 +108,7 @@ def loss_delta(
     data = slice(n_rows)
     weights = batch.weights / n_rows
     targets = batch.labels
+    scores = batch.scores
     if alpha and objective.fractional_labels:
         # The generative term needs one class a row, so round up or down at random.
         rounded = (targets + rng.uniform(targets)).astype(np.intp)
@@ -115,8 +117,8 @@ def loss_delta(
         )
     batch, noisy = _complete(rbm, batch, objective, rng)
     targets = batch.labels if objective.unlabelled else targets
-    if noisy is None and gradient.has_temperature:
-        noisy = batch.inputs  # The inverse temperature is in the first term alone.
+    if noisy is None and (gradient.has_temperature or scores is not None):
+        noisy = batch.inputs  # Those two are in the first term alone.
     if objective.dropout and alpha < 1:
         noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
     if alpha:
@@ -124,6 +126,9 @@ def loss_delta(
     else:
         inputs = batch.inputs if noisy is None else noisy
         hidden_pre_activation(rbm, inputs, work.pre_activation[data])
+    copy = slice(n_rows, 2 * n_rows) if alpha else data
+    if gradient.n_scores:
+        scores = _feed_scores(rbm, inputs, scores, work.pre_activation, copy)
 
     if not gradient.has_labels:
         loss = 0.0
@@ -132,7 +137,6 @@ def loss_delta(
         # Both objectives pull up the true class's logit; only one normalises.
         loss = _posterior_phase(rbm, data, targets, weights, 1 - alpha, work)
     else:
-        copy = slice(n_rows, chains.start)
         loss = _posterior_phase(rbm, copy, targets, (1 - alpha) * weights, 1, work)
         loss /= 1 - alpha
         _positive_phase(rbm, batch.labels, alpha * weights, work)
@@ -144,7 +148,27 @@ def loss_delta(
     delta.sum(axis=0, out=gradient.hidden_bias)
     if alpha and rbm.hidden_centre:
         delta -= rbm.hidden_centre * work.signed_weights[: len(inputs), None]
+    if scores is not None:
+        back_project(scores, delta, gradient.score_weights)
     return loss, inputs, delta
+
+
+def _feed_scores(
+    rbm: RBM, inputs: Inputs, scores: Array | None, pre_activation: Array, rows: slice
+) -> Array | None:
+    """Give the first term's ``rows`` their own ``scores``; return those of all inputs.
+
+    The generative term has a model of the inputs alone, into which the score is folded.
+    There, every input has the score that the folded weights give it.
+    """
+    if rbm.folded_score is None:
+        with_scores(rbm, pre_activation[rows], scores)
+        return scores
+    folded = affine(rbm.folded_score, inputs)
+    if scores is not None:
+        with_scores(rbm, pre_activation[rows], scores - folded[rows])
+        folded[rows] = scores
+    return folded
 
 
 def _complete(

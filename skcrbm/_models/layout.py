@@ -1,7 +1,7 @@
 """How the units of an encoded table belong together."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,9 +13,10 @@ from .._typing import Array
 class Layout:
     """For each unit its column, and its kind, which is "" where any will do.
 
-    The knots of a binned number are ``ordered``. ``line`` is the column's linear term
-    at each, and ``ramp`` scales the free step from the knot before, or a level's own
-    weights. The weights of a group's ``centred`` units, which come first, average zero.
+    The knots of a binned number are ``ordered``, and lie at ``values``. ``line`` is the
+    column's linear term at each, and ``ramp`` scales the free step from the knot
+    before, or a level's own weights. The weights of a group's ``centred`` units, which
+    come first, average zero.
     """
 
     columns: Array
@@ -24,34 +25,43 @@ class Layout:
     centred: Array
     line: Array
     ramp: Array
+    values: Array
 
     @classmethod
     def of_units(cls, kinds: Sequence[str]) -> "Layout":
         """One column, whose units have no order."""
         zeros = np.zeros(len(kinds))
         units = np.array(kinds)
-        return cls(
-            zeros.astype(int), units, zeros > 0, units == "one_of_k", zeros, zeros + 1
-        )
+        masks = zeros > 0, units == "one_of_k"
+        return cls(zeros.astype(int), units, *masks, zeros, zeros + 1, zeros.copy())
 
     @classmethod
-    def of_levels(cls, scales: Array, has_pool: bool, has_absence: bool) -> "Layout":
-        """One group. A pool has no weights, which puts it at the levels' mean."""
-        layout = cls.of_units(["one_of_k"] * (len(scales) + has_pool + has_absence))
+    def of_columns(cls, n_columns: int) -> "Layout":
+        """Columns of one unit each."""
+        return replace(cls.of_units([""] * n_columns), columns=np.arange(n_columns))
+
+    @classmethod
+    def of_levels(cls, scales: Array, has_absence: bool) -> "Layout":
+        """One group, with a scale for each level."""
+        layout = cls.of_units(["one_of_k"] * (len(scales) + has_absence))
         layout.ramp[: len(scales)] = scales
-        if has_pool:
-            layout.ramp[len(scales)] = 0
-            layout.centred[max(len(scales), 1) :] = False
         return layout
 
     @classmethod
-    def of_knots(cls, line: Array, ramp: Array, has_absence: bool = False) -> "Layout":
+    def of_knots(
+        cls,
+        line: Array,
+        ramp: Array,
+        has_absence: bool = False,
+        values: Array | None = None,
+    ) -> "Layout":
         """One group; ``ramp`` has a scale for each pair of neighbouring knots."""
         layout = cls.of_units(["one_of_k"] * (len(line) + has_absence))
         knots = slice(len(line))
         layout.ordered[knots] = True
         layout.centred[max(len(line), 1) :] = False
         layout.line[knots] = line
+        layout.values[knots] = line if values is None else values
         layout.ramp[knots] = np.append(0, ramp)[knots]
         return layout
 

@@ -28,7 +28,8 @@ class RBMParameters:
     The weights, to which weight decay applies, are the first ``n_weights`` entries of
     ``vector``. Without ``variances``, ``log_variance`` is empty and every variance is
     1. ``log_inverse_temperature`` is the log of an inverse temperature that multiplies
-    the posterior's logits. It is empty unless ``has_temperature``.
+    the posterior's logits. It is empty unless ``has_temperature``. Only a model in
+    training has ``score_weights``, which ``n_scores`` linear scores feed.
     """
 
     def __init__(
@@ -40,10 +41,12 @@ class RBMParameters:
         variances: bool = False,
         like: Array | None = None,
         has_temperature: bool = False,
+        n_scores: int = 0,
     ) -> None:
+        self.n_scores = n_scores
         self.has_temperature = has_temperature
         self.shape = n_visible, n_hidden, n_classes
-        self.n_weights = (n_visible + n_classes) * n_hidden
+        self.n_weights = (n_visible + n_classes + n_scores) * n_hidden
         n_biases = sum(self.shape) + has_temperature + n_visible * variances
         self._view(zeros(self.n_weights + n_biases, dtype, like))
 
@@ -54,11 +57,12 @@ class RBMParameters:
             int(self.has_temperature),
             len(vector) - self.log_variance_part.start,
         )
-        shapes = [(n_visible, n_hidden), (n_classes, n_hidden)]
+        shapes = [(n, n_hidden) for n in (n_visible, n_classes, self.n_scores)]
         self.vector = vector
         (
             self.weights,
             self.label_weights,
+            self.score_weights,
             self.visible_bias,
             self.hidden_bias,
             self.label_bias,
@@ -101,7 +105,7 @@ class RBMParameters:
             self.has_temperature if has_temperature is None else has_temperature
         )
         other = RBMParameters(
-            *self.shape, dtype, variances, self.vector, has_temperature
+            *self.shape, dtype, variances, self.vector, has_temperature, self.n_scores
         )
         shared = slice(self.n_weights + sum(self.shape))
         other.vector[shared] = self.vector[shared]
@@ -109,6 +113,22 @@ class RBMParameters:
             other.log_variance[:] = self.log_variance
         if has_temperature and self.has_temperature:
             other.log_inverse_temperature[:] = self.log_inverse_temperature
+        return other
+
+    def with_n_scores(self, n_scores: int) -> "RBMParameters":
+        """Return a copy with this many rows of score weights, all of them zero."""
+        vector = self.vector
+        other = RBMParameters(
+            *self.shape,
+            vector.dtype,
+            self.has_variances,
+            vector,
+            self.has_temperature,
+            n_scores,
+        )
+        other.weights[:] = self.weights
+        other.label_weights[:] = self.label_weights
+        other.vector[other.n_weights :] = vector[self.n_weights :]
         return other
 
     def with_vector(self, vector: Array) -> "RBMParameters":

@@ -26,7 +26,7 @@ from .._typing import Array
 from .._units.base import HiddenUnits
 from .._units.layers import HIDDEN_KINDS, VisibleLayer
 from .._units.one_of_k import draw_state
-from .parameters import RBMParameters
+from .parameters import Layer, RBMParameters
 from .scaling import RBMScaling
 
 #: The labels of a plain RBM. Compiled kernels need an array in their place.
@@ -47,13 +47,17 @@ class MeanField:
 
 @dataclass(frozen=True)
 class RBM:
-    """An RBM in scaled units. Without ``mean_field``, it expects no missing values."""
+    """An RBM in scaled units. Without ``mean_field``, it expects no missing values.
+
+    If its weights already hold what a linear score adds, that is its ``folded_score``.
+    """
 
     parameters: RBMParameters
     visible: VisibleLayer
     hidden_centre: float = 0.0
     hidden: HiddenUnits = HIDDEN_KINDS["bernoulli"]
     mean_field: MeanField | None = None
+    folded_score: Layer | None = None
 
     @classmethod
     def from_scaled(cls, parameters: RBMParameters, scaling: RBMScaling) -> "RBM":
@@ -79,6 +83,20 @@ def hidden_pre_activation(rbm: RBM, inputs: Inputs, out: Array | None = None) ->
     pre_activation = project(inputs, rbm.parameters.weights, out)
     pre_activation += rbm.parameters.hidden_bias
     return pre_activation
+
+
+def with_scores(rbm: RBM, pre_activation: Array, scores: Array | None) -> Array:
+    """Add in place what these linear scores give the hidden units, if there are any."""
+    if scores is not None:
+        pre_activation += project(scores, rbm.parameters.score_weights)
+    return pre_activation
+
+
+def fold_score(parameters: RBMParameters, score: Layer, out: RBMParameters) -> None:
+    """Write parameters whose weights hold what the ``score`` adds, as it is linear."""
+    out.vector[:] = parameters.vector
+    out.weights += project(score.weights, parameters.score_weights)
+    out.hidden_bias += score.bias @ parameters.score_weights
 
 
 def hidden_state(

@@ -20,7 +20,7 @@ from .._training.records import TrainingState
 from .migrations import MIGRATIONS
 
 #: To change what a model holds, raise this and add a migration.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _KEY = "_skcrbm_format"
 
 # The stored names in an RBM's ``_training_state``, and the fields called otherwise.
@@ -36,7 +36,7 @@ _FIELDS = {
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
 _READER = "choice low high maps stand_ins schema n_bins"
-_ENCODING = "infers infers_missing"
+_ENCODING = "infers"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (
         Number,
@@ -46,7 +46,7 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
         Category,
         "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused",
     ),
-    "binned": (Binned, "content n_blank knots sides jumps step spacing origins"),
+    "binned": (Binned, "content n_blank knots sides step spacing origins"),
     "intervals": (
         Intervals,
         "content n_blank cuts at_gap counts sketch ties step spacing origins",

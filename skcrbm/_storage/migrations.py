@@ -228,5 +228,52 @@ def _categories_from_format_2(name: str, old: list[Any]) -> tuple[CellType, list
     return (name, ("float" if re.search("[.e]|inf", text) else "int", None)), old
 
 
+def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
+    """Migrate format 3, which had no linear score, and had knots from the target."""
+    if "learn_variance" in state and "alpha" in state:
+        state["linear_score"] = "auto"
+        state |= {"linear_score_": False} if "n_iter_" in state else {}
+    if "n_ordinal_units" in state:
+        del state["bias_compensation"]
+    if isinstance(state["n_bins"], str) and state["n_bins"] == "inherit":
+        # It stood for no bins, unless a template asked for some.
+        bins_by_default = {"sampler", "hidden_dropout", "alphas"} & state.keys()
+        stands_alone = bins_by_default and state.get("rbm") is None
+        state["n_bins"] = None if stands_alone else "auto"
+    if "_reader" in state:
+        state["_reader"] = _reader_from_format_3(state["_reader"])
+    return state
+
+
+def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
+    reader = dict(stored)
+    infers_missing = reader.pop("infers_missing")
+    if not reader["columns"]:
+        return reader
+    reader["columns"] = [
+        {name: value for name, value in column.items() if name != "jumps"}
+        for column in reader["columns"]
+    ]
+    if not infers_missing:
+        means = np.concatenate(list(map(_means_in_place_of_missing, reader["columns"])))
+        if reader["stand_ins"] is not None:
+            means = np.where(np.isnan(means), reader["stand_ins"], means)
+        reader["stand_ins"] = means
+    return reader
+
+
+def _means_in_place_of_missing(column: dict[str, Any]) -> Any:
+    """The fill values of a column's units, where format 2 took the column's mean."""
+    if column["coding"] == "number":
+        return np.full(1 + (column["n_blank"] > 0), np.nan)
+    if column["coding"] == "binned":
+        counts = column["sides"].sum(axis=1)
+    else:
+        counts = np.array(column["counts"] + [column["n_pooled"]] * column["has_pool"])
+    if column["n_blank"]:
+        return np.full(len(counts) + 1, np.nan)
+    return counts / counts.sum()
+
+
 #: The first takes format 1 to format 2, and so on.
-MIGRATIONS = _from_format_1, _from_format_2
+MIGRATIONS = _from_format_1, _from_format_2, _from_format_3

@@ -2,19 +2,40 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
 
 from .._data.codings.category import WIDE
 from .._data.statistics import ColumnStatistics
+from .._data.unit_choice import flags
 from .._models.basis import RowBasis
 
 #: Fewer epochs than this do not show where a held-out curve is going.
 FEWEST_TO_JUDGE = 4
+# Fewer hidden units than this save no time, since a step's overhead is then most of it.
+_FEW_UNITS = 64
+# A model of this many weights still trains within a processor's cache.
+_CHEAP_WEIGHTS = 2**20
+# A whole table gets 3 sqrt(n) hidden units, from 16 to 128. Only a large one fills more
+# of them: one for 200 rows, up to 256.
+_FEWEST_TABLE_UNITS = 16
+_SMALL_TABLE_UNITS = 128
+_TABLE_ROWS_TO_A_UNIT = 200
+_MOST_TABLE_UNITS = 256
+# A held-out run waits this many updates for a better loss, but at most so many epochs.
+_PATIENT_UPDATES = 120
+_MOST_PATIENT_EPOCHS = 20
 
 
 @dataclass(frozen=True)
 class Defaults:
     """What "auto" starts from, for one kind of task."""
 
+    #: What its label layer stands for, if it has one.
+    target: Literal["classes", "bins"] | None = None
+    #: Whether it draws and completes whole rows, by chains that start at stored codes.
+    whole_table: bool = False
     #: The hidden units of one RBM, or None to choose them by the rows.
     n_hidden: int | None = 256
     batch_size: int = 64
@@ -38,6 +59,8 @@ class Defaults:
     chain_lifetime: int | None = None
     #: The first factor of the posterior's logits, if that factor is learned.
     inverse_temperature: float | None = None
+    #: The deviation of the hidden units' pre-activations at a discriminative start.
+    first_deviation: float = 1.5
     #: Whether to choose the epochs and any group lasso by validation.
     validates: bool = True
     #: The iterations of fine-tuning, from a network that follows its RBM closely.
@@ -50,29 +73,33 @@ class Defaults:
 FEATURES = Defaults()
 #: It takes as many steps of mean field in each update as at prediction, so few.
 CLASSIFIER = Defaults(
+    target="classes",
     fastest_rate=0.03,
     prior=0.5,
     class_power=1,
     most_dropout=0.25,
     mean_field_steps=3,
-    regularisers=((0.0, 0.1), (0.1, 0.5), (0.3, 1.0)),
+    regularisers=((0.1, 0.5), (0.0, 0.1), (0.3, 1.0)),
 )
 #: Each hidden unit costs a pass over the target's bins. Dropout would widen every
 #: interval. With a large inverse temperature the label weights can stay small, where
 #: the mean is easy to move; but it multiplies the noise of each step. A squared error
 #: is a log loss times the noise's variance, which is often small.
 REGRESSOR = Defaults(
+    target="bins",
     n_hidden=64,
     network_prior=0.01,
     mean_field_steps=3,
     inverse_temperature=8.0,
-    anchored_iterations=50,
-    regularisers=((0.0, 0.3), (0.0, 3.0), (0.1, 1.0)),
+    anchored_iterations=25,
+    first_deviation=1.0,
+    regularisers=((0.0, 1.0), (0.1, 1.0)),
 )
 #: The lasso keeps each hidden unit to a few columns, so that neither more units nor
 #: more updates learn the rows by heart. Chains that are stuck in one cluster would have
 #: the model give it up. Draws need the weights with which the chains ended.
 TABLE = Defaults(
+    whole_table=True,
     n_hidden=None,
     n_updates=3000,
     most_epochs=200,
@@ -108,6 +135,7 @@ class DataShape:
     n_unlabelled: int = 0
     missing_share: float = 0.0
     encoded: tuple[int, float] | None = None
+    has_bins: bool = False
 
     @classmethod
     def of(
@@ -121,9 +149,14 @@ class DataShape:
         shape = cls(task, n_rows, len(statistics.mean), n_classes, n_unlabelled)
         if layout := statistics.layout:
             encoded = int(layout.columns[-1]) + 1, total_variance(statistics)
-            shape = replace(shape, encoded=encoded)
+            shape = replace(shape, encoded=encoded, has_bins=bool(layout.ordered.any()))
         n_cells = max(statistics.n_rows, 1) * shape.n_columns
         return replace(shape, missing_share=statistics.n_missing / n_cells)
+
+    @property
+    def n_epoch_rows(self) -> int:
+        """An epoch runs over the labelled rows, or the unlabelled if they are more."""
+        return max(self.n_rows, self.n_unlabelled)
 
     @property
     def n_columns(self) -> int:
@@ -132,32 +165,42 @@ class DataShape:
     @property
     def is_wide(self) -> bool:
         """Whether it predicts from redundant columns, which dropout regularises."""
-        return self.n_classes > 0 and self.n_columns >= WIDE
+        return self.n_classes > 0 and self.n_columns >= WIDE and not self.has_bins
 
 
 def total_variance(statistics: ColumnStatistics) -> float:
     """The total variance of the scaled units, which scales a step's effect."""
     if not statistics.layout:
         return len(statistics.mean)
-    return RowBasis.of(statistics.layout, statistics.mean, float).total_variance()
+    total = RowBasis.of(statistics.layout, statistics.mean, float).total_variance()
+    spans = np.square(statistics.maximum - statistics.minimum)
+    # The basis counts a flag as 1, which only an even one has.
+    shortfall = 1 - 4 * statistics.variance / np.where(spans > 0, spans, 1)
+    return max(total - float(shortfall @ flags(statistics)), 1.0)
 
 
 def n_components(shape: DataShape, *, streaming: bool = False) -> int:
-    """As many hidden units as are cheap; for a stream of a table, at least 64."""
-    if shape.task.n_hidden is None:
-        by_rows = min(
-            max(3 * math.sqrt(shape.n_rows), 16), max(shape.n_rows / 200, 128)
-        )
-        # A stream's first rows do not say how many will come.
-        return max(round(min(by_rows, 256)), 64 * streaming)
-    affordable = 2 ** (20 - math.ceil(math.log2(shape.n_features)))
-    return int(max(min(shape.task.n_hidden * (1 + shape.is_wide), affordable), 64))
+    """As many hidden units as the rows can train, and as are cheap.
+
+    A stream's first rows do not say how many will come.
+    """
+    task = shape.task
+    if task.n_hidden is None:
+        by_rows = max(_SMALL_TABLE_UNITS, shape.n_rows / _TABLE_ROWS_TO_A_UNIT)
+        by_rows = min(max(3 * math.sqrt(shape.n_rows), _FEWEST_TABLE_UNITS), by_rows)
+        return max(round(min(by_rows, _MOST_TABLE_UNITS)), _FEW_UNITS * streaming)
+    wanted = task.n_hidden * (1 + shape.is_wide)
+    if task.target == "classes" and not (shape.is_wide or streaming):
+        by_rows = math.sqrt(shape.n_epoch_rows * (shape.n_classes - 1))
+        wanted = min(_FEW_UNITS * math.ceil(by_rows / _FEW_UNITS), wanted)
+    affordable = _CHEAP_WEIGHTS // 2 ** math.ceil(math.log2(shape.n_features))
+    return max(min(wanted, affordable), _FEW_UNITS)
 
 
 def fold_components(shape: DataShape) -> int:
     """For each of several models whose logits are averaged."""
     many_classes = (shape.n_classes - 1) ** shape.task.class_power >= 4
-    wanted = 64 * (1 + many_classes) * (4 if shape.is_wide else 1)
+    wanted = _FEW_UNITS * (1 + many_classes) * (4 if shape.is_wide else 1)
     return min(wanted, n_components(shape))
 
 
@@ -167,7 +210,7 @@ def batch_size(shape: DataShape) -> int:
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     It is never a full batch, which stands for the textbook's plain update.
     """
-    many_chains = shape.task.chain_lifetime and 2 * shape.n_rows >= TABLE.n_updates
+    many_chains = shape.task.whole_table and 2 * shape.n_rows >= TABLE.n_updates
     size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
     if shape.n_classes and not shape.is_wide:
         size = min(max(size, shape.n_rows // 256), 8 * size)
@@ -183,8 +226,9 @@ def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
 
 
 def patience(n_rows: int, batch_size: int) -> int:
-    """The epochs that a fold model waits: enough for 200 updates, from 4 to 10."""
-    return min(max(math.ceil(200 * batch_size / n_rows), FEWEST_TO_JUDGE), 10)
+    """The epochs that a fold model waits: enough for 120 updates, from 4 to 20."""
+    n_epochs = math.ceil(_PATIENT_UPDATES * batch_size / n_rows)
+    return min(max(n_epochs, FEWEST_TO_JUDGE), _MOST_PATIENT_EPOCHS)
 
 
 def learning_rate(shape: DataShape, solver: str, size: int) -> float:
@@ -193,7 +237,7 @@ def learning_rate(shape: DataShape, solver: str, size: int) -> float:
         return FEATURES.fastest_rate
     variance = shape.encoded[1] if shape.encoded else shape.n_features
     rate = min(0.06 / math.sqrt(variance), shape.task.fastest_rate)
-    if shape.is_wide or shape.task.inverse_temperature:
+    if shape.is_wide or shape.task.target == "bins":
         return rate
     # Larger batches keep the noise of the steps, which regularises. A regression's
     # inverse temperature makes enough of it.

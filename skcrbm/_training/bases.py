@@ -46,7 +46,7 @@ def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
             )
             return RowBasis.of(layout, grid.shares, dtype)
 
-        n_weights = (len(mean) + settings.n_classes) * n_hidden
+        n_weights = (len(mean) + settings.n_classes + data.n_scores) * n_hidden
         blocks.append(
             (over_bins(*_LABEL_WEIGHT_SCALES), len(mean) * n_hidden, n_hidden)
         )

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from scipy.optimize import minimize
 
-from .._data.codings.category import FEW_VALUES
+from .._data.labels import weigh_classes
 from .._data.matrices import MOST_DERIVED_BYTES
 from .._data.rows import Rows
 from .._devices import to_host
-from .._inference.network import log_probabilities
+from .._inference.network import log_probabilities, over_rows
 from .._kernels.elementary import log_softmax, slices
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
@@ -21,22 +21,14 @@ from .._models.fitted import FittedRBM
 from .._models.missing import fill
 from .._typing import Array, Matrix
 from .losses import HIDDEN_SHARE
-from .records import Checkpoint
+from .records import Checkpoint, RBMPlan
+from .splits import on_grid
 
 # The share of a class's total by which it may be off, for each nat that its logit
 # moves. Separable classes would otherwise leave the logits undecided.
 _SLACK = 1e-3
-
-
-def over_rows(function: Callable[[Matrix], Array], rows: Rows) -> Array:
-    """Apply a function of the inputs to these rows, block by block."""
-    found = np.empty(0)
-    for part in slices(len(rows), rows.block_length):
-        block = to_host(function(rows[part].read()))
-        if not part.start:  # Joining the blocks at the end would take twice the memory.
-            found = np.empty((len(rows), *block.shape[1:]))
-        found[part] = block
-    return found
+# With this many missing values in a column, training has half learned to guess them.
+_TRIED_MISSING = 10
 
 
 def balancing_shift(
@@ -46,7 +38,7 @@ def balancing_shift(
 
     That is where the log loss is least, so it is what converged biases would give.
     """
-    rows = rows[:: math.ceil(8 * len(rows) * n_classes / MOST_DERIVED_BYTES)]
+    rows = rows.at_most(MOST_DERIVED_BYTES // (8 * n_classes))
     probabilities = over_rows(
         lambda X: np.exp(log_softmax(to_host(logits(X)).astype(float))), rows
     )
@@ -89,6 +81,15 @@ def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
     return np.mean([to_host(log_probabilities(model, X)) for model in models], axis=0)
 
 
+def labels_to_balance(plan: RBMPlan, rows: Rows) -> Rows:
+    """All the labelled rows, with their full weights and any class weights."""
+    full = rows.labelled().untruncated()
+    weighted, _ = weigh_classes(
+        plan.given.get("class_weight"), plan.classes, full, None
+    )
+    return on_grid(weighted, plan.grid)
+
+
 def balanced(members: Sequence[Checkpoint], rows: Rows) -> list[Checkpoint]:
     """Shift the members' label biases, so that their predicted totals balance."""
     logits = partial(mean_log_probabilities, [member.model for member in members])
@@ -124,7 +125,7 @@ def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
     slopes = (products / np.where(squares > 0, squares, 1))[columns]
     statistics = checkpoint.state.statistics
     n_missing = statistics.n_rows * (1 - statistics.observed)
-    untried = FEW_VALUES / (FEW_VALUES + np.square(n_missing))
+    untried = 1 / (1 + np.square(n_missing / _TRIED_MISSING))
     reliability = 1 - untried * (1 - np.clip(slopes, 0, 1))
     return replace(checkpoint, model=replace(model, reliability=reliability))
 
@@ -140,8 +141,6 @@ def calibrated_grid(grid: Grid, judged: Iterable[tuple[FittedRBM, Rows]]) -> Gri
             found = to_host(log_probabilities(model, rows[part].read()))
             y = rows.labels[part]
             levels.append(grid.levels_of(np.exp(found, dtype=float), y, rng.uniform(y)))
-    if not levels:
-        return grid
     return grid.calibrated(np.concatenate(levels).clip(0, 1), np.concatenate(weights))
 
 

@@ -21,10 +21,10 @@ from .._solvers.stochastic import Gradient
 from .._typing import Array
 from . import auto
 from .bases import group_lasso, input_basis
+from .committee import CommitteeResult
 from .epochs import Epochs, fine_tune_by_adam
 from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
-from .search import SearchResult
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 
 # Where cells are missing in training, they already show how many to expect.
@@ -69,7 +69,7 @@ def fit_imputer(
     ):
         if not n_epochs:
             return finish(None)
-        assert not isinstance(rbm, SearchResult)
+        assert not isinstance(rbm, CommitteeResult)
         host = rows.viewed_on_host()
         rng = Generator(seed)
         tuned = fine_tune_completion(

@@ -1,13 +1,13 @@
 """Gradient descent on one RBM, afresh or from where an earlier run stopped."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._data.missing import has_missing
-from .._data.rows import Rows, ScaledRows
+from .._data.rows import ScaledRows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import choose_scaling
 from .._devices import place, to_host, zeros
@@ -15,8 +15,8 @@ from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.monotone import monotone, rbm_signs, with_signs
-from .._models.parameters import RBMParameters
-from .._models.rbm import RBM, MeanField
+from .._models.parameters import Layer, RBMParameters
+from .._models.rbm import RBM, MeanField, fold_score
 from .._models.scaling import RBMScaling
 from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
@@ -25,7 +25,7 @@ from .._typing import Array
 from . import losses
 from .bases import centre, group_lasso, rbm_basis
 from .continuation import carry_over
-from .epochs import Epochs, run_epochs
+from .epochs import Epochs, each_epoch
 from .monitor import Monitor
 from .products import steps_lazily
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
@@ -37,14 +37,24 @@ from .terms import Terms
 _LEAST_VARIANCE = 0.01
 
 
-def descend(
+@dataclass(frozen=True)
+class Descent:
+    """A run that has begun. Each item taken from ``epochs`` trains it for one more."""
+
+    epochs: Iterator[int]
+    #: The parameters as they stand.
+    vector: Array
+    model_of: Callable[[Array], Checkpoint]
+
+
+def begin_descent(
     settings: RBMSettings,
     data: TrainingSet,
     monitor: Monitor,
     previous: Checkpoint | None,
     seed: int,
-) -> Checkpoint:
-    """Run epochs over the rows; ``previous`` is continued, but left unchanged."""
+) -> Descent:
+    """Prepare epochs over the rows; ``previous`` is continued, but left unchanged."""
     rng = Generator(seed)
     dtype = settings.dtype
     before = previous.state if previous else None
@@ -52,7 +62,7 @@ def descend(
         rng.state = before.rng_state
     scaling = _scaling(settings, data.statistics)
     basis = rbm_basis(settings, data)
-    start = _start(settings, scaling, data.statistics, basis, previous, rng)
+    start = _start(settings, scaling, data, basis, previous, rng)
     signs = None
     if data.signs is not None:
         signs = rbm_signs(start, data.signs, regression=data.grid is not None)
@@ -79,7 +89,7 @@ def descend(
     if settings.average:
         moving = replace(moving, parameters=parameters.astype(dtype))
         average = RunningAverage(parameters.vector, solver.n_steps)
-        if before and before.lead is not None:
+        if before and before.lead is not None and not data.score:
             # The variances, which come last, may have come or gone.
             shared = slice(min(len(before.lead), len(parameters.vector)))
             moving.parameters.vector[shared] += _centred(start, before.lead, basis)[
@@ -87,25 +97,21 @@ def descend(
             ]
     objective = terms.first.objective
     work = terms.first.work
+    score = data.score and scaling.scale_layer(data.score)
+    # Only a generative term needs a model of the inputs alone.
+    sampled = _Folded(moving, score if settings.samples else None)
     if monitor.tracks:
         monitor.probe = _probe(
             settings, _with_one_mean_field_step(rbm), terms.first.rows
         )
     if data.validation is not None:
-        _watch(
-            monitor,
-            rbm,
-            scaling,
-            terms.first.rows,
-            data.validation,
-            data.statistics.mean,
-        )
+        _watch(monitor, _Folded(rbm, score), scaling, terms.first.rows, data)
     if previous is not None:
         monitor.check(parameters.vector)
 
     def batch_gradient(batch: Batch) -> Gradient:
         batch.inputs = solver.prepared(batch.inputs, moving.parameters.weights)
-        gradient, batch = terms.gradient(moving, batch, rng)
+        gradient, batch = terms.gradient(sampled.updated(), batch, rng)
         if settings.sparsity and not objective.unlabelled:
             pre_activation = work.pre_activation[: len(batch)]
             rate = solver.learning_rate
@@ -118,14 +124,26 @@ def descend(
         if average and data.validation is None:
             lead = moving.parameters.vector - parameters.vector
         moments, lead, latest = to_host((solver.moments, lead, terms.chains()))
+        model = to_host(parameters)
+        if score:
+            if lead is not None:
+                lead = _without_score(model.with_vector(lead), score).vector
+            moments = np.array(
+                [model.with_vector(own).with_n_scores(0).vector for own in moments]
+            )
+            model = _without_score(model, score)
         counts = data.statistics, data.n_unlabelled
         state = TrainingState(
             scaling, *counts, moments, solver.n_steps, lead, chains | latest, rng.state
         )
-        found = Checkpoint.of(parameters, state, settings.mean_field_steps)
+        found = Checkpoint.of(model, state, settings.mean_field_steps)
         if signs:
             _undo_rounding(found.model.parameters, signs, data)
         return found
+
+    def model_of(vector: Array) -> Checkpoint:
+        parameters.vector[:] = vector
+        return checkpoint(vector)
 
     monitor.start(checkpoint)
     rows = terms.leader.rows
@@ -133,10 +151,37 @@ def descend(
     epochs = Epochs(rows, settings.n_epochs, size, shuffler, settings.schedule)
     vector = moving.parameters.vector
     runs = compiled_runs(moving, terms.first, settings, solver, rng)
-    run_epochs(batch_gradient, vector, epochs, solver, monitor, average, runs)
-    if monitor.best_vector is not None:
-        parameters.vector[:] = monitor.best_vector
-    return checkpoint(parameters.vector)
+    steps = each_epoch(batch_gradient, vector, epochs, solver, monitor, average, runs)
+    return Descent(steps, parameters.vector, model_of)
+
+
+class _Folded:
+    """A copy of a model in training, with any linear score folded into its weights."""
+
+    def __init__(self, rbm: RBM, score: Layer | None) -> None:
+        self._source = rbm.parameters
+        self.rbm = rbm
+        if score:
+            vector = rbm.parameters.vector
+            dtype = vector.dtype
+            score = Layer(score.weights.astype(dtype), score.bias.astype(dtype))
+            self.rbm = replace(
+                rbm,
+                parameters=rbm.parameters.astype(dtype),
+                folded_score=place(score, vector),
+            )
+
+    def updated(self) -> RBM:
+        if self.rbm.folded_score:
+            fold_score(self._source, self.rbm.folded_score, self.rbm.parameters)
+        return self.rbm
+
+
+def _without_score(parameters: RBMParameters, score: Layer) -> RBMParameters:
+    """The same model of the units alone, as it is stored."""
+    parameters = parameters.astype(np.float64)
+    fold_score(parameters, score, parameters)
+    return parameters.with_n_scores(0)
 
 
 def _constrain(vector: Array, signs: Array, basis: Basis | None) -> None:
@@ -177,18 +222,25 @@ def _with_one_mean_field_step(rbm: RBM) -> RBM:
 
 def _watch(
     monitor: Monitor,
-    rbm: RBM,
+    model: _Folded,
     scaling: RBMScaling,
     rows: ScaledRows,
-    validation: Rows,
-    mean: Array,
+    data: TrainingSet,
 ) -> None:
+    validation = data.validation
+    assert validation is not None
+    rbm = model.rbm
     held_out = ScaledRows(validation, scaling, rows.dtype)
     log_scale = place(scaling.log_scale, validation.X)
-    monitor.watch(lambda _: losses.mean_loss(rbm, log_scale, held_out))
+    if grid := data.grid:
+        monitor.watch(lambda _: losses.regression_loss(model.updated(), grid, held_out))
+    else:
+        monitor.watch(lambda _: losses.mean_loss(model.updated(), log_scale, held_out))
     if not monitor.tracks:
         if not rbm.parameters.has_labels:
-            probe = losses.completion_probe(rbm, scaling, held_out, mean)
+            probe = losses.completion_probe(
+                rbm, scaling, held_out, data.statistics.mean
+            )
             monitor.watch(lambda _: probe())
         return
     monitor.track(
@@ -217,14 +269,17 @@ def _probe(
 def _start(
     settings: RBMSettings,
     scaling: RBMScaling,
-    statistics: ColumnStatistics,
+    data: TrainingSet,
     basis: Basis | None,
     previous: Checkpoint | None,
     rng: Generator,
 ) -> RBMParameters:
+    statistics = data.statistics
     mean = statistics.mean
     if previous is None:
-        parameters = random_rbm(settings, scaling, statistics, basis, rng)
+        parameters = random_rbm(
+            settings, scaling, statistics, basis, data.n_scores, rng
+        )
     else:
         old = previous.state.scaling
         statistics = previous.state.statistics
@@ -232,6 +287,7 @@ def _start(
         # A model that was taken over has seen no rows, and only a guess of their mean.
         old_mean = statistics.mean if statistics.n_rows else mean
         carry_over(parameters, old, scaling, old_mean, mean)
+        parameters = parameters.with_n_scores(data.n_scores)
         if basis:
             centre(parameters, basis)
     variances = settings.learn_variance and bool(scaling.continuous.any())

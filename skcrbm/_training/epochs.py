@@ -1,7 +1,7 @@
 """The one epoch loop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
@@ -51,7 +51,7 @@ class Epochs:
     schedule: str = "linear"
 
 
-def run_epochs(
+def each_epoch(
     loss_gradient: Callable[[Batch], Gradient],
     vector: Array,
     epochs: Epochs,
@@ -59,11 +59,12 @@ def run_epochs(
     monitor: Monitor,
     average: RunningAverage | None = None,
     shortcut: Callable[[Batch], float | None] | None = None,
-) -> None:
+) -> Iterator[int]:
     """Update ``vector`` in place, until the epochs end or ``monitor`` stops them.
 
-    The monitor sees the ``average`` if there is one. A ``shortcut`` may take the steps
-    for several batches at once and return their summed loss, or decline with None.
+    It yields each epoch's number, so that several runs can advance together. The
+    monitor sees the ``average`` if there is one. A ``shortcut`` may take the steps for
+    several batches at once and return their summed loss, or decline with None.
     """
     learning_rate = solver.learning_rate
     rows = epochs.rows
@@ -85,33 +86,37 @@ def run_epochs(
             total += gradient.loss * len(batch)
         return total
 
-    # An overflow on the way to divergence is reported below, as one clear error.
-    with np.errstate(over="ignore", invalid="ignore"):
-        for epoch in range(1, epochs.count + 1):
-            share = SCHEDULES[epochs.schedule](1 - (epoch - 1) / epochs.count)
-            solver.learning_rate = share * learning_rate
-            total = 0.0
-            n_rows = 0
-            for run in rows.batches(n_at_once * size, shuffler):
-                with threads():
-                    total += take_steps(run)
-                n_rows += len(run)
-                if (
-                    average
-                    and n_rows % (solver.steps_to_a_pass(_STEPS_TO_AVERAGE) * size) == 0
-                ):
-                    average.update(vector, solver.n_steps)
-            solver.settle(vector)
-            total = float(total)
-            if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
-                raise ValueError(
-                    f"Training diverged in epoch {epoch}. Try a learning_rate below "
-                    f"{learning_rate:g}."
-                )
-            if average:
+    def run_epoch(epoch: int) -> bool:
+        """Whether the monitor then asks to stop."""
+        share = SCHEDULES[epochs.schedule](1 - (epoch - 1) / epochs.count)
+        solver.learning_rate = share * learning_rate
+        total = 0.0
+        n_rows = 0
+        for run in rows.batches(n_at_once * size, shuffler):
+            with threads():
+                total += take_steps(run)
+            n_rows += len(run)
+            n_between = solver.steps_to_a_pass(_STEPS_TO_AVERAGE) * size
+            if average and n_rows % n_between == 0:
                 average.update(vector, solver.n_steps)
-            if monitor(average.vector if average else vector, total / n_rows, True):
-                break
+        solver.settle(vector)
+        total = float(total)
+        if not (math.isfinite(total) and np.abs(vector).max() < _DIVERGED_WEIGHT):
+            raise ValueError(
+                f"Training diverged in epoch {epoch}. Try a learning_rate below "
+                f"{learning_rate:g}."
+            )
+        if average:
+            average.update(vector, solver.n_steps)
+        return monitor(average.vector if average else vector, total / n_rows, True)
+
+    for epoch in range(1, epochs.count + 1):
+        # An overflow on the way to divergence is reported as one clear error.
+        with np.errstate(over="ignore", invalid="ignore"):
+            stops = run_epoch(epoch)
+        yield epoch
+        if stops:
+            return
 
 
 def fine_tune_by_adam(
@@ -133,4 +138,5 @@ def fine_tune_by_adam(
     solver.basis = basis
     solver.signs = signs
     solver.lasso = lasso
-    run_epochs(loss_gradient, vector, epochs, solver, monitor)
+    for _ in each_epoch(loss_gradient, vector, epochs, solver, monitor):
+        pass

@@ -7,11 +7,12 @@ import numpy as np
 
 from .._data.matrices import chunk_length
 from .._data.rows import ScaledRows
-from .._devices import place
+from .._devices import place, to_host
 from .._kernels.elementary import pick
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
 from .._models.batch import Batch
+from .._models.distribution import Grid
 from .._models.missing import (
     fill,
     missing_mask,
@@ -48,6 +49,27 @@ def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
     dense = not rbm.parameters.has_labels or rbm.mean_field is not None
     width = max(rbm.parameters.shape[0 if dense else 1 :])
     return float(sum(map(summed_loss, rows.chunks(width)))) / len(rows)
+
+
+def regression_loss(rbm: RBM, grid: Grid, rows: ScaledRows) -> float:
+    """The CRPS plus half the squared error of the mean, for the standardised target.
+
+    Unlike the log loss, they see how far a target lies from the prediction. So fine
+    structure, such as prices in packs, cannot hide that the means overfit.
+    """
+    knots = grid.knots - grid.knots[0]
+    deviation = np.sqrt(grid.shares @ np.square(knots - grid.shares @ knots))
+    steps = np.diff(knots) / (deviation or 1)
+    total = 0.0
+    for chunk in rows.chunks(max(rbm.parameters.shape[0 if rbm.mean_field else 1 :])):
+        found = log_posterior(rbm, fill(rbm, chunk.inputs))
+        found, labels, weights = to_host((found, chunk.labels, chunk.weights))
+        below = np.exp(found[:, :-1], dtype=float).cumsum(axis=1)
+        # The share of each step between two knots that lies above the target.
+        above = np.clip(np.arange(1, len(knots)) - labels[:, None], 0, 1)
+        crps = (below * (below - 2 * above) + above) @ steps
+        total += weights @ (crps + np.square((below - above) @ steps) / 2)
+    return float(total) / len(rows)
 
 
 def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -16,8 +16,8 @@ from .auto import FEWEST_TO_JUDGE
 
 # In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
 _LARGEST_BASE = 0.4
-# A loss that is higher by this share is clearly worse.
-_CLEARLY_WORSE = 0.05
+# A loss that is higher than the reference's by this share is not caught up.
+_CLEARLY_WORSE = 0.01
 
 
 def exceeds(loss: Any, least: float, share: float) -> Any:
@@ -45,10 +45,9 @@ class Monitor:
     """A solver's callback, which remembers the vector of least validation loss.
 
     It stops a run after ``patience`` checks in a row that fail to beat the best loss
-    by more than ``tol``. With ``stops_at_rise`` it does so once the loss is 5% above
-    its best. It prunes a run whose best loss is 5% worse than that of the ``reference``
-    curve at half as many epochs. It begins no iteration that would end after the
-    ``deadline``, if that takes as long as the last one.
+    by more than ``tol``. It prunes a run whose best loss is 1% worse than that of the
+    ``reference`` curve after as many epochs. It begins no iteration that would end
+    after the ``deadline``, if that takes as long as the last one.
 
     With ``tracks`` it records diagnostic curves too. A ``probe`` replaces the solver's
     loss. After each iteration, ``report`` gets a function that makes the run's result
@@ -57,7 +56,6 @@ class Monitor:
 
     patience: float = math.inf
     tol: float = 0.0
-    stops_at_rise: bool = False
     report: Callable[[Callable[[], Any]], bool] | None = None
     tracks: bool = True
     reference: Sequence[float] = ()
@@ -72,6 +70,10 @@ class Monitor:
     _n_failed_checks: int = 0
     _began_at: float = 0.0
     _is_late: bool = False
+
+    def copy(self, reference: Sequence[float] = ()) -> "Monitor":
+        """A monitor with the same rules for a new run, which has this curve to beat."""
+        return replace(self, history=History(), reference=reference)
 
     def start(self, result_of: Callable[[Array], Any]) -> None:
         self._result_of = result_of
@@ -114,12 +116,9 @@ class Monitor:
     @property
     def out_of_patience(self) -> bool:
         best = self.history.best_loss
-        half = len(self.history.validation_losses) // 2
-        to_beat = self.reference[:half] if half >= FEWEST_TO_JUDGE else ()
+        n_checks = len(self.history.validation_losses)
+        to_beat = self.reference[:n_checks] if n_checks >= FEWEST_TO_JUDGE else ()
         if to_beat and exceeds(best, min(to_beat), _CLEARLY_WORSE):
-            return True
-        latest = best if self.latest_loss is None else self.latest_loss
-        if self.stops_at_rise and exceeds(latest, best, _CLEARLY_WORSE):
             return True
         return self._is_late or self._n_failed_checks >= self.patience
 

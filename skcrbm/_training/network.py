@@ -10,13 +10,16 @@ from scipy.optimize import brentq
 
 from .._checks import Parameters
 from .._data.labels import weigh_classes
-from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.statistics import column_statistics
-from .._data.target_knots import with_own_knots
 from .._data.unit_choice import choose_scaling
 from .._devices import host_view
-from .._inference.network import completed, layer_activations, network_outputs
+from .._inference.network import (
+    completed,
+    layer_activations,
+    network_outputs,
+    over_rows,
+)
 from .._kernels.elementary import log_softmax
 from .._kernels.random import Generator
 from .._models.fitted import FittedNetwork
@@ -29,15 +32,19 @@ from .._runtime.memory import require_memory
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
 from .auto import DataShape, Defaults
-from .calibration import balancing_shift, mean_log_probabilities, over_rows
+from .calibration import balancing_shift, mean_log_probabilities
 from .fine_tuning import FineTuningSettings, fine_tune
 from .monitor import History
 from .records import RBMSettings
-from .settings import ANCHOR, anchor, fine_tuning_settings, ordinal_units, stopping_rule
+from .settings import anchor, fine_tuning_settings, ordinal_units, stopping_rule
 from .splits import split_rows
 from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
 from .starts import random_hidden_layer, random_layer
 from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
+
+# Against the anchor, the true targets count this times the root of the rows. The noise
+# that fine-tuning then fits is about the same on small and on large tables.
+_TRUST_IN_ROWS = 0.5
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,6 @@ class NetworkResult:
     target_scaling: tuple[float, ...] | None
     n_ordinal_units: int
     calibrated: bool
-    reader: Reader | None
 
 
 def fit_network(
@@ -88,14 +94,9 @@ def fit_network(
     faithful = plan.refit_output or plan.associative
     validates = validation is not None or given.flag("early_stopping", False)
     pull = anchor(given, trusted=supervised and faithful and not validates)
-    reader = None
-    holds_out = validation is None
     training, validation = split_rows(
         given, rows, validation, plan.seeds[0], auto_holds_out=not pull
     )
-    if validation and holds_out:
-        reader, training, validation = with_own_knots(training, validation)
-        rows = rows.like(training)
     weighted, validation = weigh_classes(
         given.get("class_weight"), plan.classes, training, validation
     )
@@ -153,7 +154,10 @@ def fit_network(
         output = layers[-1]
         if calibrates:
             labelled, _ = weigh_classes(
-                given.get("class_weight"), plan.classes, rows.labelled(), None
+                given.get("class_weight"),
+                plan.classes,
+                rows.labelled().untruncated(),
+                None,
             )
             output = _balanced(replace(start, layers=layers), labelled, X, target)
         network = replace(start, layers=[*layers[:-1], target.unscaled(output)])
@@ -168,7 +172,6 @@ def fit_network(
             scaling,
             len(output.weights) if len(layers) > len(by_layer) + 1 else 0,
             calibrates,
-            reader,
         )
 
     with (
@@ -190,7 +193,8 @@ def _towards_the_rbm(
     """Blend the rows' targets with the top RBM's predictions.
 
     The RBM has stopped where held-out rows said so, and fine-tuning has none to ask.
-    With the default ``anchor`` its predictions count three times as much as the truth.
+    With the default ``anchor`` the truth has a share of 5% on 1,000 rows, and of 25% on
+    40,000.
     """
     top = rbms[-1].committee
 
@@ -200,7 +204,7 @@ def _towards_the_rbm(
         found = np.exp(log_softmax(mean_log_probabilities(top.members, X)))
         return found if top.knots is None else found @ target.scaled(top.knots)
 
-    share = anchor / (anchor + ANCHOR / 3)
+    share = anchor / (anchor + _TRUST_IN_ROWS * math.sqrt(len(rows)))
     blend = over_rows(predictions, rows)
     blend *= share
     if rows.regression:

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from .._checks import Parameters
-from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import UnitChoice
@@ -15,7 +14,7 @@ from .._inference.pairs import UnseenPairs
 from .._models.distribution import Grid
 from .._models.fitted import Committee, FittedRBM
 from .._models.gradient import Objective
-from .._models.parameters import RBMParameters
+from .._models.parameters import Layer, RBMParameters
 from .._models.scaling import RBMScaling
 from .._models.sparsity import Sparsity
 from .._runtime.deadline import NEVER, Deadline
@@ -31,7 +30,7 @@ class RBMPlan:
 
     A classifier has ``classes``. A regressor learns its ``grid`` unless it is given
     one. A ``population`` takes the place of the rows in choosing units and scales. The
-    layer of a network keeps the network's knots, and is not asked for quantiles.
+    layer of a network is not asked for quantiles.
     ``signs`` has each column's monotone constraint.
     """
 
@@ -51,7 +50,7 @@ class RBMPlan:
 
     @property
     def has_labels(self) -> bool:
-        return "alpha" in self.parameters
+        return self.task.target is not None
 
     def with_parameters(self, **parameters: Any) -> "RBMPlan":
         return replace(self, parameters=self.parameters | parameters)
@@ -69,7 +68,8 @@ class RBMSettings:
     """The checked settings of one run.
 
     A model that has no generative term takes no ``mean_field_steps``, and one that has
-    seen no unlabelled row has no ``unlabelled_weight``.
+    seen no unlabelled row has no ``unlabelled_weight``. A run ``is_plain`` if it takes
+    the textbook's updates, to which "auto" adds nothing.
     """
 
     task: Defaults
@@ -95,8 +95,15 @@ class RBMSettings:
     batch_size: int
     n_epochs: int
     shuffle: bool
+    is_plain: bool
+    linear_score: bool
     calibrate: bool
     dtype: np.dtype[Any]
+
+    @property
+    def samples(self) -> bool:
+        """Whether the objective has a generative term."""
+        return bool(self.objective.alpha or self.unlabelled_weight)
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,8 @@ class TrainingSet:
     """The rows of one call; the counts are of the stream so far, these included.
 
     A regression's labels are positions on its ``grid``. ``signs`` has each visible
-    unit's monotone constraint.
+    unit's monotone constraint. A linear ``score`` applies to the user's units, and the
+    labelled rows then have their cross-fitted ``scores``.
     """
 
     labelled: Rows
@@ -114,6 +122,11 @@ class TrainingSet:
     n_unlabelled: int
     grid: Grid | None = None
     signs: Array | None = None
+    score: Layer | None = None
+
+    @property
+    def n_scores(self) -> int:
+        return len(self.score.bias) if self.score else 0
 
 
 @dataclass(frozen=True)
@@ -161,8 +174,7 @@ class RBMResult:
 
     A model of a whole table has ``codes``, at which its chains start, and ``unseen``
     pairs, which they avoid. One that is read back in order to continue needs neither
-    ``settings`` nor ``parameters``. A run that has placed knots without its held-out
-    rows has the ``reader`` with those.
+    ``settings`` nor ``parameters``.
     """
 
     checkpoint: Checkpoint
@@ -172,7 +184,6 @@ class RBMResult:
     codes: Array | None = None
     settings: RBMSettings | None = None
     parameters: dict[str, Any] | None = None
-    reader: Reader | None = None
     unseen: UnseenPairs | None = None
 
     @property

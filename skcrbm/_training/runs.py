@@ -113,8 +113,11 @@ def _take_steps(
     growth = zeros(parameters.label_weights.shape, vector.dtype, None)
     buffers = pre_activation, work.delta, growth, work.signed_weights
     csr, shift = _own_entries(rows.inputs)
+    scores = np.empty((len(rows), 0), vector.dtype)
+    if rows.scores is not None:
+        scores = rows.scores.copy()
     total = kernels.discriminative_steps(
-        (csr, shift, rows.labels.astype(float), rows.weights.copy()),
+        (csr, shift, rows.labels.astype(float), rows.weights.copy(), scores),
         (*masks, np.empty_like(shift)),
         (vector, coordinates, work.gradient.vector, *solver.moments),
         basis,

@@ -1,332 +1,219 @@
-"""Choosing an RBM's settings on folds, by successive halving."""
+"""The one held-out search: candidates, run on folds, and judged by their curves.
+
+Each round tries some changes to the best candidate so far, on the first folds. A run
+that falls behind the best one's curve is pruned. The winner then runs on the other
+folds. A single RBM keeps its settings and epochs, and a CV estimator keeps its models.
+Both calibrate their quantiles on the winner's held-out predictions.
+"""
 
 import math
-from collections.abc import Sequence
-from contextlib import closing
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from itertools import islice
+from time import perf_counter
 from typing import Any, TypeAlias
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn.utils.parallel import delayed
+from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import draw_seeds
-from .._data.reader import Reader
-from .._data.rows import Rows
-from .._data.target_knots import TargetKnots
 from .._models.distribution import Grid
-from .._models.fitted import Committee
 from .._runtime.deadline import Deadline
 from .._runtime.progress import Progress
-from .._runtime.tasks import Observer, Task
+from .._runtime.tasks import Task
 from .._typing import Array
-from . import auto
 from .auto import DataShape
-from .calibration import balanced
-from .continuation import with_new_states
-from .rbm import (
-    HeldOutRun,
-    OwnFold,
-    calibrated_on_folds,
-    fit_inner_rbm,
-    held_out_curves,
-    in_turns,
-    labels_to_balance,
-    n_labels,
-    target_grid,
-)
-from .records import RBMPlan, RBMResult
-from .settings import rbm_settings, stopping_rule
-from .splits import Fold, Splits, cover_evenly, make_folds
+from .calibration import balanced, calibrated_grid, labels_to_balance
+from .linear_score import with_linear_score
+from .monitor import Monitor, exceeds
+from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings, TrainingSet
+from .settings import rbm_settings
+from .single_run import Run, as_inner_fit, prepare_rows
+from .splits import Fold
 
+#: Values for some of an RBM's parameters, in place of "auto".
 Candidate: TypeAlias = dict[str, Any]
 
-# Every setting runs on two folds, or on one that holds out this many rows.
-_ENOUGH_TO_COMPARE = 4000
-
 
 @dataclass(frozen=True)
-class SearchPlan:
-    """A search for the settings of ``member``; ``parameters`` are the search's own.
+class HeldOutCurve:
+    """A candidate's held-out ``losses`` after each epoch, and any model that is kept.
 
-    ``alphas`` is None for "auto". The deadline of ``member`` is for the whole.
+    Where none is, ``models_after`` gives each fold's model after a late epoch.
     """
 
-    member: RBMPlan
-    alphas: Sequence[float] | None
-    cv: int | Splits
-    parameters: dict[str, Any]
-    observer: Observer
-
-    def limited(self, deadline: Deadline, signs: Array | None) -> "SearchPlan":
-        return replace(self, member=self.member.limited(deadline, signs))
-
-    @property
-    def n_folds(self) -> int:
-        return self.cv if isinstance(self.cv, int) else len(self.cv)
-
-
-@dataclass(frozen=True)
-class SearchResult:
-    """The best setting's models, and ``scores`` laid out as by ``GridSearchCV``."""
-
-    members: list[RBMResult]
-    scores: dict[str, Any]
-    best_index: int
-    n_folds: int
-    grid: Grid | None
-    reader: Reader | None
-
-    @property
-    def committee(self) -> Committee:
-        models = [member.checkpoint.model for member in self.members]
-        return Committee(models, self.grid.means if self.grid else None)
-
-
-def fit_search(plan: SearchPlan, rows: Rows, task: Task) -> SearchResult:
-    """Try the regularisers, then the best with a group lasso, then at other alphas."""
-    split_seed, seed = draw_seeds(plan.parameters["random_state"], 2)
-    folds = make_folds(rows, plan.cv, split_seed)
-    if not folds:
-        raise ValueError(
-            f"cv cannot hold out any of the {len(rows.labelled())} sample(s): each "
-            "class needs a row for training, and groups must differ."
-        )
-    own_folds = list(map(OwnFold, folds))
-    calibrates = plan.member.given.flag("calibrate", True)
-    grid = target_grid(plan.member, rows)
-    member = replace(plan.member, grid=grid)
-    shape = DataShape.of(
-        member.task, rows.statistics, n_labels(member, grid), len(rows.unlabelled())
-    )
-    shape = replace(shape, n_rows=len(folds[0][0].labelled()))
-    member = fold_plan(member, shape)
-    rbm_settings(member.given, shape, shape.n_rows)  # It refuses a bad one at once.
-    rounds = _rounds(member, plan.alphas or auto.alphas(shape), shape)
-    refits = not (isinstance(plan.cv, int) or cover_evenly(folds, rows))
-    n_first = min(1 + (len(folds[0][1]) < _ENOUGH_TO_COMPARE), len(folds))
-    n_needed = len(folds) * (1 + refits)
-    n_runs = (sum(map(len, rounds)) - 1) * n_first + n_needed
-    task.begin_fit(n_runs)
-    search = _Search(plan, member, own_folds, seed, task, n_needed)
-    with closing(Progress(plan.observer.title, n_runs, 0, member.deadline)) as progress:
-        for changes in rounds:
-            search.first_round(changes, range(n_first), progress)
-        search.fit([search.best], range(n_first, len(folds)), progress)
-        validated = members = search.members
-        if refits:
-            members = search.on_all_rows(rows.changed(knots=None), progress)
-    if grid and calibrates:
-        encoded = map(OwnFold.encoded, own_folds)
-        grid = calibrated_on_folds(grid, zip(validated, encoded, strict=True))
-    reader = None
-    if rows.knots and not refits:
-        reader, members = _with_all_knots(
-            members, [fold.reader for fold in own_folds], rows.knots
-        )
-        rows = rows.knots.encode(reader, rows)
-    if calibrates:
-        shifted = balanced(
-            [each.checkpoint for each in members], labels_to_balance(member, rows, grid)
-        )
-        members = [
-            replace(each, checkpoint=new)
-            for each, new in zip(members, shifted, strict=True)
-        ]
-    return SearchResult(members, search.scores(), search.best, len(folds), grid, reader)
-
-
-def _with_all_knots(
-    members: Sequence[RBMResult], readers: Sequence[Any], knots: TargetKnots
-) -> tuple[Reader, list[RBMResult]]:
-    """A reader with every member's knots, and the same models in its units."""
-    reader = knots.union(readers)
-    assert reader.encoding
-    widened = [
-        replace(
-            each,
-            checkpoint=with_new_states(each.checkpoint, own.encoding, reader.encoding),
-        )
-        for each, own in zip(members, readers, strict=True)
-    ]
-    return reader, widened
-
-
-def fold_plan(member: RBMPlan, shape: DataShape) -> RBMPlan:
-    """The plan for a fold model, which stops early, with its "auto" sizes resolved."""
-    given = member.given
-    if not given.flag("early_stopping", True):
-        raise ValueError(
-            "rbm cannot have early_stopping=False: each fold model stops early."
-        )
-    size = given.integer("batch_size", 1, auto.batch_size(shape))
-    return member.with_parameters(
-        warm_start=False,
-        calibrate=False,
-        n_components=given.integer("n_components", 1, auto.fold_components(shape)),
-        # It gets epochs to spare, since it stops by itself.
-        max_iter=given.integer(
-            "max_iter", 1, 2 * auto.max_iter(shape, shape.n_rows, size)
-        ),
-        n_iter_no_change=given.integer(
-            "n_iter_no_change", 1, auto.patience(shape.n_rows, size)
-        ),
-    )
-
-
-def _rounds(
-    member: RBMPlan, alphas: Sequence[float], shape: DataShape
-) -> list[list[Candidate]]:
-    """In each round, the changes to try to the best setting so far.
-
-    Only what the template leaves at "auto" is searched. The first setting runs alone,
-    so that the others have a curve to be pruned by.
-    """
-    least_alpha, *other_alphas = sorted(set(alphas))
-    least = auto.input_dropout(shape) if shape.is_wide else 0.0
-    regularisers = []
-    for dropout, factor in shape.task.regularisers:
-        values = {
-            "input_dropout": round(1 - (1 - least) * (1 - dropout), 3),
-            "weight_decay": float(f"{factor * auto.weight_decay(shape):.3g}"),
-            "group_lasso": 0.0,
-        }
-        searched = {name: values[name] for name in values if member.given.is_auto(name)}
-        if (candidate := {"alpha": least_alpha} | searched) not in regularisers:
-            regularisers.append(candidate)
-    lassos = []
-    if member.given.is_auto("group_lasso") and not shape.is_wide:
-        lassos = [factor * auto.group_lasso(shape) for factor in (0.5, 1.5)]
-    return [
-        regularisers[:1],
-        regularisers[1:],
-        [{"group_lasso": float(f"{lasso:.3g}")} for lasso in lassos],
-        [{"alpha": alpha} for alpha in other_alphas],
-    ]
+    losses: list[float]
+    seconds: float
+    result: RBMResult | None = None
+    models_after: Callable[[int], list[Checkpoint]] | None = None
 
 
 @dataclass
-class _Search:
-    """The settings tried so far, and the ``members`` of the ``best``.
+class Search:
+    """A search for the "auto" settings of ``plan``, on rows of this ``shape``.
 
-    A fold that a setting has not reached has NaN. ``n_needed`` more runs must be made,
-    whatever the time.
+    If it ``keeps_models``, each fold's model stops by itself, as a copy of ``stopping``
+    says. Otherwise they advance together, and have one curve: that of their mean loss.
+    A candidate must beat the best so far by the share ``margin``. The plan's deadline
+    also leaves time for ``n_later`` runs after the search.
     """
 
-    plan: SearchPlan
-    member: RBMPlan
-    folds: list[OwnFold]
+    plan: RBMPlan
+    shape: DataShape
+    folds: Sequence[Fold]
+    stopping: Monitor
     seed: int
-    task: Task
-    n_needed: int
-    best: int = 0
-    members: list[RBMResult] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)
-    losses: list[Array] = field(default_factory=list)
-    seconds: list[Array] = field(default_factory=list)
-    references: dict[int, list[float]] = field(default_factory=dict)
+    keeps_models: bool = False
+    margin: float = 0.0
+    n_later: int = 1
+    task: Task = field(default_factory=lambda: Task(None))
+    n_jobs: int | None = 1
+    progress: Progress | None = None
+    candidates: list[Candidate] = field(default_factory=list, init=False)
+    #: Each candidate's least loss and seconds on each curve, or NaN if it was not run.
+    losses: list[Array] = field(default_factory=list, init=False)
+    seconds: list[Array] = field(default_factory=list, init=False)
+    best: int = field(default=0, init=False)
+    #: The best candidate's curves.
+    curves: list[HeldOutCurve] = field(default_factory=list, init=False)
+    _data: dict[int, TrainingSet] = field(default_factory=dict, init=False)
 
-    def first_round(
-        self, changes: list[Candidate], folds: range, progress: Progress
-    ) -> None:
-        """Try these changes to the best setting, if the needed runs keep their time."""
-        best = {}
-        if self.candidates:
-            best = self.candidates[self.best]
-            n_turns = self._turns(len(changes) * len(folds) + self.n_needed)
-            if n_turns * np.nanmax(self.seconds) > self.member.deadline.seconds_left:
-                return
-        numbers = range(len(self.candidates), len(self.candidates) + len(changes))
-        self.candidates += [best | change for change in changes]
-        for table in self.losses, self.seconds:
-            table += [np.full(len(self.folds), np.nan) for _ in numbers]
-        self.fit(numbers, folds, progress)
+    def run(self, rounds: Iterable[Sequence[Candidate]], n_first: int = 1) -> None:
+        """Compare the candidates on the ``n_first`` curves, and finish the best."""
+        for changes in rounds:
+            if changes and self._has_time_for(len(changes) * n_first):
+                self._compare(changes, range(n_first))
+        later = range(n_first, self._n_curves)
+        self.curves += self._train([self.best], later)[self.best]
 
-    def fit(self, numbers: Sequence[int], folds: range, progress: Progress) -> None:
-        runs = [(number, fold) for fold in folds for number in numbers]
-        encoded = lru_cache(1)(lambda fold: self.folds[fold].encoded())
-        # The runs of one call do not see each other, so ``n_jobs`` changes nothing.
-        references = dict(self.references)
-        results = held_out_curves(
-            (self._run(n, k, encoded(k), references.get(k, ())) for n, k in runs),
-            self.plan.parameters["n_jobs"],
+    def plan_of(self, candidate: Candidate) -> tuple[RBMPlan, RBMSettings]:
+        plan = self.plan.with_parameters(**candidate)
+        return plan, rbm_settings(plan.given, self.shape, self.shape.n_epoch_rows)
+
+    def calibrated(self, grid: Grid, models: Sequence[Checkpoint]) -> Grid:
+        """Calibrate the quantiles on the folds' models, balanced as the final one."""
+        judged = (
+            (balanced([model], labels_to_balance(self.plan, kept))[0].model, held_out)
+            for model, (kept, held_out) in zip(models, self.folds, strict=True)
         )
-        members = {self.best: self.members}
-        for (number, fold), (result, seconds) in zip(runs, results, strict=True):
-            curve = result.history.validation_losses
-            members.setdefault(number, []).append(result)
-            self.losses[number][fold] = min(curve)
-            self.seconds[number][fold] = seconds
-            self.references[fold] = min(
-                self.references.get(fold, curve), curve, key=min
-            )
-            progress.advance(None, min(curve))
-        self.best = min(members, key=lambda number: self.mean_losses()[number])
-        self.members = members[self.best]
+        return calibrated_grid(grid, judged)
 
-    def on_all_rows(self, rows: Rows, progress: Progress) -> list[RBMResult]:
-        """Train the members anew on all rows, for the most epochs that any needed."""
-        n_epochs = max(member.history.best_iteration or 1 for member in self.members)
-        plans = (
-            replace(
-                self.member,
-                parameters=member.parameters or {},
-                deadline=self._share_of_time(self.n_needed - done),
-            ).with_parameters(max_iter=n_epochs, early_stopping=False)
-            for done, member in enumerate(self.members, 1)
-        )
-        members = []
-        jobs = (
-            delayed(fit_inner_rbm)(each, rows, self.task.subtask("fold").for_worker())
-            for each in plans
-        )
-        for member in in_turns(jobs, self.plan.parameters["n_jobs"]):
-            members.append(member)
-            progress.advance(member.history.losses[-1], None)
-        return members
-
-    def _run(
-        self, number: int, fold: int, rows: Fold, reference: Sequence[float]
-    ) -> HeldOutRun:
-        plan = self.member.with_parameters(
-            **self.candidates[number], random_state=self.seed ^ fold
-        )
-        self.n_needed -= number == self.best
-        deadline = self._share_of_time(self.n_needed)
-        monitor = replace(stopping_rule(plan.given), tracks=False, reference=reference)
-        task = self.task.subtask("fold").for_worker()
-        return HeldOutRun(replace(plan, deadline=deadline), rows, monitor, task)
-
-    def _share_of_time(self, n_later: int) -> Deadline:
+    def share_of_time(self, n_later: int) -> Deadline:
         """An even share of the time left, for a run that so many more must follow."""
-        return self.member.deadline.share(1 / (self._turns(n_later) + 1))
+        return self.plan.deadline.share(1 / (self._turns(n_later) + 1))
+
+    @property
+    def _n_curves(self) -> int:
+        return len(self.folds) if self.keeps_models else 1
+
+    def _compare(self, changes: Sequence[Candidate], places: range) -> None:
+        so_far = self.candidates[self.best] if self.candidates else {}
+        numbers = range(len(self.candidates), len(self.candidates) + len(changes))
+        self.candidates += [so_far | change for change in changes]
+        for table in self.losses, self.seconds:
+            table += [np.full(self._n_curves, np.nan) for _ in numbers]
+        curves = {self.best: self.curves} | self._train(numbers, places)
+        means = np.nanmean(self.losses, axis=1)
+        least = min(curves, key=means.__getitem__)
+        if exceeds(means[self.best], means[least], self.margin):
+            self.best = least
+        self.curves = curves[self.best]
+
+    def _train(
+        self, numbers: Sequence[int], places: range
+    ) -> dict[int, list[HeldOutCurve]]:
+        """The runs of one call do not see each other, so ``n_jobs`` changes nothing."""
+        pairs = [(number, place) for place in places for number in numbers]
+        found = in_turns((self._job(*pair) for pair in pairs), self.n_jobs)
+        curves: dict[int, list[HeldOutCurve]] = {number: [] for number in numbers}
+        for (number, place), curve in zip(pairs, found, strict=True):
+            curves[number].append(curve)
+            self.losses[number][place] = min(curve.losses)
+            self.seconds[number][place] = curve.seconds
+            if self.progress:
+                self.progress.advance(None, min(curve.losses))
+        return curves
+
+    def _job(self, number: int, place: int) -> Any:
+        reference = self.curves[place].losses if place < len(self.curves) else ()
+        stopping = self.stopping.copy(reference)
+        n_left = self._n_curves - max(place + 1, len(self.curves))
+        stopping.deadline = self.share_of_time(n_left + self.n_later)
+        if self.keeps_models:
+            task = self.task.subtask("fold").for_worker()
+            return delayed(_own_curve)(self._run(number, place, stopping), task)
+        watching = replace(self.stopping, patience=math.inf)
+        runs = [self._run(number, k, watching.copy()) for k in range(len(self.folds))]
+        return delayed(_mean_curve)(runs, stopping)
+
+    def _run(self, number: int, fold: int, monitor: Monitor) -> Run:
+        seed = self.seed ^ fold
+        plan, settings = self.plan_of(self.candidates[number] | {"random_state": seed})
+        seeds = draw_seeds(seed, 2)
+        if fold not in self._data:
+            data = prepare_rows(plan, *self.folds[fold])
+            self._data[fold] = with_linear_score(data, settings, seeds[0])
+        data = self._data[fold]
+        if not settings.linear_score:  # A purely generative candidate has none.
+            data = replace(
+                data, labelled=data.labelled.changed(scores=None), score=None
+            )
+        return Run(plan, settings, data, monitor, seeds)
+
+    def _has_time_for(self, n_runs: int) -> bool:
+        """Whether so many more runs leave their time to those that must be made."""
+        if not self.candidates:
+            return True
+        n_needed = self._n_curves - len(self.curves) + self.n_later
+        needed = self._turns(n_runs + n_needed) * np.nanmax(self.seconds)
+        return bool(needed <= self.plan.deadline.seconds_left)
 
     def _turns(self, n_runs: int) -> int:
-        return math.ceil(n_runs / effective_n_jobs(self.plan.parameters["n_jobs"]))
+        return math.ceil(n_runs / effective_n_jobs(self.n_jobs))
 
-    def mean_losses(self) -> Array:
-        """Each setting's mean loss over the folds that it has run on."""
-        return np.nanmean(self.losses, axis=1)
 
-    def scores(self) -> dict[str, Any]:
-        """Settings that ran on more folds rank before those that were dropped."""
-        scores = -np.array(self.losses)
-        means = -self.mean_losses()
-        order = np.lexsort([-means, np.isnan(scores).sum(axis=1)])
-        return {
-            "params": self.candidates,
-            **{
-                f"param_{name}": np.ma.array([each[name] for each in self.candidates])
-                for name in self.candidates[0]
-            },
-            **{
-                f"split{k}_test_score": column
-                for k, column in enumerate(scores.T.copy())
-            },
-            "mean_test_score": means,
-            "std_test_score": np.nanstd(scores, axis=1),
-            "rank_test_score": 1 + np.argsort(order),
-            "mean_fit_time": np.nanmean(self.seconds, axis=1),
-            "std_fit_time": np.nanstd(self.seconds, axis=1),
-        }
+def in_turns(jobs: Iterator[Any], n_jobs: int | None) -> Iterator[Any]:
+    """Prepare one job for each worker at a time, and yield the results in order.
+
+    Not every backend of joblib can yield them by itself.
+    """
+    while turn := list(islice(jobs, effective_n_jobs(n_jobs))):
+        yield from Parallel(n_jobs, batch_size=1)(turn)
+
+
+def _own_curve(run: Run, task: Task) -> HeldOutCurve:
+    began = perf_counter()
+    result = as_inner_fit(run.plan, run.data.labelled, task, run.train)
+    return HeldOutCurve(
+        result.history.validation_losses, perf_counter() - began, result
+    )
+
+
+def _mean_curve(runs: Sequence[Run], stopping: Monitor) -> HeldOutCurve:
+    """Stop all runs at once. If each stopped by itself, the lucky would run longest."""
+    began = perf_counter()
+    shares = [run.data.validation.weights.sum() for run in runs if run.data.validation]
+    descents = [run.begin() for run in runs]
+    # Only a regression is asked for its models. Its best epoch is among the last.
+    n_kept = 1 + (0 if math.isinf(stopping.patience) else int(stopping.patience))
+    recent: deque[list[Array]] = deque(maxlen=n_kept)
+
+    def mean_loss(_: Array) -> float:
+        latest = [run.monitor.history.validation_losses[-1] for run in runs]
+        return float(np.average(latest, weights=shares))
+
+    def models_after(epoch: int) -> list[Checkpoint]:
+        vectors = recent[min(epoch - len(losses), 0) - 1]
+        return [own.model_of(v) for own, v in zip(descents, vectors, strict=True)]
+
+    stopping.watch(mean_loss)
+    stopping.start(lambda vector: vector)
+    for _ in zip(*(descent.epochs for descent in descents), strict=True):
+        if runs[0].data.grid:
+            recent.append([descent.vector.copy() for descent in descents])
+        if stopping(np.empty(0), math.nan, True):
+            break
+    losses = stopping.history.validation_losses
+    return HeldOutCurve(losses, perf_counter() - began, None, models_after)

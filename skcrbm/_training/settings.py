@@ -21,6 +21,10 @@ from .records import RBMSettings
 
 # With so many rows for each hidden unit, a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
+# Without an anchor, early stopping ends fine-tuning well within this many iterations.
+_FREE_ITERATIONS = 200
+# One ordinal unit for each of 48 bins does no better than this many.
+_ORDINAL_UNITS = 12
 # Between two hidden layers, whose many weights would otherwise overfit.
 _HIDDEN_DROPOUT = 0.3
 #: The precision of the prior around the pretrained weights. It is high, since
@@ -75,6 +79,9 @@ def rbm_settings(
     decay = (
         auto.weight_decay(shape) if shape.n_classes or not units.binary_visible else 0.0
     )
+    supervised = shape.task.target is not None
+    # A model that is to be continued must not depend on where a call ends.
+    scores = not (plain or partial or given["warm_start"])
     settings = RBMSettings(
         task=shape.task,
         n_hidden=n_hidden,
@@ -103,8 +110,10 @@ def rbm_settings(
         sparsity=_sparsity(given),
         batch_size=batch_size,
         n_epochs=1 if partial else n_epochs,
+        is_plain=plain,
         shuffle=given.flag("shuffle"),
-        calibrate="calibrate" in given and given.flag("calibrate", not plain),
+        linear_score=supervised and given.flag("linear_score", scores) and alpha < 1,
+        calibrate=supervised and given.flag("calibrate", not plain),
         dtype=check_dtype(given["dtype"]),
     )
     require_memory(
@@ -115,19 +124,18 @@ def rbm_settings(
     return settings
 
 
-def validates(given: Parameters, settings: RBMSettings, shape: DataShape) -> bool:
+def validates(settings: RBMSettings, shape: DataShape) -> bool:
     """Whether "auto" may choose the epochs and the group lasso by validation.
 
-    Wide data has its dropout, and a purely generative model is not after the log loss.
+    A purely generative model is not after the log loss.
     """
-    free = shape.task.validates and not given["warm_start"]
-    usual = free and settings.solver == "adam" and settings.batch_size < shape.n_rows
+    usual = shape.task.validates and not settings.is_plain
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
         return (
             usual and scarce and settings.units.binary_hidden and not settings.sparsity
         )
-    return usual and not shape.is_wide and settings.objective.alpha < 1
+    return usual and settings.objective.alpha < 1
 
 
 def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:
@@ -165,9 +173,9 @@ def anchor(given: Parameters, *, trusted: bool) -> float:
 
 
 def ordinal_units(given: Parameters, *, predicts: bool) -> int:
-    """Resolve ``n_ordinal_units``. Twelve do as well as one for each bin."""
+    """Resolve ``n_ordinal_units``."""
     free = predicts and given["hidden_layer_sizes"] is None
-    count = given.integer("n_ordinal_units", 0, 12 * free)
+    count = given.integer("n_ordinal_units", 0, _ORDINAL_UNITS * free)
     if count and not predicts:
         raise ValueError(
             "n_ordinal_units needs a RegressionRBM on top, and refit_output=True."
@@ -200,7 +208,11 @@ def fine_tuning_settings(
     else:
         # Near a firm anchor the optimum is soon reached.
         firm = follows and anchor >= ANCHOR
-        max_iter = (0 if is_rbm else shape.task.anchored_iterations) if firm else 200
+        max_iter = (
+            (0 if is_rbm else shape.task.anchored_iterations)
+            if firm
+            else _FREE_ITERATIONS
+        )
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")

@@ -10,10 +10,10 @@ from .._checks import Parameters
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._devices import to_host
+from .._inference.network import over_rows
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._typing import Array
-from .calibration import over_rows
 from .records import TrainingSet, TrainingState
 
 #: Pairs of row numbers, to train on and to hold out, from a user's splitter.
@@ -23,6 +23,10 @@ Fold: TypeAlias = tuple[Rows, Rows]
 
 # Each stratum then has some rows in every fold.
 _ROWS_TO_A_STRATUM = 50
+#: A model on four fifths of the rows is nearly the final one, and five are affordable.
+N_FOLDS = 5
+# A single RBM's search holds out this many rows or groups, if five folds have as many.
+_ENOUGH_HELD_OUT = 300
 
 
 def split_rows(
@@ -77,15 +81,18 @@ def on_grid(rows: Rows, grid: Grid | None) -> Rows:
 def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     """Split into training and validation rows, in the same proportion in each class.
 
-    No group is parted, and every class and level keeps a training row.
+    No group is parted, and every class keeps a training row. So does every level, if
+    that leaves anything to hold out.
     """
     groups, order, labels = _stratified(rows, seed)
     spare = order[1:][labels[1:] == labels[:-1]]
     n_held = min(math.ceil(round(fraction * len(order), 9)), len(spare))
     places = (np.arange(n_held) + 0.5) * len(spare) / max(n_held, 1)
     held = np.isin(groups, spare[places.astype(int)])
-    lost = _has_lost_class(rows, held) | _has_lost_level(rows, held)
-    held &= ~np.isin(groups, groups[lost])
+    held &= ~np.isin(groups, groups[_has_lost_class(rows, held)])
+    spares_levels = held & ~np.isin(groups, groups[_has_lost_level(rows, held)])
+    # Where the groups are also a column, each takes its level along, as new ones do.
+    held = spares_levels if spares_levels.any() else held
     if not held.any():
         raise ValueError(
             f"early_stopping cannot hold out any of the {len(rows)} sample(s): each "
@@ -102,8 +109,8 @@ def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
     """
     labelled = rows.labelled()
     if isinstance(cv, int):
-        groups, order, _ = _stratified(labelled, seed)
-        of_row = (np.argsort(order) % cv)[groups]
+        _, groups = group_numbers(labelled)
+        of_row = fold_numbers(labelled, cv, seed)
         masks = []
         for fold in range(cv):
             held = of_row == fold
@@ -121,6 +128,21 @@ def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
         for kept, held in masks
         if kept.any() and held.any()
     ]
+
+
+def fold_numbers(rows: Rows, n_folds: int, seed: int) -> Array:
+    """Each row's fold. All our own folds come from here. They part no group."""
+    groups, order, _ = _stratified(rows, seed)
+    return (np.argsort(order) % n_folds)[groups]
+
+
+def first_folds(rows: Rows, seed: int) -> list[Fold]:
+    """As many of five folds as hold out enough rows or groups to choose by."""
+    folds = make_folds(rows, N_FOLDS, seed)
+    if not folds:
+        return []
+    first_rows, _ = group_numbers(folds[0][1])
+    return folds[: math.ceil(_ENOUGH_HELD_OUT / len(first_rows))]
 
 
 def cover_evenly(folds: Sequence[Fold], rows: Rows) -> bool:

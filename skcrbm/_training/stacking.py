@@ -13,10 +13,11 @@ from .._runtime.deadline import Deadline
 from .._runtime.tasks import Task
 from .._typing import Array
 from .auto import DataShape
-from .rbm import callback_data, fit_inner_rbm, n_labels
+from .committee import CommitteePlan, CommitteeResult, fit_committee, fold_plan
+from .rbm import fit_inner_rbm
 from .records import Checkpoint, RBMPlan, RBMResult, RBMSettings
-from .search import SearchPlan, SearchResult, fit_search, fold_plan
 from .settings import rbm_settings
+from .single_run import callback_data, n_labels
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Frozen:
         return self
 
 
-LayerPlan: TypeAlias = RBMPlan | SearchPlan | Frozen
-LayerResult: TypeAlias = RBMResult | SearchResult | Frozen
+LayerPlan: TypeAlias = RBMPlan | CommitteePlan | Frozen
+LayerResult: TypeAlias = RBMResult | CommitteeResult | Frozen
 
 
 def fit_stack(layers: Sequence[LayerPlan], rows: Rows, task: Task) -> list[LayerResult]:
@@ -68,12 +69,12 @@ def fit_layer(layer: LayerPlan, rows: Rows, task: Task) -> LayerResult:
         layer.observer,
         layer.parameters,
         lambda: callback_data(rows),
-        lambda inner: fit_search(layer, rows.changed(knots=None), inner),
+        lambda inner: fit_committee(layer, rows, inner),
     )
 
 
 def plan_of(layer: LayerPlan) -> RBMPlan:
-    if isinstance(layer, SearchPlan):
+    if isinstance(layer, CommitteePlan):
         return layer.member
     return layer.plan if isinstance(layer, Frozen) else layer
 
@@ -87,18 +88,22 @@ def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]
     for layer in layers:
         plan = plan_of(layer)
         shape = DataShape.of(
-            plan.task, rows.statistics, n_labels(plan, None), len(rows.unlabelled())
+            plan.task, rows.statistics, n_labels(plan), len(rows.unlabelled())
         )
         if by_layer:
             shape = replace(
-                shape, n_features=by_layer[-1].n_hidden, missing_share=0, encoded=None
+                shape,
+                n_features=by_layer[-1].n_hidden,
+                missing_share=0,
+                encoded=None,
+                has_bins=False,
             )
         fitted = None
         n_members = 1
         if isinstance(layer, Frozen):
             fitted = layer.committee.members[0]
             n_members = len(layer.committee.members)
-        elif isinstance(layer, SearchPlan):
+        elif isinstance(layer, CommitteePlan):
             plan = fold_plan(plan, shape)
             n_members = layer.n_folds
         settings = rbm_settings(plan.given, shape, shape.n_rows, fitted)

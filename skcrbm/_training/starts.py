@@ -8,14 +8,14 @@ from scipy.special import expit, logit
 from .._data.rows import Rows, ScaledRows
 from .._data.statistics import ColumnStatistics
 from .._devices import to_host
-from .._kernels.random import Generator
+from .._kernels.random import Generator, random_subset
 from .._models.basis import Basis
 from .._models.missing import fill
 from .._models.parameters import Layer, RBMParameters
 from .._models.rbm import RBM, class_logits, hidden_pre_activation
 from .._models.scaling import RBMScaling
 from .._typing import Array
-from .auto import total_variance
+from .auto import CLASSIFIER, Defaults, total_variance
 from .bases import first_inverse_temperature, input_basis
 from .continuation import base_log_odds, unit_gaps
 from .losses import PROBE_ROWS
@@ -24,10 +24,9 @@ from .records import RBMSettings
 # The range of the first weights in Erhard (2017).
 _UNIFORM_LIMIT = 0.1
 # A generative model's weights start near zero. A discriminative one learns better from
-# units that differ: the deviations of their pre-activations and label weights. Units
-# that are mostly off make better features: their bias.
+# units that differ, so its label weights have the larger deviation. Units that are
+# mostly off make better features, so they start with a negative bias.
 _SMALL_WEIGHT = 0.01
-_PRE_ACTIVATION_DEVIATION = 1.5
 _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
 # Unlabelled rows teach little to units that start from large random weights.
@@ -57,6 +56,7 @@ def random_rbm(
     scaling: RBMScaling,
     statistics: ColumnStatistics,
     basis: Basis | None,
+    n_scores: int,
     rng: Generator,
 ) -> RBMParameters:
     mean = statistics.mean
@@ -70,7 +70,7 @@ def random_rbm(
     else:
         small = init == "small" or settings.unlabelled_weight
         share = 0 if small else 1 - settings.objective.alpha
-        deviations = _deviations(total_variance(statistics), share)
+        deviations = _deviations(settings.task, total_variance(statistics), share)
         parameters.weights[:] = deviations[0] * rng.normal(parameters.weights)
         parameters.label_weights[:] = deviations[1] * rng.normal(
             parameters.label_weights
@@ -81,6 +81,7 @@ def random_rbm(
         first_inverse_temperature(settings)
     )
     parameters.weights[_unvaried(statistics)] = 0
+    parameters = parameters.with_n_scores(n_scores)
     if basis:
         parameters.vector[:] = basis.expand(parameters.vector)
     return parameters
@@ -103,10 +104,9 @@ def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     totals = np.bincount(
         labels.round().astype(int), weights / weights.mean(), n_classes
     )
-    some = rows[np.linspace(0, len(rows) - 1, min(len(rows), PROBE_ROWS)).astype(int)]
-    gains = class_logits(rbm, hidden_pre_activation(rbm, fill(rbm, some.inputs))).mean(
-        axis=0
-    )
+    some = rows[random_subset(len(rows), PROBE_ROWS)]
+    pre_activation = hidden_pre_activation(rbm, fill(rbm, some.inputs))
+    gains = class_logits(rbm, pre_activation).mean(axis=0)
     inverse_temperature = math.exp(float(parameters.log_inverse_temperature.sum()))
     parameters.label_bias += (
         np.log((totals + 0.5) / len(rows)) / inverse_temperature - gains
@@ -127,7 +127,7 @@ def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> 
     statistics = rows.statistics
     shape = rows.X.shape[1], n_units
     if init == "normal":
-        deviation, _ = _deviations(total_variance(statistics), 1)
+        deviation, _ = _deviations(CLASSIFIER, total_variance(statistics), 1)
         layer = Layer(
             deviation * rng.normal(np.empty(shape)), np.full(n_units, _RESTING_BIAS)
         )
@@ -141,8 +141,8 @@ def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> 
     return layer
 
 
-def _deviations(variance: float, share: float) -> list[float]:
+def _deviations(task: Defaults, variance: float, share: float) -> list[float]:
     """The deviations of weights and label weights, for a discriminative ``share``."""
     share *= min(_MOST_RANDOM_COLUMNS / variance, 1)
-    large = _PRE_ACTIVATION_DEVIATION / math.sqrt(variance), _LABEL_DEVIATION
+    large = task.first_deviation / math.sqrt(variance), _LABEL_DEVIATION
     return [share * deviation + (1 - share) * _SMALL_WEIGHT for deviation in large]

@@ -33,11 +33,11 @@ _CERTAIN = 1e-4
 def hidden_layer(committee: Committee, rows: Rows, *, bias_compensation: bool) -> Layer:
     """All members' hidden units, in the user's units.
 
-    A plain RBM has nothing to compensate, and a regression's label weights are centred.
+    A plain RBM has nothing to compensate.
     """
     members = [member.parameters for member in committee.members]
     bias = np.concatenate([parameters.hidden_bias for parameters in members])
-    if bias_compensation and members[0].has_labels and committee.knots is None:
+    if bias_compensation and members[0].has_labels:
         totals = np.bincount(rows.labels, rows.weights, minlength=members[0].shape[2])
         bias += _label_weights(committee).T @ (totals / totals.sum())
     return Layer(np.hstack([parameters.weights for parameters in members]), bias)

@@ -258,7 +258,9 @@ def test_drawn_rows_are_valid(small, name, n_bins, means):
 def test_a_wide_category_makes_no_dense_copy():
     n_rows, n_levels = 20_000, 3000
     X = pd.DataFrame({"shop": (np.arange(n_rows) % n_levels).astype(str)})
-    model = network(rbm=hybrid(alpha=0, max_iter=1, batch_size=500), max_iter=1)
+    # The linear score takes a fixed amount, which test_linear_score.py bounds.
+    rbm = hybrid(alpha=0, max_iter=1, batch_size=500, linear_score=False)
+    model = network(rbm=rbm, max_iter=1)
     model.fit(X[:99], np.arange(99) % 2)  # Loads what loads lazily.
     tracemalloc.start()
     try:
@@ -320,7 +322,8 @@ def test_a_value_that_is_set_wins_and_the_outer_one_first(small):
     two, six = n_units(hybrid(n_bins=2)), n_units(hybrid(n_bins=6))
     assert n_units(network(rbm=hybrid(n_bins=6))) == six
     assert n_units(network(rbm=hybrid(n_bins=6), n_bins=2)) == two < six
-    assert n_units(network(rbm=search(n_bins="auto"))) == n_units(hybrid(n_bins="auto"))
+    deferring = search(n_bins="auto", rbm=hybrid(n_bins="auto"))
+    assert n_units(network(rbm=deferring)) == n_units(hybrid(n_bins="auto"))
     frozen = FrozenEstimator(hybrid(n_bins=6).fit(*small))
     assert n_units(network(rbm=frozen)) == six
     with pytest.raises(ValueError, match="n_bins has no effect"):

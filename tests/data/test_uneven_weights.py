@@ -24,12 +24,12 @@ X, Y = make_classification(2000, 12, n_informative=6, n_classes=3, random_state=
     ],
     ids=lambda model: type(model).__name__,
 )
-def test_a_row_with_half_of_the_weight_does_not_drown_the_others(model):
+def test_one_huge_weight_does_not_drown_the_other_rows(model):
     even = (
         model.set_params(random_state=0)
         .fit(X[:1000], Y[:1000])
         .score(X[1000:], Y[1000:])
     )
-    model.fit(X[:1000], Y[:1000], np.r_[1e3, np.ones(999)])
+    model.fit(X[:1000], Y[:1000], np.r_[1e6, np.ones(999)])
     assert model.score(X[1000:], Y[1000:]) > even - 0.1
     assert model.predict(X[:1]) == Y[0]

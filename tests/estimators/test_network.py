@@ -17,7 +17,7 @@ solvers = pytest.mark.parametrize("solver", ["scg", "lbfgs"])
 
 def network(**options):
     template = ClassificationRBM(
-        10, n_bins=None, group_lasso=0, max_iter=30, batch_size=16
+        10, n_bins=None, group_lasso=0, linear_score=False, max_iter=30, batch_size=16
     )
     return PretrainedMLPClassifier(**{"rbm": template, "random_state": 0} | options)
 

@@ -54,7 +54,7 @@ def test_the_results_are_a_grid_searchs_and_losers_drop_out(fitted):
     losses = [rbm.best_validation_loss_ for rbm in fitted.estimators_]
     assert_allclose(-best.filter(like="split").astype(float), losses)
     assert results["split4_test_score"].count() == 1
-    assert results["split1_test_score"].count() == len(results) == 6
+    assert results["split1_test_score"].count() == len(results) == 5
     assert AlphaSearchDisplay.from_search(fitted).alphas == [0, 0.01]
 
 
@@ -70,7 +70,11 @@ def test_it_unfolds_into_one_network(fitted, loans):
 
 def test_a_network_hands_its_settings_down(mixed):
     model = network(
-        rbm=search(), hidden_layer_sizes=(5, 8), alpha=0.2, class_weight={0: 2}
+        rbm=search(),
+        hidden_layer_sizes=(5, 8),
+        alpha=0.2,
+        class_weight={0: 2},
+        pretraining="labels_on_top",
     ).fit(*mixed)
     assert [weights.shape[1] for weights in model.coefs_] == [5, 8, 3]
     assert (model.rbms_[1].alpha_, model.rbms_[1].estimators_[0].class_weight) == (

@@ -19,7 +19,12 @@ from skcrbm import (
 )
 
 TEMPLATE = ClassificationRBM(
-    n_bins=None, group_lasso=0, max_iter=10, batch_size=16, dtype="float64"
+    n_bins=None,
+    group_lasso=0,
+    linear_score=False,
+    max_iter=10,
+    batch_size=16,
+    dtype="float64",
 )
 PLAIN = BernoulliRBMTransformer(max_iter=3)
 G, B, C = GaussianRBMTransformer, BernoulliRBMTransformer, ClassificationRBM
@@ -33,6 +38,8 @@ KINDS = {
 
 def deep(kind=PretrainedMLPClassifier, **options):
     shared = {"hidden_layer_sizes": (9, 8, 7), "rbm": TEMPLATE, "random_state": 0}
+    if kind is PretrainedMLPClassifier:
+        shared["pretraining"] = "labels_on_top"
     return kind(**shared | options)
 
 
@@ -195,3 +202,10 @@ def test_sparse_input_gives_the_dense_stack(mixed, kind):
     dense, rows = deep(kind, max_iter=5).fit(X, y), sparse.csr_array(X)
     from_sparse = clone(dense).fit(rows, y)
     assert_allclose(from_sparse.predict_proba(rows), dense.predict_proba(X), atol=1e-6)
+
+
+def test_labels_train_every_layer_unless_a_list_names_a_plain_one(wine):
+    for rbm, kinds in (None, [C, C]), ([PLAIN, TEMPLATE], [B, C]):
+        model = PretrainedMLPClassifier((5, 4), rbm=rbm, random_state=0).fit(*wine)
+        assert list(map(type, model.rbms_)) == kinds
+        assert model.anchor_ == (300 if rbm is None else 0)

@@ -9,7 +9,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from cases import each_estimator, each_path, everyone, outputs, tabular
+from cases import each_estimator, each_path, everyone, outputs, tabular, uneven_weights
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_regressor
 
@@ -35,7 +35,11 @@ def test_a_released_model_opens_whole(version, name):
     X, y = pd.DataFrame(file["X"], columns=file["columns"]), file["y"]
     model = pickle.loads(file["models"][name])
     y = file["target"] if is_regressor(model) else y
-    assert [n for n in file["public"][name] if not hasattr(model, n)] == []
+    # The changelog has the upgrade step for the one parameter that was removed.
+    removed = (
+        ["bias_compensation"] if name == "regression_network" and version < 4 else []
+    )
+    assert [n for n in file["public"][name] if not hasattr(model, n)] == removed
     for method, expected in file["outputs"][name].items():
         compare = assert_allclose if expected.dtype.kind == "f" else assert_array_equal
         compare(getattr(model, method)(X[:8]), expected)
@@ -71,7 +75,7 @@ def test_todays_models_hold_what_the_latest_file_does():
 @each_path
 def test_pickle_and_joblib_change_no_bit(template, table, tmp_path):
     X, y = table
-    model = clone(template).fit(X, y)
+    model = clone(template).fit(X, y, uneven_weights(len(y)))
     joblib.dump(model, tmp_path / "model")
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
     for copy in pickle.loads(pickle.dumps(model)), mapped:

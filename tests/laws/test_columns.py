@@ -10,8 +10,16 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from cases import EVERYONE, everyone, hybrid, main_output, regressor, tabular
-from numpy.testing import assert_allclose, assert_array_equal
+from cases import (
+    EVERYONE,
+    everyone,
+    hybrid,
+    main_output,
+    regressor,
+    tabular,
+    uneven_weights,
+)
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 from skcrbm import RBMImputer, RegressionRBMCV
@@ -28,7 +36,7 @@ def fitted(template, X):
     model = clone(template)
     if isinstance(model, RBMImputer):
         model.set_params(rbm=tabular())
-    return model.fit(X, Y)
+    return model.fit(X, Y, uneven_weights(N))
 
 
 @contextmanager
@@ -126,13 +134,12 @@ def test_what_is_learned_of_a_level_grows_with_its_rows(rows_each, least):
     assert RegressionRBMCV(alphas=[0], random_state=0).fit(X, y).score(X, later) > least
 
 
-def test_an_unknown_level_is_the_columns_mean_whatever_the_rare_ones_meant():
+def test_an_unknown_level_counts_as_a_rare_one_where_those_are_usual():
     X = pd.DataFrame({"plan": ["a", "b"] * 100 + [f"vip{k}" for k in range(40)]})
     model = regressor(max_iter=30).fit(X, np.arange(N) >= 200)
     assert model.visible_names_.tolist() == ["plan=a", "plan=b", "plan rare"]
-    assert_allclose(
-        model.components_[:, 2], model.components_[:, :2].mean(axis=1), atol=1e-9
-    )
+    common, new = model.predict(pd.DataFrame({"plan": ["a", "a", "vip99"]}))[1:]
+    assert common < 0.1 < 0.9 < new
 
 
 SECRETS = [f"u{k}@secret.test" for k in range(1000)]

@@ -3,7 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import EVERYONE, hybrid, main_output, network, regressor, search
+from cases import (
+    EVERYONE,
+    hybrid,
+    main_output,
+    network,
+    regressor,
+    search,
+    uneven_weights,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
@@ -26,8 +34,6 @@ from skcrbm import (
     RegressionRBM,
     RegressionRBMCV,
 )
-from skcrbm._data.target_knots import TargetKnots
-from skcrbm._training import rbm as rbm_training
 
 SUPERVISED = {
     name: model
@@ -215,10 +221,10 @@ def test_a_table_of_counts_gives_its_rates(template, repeated):
 @each_supervised
 def test_the_scale_of_the_weights_changes_nothing(template, mixed):
     X, y = mixed
-    expected = main_output(clone(template).fit(X, y), X)
-    assert_allclose(
-        main_output(clone(template).fit(X, y, np.full(90, 1e6)), X), expected, atol=1e-6
-    )
+    # A power of two changes no digit, so no rounding can grow in training.
+    for weights in np.ones(90), uneven_weights(90):
+        first, second = (clone(template).fit(X, y, weights * f) for f in (1, 2**20))
+        assert_allclose(main_output(first, X), main_output(second, X), atol=1e-6)
 
 
 @each_classifier
@@ -343,47 +349,7 @@ def test_the_results_of_a_search_are_all_measured(mixed):
     assert ClassificationRBM(**model.best_params_).fit(*mixed).alpha_ == model.alpha_
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        ClassificationRBMCV(
-            hybrid(max_iter=30, alpha=0, input_dropout=0), cv=3, random_state=0
-        ),
-        hybrid(n_bins="auto", early_stopping=True, validation_fraction=0.4),
-        network(n_bins="auto", early_stopping=True, validation_fraction=0.4),
-    ],
-    ids=lambda model: type(model).__name__,
-)
-def test_no_held_out_row_places_a_knot(model, monkeypatch):
-    X = np.random.default_rng(0).normal(size=(600, 1))
-    y = X[:, 0] > 0.123
-    placed, trained = {}, []
-    find, descend = TargetKnots.find, rbm_training.descend
-
-    def finding(self, rows):
-        placed[frozenset(rows.index)] = find(self, rows)
-        return placed[frozenset(rows.index)]
-
-    def descending(settings, data, *rest):
-        trained.append(data.labelled)
-        return descend(settings, data, *rest)
-
-    monkeypatch.setattr(TargetKnots, "find", finding)
-    monkeypatch.setattr(rbm_training, "descend", descending)
-    model = clone(model).fit(X, y)
-    assert all(len(rows) < 600 for rows in trained)
-    for rows in trained:
-        ((low, high),) = placed[frozenset(rows.index)][0]
-        assert (low, high) == (
-            X[rows.index][~y[rows.index]].max(),
-            X[rows.index][y[rows.index]].min(),
-        )
-        # Each of the two knots has the units of its own value to itself.
-        assert (rows.X[np.isin(X[:, 0], [low, high])].max(axis=1).toarray() == 1).all()
-        assert (model.encode([[low], [high]]).max(axis=1) == 1).all()
-
-
-def test_a_fold_model_predicts_alike_among_the_knots_of_all():
+def test_a_fold_model_has_the_held_out_loss_that_it_reports():
     X = np.random.default_rng(0).normal(size=(600, 1))
     y = X[:, 0] > 0.123
     cv = list(KFold(3).split(X))

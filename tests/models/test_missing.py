@@ -158,7 +158,9 @@ def test_a_model_that_never_modelled_its_rows_takes_the_means(wine):
 
 def test_a_network_infers_through_its_first_rbm(wine):
     X, y = with_missing(wine[0]), wine[1]
-    network = PretrainedMLPClassifier((6, 5), rbm=RBM, random_state=0).fit(X, y)
+    network = PretrainedMLPClassifier(
+        (6, 5), rbm=RBM, pretraining="labels_on_top", random_state=0
+    ).fit(X, y)
     filled = RBMImputer(FrozenEstimator(network.rbms_[0])).fit_transform(X)
     assert_array_equal(network.predict_proba(X), network.predict_proba(filled))
 

@@ -4,7 +4,7 @@ import pickle
 import signal
 
 import pytest
-from cases import everyone, hybrid
+from cases import everyone, hybrid, uneven_weights
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
@@ -28,11 +28,11 @@ def press(monkeypatch):
 def test_an_interrupted_fit_raises_and_leaves_the_model_as_it_was(
     template, mixed, wine, press
 ):
-    model = clone(template).fit(*mixed)
+    model = clone(template).fit(*mixed, uneven_weights(90))
     before = pickle.dumps(model)
     press()
     with pytest.raises(KeyboardInterrupt):
-        model.fit(*wine)
+        model.fit(*wine, uneven_weights(178))
     assert pickle.dumps(model) == before
 
 

@@ -27,6 +27,7 @@ CHANGES = {
     "weight_decay": 0.3,
     "group_lasso": 0.05,
     "input_dropout": 0.7,
+    "linear_score": True,
     "monotonic_cst": [0, 0, 0, 0, 0, -1],
     "sparsity_target": 0.4,
     "batch_size": 7,

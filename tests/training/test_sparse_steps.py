@@ -86,6 +86,8 @@ def test_wide_sparse_rows_move_their_own_weights_and_learn_as_well(words, monkey
 
 
 def test_lazy_steps_continue_from_call_to_call(words):
-    model = ClassificationRBM(8, max_iter=2, dtype="float64", random_state=0)
+    model = ClassificationRBM(
+        8, max_iter=2, dtype="float64", linear_score=False, random_state=0
+    )
     stream = clone(model).partial_fit(*words, classes=[0, 1, 2]).partial_fit(*words)
     assert_allclose(stream.components_, model.fit(*words).components_, atol=1e-8)

@@ -84,7 +84,7 @@ def test_validation_chooses_the_group_lasso_for_noise_columns():
 
 def test_validation_rejects_the_group_lasso_where_every_column_counts():
     X = np.random.default_rng(0).integers(3, size=(600, 6))
-    y = X @ np.arange(1, 7) // 9
+    y = (X[:, :3] * X[:, 3:]).sum(axis=1) // 2 % 3
     assert ClassificationRBM(64, random_state=0).fit(X, y).group_lasso_ == 0
 
 

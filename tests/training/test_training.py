@@ -22,7 +22,9 @@ from skcrbm._training.splits import hold_out
 @pytest.fixture(params=[BernoulliRBMTransformer, ClassificationRBM])
 def rbm(request):
     rbm = request.param(8, n_bins=None, batch_size=16, max_iter=3, random_state=0)
-    return rbm.set_params(group_lasso=0) if request.param is ClassificationRBM else rbm
+    if request.param is ClassificationRBM:
+        rbm.set_params(group_lasso=0, linear_score=False)
+    return rbm
 
 
 def feed(rbm, X, y, **options):
@@ -194,7 +196,7 @@ def test_reading_in_blocks_changes_nothing(rbm, mixed, monkeypatch, container):
 def test_shuffling_decides_whether_order_is_random(mixed):
     X, y = mixed
     rbm = ClassificationRBM(8, alpha=0, batch_size=30, max_iter=2, random_state=0)
-    rbm.set_params(input_dropout=0)
+    rbm.set_params(input_dropout=0, linear_score=False)
     within_batches = np.arange(90).reshape(3, 30)[:, ::-1].ravel()
     for shuffle in (False, True):
         first = rbm.set_params(shuffle=shuffle, dtype="float64").fit(X, y).components_
@@ -263,7 +265,7 @@ def test_hold_out_is_stratified_and_spares_single_rows():
 def test_training_curve_estimates_the_validation_measure(rbm, digits):
     X, y = digits[0] > 8, digits[1]
     if isinstance(rbm, ClassificationRBM):
-        rbm.set_params(input_dropout=0)
+        rbm.set_params(input_dropout=0, linear_score=False)
     rbm.set_params(n_components=32, max_iter=25, batch_size=64, average=False)
     rbm.set_params(learning_rate=0.003).fit(X, y)
     assert rbm.loss_curve_[-1] < 0.9 * rbm.loss_curve_[0]

@@ -102,7 +102,9 @@ def test_they_place_the_boundary():
 
 def test_a_stream_equals_one_fit_and_may_lack_labels(partly):
     X, y = partly
-    stream = clone(RBM).set_params(sampler="pcd", alpha=0.1, batch_size=16)
+    stream = clone(RBM).set_params(
+        sampler="pcd", alpha=0.1, batch_size=16, linear_score=False
+    )
     whole = clone(stream).fit(X, y)
     for _ in range(5):
         stream.partial_fit(X, y, classes=[-1, 0, 1, 2])

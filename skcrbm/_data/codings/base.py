@@ -27,15 +27,13 @@ class Rules:
     """How a column is to be learned.
 
     Each row counts as ``row_counts`` rows. If ``streaming``, more rows will follow.
-    A model of a ``whole_table`` keeps rare values, to draw them. ``jumps`` has pairs of
-    neighbouring values between which the target jumps.
+    A model of a ``whole_table`` keeps rare values, to draw them.
     """
 
     n_bins: int
     row_counts: Array | None = None
     streaming: bool = False
     whole_table: bool = False
-    jumps: Array = field(default_factory=lambda: np.empty((0, 2)))
 
 
 @dataclass(frozen=True)

@@ -10,39 +10,37 @@ from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..._units.one_of_k import draw_state
-from ..binning import FEWEST_ROWS, MOST_BINS, overfull, quantile_knots
+from ..binning import FEWEST_ROWS, overfull, quantile_knots
 from ..column import Column
 from ..compression import compress, expand, learn_map
 from .base import Coding, Entries, NumericCoding, Rules
 
 # In robust deviations: the linear term levels off towards this, as in RealMLP.
 _SOFT_LIMIT = 3
-# The ramp at a jump of the target is scaled by this, so that it is learned in time.
-_JUMP_SCALE = 2.0
+# Up to this many ramps have the scale 1, at which together they weigh as the line does.
+_UNSCALED_RAMPS = 16
+# A stream's overfull bins are split until it has this many times ``n_bins`` knots.
+_MOST_GROWTH = 4
+# A sample of this many values stands for a column's states in finding its far values.
+_SAMPLE_SIZE = 1024
 
 
 @dataclass(frozen=True)
 class Binned(NumericCoding):
-    """Knots. ``sides`` counts the values that each shares below, at and above it.
-
-    ``jumps`` are the knots just after which the target jumps.
-    """
+    """Knots. ``sides`` counts the values that each shares below, at and above it."""
 
     knots: Array = field(default_factory=lambda: np.empty(0))
     sides: Array = field(default_factory=lambda: np.empty((0, 3)))
-    jumps: Array = field(default_factory=lambda: np.empty(0))
 
     def with_values(self, values: Array, rules: Rules) -> "Binned":
         knots = np.union1d(self.knots, self._new_knots(values, rules.n_bins))
-        knots = np.union1d(knots, rules.jumps)
         sides = np.zeros((len(knots), 3))
         sides[knots.searchsorted(self.knots)] = self.sides
         below, share = _between(values, knots)
         shared = share > 0
         np.add.at(sides, (below, 1 + shared), 1 - share)
         np.add.at(sides, (below + shared, 0 * below), share)
-        jumps = np.union1d(self.jumps, rules.jumps[:, 0])
-        return replace(self, knots=knots, sides=sides, jumps=jumps)
+        return replace(self, knots=knots, sides=sides)
 
     @property
     def present_counts(self) -> Array:
@@ -55,10 +53,9 @@ class Binned(NumericCoding):
         return self.labels(self.knots)
 
     def layout(self) -> Layout:
-        ramp = ramp_scale(len(self.knots))
-        ramps = np.where(np.isin(self.knots[:-1], self.jumps), _JUMP_SCALE, ramp)
+        ramps = np.full(len(self.knots[1:]), ramp_scale(len(self.knots)))
         line = linear_term(self.knots, self.present_counts)
-        return Layout.of_knots(line, ramps, self.n_missing > 0)
+        return Layout.of_knots(line, ramps, self.n_missing > 0, self.knots)
 
     def encode(self, column: Column) -> list[Entries]:
         values = np.where(column.missing, self.knots[0], self.numbers(column))
@@ -93,7 +90,7 @@ class Binned(NumericCoding):
             return knots
         beyond = np.maximum(old[0] - knots, knots - old[-1])
         needed = beyond > np.ptp([*old, *knots]) / n_bins
-        if len(old) <= FEWEST_ROWS * n_bins:
+        if len(old) <= _MOST_GROWTH * n_bins:
             between = old.searchsorted(values[~np.isin(values, old)])
             full = np.flatnonzero(overfull(between, n_bins, len(values)))
             needed |= np.isin(old.searchsorted(knots), full)
@@ -138,7 +135,7 @@ def typical_values(
     """
     knots = None
     if counts is not None:
-        repeats = np.ceil(MOST_BINS**2 * counts / counts.sum()).astype(int)
+        repeats = np.ceil(_SAMPLE_SIZE * counts / counts.sum()).astype(int)
         knots = learn_map(np.repeat(values, repeats))
     values = values if knots is None else compress(values, knots)
     total = np.maximum(probabilities.sum(axis=1), np.finfo(float).tiny)
@@ -149,7 +146,7 @@ def typical_values(
 
 def ramp_scale(n_knots: int) -> float:
     """Beyond 16 ramps each is scaled down, so that together they weigh the same."""
-    return min(math.sqrt(MOST_BINS / 2 / max(n_knots - 1, 1)), 1)
+    return min(math.sqrt(_UNSCALED_RAMPS / max(n_knots - 1, 1)), 1)
 
 
 def linear_term(knots: Array, counts: Array) -> Array:

@@ -28,16 +28,18 @@ FEW_VALUES = 100
 #: Decoded in place of an identifier, until ``make_up_values`` gives it a value.
 MADE_UP = object()
 _POOL = "pool"
+# Among values that mostly occur once, one with fewer rows than this may be a person's.
+_COMMON_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Category(ExactCoding):
     """A category, whose states are the ``levels``, then any pool, then any absence.
 
-    The pool has had ``n_pooled`` rows. It has no weights of its own, so it acts as the
-    column's mean, and takes unknown values too. A model of a whole table may keep the
-    pooled values, as ``rare``, in order to draw them. No number in the column reached
-    ``first_unused``.
+    The pool has had ``n_pooled`` rows, and takes unknown values too. Like any level it
+    is shrunk towards the column's mean by how few those are. A model of a whole table
+    may keep the pooled values, as ``rare``, in order to draw them. No number in the
+    column reached ``first_unused``.
     """
 
     levels: list[Any] = field(default_factory=list)
@@ -61,7 +63,7 @@ class Category(ExactCoding):
         n_pooled = n_rows - sum(counts[level] for level in levels)
         rare = sorted(counts.keys() - levels, key=lambda v: (-counts[v], sort_key(v)))
         if 2 * n_pooled > n_rows and self.n_pooled <= sum(self.counts):
-            _warn_of_pooling(column, rare, n_pooled / n_rows, rules.streaming)
+            _warn_of_pooling(column, rare, n_pooled / n_rows, levels, rules.streaming)
         # Values that mostly occur once may identify people.
         if not rules.whole_table or len(rare) > len(levels):
             rare = []
@@ -106,9 +108,8 @@ class Category(ExactCoding):
 
     def layout(self) -> Layout:
         """A level of few rows learns slowly, which shrinks it towards the mean."""
-        counts = np.array(self.counts, float)
-        scales = np.sqrt(counts / (counts + 2))
-        return Layout.of_levels(scales, self.has_pool, self.n_missing > 0)
+        counts = self.present_counts
+        return Layout.of_levels(np.sqrt(counts / (counts + 2)), self.n_missing > 0)
 
     def units_of(self, column: Column) -> Array:
         if self.is_empty or self.is_ignored:
@@ -196,7 +197,7 @@ class Category(ExactCoding):
     def _kept_levels(
         self, counts: Counter[Any], n_rows: int, *, streaming: bool
     ) -> list[Any]:
-        """The values that recur; none if the column's rows would mostly be pooled.
+        """The values that recur; only common ones if most rows would be pooled.
 
         A stream also keeps the values that have occurred once, since they may recur
         in a later batch: the first 99, and later no more than it has recurring ones.
@@ -211,7 +212,7 @@ class Category(ExactCoding):
         levels = candidates[:MOST_STATES]
         mostly_pooled = 2 * sum(counts[level] for level in levels) < n_rows
         if mostly_pooled and not (streaming or known):
-            return []
+            levels = [level for level in levels if counts[level] >= _COMMON_ROWS]
         return sorted(levels, key=sort_key)
 
     def _matched(self, column: Column) -> tuple[Array, list[Any]]:
@@ -281,14 +282,17 @@ def _examples(values: list[Any], content: str) -> str:
 
 
 def _warn_of_pooling(
-    column: Column, pooled: list[Any], share: float, streaming: bool
+    column: Column, pooled: list[Any], share: float, levels: list[Any], streaming: bool
 ) -> None:
     # Among numbers or dates, the values that are neither are the cause.
     strays = [v for v in pooled if number_in(v) is None and iso_seconds(v) is None]
     shown = _examples(strays or pooled, column.content)
+    ignored = (
+        "ignored but for its common levels" if levels and not streaming else "ignored"
+    )
     until = " until they recur" if streaming else ""
     warnings.warn(
-        f"{column.where} is ignored, since {share:.0%} of its values are too rare to "
+        f"{column.where} is {ignored}, since {share:.0%} of its values are too rare to "
         f"learn from{until}, such as {shown}. If it holds numbers or dates, "
         "convert it, as with pandas.to_numeric or pandas.to_datetime. If it holds "
         "several columns, read the file with its own separator. Drop identifiers, and "

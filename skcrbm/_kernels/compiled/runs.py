@@ -16,7 +16,7 @@ from .vectors import prefer_wide_vectors
 
 @jit
 def discriminative_steps(
-    rows: tuple[CSR, Array, Array, Array],
+    rows: tuple[CSR, Array, Array, Array, Array],
     dropout: tuple[float, Array, Array, Array, Array],
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
@@ -28,7 +28,7 @@ def discriminative_steps(
     n_steps: int,
 ) -> float:
     """Return the summed loss. ``_training/runs.py`` builds the arguments."""
-    (data, indices, indptr), shift, labels, weights = rows
+    (data, indices, indptr), shift, labels, weights, scores = rows
     vector, coordinates, gradient, first, second = vectors
     pre_activation, delta, growth, shares, by_unit, by_class, negligible = scratch
     learning_rate, beta_1, beta_2, epsilon, decay, n_inverse_temperature = adam
@@ -36,12 +36,9 @@ def discriminative_steps(
     size, n_hidden = pre_activation.shape
     n_classes = len(growth)
     n_visible = len(shift)
-    W, U, c, d, inverse_temperature = _parts(
-        vector, n_visible, n_hidden, n_classes, n_inverse_temperature
-    )
-    dW, dU, dc, dd, by_inverse_temperature = _parts(
-        gradient, n_visible, n_hidden, n_classes, n_inverse_temperature
-    )
+    sizes = n_visible, n_hidden, n_classes, scores.shape[1], n_inverse_temperature
+    W, U, V, c, d, inverse_temperature = _parts(vector, sizes)
+    dW, dU, dV, dc, dd, by_inverse_temperature = _parts(gradient, sizes)
     real = vector.dtype.type
     total = 0.0
     for start in range(0, len(labels), size):
@@ -61,6 +58,8 @@ def discriminative_steps(
             shares[i] = weights[start + i] / real(n_rows)
             for j in range(n_hidden):
                 pre_activation[i, j] = dc[j]
+            for k in range(len(V)):
+                _add(pre_activation[i], scores[start + i, k], V[k])
         add_sparse_projection(batch, W, pre_activation)
         run = int(LOG_RANGE / _exponentiate(U, growth))
         total += n_rows * posterior_loops(
@@ -73,6 +72,11 @@ def discriminative_steps(
             dc[j] = 0
         for i in range(n_rows):
             _add(dc, real(1), delta[i])
+        for k in range(len(V)):
+            for j in range(n_hidden):
+                dV[k, j] = 0
+            for i in range(n_rows):
+                _add(dV[k], scores[start + i, k], delta[i])
         for i in range(n_visible):
             for j in range(n_hidden):
                 dW[i, j] = -shift[i] * dc[j]
@@ -87,7 +91,7 @@ def discriminative_steps(
         lasso_loops(coordinates[: W.size].reshape(W.shape), lasso, dW, by_unit[2, 0])
         adam_step(
             coordinates, gradient, first, second, learning_rate * spread / mean,
-            beta_1, beta_2, epsilon * spread, decay, W.size + U.size,
+            beta_1, beta_2, epsilon * spread, decay, W.size + U.size + V.size,
         )  # fmt: skip
         for i in range(len(signs)):
             coordinates[i] *= coordinates[i] * signs[i] >= 0
@@ -100,20 +104,19 @@ def discriminative_steps(
 
 @helper
 def _parts(
-    vector: Array,
-    n_visible: int,
-    n_hidden: int,
-    n_classes: int,
-    n_inverse_temperature: int,
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Return views of W, U, the two biases, and the log inverse temperature."""
-    weights = vector[: (n_visible + n_classes) * n_hidden].reshape((-1, n_hidden))
+    vector: Array, sizes: tuple[int, int, int, int, int]
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """Return views of the three weights, two biases and the log inverse temperature."""
+    n_visible, n_hidden, n_classes, n_scores, n_inverse_temperature = sizes
+    n_rows = n_visible + n_classes + n_scores
+    weights = vector[: n_rows * n_hidden].reshape((-1, n_hidden))
     biases = vector[weights.size + n_visible :]
     labels = biases[n_hidden : n_hidden + n_classes]
     rest = biases[n_hidden + n_classes :]
     return (
         weights[:n_visible],
-        weights[n_visible:],
+        weights[n_visible : n_visible + n_classes],
+        weights[n_visible + n_classes :],
         biases[:n_hidden],
         labels,
         rest[:n_inverse_temperature],

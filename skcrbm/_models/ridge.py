@@ -1,0 +1,100 @@
+"""Ridge regression from sums of products, with penalties that the evidence chooses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .._typing import Array
+from .parameters import Layer
+
+# Each round factors the matrix once. After this many the predictions hardly change.
+_N_ROUNDS = 5
+# The cheap inner updates, which let the groups of a kind agree on its usual variance.
+_N_POOLING_STEPS = 30
+# A coefficient's prior variance over the noise's, at the start: that of a weak effect.
+_FIRST_VARIANCE = 0.05
+# The limits on that ratio keep the matrix positive definite in float64.
+_VARIANCE_RANGE = 1e-8, 1e4
+# A kind's usual variance counts as this many coefficients in each of its groups. So a
+# lucky coefficient is not believed on its own, while a clear one is hardly shrunk.
+_PRIOR_COEFFICIENTS = 1.0
+# Of a standardised target's variance, this share at least is taken for noise.
+_LEAST_NOISE = 1e-4
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted sums over some rows: of 1, the features x, targets y, and products."""
+
+    total: float
+    x: Array
+    y: Array
+    xx: Array
+    xy: Array
+    yy: Array
+
+    def __add__(self, other: "Moments") -> "Moments":
+        return Moments(*map(np.add, vars(self).values(), vars(other).values()))
+
+    def __sub__(self, other: "Moments") -> "Moments":
+        return Moments(*map(np.subtract, vars(self).values(), vars(other).values()))
+
+    def centred(self) -> tuple[Array, Array, Array]:
+        """``xx``, ``xy`` and ``yy`` about the means."""
+        mean = self.x / self.total
+        return (
+            self.xx - np.outer(mean, self.x),
+            self.xy - np.outer(mean, self.y),
+            self.yy - np.square(self.y) / self.total,
+        )
+
+
+def ridge(moments: Moments, penalties: Array) -> Layer:
+    """The coefficients and free intercepts, under one penalty for each feature."""
+    xx, xy, _ = moments.centred()
+    weights = linalg.cho_solve((_root(xx, penalties), False), xy, check_finite=False)
+    return Layer(weights, (moments.y - moments.x @ weights) / moments.total)
+
+
+def choose_penalties(moments: Moments, groups: Array, kinds: Array) -> Array:
+    """Each feature's penalty, by the updates of MacKay (1992) for the evidence.
+
+    The features of one of the ``groups`` share a penalty, so an idle column is switched
+    off and a strong one is hardly shrunk. ``kinds`` has the kind of each group. The
+    targets are standardised, and ``moments.total`` is the effective number of rows.
+    """
+    xx, xy, yy = moments.centred()
+    variances = np.full(len(groups), _FIRST_VARIANCE)
+    for _ in range(_N_ROUNDS):
+        root = _root(xx.copy(), 1 / variances)
+        weights = linalg.cho_solve((root, False), xy, check_finite=False)
+        inverse, _ = linalg.lapack.dtrtri(root, overwrite_c=True)
+        # The share of each coefficient that the rows determine, and not the prior.
+        determined = 1 - np.einsum("ij,ij->i", inverse, inverse) / variances
+        determined = np.maximum(determined, _VARIANCE_RANGE[0])
+        errors = yy - (weights * (xy + weights / variances[:, None])).sum(axis=0)
+        noise = errors / max(moments.total - 1 - determined.sum(), 1)
+        squares = (np.square(weights) / np.maximum(noise, _LEAST_NOISE)).mean(axis=1)
+        by_group = np.bincount(groups, squares), np.bincount(groups, determined)
+        variances = _pooled_variances(*by_group, kinds)[groups]
+    return 1 / variances
+
+
+def _pooled_variances(squares: Array, counts: Array, kinds: Array) -> Array:
+    """Each group's mean square, drawn towards the usual one of its kind."""
+    variances = np.ones(len(kinds))
+    for _ in range(_N_POOLING_STEPS):
+        totals = (
+            np.bincount(kinds, own / variances)[kinds] for own in (squares, counts)
+        )
+        usual = np.divide(*totals)
+        variances = squares + _PRIOR_COEFFICIENTS * usual
+        variances = (variances / (counts + _PRIOR_COEFFICIENTS)).clip(*_VARIANCE_RANGE)
+    return variances
+
+
+def _root(xx: Array, penalties: Array) -> Array:
+    """The upper Cholesky factor of the penalised matrix, which overwrites ``xx``."""
+    xx.flat[:: len(xx) + 1] += penalties
+    return linalg.cholesky(xx.T, overwrite_a=True, check_finite=False)

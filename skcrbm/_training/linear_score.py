@@ -1,0 +1,79 @@
+"""A linear score: what a ridge regression finds at once, as further inputs of an RBM.
+
+A small network learns slowly a rare level's effect, the difference of two near copies,
+or a sum of many weak columns. The score hands it those. It is linear in the units, so
+it folds into the weights when training ends.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._data.design import Design
+from .._models.ridge import choose_penalties, ridge
+from .._typing import Array
+from .records import RBMSettings, TrainingSet
+from .splits import N_FOLDS, fold_numbers
+
+
+def with_linear_score(
+    data: TrainingSet, settings: RBMSettings, seed: int
+) -> TrainingSet:
+    """Add any score that the settings ask for.
+
+    A training row gets that of a regression on the other folds, so that the RBM trusts
+    the score no more than new rows will bear out.
+    """
+    rows = data.labelled
+    if not (settings.linear_score and settings.n_epochs and rows):
+        return data
+    # The score would undo a column's monotone constraint.
+    constrained = (
+        np.zeros(rows.X.shape[1], bool) if data.signs is None else data.signs != 0
+    )
+    design = Design.of(data.statistics, constrained)
+    folds = fold_numbers(rows, N_FOLDS, seed)
+    if design is None or not folds.any():
+        return data
+    targets = _targets(data)
+    # These weights sum to the effective number of rows.
+    shares = rows.weights / rows.weights.sum()
+    counted = rows.changed(weights=shares / np.square(shares).sum())
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    by_fold = [design.moments(counted[own], targets[own]) for own in parts]
+    whole = sum(by_fold[1:], by_fold[0])
+    penalties = choose_penalties(whole, design.groups, design.kinds)
+    scores = np.empty(targets.shape)
+    for own, moments in zip(parts, by_fold, strict=True):
+        scores[own] = design.predictions(rows[own], ridge(whole - moments, penalties))
+    score = design.of_units(ridge(whole, penalties))
+    return replace(
+        data, labelled=rows.changed(scores=scores.astype(settings.dtype)), score=score
+    )
+
+
+_T = slice(None)
+
+
+def _targets(data: TrainingSet) -> Array:
+    """The standardised indicators of the classes, or a target and its normal scores.
+
+    Effects may add up in the target itself, or in a monotone function of it.
+    """
+    rows = data.labelled
+    if grid := data.grid:
+        normal = ndtri(grid.shares.cumsum() - grid.shares / 2)
+        by_bin = grid.knots - grid.knots[0], normal
+        by_bin = by_bin[_T]
+        places = np.arange(len(normal))
+        targets = np.column_stack([np.interp(rows.labels, places, v) for v in by_bin])
+    else:
+        classes = np.unique(rows.labels)
+        # Of two classes, one indicator says all.
+        classes = classes[1:] if len(classes) == 2 else classes
+        targets = (rows.labels[:, None] == classes).astype(float)
+    shares = rows.weights / rows.weights.sum()
+    targets -= shares @ targets
+    deviations = np.sqrt(shares @ np.square(targets))
+    return targets / np.where(deviations > 0, deviations, 1)
