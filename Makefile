@@ -8,7 +8,7 @@ OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
 EXTRAS = tests/extras tests/kernels/test_selection.py docs/guide/production.rst
 NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
 WORKERS = -n 2 --dist worksteal
-STUDIES = alpha defaults depth generative literature out_of_core samples thesis
+STUDIES = alpha defaults depth generative literature mechanisms out_of_core samples thesis
 
 .PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large production gpu parallel $(STUDIES)
 
