@@ -35,7 +35,7 @@ N_ROWS = 5000
 
 @dataclass(frozen=True)
 class Variant:
-    """A ``model`` with these ``options``, those of its ``rbm``, and a private ``patch``."""
+    """A ``model`` with ``options``, those of its ``rbm``, and a private ``patch``."""
 
     options: dict[str, Any] = field(default_factory=dict)
     rbm: dict[str, Any] = field(default_factory=dict)

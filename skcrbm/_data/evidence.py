@@ -180,7 +180,7 @@ class _Chance:
             table = replace(table, matrix=X[:, np.argsort(-n_entries)[:width]])
         columns = [
             (column, *np.unique(column.values, return_inverse=True))
-            for column in _telling_columns(table)
+            for column in _with_dummies_joined(_telling_columns(table))
         ]
         columns.sort(key=lambda found: -len(found[1]))
         n_repeats = np.full(len(places), len(index) - 1.0)
@@ -196,6 +196,22 @@ class _Chance:
             n_repeats *= _repeat_chances(codes, is_discrete=is_discrete)
             before = codes
         return cls(places, n_repeats, len(columns[0][1]))
+
+
+def _with_dummies_joined(columns: list[Column]) -> list[Column]:
+    """Make one column of neighbouring flags that exclude each other, as dummies do."""
+    joined: list[Column] = []
+    n_dummies = 0
+    for column in columns:
+        is_flag = column.content == "number" and np.isin(column.numbers, (0, 1)).all()
+        if is_flag and n_dummies and not (joined[-1].numbers * column.numbers).any():
+            n_dummies += 1
+            codes = joined[-1].numbers + n_dummies * column.numbers
+            joined[-1] = Column(column.where, "number", codes)
+        else:
+            n_dummies = int(is_flag)
+            joined.append(column)
+    return joined
 
 
 def _repeat_chances(values: Array, *, is_discrete: bool) -> Array:

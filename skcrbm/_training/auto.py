@@ -49,7 +49,7 @@ class Defaults:
     #: Weight decay is this over the rows, and over the classes less one to a power.
     prior: float = 1.0
     class_power: int = 0
-    #: A network's weight decay, as a share of that.
+    #: A network's weight decay as a share of that, and its pull as one of the anchor.
     network_prior: float = 1.0
     #: The group lasso, where no validation chooses it, is this over the rows.
     lasso: float = 0.0

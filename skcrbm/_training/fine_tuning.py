@@ -194,8 +194,7 @@ def fine_tune(
         else objective.start
     )
     loss = objective.mean_loss(objective.start, scaled)
-    # A squared error is a log loss times the variance of the noise.
-    objective.pull = settings.pull / len(rows) * (2 * loss if rows.regression else 1)
+    objective.pull = settings.pull / len(rows)
     monitor.history.initial_losses = (
         loss + full_batch * objective.penalty(first),
         monitor.latest_loss,
