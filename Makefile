@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet
 OLDEST = joblib==1.2.0 matplotlib==3.6.0 narwhals==2.0.1 numpy==1.24.1 \
-	pyarrow==15.0.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
+	pyarrow==15.0.2 python-dateutil==2.8.2 scikit-learn==1.6.0 scipy==1.11.1 threadpoolctl==3.5.0
 EXTRAS = tests/extras tests/kernels/test_selection.py docs/guide/production.rst
 NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
 WORKERS = -n 2 --dist worksteal

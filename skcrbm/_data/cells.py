@@ -13,13 +13,14 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from dateutil.parser import isoparse
 
 CellType: TypeAlias = tuple[str, Any]
 #: The cell type of a column without any value.
 UNKNOWN: CellType = "unknown", None
 #: Dates count in seconds from here.
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc)
-# Python would also take codes such as 20240131, 20240131-07 and 2024W05 for dates.
+# The parser would also take codes such as 20240131, 20240131-07 and 2024W05 for dates.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])|\d{8}T")
 
 
@@ -47,14 +48,25 @@ def plain_interval(text: str) -> str:
     return re.sub(r"\.0(?=[,)\]])", "", text) if text.startswith(("(", "[")) else text
 
 
-def iso_seconds(text: Any) -> float | None:
-    """The plain value of a date written in ISO 8601, and None for anything else."""
+def iso_date(text: Any) -> dt.datetime | None:
+    """The date that is written in ISO 8601, and None for anything else."""
     if not (isinstance(text, str) and _ISO_DATE.match(text := text.strip())):
         return None
-    try:  # Python 3.10 does not know the Z.
-        return _seconds(dt.datetime.fromisoformat(text.replace("Z", "+00:00")))
-    except ValueError:
+    try:
+        return isoparse(text)
+    except (ValueError, OverflowError):
         return None
+
+
+def iso_seconds(text: Any) -> float | None:
+    """The plain value of a date written in ISO 8601, and None for anything else."""
+    date = iso_date(text)
+    return None if date is None else _seconds(date)
+
+
+def is_missing_date(text: Any) -> bool:
+    """Whether NumPy and pandas would read this text among dates as a missing one."""
+    return isinstance(text, str) and text.strip() in ("", "NaT")
 
 
 def number_in(value: Any) -> Decimal | None:
@@ -73,8 +85,10 @@ def cell_type(present: Iterable[Any]) -> CellType:
     names = {type(cell).__name__ for cell in cells}
     if not cells:
         return UNKNOWN
-    if names == {"str"} and None not in map(iso_seconds, cells):
-        return "iso", _iso_form(max(map(str.strip, cells), key=len))
+    if names == {"str"}:
+        dates = {cell.strip() for cell in cells if not is_missing_date(cell)}
+        if dates and all(map(iso_date, dates)):
+            return "iso", _iso_form(max(map(str.strip, cells), key=len))
     if names == {"int"}:
         # A float cannot hold the extremes of long IDs, and might round beyond them.
         extremes = min(cells), max(cells)

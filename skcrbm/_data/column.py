@@ -1,5 +1,6 @@
 """One column of a user's table, whichever library it came from."""
 
+import datetime as dt
 import reprlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ import narwhals as nw
 import numpy as np
 
 from .._typing import Array
-from .cells import content_and_value, iso_seconds, number_in
+from .cells import content_and_value, is_missing_date, iso_date, number_in
+from .clocks import Clock, clock_of, moments_of, wall_times
 
 #: What a column may hold, in the words of a message.
 CONTENTS = {
@@ -28,6 +30,7 @@ class Column:
     """A column, whose ``values`` are numbers or else indices into ``levels``.
 
     A missing value is NaN or the index -1. Dates and times count in seconds.
+    Dates with a ``clock`` are moments, and those without are times on some wall.
     ``where`` names the column for a message.
     """
 
@@ -36,12 +39,16 @@ class Column:
     values: Array
     levels: list[Any] | None = None
     has_categorical_dtype: bool = False
+    clock: Clock | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Array) -> "Column":
-        return replace(self, values=self.values[rows])
+        part = replace(self, values=self.values[rows])
+        if vars(self).get("with_dates_read", self) is not self:  # Parsing is slow.
+            vars(part)["with_dates_read"] = self.with_dates_read[rows]
+        return part
 
     @cached_property
     def missing(self) -> Array:
@@ -55,11 +62,29 @@ class Column:
 
     @cached_property
     def with_dates_read(self) -> "Column":
-        """A column of dates, if this one is wholly text in ISO 8601."""
-        seconds = list(map(iso_seconds, self.levels or []))
-        if self.content != "text" or None in seconds:
+        """A column of dates, if this one is text in ISO 8601, with "" or "NaT" for none."""
+        dates = []
+        for level in self.levels or [] if self.content == "text" else []:
+            dates.append(iso_date(level))
+            if not (dates[-1] or is_missing_date(level)):
+                return self
+        if not any(dates):
             return self
-        return Column(self.where, "datetime", np.array([*seconds, np.nan])[self.values])
+        by_level = _from_dates([*dates, None], self.where)
+        return by_level[self.values]
+
+    def as_dates(self, clock: Clock | None) -> "Column":
+        """The column as dates of one that had this ``clock`` in ``fit``, or none.
+
+        A time without a zone is on that clock.
+        """
+        column = self.require("datetime")
+        values = column.numbers
+        if column.clock is None and clock is not None:
+            values = moments_of(values, clock)
+        elif column.clock is not None and clock is None:
+            values = wall_times(values, column.clock)
+        return Column(self.where, "datetime", values, clock=clock)
 
     def coded(self) -> tuple[Array, list[Any]]:
         """Each cell's index into a list of the distinct values, or -1; and the list."""
@@ -90,14 +115,15 @@ class Column:
         """The column as the ``content`` that it held in ``fit``, or else an error."""
         if self.content == content:
             return self
-        if self.missing.all():
+        levels = self.levels if content == "datetime" else None
+        if self.missing.all() or (levels and all(map(is_missing_date, levels))):
             return Column(self.where, content, np.full(len(self), np.nan))
         if self.with_dates_read.content == content:
             return self.with_dates_read
         example = ""
         if self.content == "text" and self.levels:
             # The culprit may be one stray cell among numbers or dates.
-            read = iso_seconds if content == "datetime" else number_in
+            read = iso_date if content == "datetime" else number_in
             strays = [level for level in self.levels if read(level) is None]
             example = f", such as {reprlib.repr((strays or self.levels)[0])}"
         raise ValueError(
@@ -118,7 +144,11 @@ def from_series(series: Any, where: str) -> Column:
         # Nulls turn integers into floats, which would merge long IDs.
         converted = dtype.is_integer() and values.dtype.kind == "f"
         if not (converted and (values + 1 == values).any()):
-            return from_array(values, where)
+            column = from_array(values, where)
+            if getattr(dtype, "time_zone", None) and not column.missing.all():
+                latest = series.item(int(np.nanargmax(column.values)))
+                return replace(column, clock=clock_of(latest))
+            return column
     return _from_objects(series.to_list(), where)
 
 
@@ -137,8 +167,11 @@ def from_array(values: Array, where: str) -> Column:
 
 
 def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> Column:
-    if not categorical and set(map(type, objects)) <= {float, type(None)}:
+    types = set(map(type, objects))
+    if not categorical and types <= {float, type(None)}:
         return Column(where, "number", np.array(objects, np.float64))
+    if not categorical and any(issubclass(kind, dt.datetime) for kind in types):
+        return _from_dates(objects, where)
     try:
         code_of = dict.fromkeys(objects, -1)
     except TypeError:
@@ -154,11 +187,34 @@ def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> 
             code_of[cell] = levels.setdefault(value, len(levels))
             contents.add("text" if content == "other" else content)
     if len(contents) > 1 and contents != {"number", "text"}:
-        mixture = " and ".join(sorted(CONTENTS[content] for content in contents))
-        raise ValueError(f"{where} mixes {mixture}. Convert it to one type.")
+        raise _mixture(contents, where)
     codes = np.fromiter(map(code_of.__getitem__, objects), np.intp, len(objects))
     content = "text" if "text" in contents else next(iter(contents), "number")
     return Column(where, content, codes, list(levels), categorical)
+
+
+def _from_dates(objects: list[Any], where: str) -> Column:
+    """Each cell is read by itself, since autumn's repeated hour makes two that are equal.
+
+    The column has the clock of its latest date with a time zone.
+    """
+    contents, values = zip(*map(content_and_value, objects), strict=True)
+    if "other" in contents:
+        raise _refusal(objects[contents.index("other")], where)
+    if len(held := set(filter(None, contents))) > 1:
+        raise _mixture(held, where)
+    seconds = np.array(values, np.float64)
+    has_zone = np.array([getattr(cell, "tzinfo", None) is not None for cell in objects])
+    if not has_zone.any():
+        return Column(where, "datetime", seconds)
+    clock = clock_of(objects[np.where(has_zone, seconds, -np.inf).argmax()]) or 0.0
+    seconds = np.where(has_zone, seconds, moments_of(seconds, clock))
+    return Column(where, "datetime", seconds, clock=clock)
+
+
+def _mixture(contents: set[str], where: str) -> ValueError:
+    mixture = " and ".join(sorted(CONTENTS[content] for content in contents))
+    return ValueError(f"{where} mixes {mixture}. Convert it to one type.")
 
 
 def _refusal(cell: Any, where: str) -> TypeError:

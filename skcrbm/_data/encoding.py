@@ -48,7 +48,7 @@ def check_bin_count(value: Any, name: str) -> int:
 
 @dataclass(frozen=True)
 class ColumnChoice:
-    """An estimator's two parameters. In a ``whole_table``, a value gets one state.
+    """An estimator's parameters for columns. In a ``whole_table``, a value has a state.
 
     With ``keeps_numbers``, the estimator's other parameters ask for a unit a number.
     """
@@ -57,6 +57,7 @@ class ColumnChoice:
     n_bins: Any = None
     whole_table: bool = False
     keeps_numbers: bool = False
+    time_column: Any = None
 
     @classmethod
     def checked(cls, categorical_features: Any, n_bins: Any) -> "ColumnChoice":
@@ -156,6 +157,13 @@ class Encoding:
         pairs = zip(self.codings, columns, strict=True)
         return [name for coding, column in pairs for name in coding.names(column)]
 
+    def read(self, table: Table) -> Table:
+        """The table with each column as its coding takes it."""
+        if not table.separate:
+            return table
+        pairs = zip(self.codings, table.separate, strict=True)
+        return replace(table, separate=[coding.read(own) for coding, own in pairs])
+
     def encode(self, table: Table) -> Matrix:
         """The units as a sparse matrix; dense on a device, and lazy for a huge X."""
         if on_device(table.matrix):
@@ -168,7 +176,8 @@ class Encoding:
 
     def warn_of_unknown_levels(self, table: Table) -> None:
         for j, category in self._categories.items():
-            category.warn_if_unknown(table.columns[j])
+            if j < table.shape[1]:  # The others are derived.
+                category.warn_if_unknown(table.columns[j])
 
     def decode(self, units: Array, rng: Generator | None) -> list[Array]:
         """Each column's plain values: drawn, or without ``rng`` the typical ones."""
@@ -199,7 +208,7 @@ class Encoding:
         """A column's mean is one more unit at first, and is spread out at the end."""
         n_rows = table.shape[0]
         n_units = self.bounds[-1]
-        units, values = self._entries(table)
+        units, values = self._entries(self.read(table))
         stored = values != 0
         ends = np.append(0, stored.sum(axis=1).cumsum()).astype(units.dtype)
         parts = values[stored], units[stored], ends
@@ -244,13 +253,16 @@ class Encoding:
 def learn_encoding(
     table: Table,
     choice: ColumnChoice,
+    listed: Array,
     evidence: Evidence,
     previous: Encoding | None,
     *,
     streaming: bool,
 ) -> Encoding | None:
-    """Learn from the rows of positive weight. None means one unit for each column."""
-    listed = choice.listed(table)
+    """Learn from the rows of positive weight. None means one unit for each column.
+
+    The ``listed`` columns are categories.
+    """
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
     rows = _rows_to_learn_from(table, np.flatnonzero(evidence.weights))

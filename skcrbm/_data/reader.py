@@ -1,16 +1,21 @@
 """All that stands between a user's table and a model's visible units."""
 
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._devices import place, to_host
 from .._kernels.random import Generator
+from .._models.forecast import Forecast, LaterRows
 from .._typing import Array, Matrix
+from .calendar import Calendar
 from .cells import UNKNOWN, content_and_value
 from .codings.category import FEW_VALUES, Category
 from .compression import Maps, compress, expand, learn_maps, log_slopes, map_units
+from .derived import Derived
 from .encoding import ColumnChoice, Encoding, learn_encoding
 from .evidence import Evidence
 from .fill_values import learn_fill_values
@@ -19,6 +24,7 @@ from .matrices import map_values
 from .missing import has_missing
 from .rows import Rows
 from .tables import Table
+from .timeline import date_columns, time_column
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,8 @@ class Reader:
     ``low`` and ``high`` are each unit's range in training, or NaN if it had no value.
     ``maps`` compress far values, and ``fill_values`` then replace missing ones. Rows go
     back as a table of ``schema``. ``choice`` has the estimator's two parameters,
-    and ``n_bins`` what the second came to.
+    and ``n_bins`` what the second came to. The encoding also has the ``derived``
+    columns. A ``forecast`` serves the rows that lie late in the ``time_column``.
     """
 
     choice: tuple[Any, Any] = ("auto", None)
@@ -39,25 +46,46 @@ class Reader:
     fill_values: Array | None = None
     schema: Schema | None = None
     n_bins: int | None = None
+    derived: Derived = field(default_factory=Derived)
+    time_column: int | None = None
+    forecast: Forecast | None = None
 
     def read(self, table: Table) -> Matrix:
         """The units of new rows, as at prediction."""
-        if self.encoding:
-            self.encoding.warn_of_unknown_levels(table)
-        return self.units(table)
+        return self.read_dated(table)[0]
+
+    def read_dated(self, table: Table) -> tuple[Matrix, LaterRows | None]:
+        """The units, and the forecast if any row is later than those of ``fit``."""
+        if not self.encoding:
+            return self.units(table), None
+        self.encoding.warn_of_unknown_levels(table)
+        units = self.units(table)
+        forecast = self.forecast
+        dates = self.dates(table) if forecast else None
+        if not forecast or dates is None or not (later := forecast.later_rows(dates)):
+            return units, None
+        part = self.encoding.parts[forecast.column]
+        return with_date_units(units, part, forecast.recent, later.mask), later
+
+    def dates(self, table: Table) -> Array | None:
+        """Each row's date in any time column."""
+        if self.time_column is None or not self.encoding:
+            return None
+        coding = self.encoding.codings[self.time_column]
+        return coding.read(table.columns[self.time_column]).numbers
 
     def units(self, table: Table) -> Matrix:
         return self.filled(map_units(self.uncompressed(table), self.maps, compress))
 
     def unit_columns(self, n_columns: int) -> Array:
-        """The column of each unit."""
+        """The user's column of each unit."""
         sizes = np.diff(self.encoding.bounds) if self.encoding else 1
-        return np.repeat(np.arange(n_columns), sizes)
+        return np.repeat([*range(n_columns), *self.derived.sources], sizes)
 
     def uncompressed(self, table: Table) -> Matrix:
         """The units before any map. A column that was empty in ``fit`` stays so."""
         if self.encoding:
-            return self.encoding.encode(table)
+            return self.encoding.encode(self.derived.extended(table))
         if self.low is None or not (empty := np.isnan(self.low)).any():
             return table.numbers()
         X = table.numbers(np.flatnonzero(empty).tolist())
@@ -85,6 +113,7 @@ class Reader:
         if self.encoding:
             decoded = self.encoding.decode(values, rng)
             columns = self.encoding.with_made_up_values(decoded)
+            columns = columns[: len(columns) - len(self.derived.sources)]
         else:
             columns = list(self.within_range(values).T)
         rows = as_rows(self.schema, columns)
@@ -107,11 +136,15 @@ class Reader:
 
 @dataclass(frozen=True)
 class Purpose:
-    """What an estimator asks of its reader, beside the user's choice."""
+    """What an estimator asks of its reader, beside the user's choice.
+
+    A predictor derives inputs from the columns that are not ``constrained``.
+    """
 
     supervised: bool = False
     learns_fill_values: bool = False
     streaming: bool = False
+    constrained: Array | None = None
 
 
 def learn_reader(
@@ -136,18 +169,44 @@ def learn_reader(
     choice = choice.resolved(
         table, n_rows, None if previous is None else previous.n_bins is not None
     )
+    listed = choice.listed(table)
+    derived = earlier.derived
+    ordering = None
+    if purpose.constrained is not None:
+        dates = date_columns(table, listed | purpose.constrained)
+        dates = {j: column[weights > 0] for j, column in dates.items()}
+        if not purpose.streaming:
+            ordering = time_column(choice.time_column, table, dates)
+        if not (previous or purpose.streaming):
+            derived = Derived(list(filter(None, starmap(Calendar.of, dates.items()))))
+    own = table
+    table = derived.extended(table)
+    listed = np.pad(listed, (0, len(derived.sources)))
     encoding = None
     if not previous or previous.encoding:
         encoding = learn_encoding(
-            table, choice, evidence, earlier.encoding, streaming=purpose.streaming
+            table,
+            choice,
+            listed,
+            evidence,
+            earlier.encoding,
+            streaming=purpose.streaming,
         )
     X = encoding.encode(table) if encoding else table.numbers()
     layout = encoding.layout() if encoding else None
     rows = Rows.with_positive_weight(X, labels, weights, layout)
     schema = earlier.schema
     if schema or not previous:
-        schema = _schema(table, encoding, purpose.supervised, schema)
-    reader = replace(earlier, encoding=encoding, schema=schema, n_bins=choice.n_bins)
+        schema = _schema(own, encoding, purpose.supervised, schema)
+    reader = replace(
+        earlier,
+        encoding=encoding,
+        schema=schema,
+        n_bins=choice.n_bins,
+        derived=derived,
+        time_column=ordering,
+        forecast=None,
+    )
     # A model stored in format 1 does not know the range of its earlier rows.
     if not previous or previous.low is not None:
         reader = _with_ranges(reader, earlier.encoding, rows)
@@ -155,6 +214,20 @@ def learn_reader(
     if purpose.learns_fill_values and not (previous or purpose.streaming):
         reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
     return reader, rows.with_inputs(reader.filled(rows.X))
+
+
+def with_date_units(
+    X: Matrix, part: slice, units: Array, rows: Array | None = None
+) -> Matrix:
+    """Sparse X with these ``units`` in one ``part``, in the masked rows or in all."""
+    rows = np.ones(X.shape[0], bool) if rows is None else rows
+    X = X.copy()
+    in_part = (part.start <= X.indices) & (X.indices < part.stop)
+    X.data[in_part & np.repeat(rows, np.diff(X.indptr))] = 0
+    row = np.zeros((1, X.shape[1]), X.dtype)
+    row[0, part] = units
+    X += sparse.csr_array(rows[:, None].astype(X.dtype)) @ sparse.csr_array(row)
+    return X.sorted_indices()
 
 
 def _filled(values: Array, fill_values: Array) -> Array:

@@ -42,6 +42,8 @@ class Rows:
     excess: Array | None = None
     #: Each row's linear scores, while an RBM trains on it.
     scores: Array | None = None
+    #: For each row of X, its date in any time column.
+    timeline: Array | None = None
 
     @classmethod
     def with_positive_weight(
@@ -58,7 +60,14 @@ class Rows:
         groups = None if self.groups is None else self.groups[part]
         scores = None if self.scores is None else self.scores[part]
         shared = self.layout, self.regression
-        return Rows(self.X, *by_row, *shared, groups, self.excess, scores)
+        return Rows(
+            self.X, *by_row, *shared, groups, self.excess, scores, self.timeline
+        )
+
+    @property
+    def dates(self) -> Array:
+        assert self.timeline is not None
+        return self.timeline[self.index]
 
     def at_most(self, n_rows: int) -> "Rows":
         """All rows, or a random subset of this many."""
@@ -132,7 +141,9 @@ class Rows:
         """What a worker needs of these rows. A memory map travels by its name."""
         if is_out_of_core(self.X):
             return self
-        return replace(self, X=self.read(), index=np.arange(len(self)), excess=None)
+        return replace(
+            self, X=self.read(), index=np.arange(len(self)), excess=None, timeline=None
+        )
 
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""

@@ -6,6 +6,7 @@ alone touches the private attributes of an estimator other than ``self``.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from .._inference.pairs import UnseenPairs
 from .._inference.table import TableModel
 from .._models.distribution import Grid
 from .._models.fitted import Committee, FittedNetwork, FittedRBM, Predictor
+from .._models.forecast import Forecast
 from .._models.parameters import Layer, RBMParameters
 from .._models.scaling import Scaling
 from .._storage import format as storage
@@ -171,6 +173,16 @@ def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
     for name, value in values.items():
         setattr(estimator, name, value)
     return estimator
+
+
+def set_forecast(model: Any, forecast: Forecast | None) -> None:
+    """Give it to the model, and to the inner ones that take the same tables."""
+    model._reader = storage.stored_reader(
+        replace(read_reader(model), forecast=forecast)
+    )
+    for inner in getattr(model, "estimators_", getattr(model, "rbms_", [])[:1]):
+        if hasattr(inner, "time_column"):
+            set_forecast(inner, forecast)
 
 
 def of_columns(model: Any, reader: Reader | None = None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, check_real, check_verbose
 from .._data.constraints import column_signs
-from .._data.encoding import ColumnChoice
+from .._data.encoding import ColumnChoice, Encoding
 from .._data.evidence import Evidence
 from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
 from .._data.matrices import in_memory
@@ -25,8 +25,10 @@ from .._data.reader import Purpose, Reader, learn_reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
 from .._data.target import check_target, warn_of_dominant_row
+from .._data.timeline import stretches
 from .._devices import computing_on, to_host, unwrap, wrap
 from .._inference import rbm as inference
+from .._models.forecast import LaterRows
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
@@ -147,8 +149,10 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """The name of each visible unit, such as "job=clerk" or "age~38"."""
         check_is_fitted(self)
         names = column_names(self)
-        encoding = read_reader(self).encoding
-        return np.array(encoding.names(names) if encoding else names, object)
+        reader = read_reader(self)
+        if reader.encoding:
+            names = reader.encoding.names(reader.derived.names(names))
+        return np.array(names, object)
 
     @property
     def n_bins_(self) -> int | None:
@@ -248,6 +252,9 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def _read(self, X: Any, *, name: str = "X") -> Matrix:
         return read_reader(self).read(check_table(self, X, name=name))
 
+    def _read_dated(self, X: Any) -> tuple[Matrix, LaterRows | None]:
+        return read_reader(self).read_dated(check_table(self, X))
+
     def _training_rows(
         self, table: Table, arguments: FitArguments, previous: Reader | None = None
     ) -> Rows:
@@ -274,13 +281,18 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
                 reader.read(table), labels, evidence.weights, layout
             )
         else:
-            purpose = Purpose(supervised, self._learns_fill_values, streaming)
+            purpose = Purpose(
+                supervised, self._learns_fill_values, streaming, _constrained(self)
+            )
             reader, rows = learn_reader(
                 table, labels, evidence, choice, purpose, previous
             )
         set_attributes(self, attributes.of_columns(self, reader))
         groups = None if groups is None else groups[rows.index]
-        rows = rows.changed(regression=regression, groups=groups)
+        timeline = reader.dates(table) if supervised else None
+        if groups is None and timeline is not None:
+            groups = stretches(timeline[rows.index])
+        rows = rows.changed(regression=regression, groups=groups, timeline=timeline)
         return evidence.for_batches(rows, streaming=streaming)
 
     def _draws_batches(self, n_rows: int) -> bool:
@@ -371,6 +383,18 @@ def column_names(model: Any) -> list[str]:
 
 def monotonic_signs(model: Any) -> Array | None:
     """Each column's sign under the outermost ``monotonic_cst``, once it has read X."""
+    return _signs(model, read_reader(model).encoding)
+
+
+def _constrained(model: Any) -> Array | None:
+    """A mask of the constrained columns; None unless the model is a predictor."""
+    if "time_column" not in model.get_params(deep=False):
+        return None
+    signs = _signs(model, None)
+    return np.zeros(model.n_features_in_, bool) if signs is None else signs != 0
+
+
+def _signs(model: Any, encoding: Encoding | None) -> Array | None:
     owner = model
     while (given := getattr(owner, "monotonic_cst", None)) is None:
         owner = _lowest_template(getattr(owner, "estimator", owner))
@@ -378,7 +402,7 @@ def monotonic_signs(model: Any) -> Array | None:
             return None
     names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
     n_classes = len(getattr(model, "classes_", []))
-    return column_signs(given, names, read_reader(model).encoding, n_classes)
+    return column_signs(given, names, encoding, n_classes)
 
 
 def deadline_of(model: Any) -> Deadline:
@@ -399,7 +423,7 @@ def as_list(value: Any) -> list[Any] | None:
 def _chosen_columns(
     model: Any, default_n_bins: str | None, whole_table: bool
 ) -> ColumnChoice:
-    """The outermost definite value of each of the two parameters.
+    """The outermost definite value of each parameter for columns.
 
     "auto" leaves the choice to a template, or without one to ``default_n_bins``.
     """
@@ -419,7 +443,11 @@ def _chosen_columns(
     keeps_numbers = "visible_units" in rbm and (
         rbm["visible_units"] != "auto" or rbm["solver"] == "sgd"
     )
-    return ColumnChoice([*listed, "auto"][0], n_bins, whole_table, keeps_numbers)
+    ordering = [getattr(each, "time_column", "auto") for each in chain]
+    typed = [own for own in ordering if not (isinstance(own, str) and own == "auto")]
+    return ColumnChoice(
+        [*listed, "auto"][0], n_bins, whole_table, keeps_numbers, [*typed, "auto"][0]
+    )
 
 
 def _lowest_template(model: Any) -> Any:

@@ -47,7 +47,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
         anchor by default, and "auto" always calibrates.
     input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol, max_time
         Likewise.
-    class_weight, unlabeled, categorical_features, n_bins, monotonic_cst
+    class_weight, unlabeled, categorical_features, n_bins, monotonic_cst, time_column
         Likewise.
     verbose, random_state
         Likewise.

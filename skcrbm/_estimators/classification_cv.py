@@ -44,6 +44,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         A weight for each label, in training and in the held-out losses.
     monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
         As in ``ClassificationRBM``. None leaves it to the template.
+    time_column : str, int, "auto" or None, default="auto"
+        As in ``ClassificationRBM``.
     max_time : float or None, default=None
         A budget in seconds, within which ``fit`` returns the best model that it has.
         Reading the table and one epoch of each fold model always run.

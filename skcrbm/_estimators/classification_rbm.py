@@ -54,6 +54,10 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         For two classes: 1 for a column with which the probability of ``classes_[1]``
         never falls, -1 for one with which it never rises, and 0 for a free one. A dict
         goes by the columns' names. Missing values are then never inferred from the row.
+    time_column : str, int, "auto" or None, default="auto"
+        The date that orders the rows, by name or index. Inner splits hold out stretches
+        of it, and rows after its last training date get a forecast. "auto" takes the
+        date column that ends last, and None takes none.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
@@ -173,7 +177,9 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     visible_names_ : ndarray of shape (n_units,)
         The name of each visible unit. Where each column is one, n_units is n_features.
     visible_columns_ : ndarray of shape (n_units,)
-        The column to which each belongs.
+        The column to which each belongs. Those derived from a date follow the user's.
+    time_column_ : str, int or None
+        The date that orders the rows, with "auto" resolved.
     visible_units_ : ndarray of shape (n_units,)
         "bernoulli", "gaussian" or "one_of_k".
     visible_variance_ : ndarray of shape (n_units,)

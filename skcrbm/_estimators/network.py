@@ -12,14 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, draw_seeds, layer_seeds
 from .._data.missing import has_missing
+from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._data.tables import check_table
 from .._devices import to_host
 from .._inference.network import completed
 from .._models.parameters import Layer
+from .._runtime.deadline import Deadline
 from .._runtime.tasks import Observer, Task
 from .._training import auto
 from .._training.network import NetworkPlan, NetworkResult, fit_network
+from .._training.stacking import LayerPlan, plan_of, results_of
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_predictor, read_reader, set_attributes
@@ -33,8 +36,14 @@ from .base import (
     monotonic_signs,
 )
 from .classification_rbm import ClassificationRBM
-from .predictors import explain, feature_importances, to_onnx
-from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM
+from .predictors import (
+    add_forecast,
+    chosen_time_column,
+    explain,
+    feature_importances,
+    to_onnx,
+)
+from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM, rbm_plan
 from .regression_rbm import RegressionRBM
 from .search import BaseSearch, member_template
 from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes, unfrozen
@@ -59,6 +68,7 @@ class BaseNetwork(BaseModel):
     categorical_features: Any = "auto"
     n_bins: int | str | None = "auto"
     monotonic_cst: Any = None
+    time_column: Any = "auto"
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
@@ -81,6 +91,7 @@ class BaseNetwork(BaseModel):
     fit = fit_with_validation
     explain = explain
     to_onnx = to_onnx
+    time_column_ = property(chosen_time_column)
 
     @property
     def input_scale_(self) -> Array:
@@ -119,8 +130,26 @@ class BaseNetwork(BaseModel):
             associative=self._associative,
             **unfolding,
         )
-        set_attributes(self, fitted(fit_network(plan, rows, held_out, task)))
+        result = fit_network(plan, rows, held_out, task)
+        set_attributes(self, fitted(result))
+        if rows.timeline is not None and not isinstance(rbms[0], FrozenEstimator):
+            self._add_forecast(rows, layers[0], result, deadline)
         self.feature_importances_ = feature_importances(self, table, rows)
+
+    def _add_forecast(
+        self, rows: Rows, layer: LayerPlan, result: NetworkResult, deadline: Deadline
+    ) -> None:
+        """Its forward RBM is like its lowest one, or if that has no labels, a default."""
+        members = results_of(result.rbms[0]) if result.rbms else []
+        plan = plan_of(layer)
+        if not (members and plan.has_labels):
+            members = []
+            default = RegressionRBM() if is_regressor(self) else ClassificationRBM()
+            if is_classifier(self):
+                default.set_params(class_weight=self._given["class_weight"])
+            plan = rbm_plan(default, self)
+        plan = plan.limited(deadline, monotonic_signs(self))
+        add_forecast(self, rows, plan, members)
 
     def _completed(self, units: Matrix) -> Matrix:
         (network,) = read_predictor(self, infers=has_missing(units)).members
@@ -211,6 +240,14 @@ class BasePretrainedMLP(BaseNetwork):
         check_is_fitted(self)
         reader = read_reader(self)
         steps = []
+        if reader.forecast:
+            warnings.warn(
+                "This network follows a forecast for rows after its last training date. "
+                "The export gives them the recent dates' effect, with no drift or "
+                "widening. Use to_onnx, or fit with time_column=None.",
+                UserWarning,
+                stacklevel=2,
+            )
         if reader.encoding or reader.maps:
             encoder = FunctionTransformer(self.to_numpy().encode)
             steps.append(("encode", encoder.set_output(transform="default")))

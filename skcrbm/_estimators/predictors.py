@@ -1,6 +1,7 @@
 """What the classifiers share, and the regressors with a predictive distribution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,14 @@ from .._inference.explanation import column_shares
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
 from .._models.distribution import Grid
+from .._models.forecast import LaterRows
+from .._models.predictive import Predictive
 from .._runtime.memory import require_memory
 from .._storage import format as storage
+from .._training.forecast import TimeColumn, learn_forecast
+from .._training.records import RBMPlan, RBMResult
 from .._typing import Array, Matrix
-from .attributes import read_predictor, read_reader
+from .attributes import read_grid, read_predictor, read_reader, set_forecast
 from .base import BaseModel, column_names, fitted_method
 
 # Importances explain as many rows as take this many products of a weight, which is a
@@ -55,7 +60,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples, n_classes)
             Log probabilities, in the order of ``classes_``.
         """
-        return self._log_posterior(self._read(X))
+        return self._log_probabilities(*self._read_dated(X))
 
     @fitted_method
     def predict_proba(self, X: Any) -> Array:
@@ -71,7 +76,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples, n_classes)
             Probabilities, in the order of ``classes_``.
         """
-        log_probabilities = self._log_posterior(self._read(X))
+        log_probabilities = self._log_probabilities(*self._read_dated(X))
         return np.exp(log_probabilities, out=log_probabilities)
 
     @fitted_method
@@ -88,7 +93,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The log odds of ``classes_[1]`` for two classes, else log probabilities.
         """
-        scores = self._log_posterior(self._read(X))
+        scores = self._log_probabilities(*self._read_dated(X))
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @fitted_method
@@ -105,8 +110,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        X = self._read(X)
-        return place(self._most_probable(X), X)
+        X, later = self._read_dated(X)
+        return place(self._most_probable(X, later), X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Compute the accuracy on the labelled rows.
@@ -128,7 +133,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         from sklearn.metrics import accuracy_score  # It is slow to import.
 
         check_is_fitted(self)
-        predictions = self._most_probable(self._read(X))
+        predictions = self._most_probable(*self._read_dated(X))
         y, labelled = self._split_labels(y, len(predictions), "y")
         weights = check_weights(sample_weight, len(predictions), "sample_weight")
         if not weights[labelled].any():
@@ -138,10 +143,15 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     def _log_posterior(self, X: Matrix) -> Array:
         return log_posterior(self, X)
 
-    def _most_probable(self, X: Matrix) -> Array:
+    def _log_probabilities(self, X: Matrix, later: LaterRows | None) -> Array:
+        found = self._log_posterior(X)
+        return later.of_classes(found) if later else found
+
+    def _most_probable(self, X: Matrix, later: LaterRows | None) -> Array:
         # The probabilities of all rows at once could outgrow the memory.
         parts = slices(X.shape[0], max(COPIED_VALUES // len(self.classes_), 1))
-        indices = [self._log_posterior(X[part]).argmax(axis=1) for part in parts]
+        found = (self._log_probabilities(X[p], later and later[p]) for p in parts)
+        indices = [scores.argmax(axis=1) for scores in found]
         return self.classes_[np.concatenate(to_host(indices))]
 
     def _split_labels(
@@ -235,7 +245,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         Returns
         -------
         mean : ndarray of shape (n_samples,)
-            It lies within the range of the training targets.
+            It lies within the range of the training targets, but for a later row's drift.
         std : ndarray of shape (n_samples,)
             Only with ``return_std``.
         """
@@ -243,12 +253,13 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             if check_bool(return_std, "return_std"):
                 raise ValueError("Pass either return_std or quantiles, not both.")
             return self.predict_quantiles(X, quantiles)
-        grid = self._fitted_grid
-        X = self._read(X)
+        X, later = self._read_dated(X)
         if not check_bool(return_std, "return_std"):
-            return self._answers(X, lambda probabilities, _: grid.mean(probabilities))
+            return self._answers(X, later, lambda found, _: found.mean())
         both = self._answers(
-            X, lambda p, _: np.column_stack([grid.mean(p), grid.deviation(p)])
+            X,
+            later,
+            lambda found, _: np.column_stack([found.mean(), found.deviation()]),
         )
         return both[:, 0], both[:, 1]
 
@@ -274,9 +285,8 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         levels = np.array(
             [check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist()]
         )
-        grid = self._fitted_grid
         return self._answers(
-            self._read(X), lambda p, _: grid.quantiles(p, levels), len(levels)
+            *self._read_dated(X), lambda found, _: found.quantiles(levels), len(levels)
         )
 
     @fitted_method
@@ -296,7 +306,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             In nats, for the target's own units. It is finite everywhere: a millionth of
             the probability fades away beyond the training range.
         """
-        return self._log_density(self._read(X), y)
+        return self._log_density(*self._read_dated(X), y)
 
     @fitted_method
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = None) -> Array:
@@ -314,33 +324,34 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         Returns
         -------
         ndarray of shape (n_rows, n_samples)
-            Within the training range. Counts stay whole, and frequent values exact.
+            Within the training range, but for a later row's drift. Counts stay whole,
+            and frequent values exact.
         """
         count = check_integer(n_samples, "n_samples", 1)
-        return self._draws(self._read(X), count, seeded(random_state))
+        return self._draws(*self._read_dated(X), count, seeded(random_state))
 
     @property
     def _fitted_grid(self) -> Grid:
         check_is_fitted(self)
         return storage.opened_grid(self._grid)
 
-    def _log_density(self, X: Matrix, y: Any) -> Array:
-        grid = self._fitted_grid
+    def _log_density(self, X: Matrix, later: LaterRows | None, y: Any) -> Array:
         y = check_target(repeat_scalar(y, X.shape[0]), X.shape[0], "y")
-        return self._answers(
-            X, lambda probabilities, rows: grid.log_density(probabilities, y[rows])
-        )
+        return self._answers(X, later, lambda found, rows: found.log_density(y[rows]))
 
-    def _draws(self, X: Matrix, count: int, rng: Generator) -> Array:
-        grid = self._fitted_grid
-        return self._answers(
-            X, lambda p, _: grid.draws(p, rng.uniform(np.empty((len(p), count)))), count
-        )
+    def _draws(
+        self, X: Matrix, later: LaterRows | None, count: int, rng: Generator
+    ) -> Array:
+        return self._answers(X, later, lambda found, _: found.draws(count, rng), count)
 
     def _answers(
-        self, X: Matrix, answer: Callable[[Array, slice], Array], width: int = 1
+        self,
+        X: Matrix,
+        later: LaterRows | None,
+        answer: Callable[[Predictive, slice], Array],
+        width: int = 1,
     ) -> Array:
-        """Join ``answer(the bins' probabilities, their rows' place in X)``."""
+        """Join ``answer(the distributions of some rows, their place in X)``."""
         require_memory(
             4 * X.shape[0] * width, f"{width:,} values for each row", "Ask for fewer"
         )
@@ -351,9 +362,8 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             probabilities = np.exp(
                 to_host(log_posterior(self, X[rows])), dtype=np.float64
             )
-            found = answer(
-                probabilities / probabilities.sum(axis=1, keepdims=True), rows
-            )
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+            found = answer(Predictive(grid, probabilities, later and later[rows]), rows)
             if out is None:
                 out = np.empty((X.shape[0], *found.shape[1:]), dtype)
             out[rows] = found
@@ -368,6 +378,29 @@ def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
     resolved = low < high and not is_far_from_zero(low, high)
     in_range = float(single.tiny / single.eps) < size < float(single.max)
     return output_dtype(X) if resolved and in_range else np.float64
+
+
+def chosen_time_column(model: Any) -> str | int | None:
+    """The name or else the index of the date that orders the rows, if there is one."""
+    check_is_fitted(model)
+    number = read_reader(model).time_column
+    if number is None or not hasattr(model, "feature_names_in_"):
+        return number
+    return model.feature_names_in_[number]
+
+
+def add_forecast(
+    model: Any, rows: Rows, plan: RBMPlan, members: Sequence[RBMResult]
+) -> None:
+    """Teach a fitted predictor to serve later rows, if it has a time column."""
+    reader = read_reader(model)
+    if reader.time_column is None or not reader.encoding:
+        return
+    predictor = read_predictor(model)
+    column = TimeColumn(reader.time_column, reader.encoding.parts[reader.time_column])
+    grid = read_grid(model) or (members[0].grid if members else None)
+    outputs = partial(network.predictions, predictor)
+    set_forecast(model, learn_forecast(outputs, plan, members, grid, rows, column))
 
 
 def log_posterior(model: Any, X: Matrix) -> Array:
@@ -412,7 +445,16 @@ def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
         background = self._read(to_host(background), name="background")
     model = read_predictor(self)
     columns = reader.unit_columns(table.shape[1])
-    values, base = column_shares(model, reader.read(table), columns, background)
+    units, later = reader.read_dated(table)
+    values, base = column_shares(model, units, columns, background)
+    if later:  # What the forecast changes is owed to the date.
+        found = network.predictions(model, units)
+        change = (later.of_means if is_regressor(self) else later.of_classes)(
+            found
+        ) - found
+        values[:, later.forecast.column] += (
+            np.diff(change) if change.shape[1] == 2 else change
+        )
     base_values = np.tile(base, (len(values), 1))
     one_output = (..., 0 if model.n_outputs == 1 else slice(None))
     return Explanation(

@@ -104,7 +104,7 @@ default="labels_throughout"
     unlabeled : label or None, default=None
         The label, such as -1, that marks a row as unlabelled. Such rows train every
         RBM, and count in neither fine-tuning, ``classes_`` nor ``score``.
-    categorical_features, n_bins
+    categorical_features, n_bins, time_column
         As in ``ClassificationRBM``. "auto" leaves the choice to the template, and any
         other value wins over it.
     verbose : int, default=0

@@ -62,7 +62,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Likewise.
     n_iter_no_change : int, default=30
         Likewise. A few rows can sway a squared error, so it waits longer.
-    monotonic_cst, early_stopping, verbose, random_state
+    monotonic_cst, time_column, early_stopping, verbose, random_state
         Likewise.
 
     Attributes
@@ -107,9 +107,10 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The network's output, within the range of the training targets.
+            The network's output, within the range of the training targets, but for a
+            later row's drift.
         """
-        X = self._read(X)
+        X, later = self._read_dated(X)
         centre, scale = self._target_scaling
         (network,) = read_predictor(self, infers=has_missing(X)).members
         *hidden, top = network.layers
@@ -120,4 +121,5 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         )
         dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
         means = found.astype(np.float64) * scale + centre
-        return np.clip(means, *self._target_range).astype(dtype)
+        means = np.clip(means, *self._target_range)
+        return (later.of_means(means[:, None])[:, 0] if later else means).astype(dtype)

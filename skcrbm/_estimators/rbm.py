@@ -42,7 +42,13 @@ from .base import (
     fitted_method,
     monotonic_signs,
 )
-from .predictors import explain, feature_importances, to_onnx
+from .predictors import (
+    add_forecast,
+    chosen_time_column,
+    explain,
+    feature_importances,
+    to_onnx,
+)
 
 
 @dataclass(**ESTIMATOR)
@@ -415,6 +421,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
         set_attributes(self, attributes.of_rbm(result))
         if plan.has_labels:
+            add_forecast(self, rows, plan, [result])
             found = feature_importances(self, table, rows)
             # A stream's latest fifth counts, since its earlier models are outdated.
             share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
@@ -496,9 +503,11 @@ class BaseSupervisedRBM(BaseRBM):
     linear_score: bool | str = "auto"
     calibrate: bool | str = "auto"
     monotonic_cst: Any = None
+    time_column: Any = "auto"
 
     explain = explain
     to_onnx = to_onnx
+    time_column_ = property(chosen_time_column)
 
 
 class BaseRBMTransformer(BaseRBM):

@@ -19,7 +19,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
 
     The target is cut into bins, which take the place of a ``ClassificationRBM``'s
     classes. The exact posterior over them gives a mean, quantiles, a density and draws,
-    skewed or with two peaks as the data is. No answer leaves the training range.
+    skewed or with two peaks as the data is. Only a forecast leaves the training range.
 
     Parameters
     ----------
@@ -36,6 +36,8 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         Likewise. Sparse input is never binned.
     monotonic_cst : dict, array-like of shape (n_features,) or None, default=None
         Likewise. It holds for the mean and for every quantile.
+    time_column : str, int, "auto" or None, default="auto"
+        As in ``ClassificationRBM``.
     weight_decay : float or "auto", default="auto"
         Likewise, but "auto" is 1 / n_samples.
     input_dropout : float in [0, 1) or "auto", default="auto"
@@ -106,10 +108,10 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         return (
             energy
             if y is None
-            else energy - self._log_density(X, y).astype(energy.dtype)
+            else energy - self._log_density(X, None, y).astype(energy.dtype)
         )
 
     def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
         if y is None:
-            return self._draws(X, 1, rng)[:, 0]
+            return self._draws(X, None, 1, rng)[:, 0]
         return check_target(repeat_scalar(y, len(labels)), len(labels), "y")

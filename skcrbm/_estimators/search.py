@@ -25,7 +25,13 @@ from .base import (
     monotonic_signs,
 )
 from .classification_rbm import ClassificationRBM
-from .predictors import explain, feature_importances, to_onnx
+from .predictors import (
+    add_forecast,
+    chosen_time_column,
+    explain,
+    feature_importances,
+    to_onnx,
+)
 from .rbm import fitted_rbm, rbm_plan
 from .regression_rbm import RegressionRBM
 
@@ -41,6 +47,7 @@ class BaseSearch(BaseModel):
     categorical_features: Any = "auto"
     n_bins: int | str | None = "auto"
     monotonic_cst: Any = None
+    time_column: Any = "auto"
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: int = 0
@@ -48,6 +55,7 @@ class BaseSearch(BaseModel):
 
     explain = explain
     to_onnx = to_onnx
+    time_column_ = property(chosen_time_column)
 
     def _fit(self, arguments: FitArguments, task: Task) -> None:
         deadline = deadline_of(self)
@@ -57,6 +65,7 @@ class BaseSearch(BaseModel):
         plan = plan.limited(deadline, monotonic_signs(self))
         result = fit_committee(plan, rows, task)
         set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
+        add_forecast(self, rows, plan.member, result.members)
         self.feature_importances_ = feature_importances(self, table, rows)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.reader import Reader
 from .._models.fitted import FittedNetwork, FittedRBM, Predictor
+from .._models.forecast import LEAST_FACTOR, Forecast
 from .._models.parameters import Layer
 from .._typing import Array
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
@@ -30,18 +31,22 @@ def predictor_graph(
         )
     prefixes = (f"skcrbm{k}_" for k in count())
     graph = Graph(next(p for p in prefixes if not any(n.startswith(p) for n in names)))
-    units = read_units(graph, reader, names, named)
+    units, ahead = read_units(graph, reader, names, named)
     total = reduce(
         Tensor.__add__, (_outputs(member, units) for member in model.members)
     )
     if model.target_range:
-        graph.output("variable", total.apply("Clip", *model.target_range), float, 1)
+        means = total.apply("Clip", *model.target_range)
+        graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
         return graph.model()
-    probabilities = (total / float(len(model.members))).apply("Softmax", axis=1)
+    logits = total / float(len(model.members))
+    if classes is not None:
+        logits = _tempered(_drifted(logits, reader.forecast, ahead), reader.forecast, ahead)
+    probabilities = logits.apply("Softmax", axis=1)
     if model.target_means is not None:
         low = model.target_means[0]
         means = probabilities @ (model.target_means - low)[:, None] + low
-        graph.output("variable", means, float, 1)
+        graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
         return graph.model()
     assert classes is not None
     kinds = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
@@ -51,6 +56,22 @@ def predictor_graph(
     graph.output("label", graph.node("Gather", labels, likeliest), labels.dtype)
     graph.output("probabilities", probabilities, float, len(labels))
     return graph.model()
+
+
+def _drifted(values: Tensor, forecast: Forecast | None, ahead: Tensor | None) -> Tensor:
+    if forecast is None or ahead is None:
+        return values
+    change = ahead * forecast.slopes
+    if forecast.proportional:
+        return values * (change + 1.0).apply("Max", LEAST_FACTOR)
+    return values + change
+
+
+def _tempered(logits: Tensor, forecast: Forecast | None, ahead: Tensor | None) -> Tensor:
+    if forecast is None or ahead is None:
+        return logits
+    wider = (logits - forecast.log_shares) / forecast.widening + forecast.log_shares
+    return ahead.apply("Greater", 0.0).apply("Where", wider, logits)
 
 
 def _outputs(network: FittedNetwork, units: Tensor) -> Tensor:

@@ -12,13 +12,19 @@ from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.tables import Table
 from .._typing import Array
+from .derived import derived_columns
 from .graph import Graph, Tensor, ramps, side_by_side
 
 
-def read_units(graph: Graph, reader: Reader, names: list[str], named: bool) -> Tensor:
-    """Declare the inputs, and return the units, with NaN for those to be inferred."""
+def read_units(
+    graph: Graph, reader: Reader, names: list[str], named: bool
+) -> tuple[Tensor, Tensor | None]:
+    """Declare the inputs. Return the units, with NaN for those to be inferred, and the
+    seconds that each row has drifted under any forecast.
+    """
     encoding = reader.encoding
-    codings = encoding.codings if encoding else [None] * len(names)
+    ahead = None
+    codings = encoding.codings[: len(names)] if encoding else [None] * len(names)
     is_text = [isinstance(coding, Category) for coding in codings]
     if named or reader.schema:
         columns = [
@@ -31,13 +37,26 @@ def read_units(graph: Graph, reader: Reader, names: list[str], named: bool) -> T
         units = graph.input("X", float, len(names))
         columns = [units.take([j]) for j in range(len(names) if encoding else 0)]
     if encoding:
+        for derivation in reader.derived.derivations:
+            columns += derived_columns(derivation, columns[derivation.source])
+        is_text += [False] * len(reader.derived.sources)
         triples = zip(encoding.codings, columns, is_text, strict=True)
-        units = side_by_side([_encoded(*each, encoding) for each in triples])
+        parts = [_encoded(*each, encoding) for each in triples]
+        if forecast := reader.forecast:
+            dates = columns[forecast.column]
+            later = dates.apply("Greater", forecast.last)
+            own = parts[forecast.column]
+            parts[forecast.column] = later.apply("Where", forecast.recent, own)
+            since = dates.apply("Min", forecast.horizon) - forecast.centre
+            ahead = later.apply("Where", since, 0.0)
+        units = side_by_side(parts)
     assert units is not None
     if not encoding and reader.low is not None and np.isnan(reader.low).any():
         units = units + np.where(np.isnan(reader.low), np.nan, 0)
     units = _compressed(units, reader, encoding.bounds[-1] if encoding else len(names))
-    return units if reader.fill_values is None else units.filled(reader.fill_values)
+    if reader.fill_values is not None:
+        units = units.filled(reader.fill_values)
+    return units, ahead
 
 
 def _encoded(

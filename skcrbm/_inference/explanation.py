@@ -35,7 +35,8 @@ def column_shares(
         member.mean[None] if background is None else _dense(member, background)
         for member in model.members
     ]
-    starts = np.flatnonzero(np.diff(columns, prepend=-1))
+    order = np.argsort(columns, kind="stable")
+    starts = np.flatnonzero(np.diff(columns[order], prepend=-1))
     shares = new_result((X.shape[0], len(starts), model.n_outputs), np.float64, None)
     shares[:] = 0
     n_logits, n_hidden = model.members[0].layers[-1].weights.T.shape
@@ -46,7 +47,9 @@ def column_shares(
             rows = [_dense(member, X[part]) for member in model.members]
             for i, base in enumerate(zip(*bases, strict=True)):
                 by_unit, at_bases[i] = _unit_shares(model, rows, base)
-                shares[part] += np.add.reduceat(by_unit, starts, 2).transpose(0, 2, 1)
+                shares[part] += np.add.reduceat(
+                    by_unit[..., order], starts, 2
+                ).transpose(0, 2, 1)
     shares /= len(at_bases)
     return finite_as(shares, np.float64), at_bases.mean(axis=0)
 

@@ -58,7 +58,7 @@ def _outcome(
     coding: ExactCoding, value: Any, where: str
 ) -> tuple[Any, tuple[int, float]]:
     """A plain value, with its state and its log probability within that."""
-    column = _one_cell(value, where)
+    column = _one_cell(coding, value, where)
     if column.missing[0] and not coding.n_missing:
         raise ValueError(f"{where} is missing, which that column never was in fit.")
     (decoded,) = [np.nan] if column.missing[0] else coding.possible(column)
@@ -78,7 +78,7 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
     if given.step is not None:
         raise ValueError(f"{where} is a range with a step: pass a list of the values.")
     low, high = (
-        default if end is None else coding.numbers(_one_cell(end, where))[0]
+        default if end is None else coding.numbers(_one_cell(coding, end, where))[0]
         for end, default in ((given.start, -np.inf), (given.stop, np.inf))
     )
     bins = np.arange(len(coding.counts))
@@ -95,7 +95,11 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
     if not shares.any():
         # A range that only touches the column's values has no width among them.
         ends = [end for end in (given.start, given.stop) if end is not None]
-        ends = [e for e in ends if coding.possible(_one_cell(e, where))[0] is not None]
+        ends = [
+            e
+            for e in ends
+            if coding.possible(_one_cell(coding, e, where))[0] is not None
+        ]
         if ends and low <= high:
             return condition(coding, ends, where)
         raise ValueError(f"{where} is {given!r}, in which the model has no values.")
@@ -107,5 +111,5 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
     return Condition(np.pad(shares, (0, coding.n_units - len(bins))), draw)
 
 
-def _one_cell(value: Any, where: str) -> Column:
-    return from_array(np.fromiter([value], object, 1), where)
+def _one_cell(coding: ExactCoding, value: Any, where: str) -> Column:
+    return coding.read(from_array(np.fromiter([value], object, 1), where))

@@ -71,6 +71,19 @@ def log_posterior(model: Predictor, X: Matrix) -> Array:
     return total if len(model.members) == 1 else log_softmax(total / len(model.members))
 
 
+def predictions(model: Predictor, X: Matrix) -> Array:
+    """A classifier's log probabilities, or a regressor's means in one column."""
+    if model.target_range:
+        found = network_outputs(model.members[0], X, lambda outputs: outputs)
+        return np.clip(found, *model.target_range)
+    found = log_posterior(model, X)
+    return (
+        found
+        if model.target_means is None
+        else np.exp(found) @ model.target_means[:, None]
+    )
+
+
 def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
     parameters = model.parameters
     layers = [

@@ -8,8 +8,10 @@ from typing import cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._data.codings.base import MEAN, ExactCoding
+from .._data.codings.base import LATER, MEAN, ExactCoding
 from .._data.codings.category import Category
+from .._data.codings.intervals import Intervals
+from .._data.column import Column
 from .._data.encoding import Encoding
 from .._data.matrices import chunk_length, new_result
 from .._data.rows import Rows
@@ -60,20 +62,23 @@ class TableModel:
             for c in self.encoding.codings
         ]
 
+    def _read(self, table: Table) -> Iterator[tuple[ExactCoding, Column]]:
+        return zip(self.codings, self.encoding.read(table).columns, strict=True)
+
     def states(self, table: Table) -> Array:
-        """Each cell's state, or -1 where it has none."""
+        """Each cell's state, or a negative number where it has none."""
         self.encoding.warn_of_unknown_levels(table)
-        pairs = zip(self.codings, table.columns, strict=True)
+        pairs = self._read(table)
         return np.column_stack([coding.units_of(column) for coding, column in pairs])
 
     def log_shares(self, table: Table) -> Array:
-        pairs = zip(self.codings, table.columns, strict=True)
+        pairs = self._read(table)
         return np.column_stack([coding.log_share(column) for coding, column in pairs])
 
     def state_scores(self, states: Array) -> Array:
         """log p(state | the row's other cells); 0 for a cell without one."""
         rbm = self._rbm(np.float64)
-        units = states + np.array(self.encoding.bounds[:-1])
+        units = np.maximum(states, 0) + np.array(self.encoding.bounds[:-1])
         scores = np.empty(states.shape)
         for part, rows in self._chunks(rbm, states):
             found = model_of.log_conditionals(rbm, rows)
@@ -83,13 +88,15 @@ class TableModel:
     def ordinariness(self, table: Table) -> Array:
         """Each cell's log probability against what is usual in its column, if lower."""
         self.encoding.warn_of_unknown_levels(table)
-        pairs = zip(self.codings, table.columns, strict=True)
+        pairs = self._read(table)
         found = [coding.remoteness(column) for coding, column in pairs]
         remoteness, states = map(np.column_stack, zip(*found, strict=True))
         starts = np.array(self.encoding.bounds[:-1])
         log_shares = np.log(np.maximum(self.model.mean, STRAY))
         usual = np.add.reduceat(np.exp(log_shares) * log_shares, starts)
-        expected = (1 - _RARITY) * log_shares[states + starts] + _RARITY * usual
+        expected = (1 - _RARITY) * log_shares[
+            np.maximum(states, 0) + starts
+        ] + _RARITY * usual
         scores = np.minimum(self.state_scores(states) - expected, 0)
         return scores * (states >= 0) - remoteness
 
@@ -117,7 +124,7 @@ class TableModel:
         self, table: Table, rng: Generator | None
     ) -> tuple[list[Array], list[Array]]:
         """Each column's mask of missing cells, and their draws or best values."""
-        pairs = zip(self.codings, table.columns, strict=True)
+        pairs = self._read(table)
         masks = [column.missing & (not coding.is_empty) for coding, column in pairs]
         missing = np.column_stack(masks)
         rows = np.flatnonzero(missing.any(axis=1))
@@ -227,6 +234,10 @@ class TableModel:
         for part in slices(len(states), chunk_length(max(rbm.parameters.shape), None)):
             own = spread(states[part] + bounds[:-1], bounds) == np.arange(len(low))
             rows = np.where(spread(states[part] < 0, bounds), np.nan, low + own)
+            for j in np.flatnonzero((states[part] == LATER).any(axis=0)):
+                units = self.encoding.parts[j]
+                recent = cast(Intervals, self.codings[j]).recent_shares
+                rows[states[part, j] == LATER, units] = low[units] + recent
             yield part, rows.astype(low.dtype)
 
 

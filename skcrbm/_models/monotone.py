@@ -27,6 +27,8 @@ def unit_signs(by_column: Array, layout: Layout | None) -> Array:
     """A column's sign goes to its number or its knots, and not to its absence."""
     if layout is None:
         return by_column
+    # The derived columns come last, and are free.
+    by_column = np.pad(by_column, (0, layout.columns[-1] + 1 - len(by_column)))
     is_first = np.diff(layout.columns, prepend=-1) > 0
     return by_column[layout.columns] * (layout.ordered | (is_first & ~layout.grouped))
 

@@ -3,17 +3,21 @@
 Every stored name is spelled out, here or in ``attributes``, so no rename changes it.
 """
 
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._data.calendar import Calendar
 from .._data.codings.base import Coding
 from .._data.codings.binned import Binned
 from .._data.codings.category import Category
 from .._data.codings.intervals import Intervals
 from .._data.codings.number import Number
+from .._data.derived import Derived
 from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.statistics import ColumnStatistics
 from .._models.distribution import Grid
+from .._models.forecast import Forecast
 from .._models.scaling import RBMScaling
 from .._runtime.tasks import DURING_FIT
 from .._training.records import TrainingState
@@ -35,23 +39,27 @@ _FIELDS = {
 }
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
-_READER = "choice low high maps stand_ins schema n_bins"
+_READER = "choice low high maps stand_ins schema n_bins time_column"
 _ENCODING = "infers"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (
         Number,
-        "content n_blank two_valued count fill low high step spacing origins",
+        "content n_blank two_valued count fill low high step spacing origins clock",
     ),
     "category": (
         Category,
         "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused",
     ),
-    "binned": (Binned, "content n_blank knots sides step spacing origins"),
+    "binned": (Binned, "content n_blank knots sides step spacing origins clock"),
     "intervals": (
         Intervals,
-        "content n_blank cuts at_gap counts sketch ties step spacing origins",
+        "content n_blank cuts at_gap counts sketch ties step spacing origins clock limit",
     ),
 }
+_DERIVATIONS: dict[str, tuple[type[Any], str]] = {
+    "calendar": (Calendar, "source parts clock"),
+}
+_FORECAST = "column last recent centre horizon slopes proportional widening log_shares"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
 
@@ -91,23 +99,43 @@ def opened_training_state(stored: dict[str, Any]) -> TrainingState:
 
 
 def stored_reader(reader: Reader) -> dict[str, Any]:
-    kinds = {kind: (name, fields) for name, (kind, fields) in _CODINGS.items()}
-    columns = reader.encoding and [
-        {"coding": kinds[type(coding)][0]} | _stored(coding, kinds[type(coding)][1])
-        for coding in reader.encoding.codings
-    ]
-    flags = _stored(reader.encoding or Encoding([]), _ENCODING)
-    return _stored(reader, _READER) | {"columns": columns} | flags
+    encoding = reader.encoding
+    return {
+        **_stored(reader, _READER),
+        **_stored(encoding or Encoding([]), _ENCODING),
+        "columns": encoding and _stored_kinds(encoding.codings, "coding", _CODINGS),
+        "derived": _stored_kinds(reader.derived.derivations, "kind", _DERIVATIONS),
+        "forecast": reader.forecast and _stored(reader.forecast, _FORECAST),
+    }
 
 
 def opened_reader(stored: dict[str, Any]) -> Reader:
-    def coding(column: dict[str, Any]) -> Coding:
-        kind, names = _CODINGS[column["coding"]]
-        return kind(**_opened(column, names))
+    codings = _opened_kinds(stored["columns"] or [], "coding", _CODINGS)
+    forecast = stored["forecast"]
+    return Reader(
+        encoding=Encoding(codings, **_opened(stored, _ENCODING)) if codings else None,
+        derived=Derived(_opened_kinds(stored["derived"], "kind", _DERIVATIONS)),
+        forecast=forecast and Forecast(**_opened(forecast, _FORECAST)),
+        **_opened(stored, _READER),
+    )
 
-    codings = list(map(coding, stored["columns"] or []))
-    encoding = Encoding(codings, **_opened(stored, _ENCODING)) if codings else None
-    return Reader(encoding=encoding, **_opened(stored, _READER))
+
+def _stored_kinds(
+    records: Iterable[Any], key: str, kinds: Mapping[str, tuple[type[Any], str]]
+) -> list[dict[str, Any]]:
+    """Records of several ``kinds``, each with the name of its own under ``key``."""
+    by_type = {kind: (name, fields) for name, (kind, fields) in kinds.items()}
+    return [
+        {key: by_type[type(record)][0]} | _stored(record, by_type[type(record)][1])
+        for record in records
+    ]
+
+
+def _opened_kinds(
+    stored: list[dict[str, Any]], key: str, kinds: Mapping[str, tuple[type[Any], str]]
+) -> list[Any]:
+    found = [(*kinds[values[key]], values) for values in stored]
+    return [kind(**_opened(values, names)) for kind, names, values in found]
 
 
 def stored_grid(grid: Grid) -> dict[str, Any]:

@@ -229,10 +229,12 @@ def _categories_from_format_2(name: str, old: list[Any]) -> tuple[CellType, list
 
 
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
-    """Migrate format 3, which had no linear score, and had knots from the target."""
+    """Migrate format 3, which had no linear score, clocks or forecast."""
     if "learn_variance" in state and "alpha" in state:
         state["linear_score"] = "auto"
         state |= {"linear_score_": False} if "n_iter_" in state else {}
+    if "monotonic_cst" in state:
+        state["time_column"] = "auto"
     if "n_ordinal_units" in state:
         del state["bias_compensation"]
     if isinstance(state["n_bins"], str) and state["n_bins"] == "inherit":
@@ -246,20 +248,27 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
-    reader = dict(stored)
+    reader = stored | {"derived": [], "time_column": None, "forecast": None}
     infers_missing = reader.pop("infers_missing")
     if not reader["columns"]:
         return reader
-    reader["columns"] = [
-        {name: value for name, value in column.items() if name != "jumps"}
-        for column in reader["columns"]
-    ]
+    reader["columns"] = list(map(_column_from_format_3, reader["columns"]))
     if not infers_missing:
         means = np.concatenate(list(map(_means_in_place_of_missing, reader["columns"])))
         if reader["stand_ins"] is not None:
             means = np.where(np.isnan(means), reader["stand_ins"], means)
         reader["stand_ins"] = means
     return reader
+
+
+def _column_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
+    column = {name: value for name, value in stored.items() if name != "jumps"}
+    if column["coding"] != "category":
+        # A time without a zone was taken for UTC.
+        column["clock"] = 0.0 if column["content"] == "datetime" else None
+    if column["coding"] == "intervals":
+        column["limit"] = -np.inf
+    return column
 
 
 def _means_in_place_of_missing(column: dict[str, Any]) -> Any:

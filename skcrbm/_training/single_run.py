@@ -115,7 +115,7 @@ def prepare_rows(
 
 def with_grid(plan: RBMPlan, rows: Rows, earlier: Grid | None = None) -> RBMPlan:
     """The plan with bins for a regression's target."""
-    if plan.task.target != "bins":
+    if plan.task.target != "bins" or plan.grid:
         return plan
     n_asked = None
     if not plan.given.is_auto("n_target_bins"):

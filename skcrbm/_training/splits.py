@@ -27,6 +27,7 @@ _ROWS_TO_A_STRATUM = 50
 N_FOLDS = 5
 # A single RBM's search holds out this many rows or groups, if five folds have as many.
 _ENOUGH_HELD_OUT = 300
+_FEWEST_DATED_FOLDS = 2
 
 
 def split_rows(
@@ -86,6 +87,8 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     """
     groups, order, labels = _stratified(rows, seed)
     spare = order[1:][labels[1:] == labels[:-1]]
+    if rows.timeline is not None:  # The newest rows hold what no others do.
+        spare = spare[spare != groups[np.nan_to_num(rows.dates, nan=-np.inf).argmax()]]
     n_held = min(math.ceil(round(fraction * len(order), 9)), len(spare))
     places = (np.arange(n_held) + 0.5) * len(spare) / max(n_held, 1)
     held = np.isin(groups, spare[places.astype(int)])
@@ -142,6 +145,11 @@ def first_folds(rows: Rows, seed: int) -> list[Fold]:
     if not folds:
         return []
     first_rows, _ = group_numbers(folds[0][1])
+    if rows.timeline is not None:
+        # Stretches of time differ, but less than their few numbers would suggest.
+        return folds[
+            : max(math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1])), _FEWEST_DATED_FOLDS)
+        ]
     return folds[: math.ceil(_ENOUGH_HELD_OUT / len(first_rows))]
 
 

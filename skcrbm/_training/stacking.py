@@ -79,6 +79,13 @@ def plan_of(layer: LayerPlan) -> RBMPlan:
     return layer.plan if isinstance(layer, Frozen) else layer
 
 
+def results_of(layer: LayerResult) -> list[RBMResult]:
+    """The RBMs that were trained for a layer."""
+    if isinstance(layer, CommitteeResult):
+        return layer.members
+    return [] if isinstance(layer, Frozen) else [layer]
+
+
 def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]:
     """Each layer's settings for these rows, so that a bad one is found before training.
 

@@ -42,7 +42,7 @@ CHANGES = {
 }
 # They say where a model starts or ends, what is shown, or how another parameter acts.
 OTHERS = {"init", "warm_start", "verbose", "sparsity_strength", "unlabeled_weight"}
-OTHERS |= {"validation_fraction", "n_iter_no_change", "tol", "calibrate"}
+OTHERS |= {"validation_fraction", "n_iter_no_change", "tol", "calibrate", "time_column"}
 MODELS = [
     hybrid(),
     plain(),

@@ -11,6 +11,7 @@ from ..._kernels.random import Generator
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..binning import resolution, rounded
+from ..clocks import Clock
 from ..column import Column
 from ..lattice import learn_lattice, on_lattice
 
@@ -18,6 +19,8 @@ from ..lattice import learn_lattice, on_lattice
 Entries: TypeAlias = tuple[Array, Array]
 #: In place of a unit, this sets all of a column's units to their training means.
 MEAN = -1
+#: In place of a unit, this sets them to their means over the latest training rows.
+LATER = -2
 #: The state of a missing value.
 ABSENT = "absent"
 
@@ -74,6 +77,10 @@ class Coding(ABC):
     def decode(self, units: Array, rng: Generator | None) -> Array:
         """Plain values, NaN where missing: drawn, or without ``rng`` typical ones."""
 
+    def read(self, column: Column) -> Column:
+        """The column in the form that the other methods take."""
+        return column
+
     @cached_property
     def n_units(self) -> int:
         return len(self.present_counts) + (self.n_missing > 0)
@@ -112,15 +119,24 @@ class NumericCoding(Coding):
     """A coding of numbers, dates or times, all of which were multiples of ``step``.
 
     They lay on the lattice of this ``spacing`` and these ``origins``, as draws do.
+    Dates had this ``clock``.
     """
 
     step: float = np.inf
     spacing: float = 0.0
     origins: Array = field(default_factory=lambda: np.empty((2, 0)))
+    clock: Clock | None = None
+
+    def read(self, column: Column) -> Column:
+        if self.content == "datetime" and not self.is_empty:
+            return column.as_dates(self.clock)
+        return column
 
     def updated(self, column: Column, rules: Rules) -> Coding:
-        values = np.sort(self.numbers(column)[~column.missing])
-        counted = replace(self, n_missing=self.n_missing + len(column) - len(values))
+        column = self.read(column).require(self.content)
+        values = np.sort(column.numbers[~column.missing])
+        n_missing = self.n_missing + len(column) - len(values)
+        counted = replace(self, n_missing=n_missing, clock=column.clock)
         if not len(values):
             return counted
         step = min(self.step, resolution(values, self.content))

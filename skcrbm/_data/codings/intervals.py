@@ -11,19 +11,65 @@ from ..._models.distribution import STRAY
 from ..._models.layout import Layout
 from ..._typing import Array
 from ..binning import FEWEST_ROWS, Bins, learn_bins
+from ..clocks import YEAR
 from ..column import Column
-from .base import Coding, ExactCoding, NumericCoding, Rules
+from .base import LATER, Coding, ExactCoding, NumericCoding, Rules
 from .binned import interpolated, linear_term, ramp_scale, typical_values
+from .category import FEW_VALUES
+
+# A later value counts as one from this latest share of the training rows.
+_RECENT_SHARE = 0.25
+# No model serves for more years than this, or for so many times its rows. A value that
+# is later still is a mistake.
+_YEARS_AHEAD = 10
+_RANGES_AHEAD = 20
+# Row numbers stay within this share of their range of a straight line. An amount does
+# not, since it is skewed or has a peak.
+_UNEVENNESS = 0.05
 
 
 @dataclass(frozen=True)
 class Intervals(Bins, NumericCoding, ExactCoding):
-    """Draws follow a bin's ties and sketch. Scores take it to be evenly filled."""
+    """Draws follow a bin's ties and sketch. Scores take it to be evenly filled.
+
+    A date or a row number goes on growing. Its values from the last of training up to
+    ``limit`` are *later*, and count as a recent one.
+    """
+
+    limit: float = -np.inf
+
+    def is_later(self, column: Column) -> Array:
+        values = self.numbers(column)
+        return (self._range[1] < values) & (values <= self.limit)
+
+    @property
+    def recent_shares(self) -> Array:
+        """Each unit's share of the latest rows."""
+        total = self.counts.sum()
+        from_the_end = (self.counts[::-1].cumsum() - self.counts[::-1])[::-1]
+        counts = np.clip(_RECENT_SHARE * total - from_the_end, 0, self.counts)
+        return np.pad(counts / counts.sum(), (0, self.n_units - len(counts)))
 
     def with_values(self, values: Array, rules: Rules) -> "Intervals":
         earlier = None if self.is_empty else self
         bins = learn_bins(values, rules.n_bins, earlier, self.step)
-        return replace(self, **vars(bins))
+        counted = replace(self, **vars(bins))
+        return replace(counted, limit=counted._limit(values))
+
+    def _limit(self, values: Array) -> float:
+        """How far a column with these latest sorted values may go on growing."""
+        low, high = self._range
+        if self.content == "datetime":
+            return high + _YEARS_AHEAD * YEAR
+        # Row numbers are whole, distinct and evenly spread.
+        even = np.linspace(values[0], values[-1], len(values))
+        counts_rows = (
+            self.step >= 1
+            and len(values) >= FEW_VALUES
+            and np.diff(values).all()
+            and np.abs(values - even).max() <= _UNEVENNESS * (high - low)
+        )
+        return high + _RANGES_AHEAD * (high - low) if counts_rows else -np.inf
 
     @property
     def present_counts(self) -> Array:
@@ -46,7 +92,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return Layout.of_knots(line, ramps, self.n_missing > 0)
 
     def units_of(self, column: Column) -> Array:
-        bins = self.of(self.numbers(column))
+        bins = np.where(self.is_later(column), LATER, self.of(self.numbers(column)))
         return np.where(column.missing, self.missing_unit, bins)
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
@@ -112,8 +158,9 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             crossed = np.abs(values.clip(start, stop) - (start if upper[cut] else stop))
             distance += crossed / min(n_below[cut], n_above[cut])
         width = self._width(self.sketch[first, 0], self.sketch[last, -1])
-        nats = np.where(column.missing, 0, 3 * np.log1p(10 * distance / width))
-        states = self.of(values).clip(first, last)
+        later = self.is_later(column)
+        nats = np.where(column.missing | later, 0, 3 * np.log1p(10 * distance / width))
+        states = np.where(later, LATER, self.of(values).clip(first, last))
         return nats, np.where(column.missing, self.missing_unit, states)
 
     def inherited(self, old: Coding, weights: Array) -> Array:

@@ -1,0 +1,98 @@
+"""What changes in a prediction for a row that is later than all the training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._kernels.elementary import log_softmax
+from .._typing import Array
+
+#: A falling amount stops at this share of its recent size, so that it has a density.
+LEAST_FACTOR = 0.01
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """For rows whose date in ``column`` lies after the ``last`` one of training.
+
+    Their date's units are the ``recent`` ones: the mean over the latest training rows,
+    whose mean date is ``centre``. From there the outputs drift by ``slopes`` a second,
+    until ``horizon``. Those are the logits of classes, or a regression's target; which
+    grows by that share of itself if ``proportional``, and so keeps its sign.
+
+    A target's distribution is stretched about its median by the factor ``widening``.
+    For classes that is a temperature, towards the classes' ``log_shares``.
+    """
+
+    column: int
+    last: float
+    recent: Array
+    centre: float
+    horizon: float
+    slopes: Array
+    proportional: bool
+    widening: float
+    log_shares: Array
+
+    def later_rows(self, dates: Array) -> "LaterRows | None":
+        """The forecast for rows of these dates; None if none of them is later."""
+        if not (later := dates > self.last).any():
+            return None
+        ahead = np.minimum(dates, self.horizon) - self.centre
+        return LaterRows(self, np.where(later, ahead, 0.0))
+
+
+@dataclass(frozen=True)
+class LaterRows:
+    """Some rows, of which the later ones have drifted for the seconds ``ahead``.
+
+    Values of the target have a row for each, and any number of columns.
+    """
+
+    forecast: Forecast
+    ahead: Array
+
+    def __getitem__(self, rows: slice) -> "LaterRows":
+        return LaterRows(self.forecast, self.ahead[rows])
+
+    @property
+    def mask(self) -> Array:
+        return self.ahead > 0
+
+    @property
+    def widening(self) -> Array:
+        return np.where(self.mask, self.forecast.widening, 1.0)[:, None]
+
+    @property
+    def factors(self) -> Array:
+        """What the drift multiplies each row's target by."""
+        change = np.outer(self.ahead, self.forecast.slopes) * self.forecast.proportional
+        return np.maximum(1 + change, LEAST_FACTOR)
+
+    @property
+    def shifts(self) -> Array:
+        """What the drift then adds to it, or to each logit."""
+        return np.outer(self.ahead, self.forecast.slopes) * (
+            not self.forecast.proportional
+        )
+
+    def of_classes(self, log_probabilities: Array) -> Array:
+        share = 1 / self.widening
+        moved = share * (log_probabilities + self.shifts)
+        return log_softmax(moved + (1 - share) * self.forecast.log_shares)
+
+    def of_means(self, means: Array) -> Array:
+        return means * self.factors + self.shifts
+
+    def of_values(self, values: Array, medians: Array) -> Array:
+        """Quantiles or draws, widened and then moved."""
+        wider = values + (self.widening - 1) * (values - medians)
+        return self.of_means(
+            np.maximum(wider, 0) if self.forecast.proportional else wider
+        )
+
+    def before(self, values: Array, medians: Array) -> Array:
+        """Undo ``of_values``. An amount of zero was zero, and less is impossible."""
+        wider = (values - self.shifts) / self.factors
+        found = wider + (1 / self.widening - 1) * (wider - medians)
+        return np.where(self.forecast.proportional & (values <= 0), values, found)
