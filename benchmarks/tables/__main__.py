@@ -17,6 +17,7 @@ from ..scoring import add_jobs_option, run_all
 from . import results
 from .density import model_density
 from .frames import names_in
+from .last_fifth import predict_from_text, predict_later
 from .prediction import classify, predict_large, regress
 from .whole import detect, impute, synthesise, time_draws
 
@@ -38,6 +39,8 @@ PARTS = {
         "regression", regress, (*_OURS, *_STRONG, "LightGBM", "Boosting", "MLP")
     ),
     "large": Part("large", predict_large, ("CV", "Network", "Unfolded", *_STRONG[:2])),
+    "dated": Part("dated", predict_later, (*_OURS, "Calendar", "skrub")),
+    "text": Part("text", predict_from_text, (*_OURS, "skrub", "CatBoost")),
     "synthesis": Part(f"mixed {_LARGE}", synthesise, ("RBM", "Trees")),
     "imputation": Part(f"mixed {_LARGE}", impute, ("Imputer", "Tabular", "LightGBM")),
     "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
@@ -53,7 +56,9 @@ _LIBRARIES = {
     "CatBoost": "catboost",
     "LightGBM": "lightgbm",
     "Stopped": "lightgbm",
+    "Calendar": "lightgbm",
     "RealMLP": "pytabkit",
+    "skrub": "skrub",
 }
 # CatBoost takes longer on each of these than everything else together.
 _SLOW = "mixed/soybean", "mixed/splice", "large/connect4", "large/diabetes130"

@@ -32,6 +32,8 @@ def names_in(group: str, folder: Path | None) -> list[str]:
 def load(name: str, folder: Path | None) -> tuple[Any, Any]:
     if name in BUNDLED_TABLES:
         return BUNDLED_TABLES[name](return_X_y=True, as_frame=True)
+    if folder is None and name.startswith(("dated", "text")):
+        return orders(1000)
     if folder is None:
         X, risk = loans(900)
         X = X.select_dtypes("number") if name.startswith(("numeric", "older")) else X
@@ -41,13 +43,13 @@ def load(name: str, folder: Path | None) -> tuple[Any, Any]:
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
-        nrows=None if name.startswith("large") else MOST_ROWS,
+        nrows=None if name.startswith(("large", "dated")) else MOST_ROWS,
     )
     return X.drop(columns="target"), X["target"]
 
 
 def loans(n_rows: int) -> tuple[Any, Any]:
-    """Text, a skewed amount with zeros, a threshold, and blanks that mean something."""
+    """Text, a skewed amount with zeros, a threshold, and telling missing values."""
     rng = np.random.default_rng(0)
     jobs = {"clerk": 0.0, "cook": 0.6, "nurse": -0.5, "student": 1.0, "pilot": -1.0}
     job = rng.choice(list(jobs), n_rows, p=[0.35, 0.25, 0.25, 0.13, 0.02])
@@ -60,6 +62,18 @@ def loans(n_rows: int) -> tuple[Any, Any]:
     income[undeclared] = np.nan
     columns = {"job": job, "home": home, "age": age, "income": income, "debt": debt}
     return pd.DataFrame(columns), pd.Series(risk)
+
+
+def orders(n_rows: int) -> tuple[Any, Any]:
+    """Dated rows with a trend, a weekend, and titles that seldom recur."""
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2022", periods=n_rows)
+    effects = {"plain": 0, "oak": 15, "walnut": 30}
+    wood = rng.choice(list(effects), n_rows)
+    titles = [f"{own} table no. {rng.integers(10**4)}" for own in wood]
+    amount = np.linspace(50, 80, n_rows) + 20 * (days.weekday >= 5)
+    amount += [effects[own] + rng.normal(0, 5) for own in wood]
+    return pd.DataFrame({"day": days.astype(str), "title": titles}), pd.Series(amount)
 
 
 def text_columns(X: Any) -> list[str]:

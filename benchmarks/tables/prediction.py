@@ -21,7 +21,7 @@ from .frames import load
 
 LEVELS = np.array(rivals.QuantileBoosting.levels)
 MOST_TRAINING_ROWS = 60_000
-# The large tables' targets are all either a few classes or thousands of values.
+# The tables' targets are all either a few classes or many values.
 _MOST_CLASSES = 10
 
 
@@ -72,14 +72,16 @@ def classify(
 ) -> dict[str, float]:
     X, y = load(table, folder)
     y = np.unique(y.to_numpy(), return_inverse=True)[1]
-    chances, total = np.zeros((len(y), y.max() + 1)), 0.0
+    probabilities, total = np.zeros((len(y), y.max() + 1)), 0.0
     for estimator, rows, places, seconds in _fits(model, X, y, False, options):
-        chances[np.ix_(places, estimator.classes_)] = estimator.predict_proba(rows)
+        probabilities[np.ix_(places, estimator.classes_)] = estimator.predict_proba(
+            rows
+        )
         total += seconds
-    loss = -np.log(np.maximum(chances[np.arange(len(y)), y], 1e-15)).mean()
+    loss = -np.log(np.maximum(probabilities[np.arange(len(y)), y], 1e-15)).mean()
     return {
         "Log loss, % of the class entropy": 100 * loss / entropy(np.bincount(y)),
-        "Error %": 100 * np.mean(chances.argmax(axis=1) != y),
+        "Error %": 100 * np.mean(probabilities.argmax(axis=1) != y),
         "Seconds for three fits": total,
     }
 
@@ -117,7 +119,7 @@ def fit_large(
 ) -> tuple[float, float]:
     """The test loss in per cent of a constant's, and the seconds to fit."""
     X, y = load(table, folder)
-    regression = y.nunique() > _MOST_CLASSES
+    regression = is_regression(y)
     y = y.to_numpy() if regression else np.unique(y.to_numpy(), return_inverse=True)[1]
     estimator, X = MODELS[model](X, regression)
     test = slice(len(y) - len(y) // 5, None)
@@ -126,10 +128,16 @@ def fit_large(
     with threadpool_limits(1):
         estimator.fit(X.iloc[train], y[train])
     seconds = time.process_time() - start
-    y = y[test]
+    return relative_loss(estimator, X.iloc[test], y[test], regression), seconds
+
+
+def is_regression(y: Any) -> bool:
+    return y.nunique() > _MOST_CLASSES
+
+
+def relative_loss(estimator: Any, X: Any, y: Any, regression: bool) -> float:
+    """The RMSE or the log loss, in per cent of the best constant's."""
     if regression:
-        error = np.sqrt(np.mean((estimator.predict(X.iloc[test]) - y) ** 2))
-        return 100 * error / y.std(), seconds
-    of_truth = estimator.predict_proba(X.iloc[test])[np.arange(len(y)), y]
-    loss = -np.log(np.maximum(of_truth, 1e-15)).mean()
-    return 100 * loss / entropy(np.bincount(y)), seconds
+        return 100 * np.sqrt(np.mean((estimator.predict(X) - y) ** 2)) / y.std()
+    of_truth = estimator.predict_proba(X)[np.arange(len(y)), y]
+    return 100 * -np.log(np.maximum(of_truth, 1e-15)).mean() / entropy(np.bincount(y))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
@@ -12,6 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from .frames import text_columns, with_categories
+
+# skrub reads a column as text from this many values on.
+_MANY_VALUES = 40
 
 
 def lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
@@ -58,6 +62,39 @@ def catboost(X: Any, regression: bool) -> tuple[Any, Any]:
     X = X.astype(dict.fromkeys(text, object)).fillna(dict.fromkeys(text, "(blank)"))
     options = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
     return kind(cat_features=text, random_seed=0, **options), X
+
+
+def catboost_with_text(X: Any, regression: bool) -> tuple[Any, Any]:
+    """A column of many values is a category, and a copy of it is a text feature."""
+    model, X = catboost(_with_dates_as_numbers(X), regression)
+    many = [name for name in text_columns(X) if X[name].nunique() >= _MANY_VALUES]
+    copies = {f"{name} text": X[name].astype(str) for name in many}
+    return model.set_params(text_features=list(copies) or None), X.assign(**copies)
+
+
+def calendar_lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
+    """Stopped LightGBM with the hour, the weekday and, with 1.5 years, the season."""
+    dates = pd.to_datetime(X.iloc[:, 0]).dt
+    parts = {"hour": dates.hour, "weekday": dates.weekday}
+    if np.ptp(dates.date[: len(X) * 4 // 5]).days >= 1.5 * 365:
+        parts["day of year"] = dates.dayofyear
+    return stopped_lightgbm(_with_dates_as_numbers(X).assign(**parts), regression)
+
+
+def skrub(X: Any, regression: bool) -> tuple[Any, Any]:
+    from skrub import tabular_pipeline
+
+    pipeline = tabular_pipeline("regressor" if regression else "classifier")
+    seeds = [name for name in pipeline.get_params() if name.endswith("random_state")]
+    return pipeline.set_params(**dict.fromkeys(seeds, 0)), X
+
+
+def _with_dates_as_numbers(X: Any) -> Any:
+    X = X.copy()
+    for name in text_columns(X):
+        if X[name].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
+            X[name] = (pd.to_datetime(X[name]) - pd.Timestamp(0)).dt.total_seconds()
+    return X
 
 
 def boosting(X: Any, regression: bool) -> tuple[Any, Any]:

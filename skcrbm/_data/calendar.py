@@ -17,7 +17,7 @@ FIRST_WEEKDAY = 3
 
 @dataclass(frozen=True)
 class Calendar:
-    """Some ``parts`` of the dates in column ``source``, as this ``clock`` shows them."""
+    """Some ``parts`` of the dates in column ``source``, as a ``clock`` shows them."""
 
     source: int
     parts: list[str]

@@ -1,4 +1,4 @@
-"""Clocks: from moments to the time on a wall, and back. Both count seconds from 1970."""
+"""From moments to the time on a wall, and back. Both count seconds from 1970."""
 
 import datetime as dt
 import re

@@ -62,7 +62,7 @@ class Column:
 
     @cached_property
     def with_dates_read(self) -> "Column":
-        """A column of dates, if this one is text in ISO 8601, with "" or "NaT" for none."""
+        """As dates, if it is text in ISO 8601. There "" and "NaT" are missing."""
         dates = []
         for level in self.levels or [] if self.content == "text" else []:
             dates.append(iso_date(level))
@@ -194,7 +194,7 @@ def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> 
 
 
 def _from_dates(objects: list[Any], where: str) -> Column:
-    """Each cell is read by itself, since autumn's repeated hour makes two that are equal.
+    """Read each cell by itself, since the two of autumn's repeated hour are equal.
 
     The column has the clock of its latest date with a time zone.
     """

@@ -136,10 +136,10 @@ class Encoding:
 
     @property
     def is_wide(self) -> bool:
-        return any(len(c.levels) >= WIDE for c in self._categories.values())
+        return any(len(c.levels) >= WIDE for c in self.categories.values())
 
     @cached_property
-    def _categories(self) -> dict[int, Category]:
+    def categories(self) -> dict[int, Category]:
         return {j: c for j, c in enumerate(self.codings) if isinstance(c, Category)}
 
     @property
@@ -174,11 +174,6 @@ class Encoding:
         dtype = np.dtype(table.dtype)
         return LazyMatrix(shape, dtype, lambda at: self._sparse(table[at]).toarray())
 
-    def warn_of_unknown_levels(self, table: Table) -> None:
-        for j, category in self._categories.items():
-            if j < table.shape[1]:  # The others are derived.
-                category.warn_if_unknown(table.columns[j])
-
     def decode(self, units: Array, rng: Generator | None) -> list[Array]:
         """Each column's plain values: drawn, or without ``rng`` the typical ones."""
         columns = [np.full(len(units), np.nan) for _ in self.codings]
@@ -189,7 +184,7 @@ class Encoding:
 
     def with_made_up_values(self, columns: list[Array]) -> list[Array]:
         """Give identifiers new values, in place. All rows must come in one call."""
-        for j, category in self._categories.items():
+        for j, category in self.categories.items():
             category.make_up_values(columns[j])
         return columns
 
@@ -279,7 +274,7 @@ def learn_encoding(
     may_show_text = streaming and any(column.missing.all() for column in columns)
     if plain and not (previous or may_show_text):
         return None
-    row_counts = _row_counts(evidence.weights[rows], evidence.are_counts)
+    row_counts = None if evidence.row_counts is None else evidence.row_counts[rows]
     rules = Rules(choice.n_bins, row_counts, streaming, choice.whole_table)
     pairs = zip(codings, columns, strict=True)
     updated = [coding.updated(column, rules) for coding, column in pairs]
@@ -298,18 +293,6 @@ def _rows_to_learn_from(table: Table, rows: Array) -> Array:
         ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)])
         extremes = np.unique(candidates[(block == ends[:, None]).argmax(axis=1)])
     return np.union1d(rows[random_subset(len(rows), most)], extremes)
-
-
-def _row_counts(weights: Array, are_counts: bool) -> Array:
-    """The rows that each one stands for, as evidence that its levels recur.
-
-    In a table of counts that is its weight, and so it is in a short table of means with
-    whole weights. Other weights are no such evidence, or identifiers would be levels.
-    """
-    is_short = len(weights) < FEW_VALUES and weights.min() < weights.max()
-    if are_counts or (is_short and not (weights % 1).any()):
-        return weights
-    return np.ones(len(weights))
 
 
 def _columns_to_bin(table: Table) -> int:

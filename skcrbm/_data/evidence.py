@@ -31,6 +31,9 @@ _MANY_REPEATS = 0.05
 # A typical row has at most this many copies, and at most the root of the distinct rows.
 # More are taken for the sales of a few products.
 _FEW_COPIES = 10
+# A row that makes up more than this share of a table is a usual one, such as "no claim,
+# no cost", and nobody's own.
+_USUAL_ROW = 0.1
 # This share of the repeated rows may disagree in the target among copies, since the
 # table that was copied has some repeats of its own.
 _MOST_DISAGREEING = 0.1
@@ -55,31 +58,50 @@ class Evidence:
     """The rows' ``weights``, with those of copies moved to the first of them.
 
     Rows with the same number in ``inputs`` differ at most in the target. If they
-    ``may_be_copies``, all of them train, but no split parts them.
+    ``may_be_copies``, all of them train, but no split parts them. ``row_counts`` are
+    the observations that each row stands for, as evidence that its levels recur.
     """
 
     weights: Array
     inputs: Array | None = None
     are_counts: bool = False
     may_be_copies: bool = False
+    row_counts: Array | None = None
 
     @classmethod
-    def of(cls, table: Table, rows: Rows, *, supervised: bool) -> "Evidence":
-        """Judge the labelled ones of the table's ``rows``, which are all of them.
+    def of(
+        cls, table: Table, rows: Rows, *, supervised: bool, draws_batches: bool
+    ) -> "Evidence":
+        """Judge the table's ``rows``, which are all of them.
 
-        Without a target, nothing tells copies from other repeats.
+        A model that ``draws_batches`` needs more than the counts of the levels.
         """
         weights = rows.weights
-        rows = rows.where(weights > 0).labelled()
-        if len(rows) < 2:
-            return cls(weights)
-        is_even = rows.weights.min() == rows.weights.max()
-        may_count = (rows.weights % 1 == 0).all() and rows.weights.max() > 1
-        if not (supervised or may_count):
-            return cls(weights)
-        inputs = np.unique(_row_keys(table), return_inverse=True)[1]
+        rows = rows.where(weights > 0)
+        has_text = any(column.content == "text" for column in table.separate or [])
+        keys = None
+        may_count = _are_whole(rows.labelled().weights)
+        if has_text or may_count or (draws_batches and supervised):
+            keys = np.unique(_row_keys(table), return_inverse=True)[1]
+        found = cls(weights)
+        if keys is not None and len(rows.labelled()) > 1:
+            found = cls._of_labelled(table, rows.labelled(), weights, keys, supervised)
+        # Other weights are no evidence of recurring, or identifiers would be levels.
+        is_short = len(rows) < FEW_VALUES and np.ptp(rows.weights) > 0
+        counts = (found.weights > 0).astype(float)
+        if found.are_counts or (is_short and _are_whole(rows.weights)):
+            counts = found.weights
+        elif has_text and (not supervised or rows.unlabelled()):
+            assert keys is not None
+            counts[rows.index] *= ~_are_later_copies(table, rows, keys[rows.index])
+        return replace(found if draws_batches else cls(weights), row_counts=counts)
+
+    @classmethod
+    def _of_labelled(
+        cls, table: Table, rows: Rows, weights: Array, inputs: Array, supervised: bool
+    ) -> "Evidence":
         own = inputs[rows.index]
-        if may_count and _are_counts(table, rows, own):
+        if _are_whole(rows.weights) and _are_counts(table, rows, own):
             return cls(weights, inputs, are_counts=True)
         if not supervised:
             return cls(weights)
@@ -87,7 +109,7 @@ class Evidence:
             own = _combined(own, rows.groups)
         repeats = _Repeats.of(table, rows, own)
         if repeats is None:
-            return cls(weights, None if is_even else inputs)
+            return cls(weights, inputs if np.ptp(rows.weights) else None)
         if repeats.are_copies:
             weights = weights.copy()
             weights[rows.index] = np.bincount(repeats.first, rows.weights, len(rows))
@@ -95,22 +117,41 @@ class Evidence:
 
     def for_batches(self, rows: Rows, *, streaming: bool) -> Rows:
         """The rows as random batches need them, with no weight far above the rest."""
+        if not self.are_counts:
+            return self.without_heavy_rows(rows)
+        labelled = rows.labelled()
+        n_rows = len(labelled) if streaming else _rows_to_list(labelled)
+        return _listed(labelled, n_rows).joined(rows.unlabelled())
+
+    def without_heavy_rows(self, rows: Rows) -> Rows:
+        """The rows with truncated weights, and with any possible copies as groups."""
         if self.inputs is None:
             return rows
         if self.may_be_copies and rows.groups is None:
             rows = rows.changed(groups=self.inputs[rows.index])
         labelled = rows.labelled()
-        if self.are_counts:
-            n_rows = len(labelled) if streaming else _rows_to_list(labelled)
-            return _listed(labelled, n_rows).joined(rows.unlabelled())
-        truncated = _truncated(labelled, self.inputs[labelled.index])
+        truncated = _truncated(labelled, self.inputs[labelled.index], len(self.inputs))
         return rows if truncated is labelled else truncated.joined(rows.unlabelled())
+
+
+def _are_later_copies(table: Table, rows: Rows, inputs: Array) -> Array:
+    """Without a target, copies are known only well enough to keep their text out."""
+    repeats = _Repeats.of(table, rows, inputs)
+    if not (repeats and repeats.are_copies):
+        return np.zeros(len(rows), bool)
+    is_usual = np.bincount(inputs)[inputs] > max(_USUAL_ROW * len(rows), _FEW_COPIES)
+    return (repeats.first != np.arange(len(rows))) & ~is_usual
+
+
+def _are_whole(weights: Array) -> bool:
+    """Whether these could be counts, of which some exceed 1."""
+    return bool((weights % 1 == 0).all() and weights.max(initial=0) > 1)
 
 
 def _are_counts(table: Table, rows: Rows, inputs: Array) -> bool:
     if _combined(inputs, rows.labels).max() + 1 < len(rows):
         return False
-    same_label = _repeat_chances(rows.labels, is_discrete=not rows.regression)
+    same_label = _repeat_probabilities(rows.labels, is_discrete=not rows.regression)
     # Rows with equal inputs would often agree in the target too. Where the inputs
     # determine the target there are none, and the columns' frequencies must tell.
     n_equal = np.bincount(inputs)[inputs] - 1
@@ -145,6 +186,13 @@ class _Repeats:
             expected = chance.n_repeats[repeated[chance.places]]
             if len(expected) and np.median(expected) < _LIKELY_REPEATS:
                 return cls(of_row, True, False)
+            # A few rows with one identifier are copies, whatever the other columns are.
+            has_few = sizes <= few
+            if (repeated & has_few).any() and _has_identifiers(
+                table, rows.index[first]
+            ):
+                own = np.arange(len(rows))
+                return cls(np.where(has_few[inputs], of_row, own), True, False)
         chance = _Chance.of(table, rows.index)
         pairs = _combined(inputs, rows.labels)
         agreeing = np.bincount(pairs)[pairs][chance.places] - 1
@@ -193,9 +241,20 @@ class _Chance:
             is_whole = column.content == "text" or not (column.numbers % 1 > 0).any()
             # Many values of one row each are identifiers, unless they are all there is.
             is_discrete = is_whole and (len(values) < FEW_VALUES or len(columns) == 1)
-            n_repeats *= _repeat_chances(codes, is_discrete=is_discrete)
+            n_repeats *= _repeat_probabilities(codes, is_discrete=is_discrete)
             before = codes
         return cls(places, n_repeats, len(columns[0][1]))
+
+
+def _has_identifiers(table: Table, index: Array) -> bool:
+    """Whether these rows all differ in a column of text, and have more columns."""
+    columns = _telling_columns(table) if table.separate else []
+    return len(columns) > 1 and any(_is_unrepeated_text(c[index]) for c in columns)
+
+
+def _is_unrepeated_text(column: Column) -> bool:
+    is_long_text = column.content == "text" and len(column) >= FEW_VALUES
+    return is_long_text and len(np.unique(column.values)) == len(column)
 
 
 def _with_dummies_joined(columns: list[Column]) -> list[Column]:
@@ -214,7 +273,7 @@ def _with_dummies_joined(columns: list[Column]) -> list[Column]:
     return joined
 
 
-def _repeat_chances(values: Array, *, is_discrete: bool) -> Array:
+def _repeat_probabilities(values: Array, *, is_discrete: bool) -> Array:
     """The probability that another row has each row's value.
 
     That a measurement has occurred once does not say that it could recur.
@@ -238,7 +297,7 @@ def _listed(rows: Rows, n_rows: float) -> Rows:
     return shared[np.repeat(np.arange(len(rows)), repeats)]
 
 
-def _truncated(rows: Rows, inputs: Array) -> Rows:
+def _truncated(rows: Rows, inputs: Array, n_rows: int) -> Rows:
     """Cap the weights at sqrt(n) times their mean, as in importance sampling.
 
     A heavier row would swamp every batch, held-out loss and penalty. Rows with equal
@@ -255,7 +314,7 @@ def _truncated(rows: Rows, inputs: Array) -> Rows:
     largest = np.zeros(inputs.max() + 1)
     np.maximum.at(largest, inputs, rows.weights)
     factors = np.minimum(caps.min() / largest[inputs], 1)
-    excess = np.ones(rows.X.shape[0])
+    excess = np.ones(n_rows)
     excess[rows.index] = np.minimum(ordered[1:].sum() / largest[inputs], 1) / factors
     return replace(rows, weights=rows.weights * factors, excess=excess)
 
@@ -267,31 +326,31 @@ def _combined(first: Array, second: Array) -> Array:
 
 
 def _telling_columns(table: Table) -> list[Column]:
-    """All but the columns of text in which nothing recurs, which no model learns."""
-    return [
-        column
-        for column in table.columns
-        if column.content != "text"
-        or len(column) < FEW_VALUES
-        or len(np.unique(column.values)) < len(column)
-    ] or table.columns
+    """All but the columns of text in which nothing recurs, such as new identifiers."""
+    return [c for c in table.columns if not _is_unrepeated_text(c)] or table.columns
 
 
 def _row_keys(table: Table) -> Array:
     """A hash of each row."""
     if table.separate:
-        cells = [column.values.astype(float) for column in _telling_columns(table)]
+        cells = [_bits(column.values) for column in _telling_columns(table)]
         return _hashes(np.column_stack(cells))
     X = table.matrix
     parts = slices(X.shape[0], chunk_length(2 * values_per_row(X), X))
     return np.concatenate([_hashes(to_host(X[part])) for part in parts])
 
 
+def _bits(values: Array) -> Array:
+    """A copy in 64 bits. Integers keep all of theirs, so long codes stay apart."""
+    if values.dtype.kind in "iu":
+        return values.astype(np.uint64)
+    return np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+
+
 def _hashes(X: Matrix) -> Array:
     """A hash of each row. Zeros add nothing to it, so a sparse row has the same."""
     factors = np.random.SFC64(0).random_raw(X.shape[1]) | np.uint64(1)
-    values = X.data if sparse.issparse(X) else X
-    bits = np.add(values, 0.0, dtype=np.float64).view(np.uint64)
+    bits = _bits(X.data if sparse.issparse(X) else X)
     # Round numbers differ in their high bits alone, which a product would lose.
     bits ^= bits >> np.uint64(32)
     bits *= factors[X.indices] if sparse.issparse(X) else factors

@@ -1,7 +1,6 @@
 """All that stands between a user's table and a model's visible units."""
 
-from dataclasses import dataclass, field, replace
-from itertools import starmap
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,14 @@ from .._devices import place, to_host
 from .._kernels.random import Generator
 from .._models.forecast import Forecast, LaterRows
 from .._typing import Array, Matrix
-from .calendar import Calendar
-from .cells import UNKNOWN, content_and_value
-from .codings.category import FEW_VALUES, Category
-from .compression import Maps, compress, expand, learn_maps, log_slopes, map_units
+from .compression import Maps, compress, expand, log_slopes, map_units
 from .derived import Derived
-from .encoding import ColumnChoice, Encoding, learn_encoding
-from .evidence import Evidence
-from .fill_values import learn_fill_values
-from .frames import ColumnType, Schema, as_rows, column_types, opened_type, stored_type
+from .encoding import Encoding
+from .frames import Schema, as_rows
 from .matrices import map_values
+from .misreading import warn_of_unknown_levels
 from .missing import has_missing
-from .rows import Rows
 from .tables import Table
-from .timeline import date_columns, time_column
 
 
 @dataclass(frozen=True)
@@ -58,7 +51,8 @@ class Reader:
         """The units, and the forecast if any row is later than those of ``fit``."""
         if not self.encoding:
             return self.units(table), None
-        self.encoding.warn_of_unknown_levels(table)
+        # A column with words is meant to get new values.
+        warn_of_unknown_levels(self.encoding, table, but=self.derived.sources)
         units = self.units(table)
         forecast = self.forecast
         dates = self.dates(table) if forecast else None
@@ -134,88 +128,6 @@ class Reader:
         return np.clip(units, np.nan_to_num(self.low), np.nan_to_num(self.high))
 
 
-@dataclass(frozen=True)
-class Purpose:
-    """What an estimator asks of its reader, beside the user's choice.
-
-    A predictor derives inputs from the columns that are not ``constrained``.
-    """
-
-    supervised: bool = False
-    learns_fill_values: bool = False
-    streaming: bool = False
-    constrained: Array | None = None
-
-
-def learn_reader(
-    table: Table,
-    labels: Array,
-    evidence: Evidence,
-    choice: ColumnChoice,
-    purpose: Purpose,
-    previous: Reader | None,
-) -> tuple[Reader, Rows]:
-    """A new reader, or the ``previous`` one updated; and the table's training rows."""
-    weights = evidence.weights
-    chosen = choice.categorical_features, choice.n_bins
-    earlier = previous or Reader(chosen)
-    names = "categorical_features", "n_bins"
-    for name, old, new in zip(names, earlier.choice, chosen, strict=True):
-        if old != new:
-            raise ValueError(
-                f"{name} is {new!r}, but the model to continue has {old!r}."
-            )
-    n_rows = np.inf if purpose.streaming else int(np.count_nonzero(weights))
-    choice = choice.resolved(
-        table, n_rows, None if previous is None else previous.n_bins is not None
-    )
-    listed = choice.listed(table)
-    derived = earlier.derived
-    ordering = None
-    if purpose.constrained is not None:
-        dates = date_columns(table, listed | purpose.constrained)
-        dates = {j: column[weights > 0] for j, column in dates.items()}
-        if not purpose.streaming:
-            ordering = time_column(choice.time_column, table, dates)
-        if not (previous or purpose.streaming):
-            derived = Derived(list(filter(None, starmap(Calendar.of, dates.items()))))
-    own = table
-    table = derived.extended(table)
-    listed = np.pad(listed, (0, len(derived.sources)))
-    encoding = None
-    if not previous or previous.encoding:
-        encoding = learn_encoding(
-            table,
-            choice,
-            listed,
-            evidence,
-            earlier.encoding,
-            streaming=purpose.streaming,
-        )
-    X = encoding.encode(table) if encoding else table.numbers()
-    layout = encoding.layout() if encoding else None
-    rows = Rows.with_positive_weight(X, labels, weights, layout)
-    schema = earlier.schema
-    if schema or not previous:
-        schema = _schema(own, encoding, purpose.supervised, schema)
-    reader = replace(
-        earlier,
-        encoding=encoding,
-        schema=schema,
-        n_bins=choice.n_bins,
-        derived=derived,
-        time_column=ordering,
-        forecast=None,
-    )
-    # A model stored in format 1 does not know the range of its earlier rows.
-    if not previous or previous.low is not None:
-        reader = _with_ranges(reader, earlier.encoding, rows)
-    rows = rows.with_inputs(map_units(X, reader.maps, compress))
-    if purpose.learns_fill_values and not (previous or purpose.streaming):
-        reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
-    return reader, rows.with_inputs(reader.filled(rows.X))
-
-
 def with_date_units(
     X: Matrix, part: slice, units: Array, rows: Array | None = None
 ) -> Matrix:
@@ -232,73 +144,3 @@ def with_date_units(
 
 def _filled(values: Array, fill_values: Array) -> Array:
     return np.where(np.isnan(values), fill_values, values)
-
-
-def _with_ranges(reader: Reader, before: Encoding | None, rows: Rows) -> Reader:
-    """Update the ranges and maps by these rows. They were for the units ``before``."""
-    statistics = rows.statistics
-    sources = np.arange(len(statistics.mean))
-    if reader.encoding and before:
-        sources = reader.encoding.sources(before)
-
-    def carried_over(by_unit: Array | None) -> Array:
-        if by_unit is None:
-            return np.full(len(sources), np.nan)
-        return np.append(by_unit, np.nan)[sources]
-
-    low = carried_over(reader.low)
-    high = carried_over(reader.high)
-    maps = {int(np.argmax(sources == unit)): m for unit, m in reader.maps.items()}
-    if reader.fill_values is not None:
-        reader = replace(reader, fill_values=carried_over(reader.fill_values))
-    seen = statistics.observed > 0
-    return replace(
-        reader,
-        low=np.fmin(low, np.where(seen, statistics.minimum, np.nan)),
-        high=np.fmax(high, np.where(seen, statistics.maximum, np.nan)),
-        maps=learn_maps(rows, maps, low, high),
-    )
-
-
-def _schema(
-    table: Table, encoding: Encoding | None, supervised: bool, earlier: Schema | None
-) -> Schema | None:
-    kinds = column_types(table)
-    if kinds is None or (earlier and earlier[0]["library"] != kinds[0].library):
-        return earlier
-    schema = []
-    for j, kind in enumerate(kinds):
-        if earlier:
-            kind = _widened(opened_type(earlier[j]), kind)
-        if encoding and kind.categories:
-            kind = _without_identifiers(kind, encoding.codings[j], supervised)
-        schema.append(stored_type(kind))
-    return schema
-
-
-def _widened(old: ColumnType, new: ColumnType) -> ColumnType:
-    """A stream's column keeps its first type, but may gain categories or fractions."""
-    if old.categories is not None and new.categories is not None:
-        if set(old.categories) <= set(new.categories):
-            return new
-        return replace(
-            old, categories=[*dict.fromkeys(old.categories + new.categories)]
-        )
-    gains_fractions = old.cell[0] in ("bool", "int") and new.cell[0] == "float"
-    is_outgrown = old.cell == UNKNOWN or (gains_fractions and old.categories is None)
-    return replace(new, name=old.name) if is_outgrown else old
-
-
-def _without_identifiers(kind: ColumnType, coding: Any, supervised: bool) -> ColumnType:
-    """Drop from a column's type the categories that the model does not hold.
-
-    A model of the rows also keeps a few unused ones, so that its draws have the same
-    dtype. Many would be the identifiers of rows that it never saw.
-    """
-    categories = kind.categories or []
-    held = set(coding.values if isinstance(coding, Category) else ())
-    kept = [cell for cell in categories if content_and_value(cell)[1] in held]
-    dropped_some = isinstance(coding, Category) and coding.n_pooled and not coding.rare
-    few_unused = len(categories) - len(kept) <= max(len(kept), FEW_VALUES)
-    keeps_all = few_unused and not (supervised or dropped_some)
-    return kind if keeps_all else replace(kind, categories=kept)

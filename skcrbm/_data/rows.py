@@ -44,6 +44,8 @@ class Rows:
     scores: Array | None = None
     #: For each row of X, its date in any time column.
     timeline: Array | None = None
+    #: X as ``predict`` reads it, where training has scores from other folds.
+    as_predicted: Matrix | None = None
 
     @classmethod
     def with_positive_weight(
@@ -60,9 +62,8 @@ class Rows:
         groups = None if self.groups is None else self.groups[part]
         scores = None if self.scores is None else self.scores[part]
         shared = self.layout, self.regression
-        return Rows(
-            self.X, *by_row, *shared, groups, self.excess, scores, self.timeline
-        )
+        rest = self.excess, scores, self.timeline, self.as_predicted
+        return Rows(self.X, *by_row, *shared, groups, *rest)
 
     @property
     def dates(self) -> Array:
@@ -77,12 +78,15 @@ class Rows:
         """As many rows as are cheap to copy at this ``width``."""
         return self.at_most(COPIED_VALUES // width)
 
-    def untruncated(self) -> "Rows":
-        """These rows with their full weights, under which totals must balance."""
-        if self.excess is None:
-            return self
-        weights = self.weights * self.excess[self.index]
-        return replace(self, weights=weights, excess=None)
+    def for_totals(self) -> "Rows":
+        """These rows as their totals must balance: with full weights, as predicted."""
+        rows = self
+        if self.excess is not None:
+            weights = self.weights * self.excess[self.index]
+            rows = replace(rows, weights=weights, excess=None)
+        if self.as_predicted is not None:
+            rows = replace(rows, X=self.as_predicted, as_predicted=None)
+        return rows
 
     def where(self, mask: Array) -> "Rows":
         """As indexing, but no copy if all stay: next to a large X, these are large."""
@@ -135,15 +139,14 @@ class Rows:
 
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""
-        return replace(self, X=X, layout=None)
+        return replace(self, X=X, layout=None, as_predicted=None)
 
     def portable(self) -> "Rows":
         """What a worker needs of these rows. A memory map travels by its name."""
         if is_out_of_core(self.X):
             return self
-        return replace(
-            self, X=self.read(), index=np.arange(len(self)), excess=None, timeline=None
-        )
+        rows = replace(self, excess=None, timeline=None, as_predicted=None)
+        return replace(rows, X=self.read(), index=np.arange(len(self)))
 
     def read(self) -> Matrix:
         """The rows in the user's units, not to be written to."""

@@ -22,6 +22,8 @@ from .matrices import chunk_slices, output_dtype
 
 # These are converted block by block, as they are read; the rest become float64 at once.
 _KEPT_DTYPES = list(map(np.dtype, "dfe?" + np.typecodes["AllInteger"]))
+# From here on, neighbouring integers are the same float.
+_FIRST_INEXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,8 @@ def _single_row(estimator: BaseEstimator, X: Any, name: str) -> Table | None:
     if X.columns.tolist() != names.tolist():
         return None
     if (values := X.iloc[0].to_numpy()[None]).dtype.kind in "biuf":
-        return Table(name, names, X, values)
+        is_exact = not (np.abs(values) >= np.float64(_FIRST_INEXACT)).any()
+        return Table(name, names, X, values) if is_exact else None
     with suppress(TypeError):  # Only a categorical may hold any object.
         return Table(name, names, X, None, _array_columns(values, names, name))
     return None
@@ -199,6 +202,7 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = set(X.dtypes)
         plain = all(isinstance(d, np.dtype) and d.kind in "biufc" for d in dtypes)
+        plain = plain and not _has_long_integers(X, dtypes)
         # Only then does scikit-learn keep it sparse.
         if dtypes and (plain or all(getattr(d, "fill_value", 1) == 0 for d in dtypes)):
             return None
@@ -209,6 +213,15 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
             "and needs at least one of each."
         )
     return [from_series(s, _where(s.name, name)) for s in frame.iter_columns()]
+
+
+def _has_long_integers(X: Any, dtypes: set[Any]) -> bool:
+    """Whether a pandas frame has codes that one matrix of floats would merge."""
+    for dtype in dtypes & {np.dtype(np.int64), np.dtype(np.uint64)}:
+        values = X.select_dtypes(dtype).to_numpy()
+        if max(-int(values.min(initial=0)), values.max(initial=0)) >= _FIRST_INEXACT:
+            return True
+    return False
 
 
 def _array_of_objects(X: Any) -> Array | None:

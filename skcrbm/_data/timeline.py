@@ -48,8 +48,8 @@ def time_column(given: Any, table: Table, dates: dict[int, Column]) -> int | Non
         )
     if place not in dates:
         raise ValueError(
-            f"time_column is {given!r}, which is not read as a date. It must hold dates, "
-            "and be neither a category nor constrained by monotonic_cst."
+            f"time_column is {given!r}, which is not read as a date. It must hold "
+            "dates, and be neither a category nor constrained by monotonic_cst."
         )
     return place
 

@@ -20,8 +20,9 @@ from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice, Encoding
 from .._data.evidence import Evidence
 from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
+from .._data.learning import Purpose, learn_reader
 from .._data.matrices import in_memory
-from .._data.reader import Purpose, Reader, learn_reader
+from .._data.reader import Reader
 from .._data.rows import Rows
 from .._data.tables import Table, check_table
 from .._data.target import check_target, warn_of_dominant_row
@@ -33,6 +34,7 @@ from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
+from .._training.splits import score_folds
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_reader, set_attributes
@@ -272,9 +274,10 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             groups = check_groups(groups, len(weights))
         index = np.arange(len(weights))
         given = Rows(None, index, labels, weights, None, regression, groups)
-        evidence = Evidence(weights)
-        if self._draws_batches(int(np.count_nonzero(weights))):
-            evidence = Evidence.of(table, given, supervised=supervised)
+        draws_batches = self._draws_batches(int(np.count_nonzero(weights)))
+        evidence = Evidence.of(
+            table, given, supervised=supervised, draws_batches=draws_batches
+        )
         if reader := _frozen_reader(self, table):
             layout = reader.encoding.layout() if reader.encoding else None
             rows = Rows.with_positive_weight(
@@ -282,10 +285,14 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             )
         else:
             purpose = Purpose(
-                supervised, self._learns_fill_values, streaming, _constrained(self)
+                supervised,
+                self._learns_fill_values,
+                streaming,
+                _constrained(self),
+                score_folds,
             )
             reader, rows = learn_reader(
-                table, labels, evidence, choice, purpose, previous
+                table, given, evidence, choice, purpose, previous
             )
         set_attributes(self, attributes.of_columns(self, reader))
         groups = None if groups is None else groups[rows.index]

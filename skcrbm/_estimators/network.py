@@ -139,7 +139,7 @@ class BaseNetwork(BaseModel):
     def _add_forecast(
         self, rows: Rows, layer: LayerPlan, result: NetworkResult, deadline: Deadline
     ) -> None:
-        """Its forward RBM is like its lowest one, or if that has no labels, a default."""
+        """The forward RBM is like the lowest one, or a default if that is plain."""
         members = results_of(result.rbms[0]) if result.rbms else []
         plan = plan_of(layer)
         if not (members and plan.has_labels):
@@ -242,9 +242,9 @@ class BasePretrainedMLP(BaseNetwork):
         steps = []
         if reader.forecast:
             warnings.warn(
-                "This network follows a forecast for rows after its last training date. "
-                "The export gives them the recent dates' effect, with no drift or "
-                "widening. Use to_onnx, or fit with time_column=None.",
+                "This network follows a forecast for rows after its last training "
+                "date. The export gives them the recent dates' effect, with no drift "
+                "or widening. Use to_onnx, or fit with time_column=None.",
                 UserWarning,
                 stacklevel=2,
             )

@@ -245,7 +245,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         Returns
         -------
         mean : ndarray of shape (n_samples,)
-            It lies within the range of the training targets, but for a later row's drift.
+            Within the range of the training targets, but for a later row's drift.
         std : ndarray of shape (n_samples,)
             Only with ``return_std``.
         """

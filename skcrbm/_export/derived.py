@@ -5,7 +5,9 @@ import numpy as np
 from .._data.calendar import FIRST_WEEKDAY, Calendar
 from .._data.clocks import DAY, HOUR, offsets
 from .._data.derived import Derivation
+from .._data.words import Words
 from .graph import Tensor
+from .words import word_scores
 
 # The days from the year 1 to 1970, and those of 400, 100 and 4 years and of one.
 _DAYS_BEFORE_1970 = 719_162.0
@@ -13,6 +15,8 @@ _CYCLES = 146_097.0, 36_524.0, 1461.0, 365.0
 
 
 def derived_columns(derivation: Derivation, values: Tensor) -> list[Tensor]:
+    if isinstance(derivation, Words):
+        return word_scores(derivation, values)
     assert isinstance(derivation, Calendar)
     return _calendar(derivation, values)
 

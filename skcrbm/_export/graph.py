@@ -8,9 +8,10 @@ from onnx import helper, numpy_helper
 
 from .._typing import Array
 
-# Runtimes since 2022 know these versions of the two sets of operators.
-_OPSETS = {"": 17, "ai.onnx.ml": 3}
-_ML_OPERATORS = {"LabelEncoder"}
+# Runtimes since 2022 know these versions of the sets of operators.
+_OPSETS = {"": 17, "ai.onnx.ml": 3, "com.microsoft": 1}
+_IR_VERSION = 8
+_DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class Tensor:
         return self.apply("Gather", np.asarray(indices, np.int64), axis=axis)
 
     def sum(self, axis: int, keepdims: bool = False) -> "Tensor":
-        return self.apply("ReduceSum", np.array([axis]), keepdims=int(keepdims))
+        return self.apply(
+            "ReduceSum", np.array([axis], np.int64), keepdims=int(keepdims)
+        )
 
     def with_axis(self, axis: int) -> "Tensor":
-        return self.apply("Unsqueeze", np.array([axis]))
+        return self.apply("Unsqueeze", np.array([axis], np.int64))
 
     def as_numbers(self) -> "Tensor":
         return self.apply("Cast", to=_element_type(float))
@@ -88,7 +91,7 @@ class Graph:
             for each in arguments
         ]
         name = f"{self.prefix}{operator}{len(self.nodes)}"
-        domain = "ai.onnx.ml" if operator in _ML_OPERATORS else ""
+        domain = _DOMAINS.get(operator, "")
         self.nodes.append(
             helper.make_node(operator, names, [name], domain=domain, **attributes)
         )
@@ -98,9 +101,10 @@ class Graph:
         graph = helper.make_graph(
             self.nodes, "skcrbm", self.inputs, self.outputs, self.constants
         )
-        opsets = [helper.make_opsetid(*pair) for pair in _OPSETS.items()]
-        return helper.make_model_gen_version(
-            graph, producer_name="skcrbm", opset_imports=opsets
+        domains = sorted({node.domain for node in self.nodes})
+        opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
+        return helper.make_model(
+            graph, producer_name="skcrbm", opset_imports=opsets, ir_version=_IR_VERSION
         )
 
 

@@ -41,7 +41,9 @@ def predictor_graph(
         return graph.model()
     logits = total / float(len(model.members))
     if classes is not None:
-        logits = _tempered(_drifted(logits, reader.forecast, ahead), reader.forecast, ahead)
+        logits = _tempered(
+            _drifted(logits, reader.forecast, ahead), reader.forecast, ahead
+        )
     probabilities = logits.apply("Softmax", axis=1)
     if model.target_means is not None:
         low = model.target_means[0]
@@ -67,7 +69,9 @@ def _drifted(values: Tensor, forecast: Forecast | None, ahead: Tensor | None) ->
     return values + change
 
 
-def _tempered(logits: Tensor, forecast: Forecast | None, ahead: Tensor | None) -> Tensor:
+def _tempered(
+    logits: Tensor, forecast: Forecast | None, ahead: Tensor | None
+) -> Tensor:
     if forecast is None or ahead is None:
         return logits
     wider = (logits - forecast.log_shares) / forecast.widening + forecast.log_shares

@@ -8,6 +8,7 @@ from .._data.codings.base import Coding
 from .._data.codings.binned import Binned
 from .._data.codings.category import Category, level_name
 from .._data.codings.number import Number
+from .._data.column import Column
 from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.tables import Table
@@ -63,7 +64,9 @@ def _encoded(
     coding: Coding, values: Tensor, is_text: bool, encoding: Encoding
 ) -> Tensor:
     if coding.is_empty:
-        missing = values.apply("Equal", values) if not is_text else _places(values, [])
+        missing = (
+            values.apply("Equal", values) if not is_text else _places(values, [], {})
+        )
         return missing.as_numbers() * 0.0 + _only(coding, -1)
     if isinstance(coding, Number):
         flags = [values.apply("IsNaN").as_numbers()] * (coding.n_units - 1)
@@ -88,8 +91,14 @@ def _levels(coding: Category, values: Tensor, is_text: bool) -> tuple[Tensor, Te
     levels = np.arange(len(coding.levels))
     if is_text:
         texts = [level_name(level, coding.content) for level in coding.levels]
-        places = _places(values, texts)
-        missing = places.apply("Equal", len(levels))
+        _, meant = coding.matched(Column("", "text", levels[:0], coding.spellings))
+        others = {
+            text: coding.levels.index(level)
+            for text, level in zip(coding.spellings, meant, strict=True)
+            if level in coding.levels
+        }
+        places = _places(values, texts, others)
+        missing = places.apply("Equal", np.int64(len(levels)))
         units = places.apply(
             "Equal",
             np.append(levels, [-2] * (coding.n_units - len(levels))).astype(np.int64),
@@ -109,9 +118,9 @@ def _only(coding: Coding, unit: int) -> Array:
     return units
 
 
-def _places(values: Tensor, texts: list[str]) -> Tensor:
-    """Each value's place among ``texts``; one beyond them for "", and else -1."""
-    place_of = {"": len(texts)} | {text: k for k, text in enumerate(texts) if text}
+def _places(values: Tensor, texts: list[str], spellings: dict[str, int]) -> Tensor:
+    """Each value's place among ``texts``, or -1. An unknown "" is one beyond them."""
+    place_of = {"": len(texts)} | spellings | {text: k for k, text in enumerate(texts)}
     return values.apply(
         "LabelEncoder",
         keys_strings=list(place_of),

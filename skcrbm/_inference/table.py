@@ -14,6 +14,7 @@ from .._data.codings.intervals import Intervals
 from .._data.column import Column
 from .._data.encoding import Encoding
 from .._data.matrices import chunk_length, new_result
+from .._data.misreading import warn_of_unknown_levels
 from .._data.rows import Rows
 from .._data.tables import Table
 from .._devices import to_host
@@ -67,7 +68,7 @@ class TableModel:
 
     def states(self, table: Table) -> Array:
         """Each cell's state, or a negative number where it has none."""
-        self.encoding.warn_of_unknown_levels(table)
+        warn_of_unknown_levels(self.encoding, table)
         pairs = self._read(table)
         return np.column_stack([coding.units_of(column) for coding, column in pairs])
 
@@ -87,7 +88,7 @@ class TableModel:
 
     def ordinariness(self, table: Table) -> Array:
         """Each cell's log probability against what is usual in its column, if lower."""
-        self.encoding.warn_of_unknown_levels(table)
+        warn_of_unknown_levels(self.encoding, table)
         pairs = self._read(table)
         found = [coding.remoteness(column) for coding, column in pairs]
         remoteness, states = map(np.column_stack, zip(*found, strict=True))

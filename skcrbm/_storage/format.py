@@ -16,6 +16,7 @@ from .._data.derived import Derived
 from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.statistics import ColumnStatistics
+from .._data.words import Words
 from .._models.distribution import Grid
 from .._models.forecast import Forecast
 from .._models.scaling import RBMScaling
@@ -48,16 +49,19 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
     ),
     "category": (
         Category,
-        "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused",
+        "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused "
+        "spellings",
     ),
     "binned": (Binned, "content n_blank knots sides step spacing origins clock"),
     "intervals": (
         Intervals,
-        "content n_blank cuts at_gap counts sketch ties step spacing origins clock limit",
+        "content n_blank cuts at_gap counts sketch ties step spacing origins clock "
+        "limit",
     ),
 }
 _DERIVATIONS: dict[str, tuple[type[Any], str]] = {
     "calendar": (Calendar, "source parts clock"),
+    "words": (Words, "source ngrams idf weights"),
 }
 _FORECAST = "column last recent centre horizon slopes proportional widening log_shares"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"

@@ -229,7 +229,7 @@ def _categories_from_format_2(name: str, old: list[Any]) -> tuple[CellType, list
 
 
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
-    """Migrate format 3, which had no linear score, clocks or forecast."""
+    """Migrate format 3, which had no linear score, clocks, forecast or words."""
     if "learn_variance" in state and "alpha" in state:
         state["linear_score"] = "auto"
         state |= {"linear_score_": False} if "n_iter_" in state else {}
@@ -248,7 +248,7 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
-    reader = stored | {"derived": [], "time_column": None, "forecast": None}
+    reader: dict[str, Any] = dict(stored, derived=[], time_column=None, forecast=None)
     infers_missing = reader.pop("infers_missing")
     if not reader["columns"]:
         return reader
@@ -263,7 +263,9 @@ def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _column_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
     column = {name: value for name, value in stored.items() if name != "jumps"}
-    if column["coding"] != "category":
+    if column["coding"] == "category":
+        column["spellings"] = []
+    else:
         # A time without a zone was taken for UTC.
         column["clock"] = 0.0 if column["content"] == "datetime" else None
     if column["coding"] == "intervals":

@@ -83,7 +83,7 @@ def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
 
 def labels_to_balance(plan: RBMPlan, rows: Rows) -> Rows:
     """All the labelled rows, with their full weights and any class weights."""
-    full = rows.labelled().untruncated()
+    full = rows.labelled().for_totals()
     weighted, _ = weigh_classes(
         plan.given.get("class_weight"), plan.classes, full, None
     )

@@ -17,8 +17,8 @@ from .splits import N_FOLDS
 Outputs = Callable[[Matrix], Array]
 
 # Later rows get a blend of the mean date units of these latest shares of the rows. Each
-# counts by the inverse of its squared error (Bates and Granger 1969). No short window is
-# trusted on its own, since the last knots hold the noise of the last few days.
+# counts by the inverse of its squared error (Bates and Granger 1969). No short window
+# is trusted on its own, since the last knots hold the noise of the last few days.
 _RECENT_SHARES = 0.32, 0.16, 0.08, 0.04, 0.02
 # The level is measured in this many periods, of equally many rows.
 _N_PERIODS = 50
@@ -91,7 +91,7 @@ class Levels:
         return rows.changed(weights=weights)[weights > 0]
 
     def still_possible(self, slope: Array) -> Array:
-        """A target's ``slope``, or less if the latest periods show that it has ended."""
+        """A target's ``slope``, or less if the latest periods show that it ended."""
         latest = slice(-math.ceil(_LATEST_SHARE * len(self.dates)), None)
         dates = self.dates[latest] - self.dates[latest].mean()
         if not dates.any():

@@ -64,7 +64,7 @@ def learn_forecast(
 ) -> Forecast | None:
     """The forecast for a model with these ``outputs``, which trained on the ``rows``.
 
-    The forward RBM is like the model's ``members``, and a regression's has its ``grid``.
+    The forward RBM is like the model's ``members``, with any target's ``grid``.
     Without any members, it is fitted by ``plan`` alone.
     """
     rows = rows.labelled()

@@ -53,9 +53,6 @@ def with_linear_score(
     )
 
 
-_T = slice(None)
-
-
 def _targets(data: TrainingSet) -> Array:
     """The standardised indicators of the classes, or a target and its normal scores.
 
@@ -65,7 +62,6 @@ def _targets(data: TrainingSet) -> Array:
     if grid := data.grid:
         normal = ndtri(grid.shares.cumsum() - grid.shares / 2)
         by_bin = grid.knots - grid.knots[0], normal
-        by_bin = by_bin[_T]
         places = np.arange(len(normal))
         targets = np.column_stack([np.interp(rows.labels, places, v) for v in by_bin])
     else:

@@ -138,12 +138,12 @@ def fit_network(
     start, X, rbms, signs = _unfolded(
         plan, by_layer, *both, output, n_ordinal, target, rng, task
     )
+
+    def complete(some: Rows) -> Matrix:
+        return X if some.X is rows.X else completed(some.X, start.first_rbm, start.mean)
+
     if validation is not None:
-        own = validation.X is rows.X
-        validation = target.prepared(
-            validation,
-            X if own else completed(validation.X, start.first_rbm, start.mean),
-        )
+        validation = target.prepared(validation, complete(validation))
 
     tuned_on = target.prepared(weighted, X)
     if settings.anchor and predicts and not plan.associative:
@@ -156,10 +156,12 @@ def fit_network(
             labelled, _ = weigh_classes(
                 given.get("class_weight"),
                 plan.classes,
-                rows.labelled().untruncated(),
+                rows.labelled().for_totals(),
                 None,
             )
-            output = _balanced(replace(start, layers=layers), labelled, X, target)
+            output = _balanced(
+                replace(start, layers=layers), labelled, complete(labelled), target
+            )
         network = replace(start, layers=[*layers[:-1], target.unscaled(output)])
         had_missing = rows.statistics.n_missing > 0
         scaling = astuple(target) if rows.regression else None

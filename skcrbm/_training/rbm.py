@@ -73,7 +73,7 @@ def fit_rbm(
             calibrates=needs_levels,
         )
     if grid and calibrates:
-        full = rows.untruncated()
+        full = rows.for_totals()
         grid = grid.with_means(full.labels, full.weights)
 
     def complete(result: RBMResult) -> RBMResult:

@@ -120,7 +120,7 @@ def with_grid(plan: RBMPlan, rows: Rows, earlier: Grid | None = None) -> RBMPlan
     n_asked = None
     if not plan.given.is_auto("n_target_bins"):
         n_asked = check_bin_count(plan.given["n_target_bins"], "n_target_bins")
-    full = rows.untruncated()
+    full = rows.for_totals()
     return replace(plan, grid=learn_grid(full.labels, full.weights, n_asked, earlier))
 
 

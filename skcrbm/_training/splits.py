@@ -139,6 +139,11 @@ def fold_numbers(rows: Rows, n_folds: int, seed: int) -> Array:
     return (np.argsort(order) % n_folds)[groups]
 
 
+def score_folds(rows: Rows) -> Array:
+    """The folds for the scores of words, which are learned before any seed is drawn."""
+    return fold_numbers(rows, N_FOLDS, 0)
+
+
 def first_folds(rows: Rows, seed: int) -> list[Fold]:
     """As many of five folds as hold out enough rows or groups to choose by."""
     folds = make_folds(rows, N_FOLDS, seed)

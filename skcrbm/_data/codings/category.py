@@ -1,8 +1,6 @@
 """A category: one state for each level that recurs, and a pool for the other values."""
 
 import math
-import reprlib
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -28,8 +26,8 @@ FEW_VALUES = 100
 #: Decoded in place of an identifier, until ``make_up_values`` gives it a value.
 MADE_UP = object()
 _POOL = "pool"
-# Among values that mostly occur once, one with fewer rows than this may be a person's.
-_COMMON_ROWS = 10
+#: Among values that mostly occur once, one with fewer rows than this may be a person's.
+COMMON_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -38,8 +36,9 @@ class Category(ExactCoding):
 
     The pool has had ``n_pooled`` rows, and takes unknown values too. Like any level it
     is shrunk towards the column's mean by how few those are. A model of a whole table
-    may keep the pooled values, as ``rare``, in order to draw them. No number in the
-    column reached ``first_unused``.
+    may keep the pooled values, as ``rare``, in order to draw them. ``spellings`` are
+    the levels with other outer spaces that ``fit`` saw. No number in the column reached
+    ``first_unused``.
     """
 
     levels: list[Any] = field(default_factory=list)
@@ -49,27 +48,29 @@ class Category(ExactCoding):
     n_pooled: int = 0
     has_pool: bool = False
     first_unused: int = 0
+    spellings: list[str] = field(default_factory=list)
 
     def updated(self, column: Column, rules: Rules) -> "Category":
-        codes, values = self._matched(column)
-        found = np.bincount(codes + 1, rules.row_counts, len(values) + 1).astype(int)
+        codes, matched = self.matched(column)
+        found = np.bincount(codes + 1, rules.row_counts, len(matched) + 1).astype(int)
+        values = _commonest_spellings(matched, found[1:])
         earlier = zip(self.values, self.counts + self.rare_counts, strict=True)
         counts = Counter(dict(earlier))
         for value, count in zip(values, found[1:].tolist(), strict=True):
             counts[value] += count
         counts = +counts  # This drops the values that no row has.
         n_rows = sum(self.counts) + self.n_pooled + int(found[1:].sum())
-        levels = self._kept_levels(counts, n_rows, streaming=rules.streaming)
+        levels = self._kept_levels(counts, n_rows, rules)
         n_pooled = n_rows - sum(counts[level] for level in levels)
         rare = sorted(counts.keys() - levels, key=lambda v: (-counts[v], sort_key(v)))
-        if 2 * n_pooled > n_rows and self.n_pooled <= sum(self.counts):
-            _warn_of_pooling(column, rare, n_pooled / n_rows, levels, rules.streaming)
-        # Values that mostly occur once may identify people.
-        if not rules.whole_table or len(rare) > len(levels):
+        # Text that one row has may identify someone, unless its dtype declares it.
+        is_free_text = column.content == "text" and not column.has_categorical_dtype
+        if not rules.whole_table or is_free_text or len(rare) > len(levels):
             rare = []
-        numbers = [value for value in counts if not isinstance(value, str | bytes)]
-        next_number = math.floor(max(numbers)) + 1 if numbers and not levels else 0
-        return replace(
+        held = set(levels)
+        triples = zip(matched, values, found[1:], strict=True)
+        spellings = {own for own, v, n in triples if n and own != v and v in held}
+        updated = replace(
             self,
             n_missing=self.n_missing + int(found[0]),
             levels=levels,
@@ -78,8 +79,13 @@ class Category(ExactCoding):
             rare_counts=[counts[value] for value in rare],
             n_pooled=n_pooled,
             has_pool=self.has_pool or n_pooled > 0 or len(levels) >= WIDE,
-            first_unused=max(self.first_unused, next_number),
+            spellings=sorted(spellings.union(self.spellings)),
         )
+        numbers = [value for value in counts if not isinstance(value, str | bytes)]
+        if not (numbers and updated.is_long_tailed):
+            return updated
+        unused = max(self.first_unused, math.floor(max(numbers)) + 1)
+        return replace(updated, first_unused=unused)
 
     @property
     def values(self) -> list[Any]:
@@ -94,6 +100,16 @@ class Category(ExactCoding):
     @property
     def is_ignored(self) -> bool:
         return self.n_pooled > 0 and not self._places
+
+    @property
+    def is_long_tailed(self) -> bool:
+        """Whether the distinct values mostly occur once, as identifiers do."""
+        n_single = self.counts.count(1)  # Only a stream has such levels.
+        return not self.rare and self.n_pooled + 2 * n_single > len(self.levels)
+
+    @property
+    def pooled_share(self) -> float:
+        return self.n_pooled / max(self.n_pooled + sum(self.counts), 1)
 
     @property
     def present_counts(self) -> Array:
@@ -114,44 +130,40 @@ class Category(ExactCoding):
     def units_of(self, column: Column) -> Array:
         if self.is_empty or self.is_ignored:
             return np.where(column.missing, max(self.missing_unit, 0), 0)
-        codes, values = self._matched(column)
+        codes, values = self.matched(column)
         other = len(self.levels) if self.has_pool else MEAN
         missing = self.missing_unit
         if missing == MEAN and len(self.levels) >= WIDE:
             missing = other
         return np.array([*(self._places.get(v, other) for v in values), missing])[codes]
 
-    def warn_if_unknown(self, column: Column) -> None:
-        """Warn if most of the column's values are none of the levels."""
-        if not self.levels:
-            return
-        codes, values = self._matched(column)
-        known = self._places.keys()
-        if known >= set(values):
-            return
-        unknown = np.array([value not in known for value in values] + [False])[codes]
-        if 2 * unknown.sum() > (codes >= 0).sum():
-            strays = [values[code] for code in np.unique(codes[unknown])]
-            shown = _examples(strays, column.content)
-            examples = _examples(self.levels, self.content)
-            warnings.warn(
-                f"{column.where} mostly has values that fit did not learn, such as "
-                f"{shown}, which count as the column's mean. Its levels include "
-                f"{examples}. Convert the values to those, or fit again on rows that "
-                "have them.",
-                UserWarning,
-                stacklevel=2,
-            )
+    def unknown(self, column: Column) -> tuple[list[Any], Array]:
+        """The column's values that the model does not hold, and the rows of each."""
+        codes, values = self.matched(column)
+        places = [k for k, value in enumerate(values) if value not in self._places]
+        if not places:
+            return [], np.zeros(0, np.intp)
+        counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
+        places = [k for k in places if counts[k]]
+        return [values[k] for k in places], counts[places]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """The pool gives a rare value; if none is kept, a level or else ``MADE_UP``."""
+        """The pool gives a rare value that is kept, or else any level.
+
+        In a long tail, it and every level of a few rows give ``MADE_UP``.
+        """
         states = units.argmax(axis=1)
-        choices = self.rare or self.levels or [MADE_UP]
-        counts = np.array(self.rare_counts or self.counts or [1])
-        commonest = [choices[counts.argmax()]] * self.has_pool
-        values = np.array([*self.levels, *commonest, np.nan], object)[states]
+        levels = self.levels
+        choices = self.rare or levels
+        if self.is_long_tailed:
+            pairs = zip(levels, self.counts, strict=True)
+            levels = [level if n >= COMMON_ROWS else MADE_UP for level, n in pairs]
+            choices = [MADE_UP]
+        counts = np.array(self.rare_counts or [1] * len(choices))
+        typical = [choices[counts.argmax()]] if self.has_pool else []
+        values = np.array([*levels, *typical, np.nan], object)[states]
         if rng and self.has_pool:
-            pooled = states == len(self.levels)
+            pooled = states == len(levels)
             draws = rng.uniform(np.empty(pooled.sum())) * counts.sum()
             chosen = counts.cumsum().searchsorted(draws, "right")
             values[pooled] = np.array(choices, object)[chosen]
@@ -174,14 +186,14 @@ class Category(ExactCoding):
         return self.values, states, np.append(np.ones(n_levels), counts / counts.sum())
 
     def possible(self, column: Column) -> list[Any]:
-        codes, values = self._matched(column)
+        codes, values = self.matched(column)
         values = [v if v in self._places or self.is_ignored else None for v in values]
         return np.array([*values, None], object)[codes].tolist()
 
     def log_share(self, column: Column) -> Array:
         if self.is_empty:
             return np.where(column.missing, 0, math.log(STRAY))
-        codes, values = self._matched(column)
+        codes, values = self.matched(column)
         shares = dict.fromkeys(self.levels, 1.0)
         for value, count in zip(self.rare, self.rare_counts, strict=True):
             shares[value] = count / self.n_pooled
@@ -195,27 +207,30 @@ class Category(ExactCoding):
         return nats, self.units_of(column)
 
     def _kept_levels(
-        self, counts: Counter[Any], n_rows: int, *, streaming: bool
+        self, counts: Counter[Any], n_rows: int, rules: Rules
     ) -> list[Any]:
         """The values that recur; only common ones if most rows would be pooled.
 
-        A stream also keeps the values that have occurred once, since they may recur
-        in a later batch: the first 99, and later no more than it has recurring ones.
+        A model of a whole table also leaves out the uncommon ones of a long tail, which
+        it must not draw. A stream also keeps the values that have occurred once, since
+        they may recur: the first 99, and later no more than it has recurring ones.
         """
         candidates = [value for value in counts if counts[value] > 1]
         n_single = len(counts) - len(candidates)
+        is_long_tailed = n_single > len(candidates)
         may_identify = n_single + self.n_pooled >= FEW_VALUES
-        if streaming and (n_single <= len(candidates) or not may_identify):
+        if rules.streaming and not (is_long_tailed and may_identify):
             candidates = list(counts)
         known = set(self.levels)
         candidates.sort(key=lambda v: (v not in known, -counts[v], sort_key(v)))
         levels = candidates[:MOST_STATES]
         mostly_pooled = 2 * sum(counts[level] for level in levels) < n_rows
-        if mostly_pooled and not (streaming or known):
-            levels = [level for level in levels if counts[level] >= _COMMON_ROWS]
+        keeps_common = mostly_pooled or (rules.whole_table and is_long_tailed)
+        if keeps_common and not (rules.streaming or known):
+            levels = [level for level in levels if counts[level] >= COMMON_ROWS]
         return sorted(levels, key=sort_key)
 
-    def _matched(self, column: Column) -> tuple[Array, list[Any]]:
+    def matched(self, column: Column) -> tuple[Array, list[Any]]:
         """As ``column.coded``, with each value replaced by any level that it means.
 
         That is the only one that it equals but for case, outer spaces or type.
@@ -224,13 +239,16 @@ class Category(ExactCoding):
         known = self._places.keys()
         if not known or known >= set(values):
             return codes, values
-        texts = [level for level in known if isinstance(level, str | bytes)]
         has_dates = "datetime" in (self.content, column.content)
         from_text = iso_seconds if has_dates else number_in
         from_number = float if has_dates else number_in
-        by_text = _only_ones(texts, _plain_text)
-        texts_by_number = _only_ones(texts, from_text)
-        numbers = _only_ones(known - set(texts), from_number)
+        texts, by_stripped, by_text = self._texts
+        numbers = {}
+        if len(texts) < len(known):
+            numbers = _only_ones(known - set(texts), from_number)
+        texts_by_number = {}
+        if not all(isinstance(value, str | bytes) for value in values):
+            texts_by_number = _only_ones(texts, from_text)
 
         def level_of(value: Any) -> Any:
             if value in known:
@@ -238,9 +256,29 @@ class Category(ExactCoding):
             if not isinstance(value, str | bytes):
                 return texts_by_number.get(from_number(value), value)
             as_number = numbers.get(from_text(value), value) if numbers else value
-            return by_text.get(_plain_text(value), as_number)
+            without_case = by_text.get(_plain_text(value), as_number)
+            return by_stripped.get(value.strip(), without_case)
 
         return codes, list(map(level_of, values))
+
+    @cached_property
+    def _texts(self) -> tuple[list[Any], dict[Any, Any], dict[Any, Any]]:
+        """The values that are text; also by their stripped and by their plain forms."""
+        texts = [value for value in self.values if isinstance(value, str | bytes)]
+        by_stripped = _only_ones(texts, lambda text: text.strip())
+        return texts, by_stripped, _only_ones(texts, _plain_text)
+
+
+def _commonest_spellings(values: list[Any], counts: Array) -> list[Any]:
+    """Each value, or of texts that differ only in outer spaces the commonest."""
+    keys = [v.strip() if isinstance(v, str) else v for v in values]
+    if keys == values:
+        return values
+    # Of equally common ones the shortest wins, so the order of the rows means nothing.
+    texts = [k for k, value in enumerate(values) if isinstance(value, str)]
+    texts.sort(key=lambda k: (counts[k], -len(values[k]), values[k]))
+    commonest = {keys[k]: values[k] for k in texts}
+    return [commonest.get(key, key) for key in keys]
 
 
 def _only_ones(levels: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, Any]:
@@ -265,38 +303,12 @@ def level_name(level: Any, content: str) -> str:
     return (
         level.decode(errors="replace")
         if isinstance(level, bytes)
-        else str(_label(level, content))
+        else str(level_label(level, content))
     )
 
 
-def _label(level: Any, content: str) -> Any:
+def level_label(level: Any, content: str) -> Any:
     """A level as the user would write it: a date, or a whole number without its .0."""
     if content == "datetime" and not isinstance(level, str | bytes):
         return str(np.datetime_as_string(np.datetime64(int(level), "s"), "auto"))
     return int(level) if type(level) is float and level.is_integer() else level
-
-
-def _examples(values: list[Any], content: str) -> str:
-    shown = [_label(v, content) if content == "datetime" else v for v in values[:3]]
-    return ", ".join(map(reprlib.repr, shown))
-
-
-def _warn_of_pooling(
-    column: Column, pooled: list[Any], share: float, levels: list[Any], streaming: bool
-) -> None:
-    # Among numbers or dates, the values that are neither are the cause.
-    strays = [v for v in pooled if number_in(v) is None and iso_seconds(v) is None]
-    shown = _examples(strays or pooled, column.content)
-    ignored = (
-        "ignored but for its common levels" if levels and not streaming else "ignored"
-    )
-    until = " until they recur" if streaming else ""
-    warnings.warn(
-        f"{column.where} is {ignored}, since {share:.0%} of its values are too rare to "
-        f"learn from{until}, such as {shown}. If it holds numbers or dates, "
-        "convert it, as with pandas.to_numeric or pandas.to_datetime. If it holds "
-        "several columns, read the file with its own separator. Drop identifiers, and "
-        "encode free text first.",
-        UserWarning,
-        stacklevel=2,
-    )

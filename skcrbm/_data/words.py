@@ -1,0 +1,241 @@
+"""A score from the words of a text column: a ridge on its character n-grams."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from .._typing import Array, Matrix
+from .codings.category import level_name
+from .column import Column
+from .rows import Rows
+
+#: The lengths of the n-grams. They run across spaces, and so catch pairs of words.
+LENGTHS = 3, 4
+#: So much of a cell is read: about three pages, where a usual note has a few lines.
+MOST_CHARACTERS = 10_000
+#: Accents that are written as characters of their own are left out.
+ACCENTS = "\u0300-\u036f"
+# A column with fewer values learns each as a level, and seldom meets a new one.
+_FEWEST_VALUES = 40
+# An n-gram that fewer distinct values have could give one of them away.
+_FEWEST_HOLDERS = 5
+# The commonest this many are kept, which bounds the size of a stored model.
+_MOST_NGRAMS = 20_000
+# The commonest this many classes get a score. Each is one more column to train on.
+_MOST_SCORES = 100
+# A text's features have a length of about 1, so this counts as two rows of doubt.
+_PENALTY = 2.0
+# Conjugate gradients stop at this share of the first residual, well within the noise.
+_TOLERANCE = 1e-2
+# The words must foretell the targets of unseen values by this many standard errors.
+_LEAST_EVIDENCE = 3.0
+# In that test a value counts as at most this many rows, or a few would decide it.
+_MOST_ROWS_OF_A_VALUE = 3
+
+
+@cache
+def plain_character(character: str) -> str:
+    """One character without case or accent. Control characters are spaces too."""
+    if character.isspace() or character < " ":
+        return " "
+    bare = re.sub(f"[{ACCENTS}]", "", unicodedata.normalize("NFD", character))
+    return (bare if len(bare) == 1 else character).casefold()[0]
+
+
+def _plain(text: str) -> str:
+    """The text between two spaces, as its n-grams see it."""
+    text = re.sub(f"[{ACCENTS}]", "", text)[:MOST_CHARACTERS]
+    return f" {''.join(map(plain_character, text))} "[: MOST_CHARACTERS + 1]
+
+
+def _ngrams(plain: str) -> list[str]:
+    return [plain[k : k + n] for n in LENGTHS for k in range(len(plain) - n + 1)]
+
+
+def _vectoriser(**settings: Any) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer  # It is slow to import.
+
+    return CountVectorizer(analyzer=_ngrams, dtype=np.float64, **settings)
+
+
+@dataclass(frozen=True)
+class Words:
+    """The scores of the text in column ``source``.
+
+    Each occurrence of one of the ``ngrams`` adds its row of ``weights``. The sum is
+    divided by the root of the occurrences' summed squares of ``idf``.
+    """
+
+    source: int
+    ngrams: list[str]
+    idf: Array
+    weights: Array
+
+    @property
+    def suffixes(self) -> list[str]:
+        n_scores = self.weights.shape[1]
+        return [" words"] if n_scores == 1 else [f" words {k}" for k in range(n_scores)]
+
+    def columns(self, column: Column) -> list[Column]:
+        codes, texts = _texts(column)
+        counts = self._counter.transform(texts)
+        scores = counts @ self.weights / _lengths(counts, self.idf)[:, None]
+        return _as_columns(column, scores[codes])
+
+    @cached_property
+    def _counter(self) -> Any:
+        return _vectoriser(vocabulary=self.ngrams)
+
+
+def learn_words(
+    source: int,
+    column: Column,
+    rows: Rows,
+    make_folds: Callable[[Rows], Array],
+    is_required: bool,
+) -> tuple[Words, list[Column]] | None:
+    """The column's words, if they tell of the target or if a score ``is_required``.
+
+    The second result has the scores to train on. Each of the labelled ``rows`` gets
+    those of a ridge on the other folds, so that a model trusts them no more than new
+    rows will bear out.
+    """
+    if len(column.levels or []) < _FEWEST_VALUES:
+        return None
+    codes, texts = _texts(column)
+    seen, of_row = np.unique(codes[rows.index], return_inverse=True)
+    if len(seen) < _FEWEST_VALUES or not (folds := make_folds(rows)).any():
+        return None
+    counter = _vectoriser(min_df=_FEWEST_HOLDERS, max_features=_MOST_NGRAMS)
+    try:
+        counts = counter.fit_transform([texts[code] for code in seen])
+    except ValueError:  # No n-gram is common enough.
+        return None
+    ngrams = counter.get_feature_names_out()
+    # Runs of spaces say nothing, so outer ones then change no score.
+    kept = np.flatnonzero(["  " not in ngram for ngram in ngrams])
+    if not kept.size:
+        return None
+    counts = sparse.csr_array(counts[:, kept])
+    idf = 1 + np.log(len(seen) / np.bincount(counts.indices, minlength=len(kept)))
+    features = sparse.csr_array(
+        counts.multiply(idf).multiply(1 / _lengths(counts, idf)[:, None])
+    )
+    targets = _targets(rows)
+    weights = rows.weights / rows.weights.mean()
+    if not is_required and not _foretell(
+        features, *_by_value(of_row, targets, weights)
+    ):
+        return None
+    _warn_of_long_cells(column)
+    coefficients = _ridge(features, *_by_value(of_row, targets, weights))
+    words = Words(source, ngrams[kept].tolist(), idf, coefficients * idf[:, None])
+    scores = np.empty((len(column), targets.shape[1]))
+    others = np.setdiff1d(np.arange(len(column)), rows.index)
+    if others.size:
+        scores[others] = np.column_stack(
+            [c.values for c in words.columns(column[others])]
+        )
+    for fold in np.unique(folds):
+        held = folds == fold
+        own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
+        scores[rows.index[held]] = features[of_row[held]] @ own
+    return words, _as_columns(column, scores)
+
+
+def _texts(column: Column) -> tuple[Array, list[str]]:
+    """Each cell's place among the distinct plain texts. A missing one is empty."""
+    codes, values = column.coded()
+    used, codes = np.unique(codes, return_inverse=True)
+    place_of: dict[str, int] = {}
+    texts = (level_name(values[k], column.content) if k >= 0 else "" for k in used)
+    places = [place_of.setdefault(_plain(text), len(place_of)) for text in texts]
+    return np.array(places)[codes], list(place_of)
+
+
+def _lengths(counts: Matrix, idf: Array) -> Array:
+    return np.sqrt(np.maximum(counts @ np.square(idf), 1))
+
+
+def _as_columns(column: Column, scores: Array) -> list[Column]:
+    return [Column(column.where, "number", own) for own in scores.T]
+
+
+def _targets(rows: Rows) -> Array:
+    """The centred indicators of the classes, or a target's normal scores."""
+    values, places, counts = np.unique(
+        rows.labels, return_inverse=True, return_counts=True
+    )
+    if rows.regression:
+        targets = ndtri((counts.cumsum() - counts / 2) / len(rows))[places, None]
+    else:
+        # Of two classes, one indicator says all.
+        commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SCORES])
+        classes = values[1:] if len(values) == 2 else values[commonest]
+        targets = (rows.labels[:, None] == classes).astype(float)
+    return targets - np.average(targets, 0, rows.weights)
+
+
+def _by_value(of_row: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+    """The mean targets and the total weight of each distinct value."""
+    totals = np.bincount(of_row, weights)
+    sums = np.column_stack([np.bincount(of_row, weights * own) for own in targets.T])
+    return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+
+def _ridge(features: Matrix, targets: Array, weights: Array) -> Array:
+    """The coefficients, without an intercept: a text with no known n-gram scores 0."""
+    from sklearn.linear_model import ridge_regression  # It is slow to import.
+
+    used = np.flatnonzero(weights)
+    found = ridge_regression(
+        features[used],
+        targets[used],
+        _PENALTY,
+        sample_weight=weights[used],
+        solver="sparse_cg",
+        tol=_TOLERANCE,
+    )
+    return found.reshape(targets.shape[1], -1).T
+
+
+def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
+    """Whether each half of the values foretells the other's targets by its words.
+
+    Identifiers do not, and neither do codes such as "shop 17".
+    """
+    weights = np.minimum(weights, _MOST_ROWS_OF_A_VALUE)
+    first = np.random.default_rng(0).permutation(len(weights)) % 2 == 0
+    products = []
+    for half in first, ~first:
+        found = features[np.flatnonzero(half)] @ _ridge(
+            features, targets, weights * ~half
+        )
+        both = (
+            own - np.average(own, 0, weights[half]) for own in (found, targets[half])
+        )
+        products.append(weights[half] * np.multiply(*both).sum(axis=1))
+    agreement = np.concatenate(products)
+    return bool(agreement.sum() > _LEAST_EVIDENCE * math.sqrt(agreement @ agreement))
+
+
+def _warn_of_long_cells(column: Column) -> None:
+    longest = max(
+        len(text) for text in column.levels or [] if isinstance(text, str | bytes)
+    )
+    if longest > MOST_CHARACTERS:
+        warnings.warn(
+            f"{column.where} has cells of up to {longest:,} characters, of which only "
+            f"the first {MOST_CHARACTERS:,} are read. Split or shorten them.",
+            UserWarning,
+            stacklevel=2,
+        )
