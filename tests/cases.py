@@ -1,6 +1,7 @@
 """Small estimators, which between them take every path of training."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skcrbm import (
@@ -125,6 +126,28 @@ each_path = pytest.mark.parametrize("template", EVERY_PATH.values(), ids=EVERY_P
 def uneven_weights(n_rows):
     """As those of a survey, in thousands."""
     return np.random.default_rng(0).lognormal(7, 1, n_rows)
+
+
+def titles(n_rows):
+    """Job titles that never recur, in three scripts; and a target from their words."""
+    rng = np.random.default_rng(0)
+    grade, field = rng.integers(3, size=(2, n_rows))
+    grades = np.array(["Junior", "sénior", "CHIEF"])[grade]
+    fields = np.array(["cook", "Пилот", "看護師"])[field]
+    pairs = zip(grades, fields, strict=True)
+    title = [f"{a} {b}, unit {rng.integers(10**6)}" for a, b in pairs]
+    X = pd.DataFrame({"title": title, "x": rng.normal(size=n_rows)})
+    return X, grade + field / 2 + X["x"].to_numpy() / 10 + rng.normal(0, 0.2, n_rows)
+
+
+def sales(n_days, zone=None):
+    """Three rows a day, with a trend, a weekend, an evening and a price's effect."""
+    rng = np.random.default_rng(0)
+    when = pd.date_range("2022", periods=3 * n_days, freq="480min").tz_localize(zone)
+    X = pd.DataFrame({"when": when, "price": rng.normal(size=len(when))})
+    calendar = 20 * (when.weekday >= 5) + 10 * (when.hour == 16)
+    y = 100 + np.arange(len(when)) / 60 + np.asarray(calendar) - 5 * X["price"]
+    return X, y.to_numpy() + rng.normal(0, 2, len(when))
 
 
 def outputs(model, X):

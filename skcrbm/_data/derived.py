@@ -1,6 +1,6 @@
 """Further inputs that a predictor derives from one of the user's columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -39,13 +39,14 @@ class Derived:
         )
         return [*names, *derived]
 
-    def extended(self, table: Table) -> Table:
+    def extended(
+        self, table: Table, known: Mapping[int, list[Column]] | None = None
+    ) -> Table:
+        """The table with the derived columns. Some sources' may be ``known``."""
         if not self.derivations:
             return table
-        own = table.columns
-        derived = (c for d in self.derivations for c in d.columns(own[d.source]))
-        return with_columns(table, [*derived])
-
-
-def with_columns(table: Table, more: list[Column]) -> Table:
-    return replace(table, matrix=None, separate=table.columns + more) if more else table
+        columns = list(table.columns)
+        for each in self.derivations:
+            own = known.get(each.source) if known else None
+            columns += own or each.columns(columns[each.source])
+        return replace(table, matrix=None, separate=columns)

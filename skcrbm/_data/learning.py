@@ -13,7 +13,7 @@ from .cells import UNKNOWN, content_and_value
 from .codings.category import FEW_VALUES, Category
 from .column import Column
 from .compression import compress, learn_maps, map_units
-from .derived import Derivation, Derived, with_columns
+from .derived import Derivation, Derived
 from .encoding import ColumnChoice, Encoding, learn_encoding
 from .evidence import Evidence
 from .fill_values import learn_fill_values
@@ -23,7 +23,7 @@ from .reader import Reader
 from .rows import Rows
 from .tables import Table
 from .timeline import date_columns, stretches, time_column
-from .words import Words, learn_words
+from .words import LearnedWords, Words, learn_words
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def learn_reader(
     )
     listed = choice.listed(table)
     reader = replace(earlier, n_bins=choice.n_bins, time_column=None, forecast=None)
-    in_training: dict[int, list[Column]] = {}
+    texts: dict[int, LearnedWords] = {}
     if purpose.constrained is not None and not purpose.streaming:
         dates = date_columns(table, listed | purpose.constrained)
         dates = {j: column[weights > 0] for j, column in dates.items()}
@@ -70,20 +70,16 @@ def learn_reader(
         if rows.groups is None and ordering is not None:
             rows = replace(rows, groups=stretches(dates[ordering].numbers))
         rows = evidence.without_heavy_rows(rows).labelled()
-        derived, in_training = _derive(table, dates, rows, purpose, previous)
+        derived, texts = _derive(table, dates, rows, purpose, previous)
         reader = replace(reader, derived=derived, time_column=ordering)
-    more = [
-        column
-        for each in reader.derived.derivations
-        for column in in_training.get(each.source)
-        or each.columns(table.columns[each.source])
-    ]
-    extended = with_columns(table, more)
+    extended = reader.derived.extended(
+        table, {j: own.to_train_on for j, own in texts.items()}
+    )
     if not previous or previous.encoding:
         encoding = learn_encoding(
             extended,
             choice,
-            np.pad(listed, (0, len(more))),
+            np.pad(listed, (0, len(reader.derived.sources))),
             evidence,
             earlier.encoding,
             streaming=purpose.streaming,
@@ -104,9 +100,10 @@ def learn_reader(
     if purpose.learns_fill_values and not (previous or purpose.streaming):
         reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
     rows = rows.with_inputs(reader.filled(rows.X))
-    return reader, rows.changed(
-        as_predicted=reader.units(table) if in_training else None
-    )
+    if not (texts and encoding):
+        return reader, rows
+    extended = reader.derived.extended(table, {j: t.scores for j, t in texts.items()})
+    return reader, rows.changed(as_predicted=reader.final(encoding.encode(extended)))
 
 
 def _to_continue(previous: Reader | None, choice: ColumnChoice) -> Reader:
@@ -127,8 +124,8 @@ def _derive(
     rows: Rows,
     purpose: Purpose,
     previous: Reader | None,
-) -> tuple[Derived, dict[int, list[Column]]]:
-    """The derivations; and by their sources, the columns that training gets instead.
+) -> tuple[Derived, dict[int, LearnedWords]]:
+    """The derivations, and by their sources those that are words.
 
     A model that is continued keeps its inputs, and learns their words anew.
     """
@@ -144,12 +141,14 @@ def _derive(
             for j, column in enumerate(table.separate or [])
             if column.with_dates_read.content == "text"
         ]
-    in_training = {}
+    learned = {}
     for j in texts:
-        learned = learn_words(j, table.columns[j], rows, purpose.folds, bool(previous))
-        if learned and learned[0].suffixes == found.get(j, learned[0]).suffixes:
-            found[j], in_training[j] = learned
-    return Derived(list(found.values())), in_training
+        column = table.columns[j]
+        own = learn_words(j, column, rows, purpose.folds, is_required=j in found)
+        if own and own.words.suffixes == found.get(j, own.words).suffixes:
+            found[j] = own.words
+            learned[j] = own
+    return Derived(list(found.values())), learned
 
 
 def _warn_of_columns(

@@ -69,7 +69,10 @@ class Reader:
         return coding.read(table.columns[self.time_column]).numbers
 
     def units(self, table: Table) -> Matrix:
-        return self.filled(map_units(self.uncompressed(table), self.maps, compress))
+        return self.final(self.uncompressed(table))
+
+    def final(self, uncompressed: Matrix) -> Matrix:
+        return self.filled(map_units(uncompressed, self.maps, compress))
 
     def unit_columns(self, n_columns: int) -> Array:
         """The user's column of each unit."""

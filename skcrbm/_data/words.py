@@ -87,13 +87,30 @@ class Words:
 
     def columns(self, column: Column) -> list[Column]:
         codes, texts = _texts(column)
-        counts = self._counter.transform(texts)
-        scores = counts @ self.weights / _lengths(counts, self.idf)[:, None]
-        return _as_columns(column, scores[codes])
+        return _as_columns(column, self.of_texts(texts)[codes])
+
+    def of_texts(self, plain_texts: list[str]) -> Array:
+        return self.of_counts(self._counter.transform(plain_texts))
+
+    def of_counts(self, counts: Matrix) -> Array:
+        return counts @ self.weights / _lengths(counts, self.idf)[:, None]
 
     @cached_property
     def _counter(self) -> Any:
         return _vectoriser(vocabulary=self.ngrams)
+
+
+@dataclass(frozen=True)
+class LearnedWords:
+    """A column's ``words``, with the scores that they give the training table.
+
+    To train on, each labelled row gets those of a ridge on the other folds instead, so
+    that a model trusts them no more than new rows will bear out.
+    """
+
+    words: Words
+    scores: list[Column]
+    to_train_on: list[Column]
 
 
 def learn_words(
@@ -101,55 +118,55 @@ def learn_words(
     column: Column,
     rows: Rows,
     make_folds: Callable[[Rows], Array],
+    *,
     is_required: bool,
-) -> tuple[Words, list[Column]] | None:
-    """The column's words, if they tell of the target or if a score ``is_required``.
-
-    The second result has the scores to train on. Each of the labelled ``rows`` gets
-    those of a ridge on the other folds, so that a model trusts them no more than new
-    rows will bear out.
-    """
+) -> LearnedWords | None:
+    """The column's words, if they tell of the target or if a score ``is_required``."""
     if len(column.levels or []) < _FEWEST_VALUES:
         return None
     codes, texts = _texts(column)
     seen, of_row = np.unique(codes[rows.index], return_inverse=True)
     if len(seen) < _FEWEST_VALUES or not (folds := make_folds(rows)).any():
         return None
-    counter = _vectoriser(min_df=_FEWEST_HOLDERS, max_features=_MOST_NGRAMS)
-    try:
-        counts = counter.fit_transform([texts[code] for code in seen])
-    except ValueError:  # No n-gram is common enough.
+    ngrams, counts = _common_ngrams([texts[code] for code in seen])
+    if not ngrams:
         return None
-    ngrams = counter.get_feature_names_out()
-    # Runs of spaces say nothing, so outer ones then change no score.
-    kept = np.flatnonzero(["  " not in ngram for ngram in ngrams])
-    if not kept.size:
-        return None
-    counts = sparse.csr_array(counts[:, kept])
-    idf = 1 + np.log(len(seen) / np.bincount(counts.indices, minlength=len(kept)))
-    features = sparse.csr_array(
-        counts.multiply(idf).multiply(1 / _lengths(counts, idf)[:, None])
-    )
+    idf = 1 + np.log(len(seen) / np.bincount(counts.indices))
+    features = counts.astype(np.float32)
+    lengths = np.repeat(_lengths(counts, idf), np.diff(counts.indptr))
+    features.data *= idf[features.indices] / lengths
     targets = _targets(rows)
     weights = rows.weights / rows.weights.mean()
-    if not is_required and not _foretell(
-        features, *_by_value(of_row, targets, weights)
-    ):
+    by_value = _by_value(of_row, targets, weights)
+    if not (is_required or _foretell(features, *by_value)):
         return None
     _warn_of_long_cells(column)
-    coefficients = _ridge(features, *_by_value(of_row, targets, weights))
-    words = Words(source, ngrams[kept].tolist(), idf, coefficients * idf[:, None])
-    scores = np.empty((len(column), targets.shape[1]))
-    others = np.setdiff1d(np.arange(len(column)), rows.index)
-    if others.size:
-        scores[others] = np.column_stack(
-            [c.values for c in words.columns(column[others])]
-        )
+    words = Words(source, ngrams, idf, _ridge(features, *by_value) * idf[:, None])
+    scores = np.empty((len(texts), targets.shape[1]))
+    scores[seen] = words.of_counts(counts)
+    if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
+        scores[others] = words.of_texts([texts[code] for code in others])
+    to_train_on = scores[codes]
     for fold in np.unique(folds):
         held = folds == fold
         own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
-        scores[rows.index[held]] = features[of_row[held]] @ own
-    return words, _as_columns(column, scores)
+        to_train_on[rows.index[held]] = (features @ own)[of_row[held]]
+    return LearnedWords(
+        words, _as_columns(column, scores[codes]), _as_columns(column, to_train_on)
+    )
+
+
+def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
+    """The n-grams that enough of these distinct texts have, and their counts."""
+    counter = _vectoriser(min_df=_FEWEST_HOLDERS, max_features=_MOST_NGRAMS)
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError:  # No n-gram is common enough.
+        return [], None
+    ngrams = counter.get_feature_names_out()
+    # Runs of spaces say nothing, so outer ones then change no score.
+    kept = np.flatnonzero(["  " not in ngram for ngram in ngrams])
+    return ngrams[kept].tolist(), sparse.csr_array(counts[:, kept])
 
 
 def _texts(column: Column) -> tuple[Array, list[str]]:
@@ -199,9 +216,9 @@ def _ridge(features: Matrix, targets: Array, weights: Array) -> Array:
     used = np.flatnonzero(weights)
     found = ridge_regression(
         features[used],
-        targets[used],
+        targets[used].astype(features.dtype),
         _PENALTY,
-        sample_weight=weights[used],
+        sample_weight=weights[used].astype(features.dtype),
         solver="sparse_cg",
         tol=_TOLERANCE,
     )
@@ -217,13 +234,10 @@ def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
     first = np.random.default_rng(0).permutation(len(weights)) % 2 == 0
     products = []
     for half in first, ~first:
-        found = features[np.flatnonzero(half)] @ _ridge(
-            features, targets, weights * ~half
-        )
-        both = (
-            own - np.average(own, 0, weights[half]) for own in (found, targets[half])
-        )
-        products.append(weights[half] * np.multiply(*both).sum(axis=1))
+        found = (features @ _ridge(features, targets, weights * ~half))[half]
+        found = found - np.average(found, 0, weights[half])
+        truth = targets[half] - np.average(targets[half], 0, weights[half])
+        products.append(weights[half] * (found * truth).sum(axis=1))
     agreement = np.concatenate(products)
     return bool(agreement.sum() > _LEAST_EVIDENCE * math.sqrt(agreement @ agreement))
 

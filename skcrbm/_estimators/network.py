@@ -134,7 +134,7 @@ class BaseNetwork(BaseModel):
         set_attributes(self, fitted(result))
         if rows.timeline is not None and not isinstance(rbms[0], FrozenEstimator):
             self._add_forecast(rows, layers[0], result, deadline)
-        self.feature_importances_ = feature_importances(self, table, rows)
+        self.feature_importances_ = feature_importances(self, rows)
 
     def _add_forecast(
         self, rows: Rows, layer: LayerPlan, result: NetworkResult, deadline: Deadline

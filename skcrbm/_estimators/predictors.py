@@ -15,7 +15,7 @@ from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_l
 from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._data.missing import has_missing
 from .._data.rows import Rows
-from .._data.tables import Table, check_table
+from .._data.tables import check_table
 from .._data.target import check_target
 from .._devices import place, to_host
 from .._inference import network
@@ -491,17 +491,15 @@ def to_onnx(self: Any) -> Any:
     return predictor_graph(model, read_reader(self), column_names(self), named, classes)
 
 
-def feature_importances(model: Any, table: Table, rows: Rows) -> Array:
+def feature_importances(model: Any, rows: Rows) -> Array:
     """Each column's mean absolute share, on as many training rows as are cheap."""
     predictor = read_predictor(model, infers=False)
     n_weights = sum(member.layers[0].weights.size for member in predictor.members)
     n_rows = _IMPORTANCE_PRODUCTS // (n_weights * predictor.n_outputs)
     some = rows.at_most(min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED))
-    reader = read_reader(model)
-    units = to_host(reader.units(table[some.index]))
+    units = to_host(some.for_totals().read())
     predictor = read_predictor(model, infers=has_missing(units))
-    shares, _ = column_shares(
-        predictor, units, reader.unit_columns(table.shape[1]), None
-    )
+    columns = read_reader(model).unit_columns(model.n_features_in_)
+    shares, _ = column_shares(predictor, units, columns, None)
     sizes = some.weights @ np.abs(shares).mean(axis=2)
     return sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))

@@ -422,7 +422,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         set_attributes(self, attributes.of_rbm(result))
         if plan.has_labels:
             add_forecast(self, rows, plan, [result])
-            found = feature_importances(self, table, rows)
+            found = feature_importances(self, rows)
             # A stream's latest fifth counts, since its earlier models are outdated.
             share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
             if partial and share < 1:

@@ -66,7 +66,7 @@ class BaseSearch(BaseModel):
         result = fit_committee(plan, rows, task)
         set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
         add_forecast(self, rows, plan.member, result.members)
-        self.feature_importances_ = feature_importances(self, table, rows)
+        self.feature_importances_ = feature_importances(self, rows)
 
 
 def member_template(rbm: Any) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import PREDICTORS, hybrid, network, regressor
+from cases import PREDICTORS, hybrid, network, regressor, sales, titles
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
@@ -29,7 +29,7 @@ MODELS = PREDICTORS | {
 def feeds(X):
     def values(column):
         if column.dtype.kind == "M":
-            column = (column - pd.Timestamp(0)).dt.total_seconds()
+            column = (column - pd.Timestamp(0, tz=column.dt.tz)).dt.total_seconds()
         if column.dtype.kind in "biuf":
             return column.to_numpy(float)
         return column.astype(object).fillna("").map(str).to_numpy(object)
@@ -69,6 +69,35 @@ def test_a_frame_with_every_kind_of_column(loans, name):
     for j in range(later.shape[1]):
         later.iloc[10 + j : 13 + j, j] = None
     assert_same_answers(model, later, feeds(later))
+
+
+@pytest.mark.parametrize("name", PREDICTORS)
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_the_calendar_and_the_forecast_come_from_the_date(name, zone):
+    X, y = sales(900, zone)
+    model = clone(PREDICTORS[name])
+    model.fit(X[:2000], y[:2000] if is_regressor(model) else y[:2000] > 130)
+    X.loc[7, "when"] = pd.NaT
+    assert_same_answers(model, X, feeds(X))
+
+
+@pytest.mark.parametrize("name", ["search", "regression_network"])
+def test_words_are_scored_from_the_raw_text(name):
+    X, y = titles(400)
+    X["job"] = np.resize(["cook", "cook ", "", "nurse", "nurse"], 400)
+    model = clone(PREDICTORS[name])
+    model.fit(X, y if is_regressor(model) else np.digitize(y, [1, 2]))
+    assert any("words" in name for name in model.visible_names_)
+    odd = [
+        "",
+        "a",
+        "SE\u0301NIOR\n" + "Пилот".upper(),
+        "chief \U0001f600\x02",
+        "x " * 4998 + "chief",
+    ]
+    X.loc[:4, "title"] = odd
+    for rows in X[:40], X[:1]:
+        assert_same_answers(model, rows, feeds(rows))
 
 
 @pytest.mark.parametrize("options", [{}, {"n_bins": 4, "categorical_features": [4]}])

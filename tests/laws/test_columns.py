@@ -204,9 +204,12 @@ def test_a_missing_identifier_is_filled_with_a_new_one(who):
     assert filled[10:].tolist() == X["who"][10:].tolist()
 
 
-def test_a_model_of_the_table_draws_and_takes_a_level_that_occurred_once():
+def test_a_level_that_occurred_once_is_held_only_if_its_dtype_declares_it():
     X = frame(job=["spy", *["cook", "clerk"] * (N // 2)][:N])
     model = tabular().fit(X)
+    assert b"spy" not in pickle.dumps(model)
+    assert set(model.sample(3000, n_steps=2)["job"]) == {"cook", "clerk"}
+    model.fit(X.astype({"job": "category"}))
     assert model.sample(given={"job": " Spy"})["job"].item() == "spy"
     assert "spy" in set(model.sample(3000, n_steps=2, random_state=0)["job"])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from cases import EVERYONE, hybrid, network, outputs
+from cases import EVERYONE, hybrid, network, outputs, regressor, sales, titles
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 
@@ -30,7 +30,13 @@ models = {
 models["levels"] = hybrid(categorical_features=["flag"]).fit(frame, y)
 models["stream"] = streamed.partial_fit(frame, y, classes=y)
 models["frozen"] = network(rbm=FrozenEstimator(models["hybrid"])).fit(frame, y)
+dated, amounts = sales(70, "Europe/Berlin")
+text, salaries = titles(len(dated))
+derived = pd.concat([dated, text["title"]], axis=1).astype({"when": str})
+forecaster = regressor().fit(derived[:200], (amounts + 20 * salaries)[:200])
+later = derived[195:].to_dict("records")
 contents = {
+    "derived": (pickle.dumps(forecaster, 4), later, outputs(forecaster, later)),
     "columns": list(frame.columns),
     "X": X,
     "y": y,

@@ -1,0 +1,194 @@
+"""A model is fitted on the past, and used on the future."""
+
+import datetime as dt
+import pickle
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from cases import hybrid, regressor, sales, tabular
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+from skcrbm import (
+    ClassificationRBM,
+    PretrainedMLPRegressor,
+    RBMImputer,
+    RBMOutlierDetector,
+    RegressionRBM,
+    RegressionRBMCV,
+)
+
+PAST = 1200
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(
+    scope="module", params=[RegressionRBM, RegressionRBMCV, PretrainedMLPRegressor]
+)
+def forecaster(request):
+    X, y = sales(500)
+    return request.param(random_state=0).fit(X[:PAST], y[:PAST]), X, y
+
+
+def days(numbers):
+    return pd.Timestamp("2020") + pd.to_timedelta(numbers, "D")
+
+
+def coverage(model, X, y):
+    low, high = model.predict_quantiles(X, [0.1, 0.9]).T
+    return np.mean((low <= y) & (y <= high))
+
+
+def test_the_calendar_and_the_trend_go_on(forecaster):
+    model, X, y = forecaster
+    assert model.time_column_ == "when"
+    # The noise is 2, and staying at the last day would add a bias of 2.5.
+    assert root_mean_squared_error(y[PAST:], model.predict(X[PAST:])) < 3
+
+
+def test_reasons_speak_of_the_users_columns(forecaster):
+    model, X, _ = forecaster
+    found = model.explain(X[PAST - 9 : PAST + 9])
+    assert found.values.shape == (18, 2)
+    total = found.base_values + found.values.sum(axis=1)
+    assert_allclose(total, model.predict(X[PAST - 9 : PAST + 9]))
+    assert model.feature_importances_.shape == (2,)
+    parts = {name.partition("=")[0].partition("~")[0] for name in model.visible_names_}
+    assert parts == {"when", "when hour", "when weekday", "price"}
+
+
+def test_every_container_and_a_stored_copy_forecast_alike(forecaster):
+    model, X, _ = forecaster
+    X = X[PAST - 3 : PAST + 3]
+    expected = model.predict(X)
+    assert_allclose([model.predict(X[k : k + 1])[0] for k in range(6)], expected)
+    assert_allclose(model.predict(X.astype({"when": str})), expected)
+    assert_allclose(model.predict(pl.from_pandas(X)), expected)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), expected)
+
+
+def test_all_answers_widen_alike_for_later_rows_of_a_wandering_level(rng):
+    day = np.repeat(np.arange(500), 3)
+    level = pd.Series(rng.normal(0, 6, 500)).ewm(alpha=0.05).mean().to_numpy()
+    X = pd.DataFrame({"day": days(day), "x": rng.normal(size=len(day))})
+    y = X["x"] + level[day] + rng.normal(0, 0.3, len(day))
+    model = RegressionRBM(random_state=0).fit(X[:PAST], y[:PAST])
+    assert 0.65 < coverage(model, X[PAST:], y[PAST:]) < 0.98
+    rows = X.iloc[[600, -1]].assign(x=0.0)
+    _, deviations = model.predict(rows, return_std=True)
+    assert deviations[1] > 1.2 * deviations[0]
+    draws = model.sample_y(rows, 20_000, random_state=0)
+    assert_allclose(draws.std(axis=1), deviations, rtol=0.05)
+    quantiles = model.predict_quantiles(rows, [0.1, 0.9])
+    assert_allclose(np.quantile(draws, [0.1, 0.9], axis=1).T, quantiles, atol=0.3)
+    grid = np.linspace(*quantiles[1], 2000)
+    density = np.exp(model.log_density(rows.iloc[[1] * len(grid)], grid))
+    assert_allclose(density.mean() * np.ptp(grid), 0.8, atol=0.05)
+
+
+def test_a_falling_count_never_turns_negative(rng):
+    X = pd.DataFrame({"day": days(np.arange(600))})
+    model = RegressionRBM(random_state=0).fit(X, rng.poisson(np.linspace(60, 2, 600)))
+    later = pd.DataFrame({"day": days([610, 900, 50_000])})
+    draws = model.sample_y(later, 100, random_state=0)
+    assert model.predict(later).min() > 0
+    assert min(draws.min(), model.predict_quantiles(later, 0.01).min()) >= 0
+    assert not (draws % 1).any()
+
+
+def test_later_probabilities_are_no_worse_for_having_the_date(rng):
+    level = np.repeat(rng.normal(0, 1.5, 50), 30)
+    X = pd.DataFrame({"day": days(np.arange(1500) // 3), "x": rng.normal(size=1500)})
+    y = rng.random(1500) < expit(2 * X["x"] + level)
+
+    def loss(X):
+        model = ClassificationRBM(random_state=0).fit(X[:PAST], y[:PAST])
+        return log_loss(y[PAST:], model.predict_proba(X[PAST:]))
+
+    assert loss(X) < 1.05 * loss(X[["x"]])
+
+
+def test_a_birth_date_is_an_ordinary_number(rng):
+    born = rng.integers(3000, size=2000)
+    X = pd.DataFrame({"born": days(born)})
+    y = np.sin(born / 300) + rng.normal(0, 0.2, 2000)
+    model = RegressionRBM(random_state=0).fit(X[:PAST], y[:PAST])
+    assert model.score(X[PAST:], y[PAST:]) > 0.9
+    assert 0.74 < coverage(model, X[PAST:], y[PAST:]) < 0.87
+
+
+def test_the_time_column_is_the_date_that_ends_last_unless_it_is_typed():
+    X, y = sales(40)
+    X.insert(0, "opened", X["when"] - pd.Timedelta(days=400))
+    automatic = regressor().fit(X, y)
+    assert automatic.time_column_ == "when"
+    later = X.assign(when=X["when"] + pd.Timedelta(days=99))
+    typed = regressor(time_column="when").fit(X, y)
+    assert_array_equal(typed.predict(later), automatic.predict(later))
+    assert regressor(time_column=0).fit(X, y).time_column_ == "opened"
+    assert regressor(time_column=None).fit(X, y).time_column_ is None
+    for wrong, cause in ("price", "not read as a date"), ("day", "neither"):
+        with pytest.raises(ValueError, match=cause):
+            regressor(time_column=wrong).fit(X, y)
+
+
+def test_the_calendar_is_that_of_the_columns_own_clock():
+    naive, y = sales(300)
+    zoned, _ = sales(300, "America/New_York")
+    model = regressor().fit(zoned, y)
+    is_part = [name.startswith("when ") for name in model.visible_names_]
+    expected = regressor().fit(naive, y).encode(naive)[:, is_part]
+    elsewhere = zoned.assign(when=zoned["when"].dt.tz_convert("Asia/Tokyo"))
+    for same in zoned, naive, elsewhere:
+        assert_array_equal(model.encode(same)[:, is_part], expected)
+        assert_array_equal(model.encode(same), model.encode(zoned))
+
+
+def test_a_given_time_is_on_the_columns_own_clock():
+    X, _ = sales(40, "America/Los_Angeles")
+    ends = "2022-01-10 08:00", "2022-01-10 16:00"
+    drawn = tabular().fit(X).sample(50, given={"when": slice(*ends)}, n_steps=2)
+    assert drawn["when"].between(*ends).all()
+
+
+def test_missing_values_and_nanoseconds_leave_iso_text_a_date():
+    X, y = sales(20)
+    X.loc[:1, "when"] = pd.NaT
+    text = np.datetime_as_string(X["when"].to_numpy("M8[ns]")).tolist()
+    as_text = X.assign(when=["", *text[1:]])
+    assert text[1] == "NaT"
+    assert_array_equal(
+        regressor().fit(as_text, y).encode(as_text), regressor().fit(X, y).encode(X)
+    )
+
+
+def test_the_repeated_hour_of_autumn_is_two_moments():
+    first = dt.datetime(2024, 10, 26, 20, 30, tzinfo=dt.timezone.utc)
+    moments = (first + dt.timedelta(hours=hour) for hour in range(12))
+    rows = [{"d": each.astimezone(ZoneInfo("Europe/Berlin"))} for each in moments]
+    assert_array_equal(np.diff(hybrid().fit(rows, [0, 1] * 6).encode(rows)[:, 0]), 3600)
+
+
+def test_a_row_is_not_odd_for_being_later_but_a_typo_is(rng):
+    X, _ = sales(300)
+    X = X.assign(number=np.arange(900), amount=rng.lognormal(size=900))
+    detector = RBMOutlierDetector(random_state=0).fit(X[:600])
+    assert (detector.predict(X[600:]) < 0).mean() < 0.05
+    typo = X[-1:].assign(when=pd.Timestamp("2202-01-01"))
+    assert detector.predict(typo)[0] < 0
+
+
+def test_later_rows_are_imputed_as_well_as_earlier_ones(rng):
+    X, _ = sales(300)
+    X["cost"] = X["price"] + rng.normal(0, 0.3, 900)
+    imputer = RBMImputer(random_state=0).fit(X[:600])
+    misses = imputer.transform(X.assign(cost=np.nan))["cost"] - X["cost"]
+    assert np.mean(misses[600:] ** 2) < 1.25 * np.mean(misses[:600] ** 2)
