@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import skcrbm
 
 from . import rivals
+from .analyses import analyse
 from .frames import load, text_columns
 
 _MOST_ROWS = 20_000
@@ -28,7 +29,7 @@ def whole(table: str, folder: Path | None) -> Any:
 
 
 def _codes(X: Any) -> Any:
-    """Numbers for trees, with NaN for a blank."""
+    """Numbers for trees, with NaN for a missing value."""
     codes = {name: X[name].astype("category").cat.codes for name in text_columns(X)}
     return X.assign(**{n: c.where(c >= 0) for n, c in codes.items()}).to_numpy(float)
 
@@ -108,7 +109,8 @@ def synthesise(
     start = time.process_time()
     drawn = draw(model, X[:half], **settings)
     seconds = time.process_time() - start
-    return judge(X[:half], X[half : 2 * half], drawn) | {"Seconds": seconds}
+    parts = X[:half], X[half : 2 * half], drawn
+    return judge(*parts) | analyse(*parts) | {"Seconds": seconds}
 
 
 def judge(first: Any, second: Any, drawn: Any) -> dict[str, float]:
@@ -118,7 +120,7 @@ def judge(first: Any, second: Any, drawn: Any) -> dict[str, float]:
     booster, coded = rivals.lightgbm(everything, regression=False)
     is_drawn = np.arange(2 * half) >= half
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    chances = cross_val_predict(
+    probabilities = cross_val_predict(
         booster, coded[half:], is_drawn, cv=folds, method="predict_proba"
     )
     points = np.split(_one_hot(everything), 3)
@@ -131,7 +133,7 @@ def judge(first: Any, second: Any, drawn: Any) -> dict[str, float]:
     real_copies, copies = (np.isin(rows, training).mean() for rows in others)
     broken = _breaks_a_rule(drawn, everything[: 2 * half])
     return {
-        "Detector's AUC": roc_auc_score(is_drawn, chances[:, 1]),
+        "Detector's AUC": roc_auc_score(is_drawn, probabilities[:, 1]),
         "Valid rows %": 100 * _valid(drawn, first).mean(),
         "Rows with an impossible pair of levels %": 100 * broken.mean(),
         "Further from the training rows than a held-out row %": 100 * further.mean(),
@@ -140,12 +142,12 @@ def judge(first: Any, second: Any, drawn: Any) -> dict[str, float]:
     }
 
 
-def _boosted_imputations(holed: Any) -> Any:
+def _boosted_imputations(incomplete: Any) -> Any:
     """One default LightGBM for each column, on the other columns as they are."""
-    filled = holed.copy()
-    for name, values in holed.items():
-        regression = name not in text_columns(holed)
-        booster, others = rivals.lightgbm(holed.drop(columns=name), regression)
+    filled = incomplete.copy()
+    for name, values in incomplete.items():
+        regression = name not in text_columns(incomplete)
+        booster, others = rivals.lightgbm(incomplete.drop(columns=name), regression)
         known = values.notna()
         if values.nunique() == 1:
             filled[name] = values[known].iloc[0]
@@ -160,14 +162,14 @@ def impute(
 ) -> dict[str, float]:
     X = whole(table, folder).dropna(axis=1, how="all")
     hidden = X.notna() & (np.random.default_rng(0).random(X.shape) < 0.2)
-    holed, start, found = X.mask(hidden), time.process_time(), {}
+    incomplete, start, found = X.mask(hidden), time.process_time(), {}
     if model == "LightGBM":
-        filled = _boosted_imputations(holed)
+        filled = _boosted_imputations(incomplete)
     elif model == "Imputer":
-        filled = skcrbm.RBMImputer(random_state=0, **settings).fit_transform(holed)
+        filled = skcrbm.RBMImputer(random_state=0, **settings).fit_transform(incomplete)
     else:
-        rbm = skcrbm.TabularRBM(random_state=0, **settings).fit(holed)
-        filled = rbm.impute(holed)
+        rbm = skcrbm.TabularRBM(random_state=0, **settings).fit(incomplete)
+        filled = rbm.impute(incomplete)
     seconds, text = time.process_time() - start, text_columns(X)
     numbers = [name for name in X if name not in text and X[name].std() > 0]
     if numbers:
@@ -183,7 +185,7 @@ def impute(
             found[measure] = np.sqrt(np.mean(errors[hidden[numbers]] ** 2))
     if numbers and model == "Tabular":
         draws = [
-            drawn[numbers] for drawn in rbm.impute(holed, n_draws=19, random_state=0)
+            drawn[numbers] for drawn in rbm.impute(incomplete, n_draws=19, random_state=0)
         ]
         # The truth's rank among 19 draws, with ties broken at random.
         truth, rng = X[numbers].to_numpy(), np.random.default_rng(0)

@@ -35,7 +35,6 @@ _BY_UNIT = {
     "visible_variance": "visible_variance_",
     "offset": "feature_offset_",
     "span": "feature_scale_",
-    "columns": "visible_columns_",
     "mean": "feature_mean_",
     "variance": "feature_variance_",
     "observed": "_observed",
@@ -76,6 +75,7 @@ def read_model(rbm: Any) -> FittedRBM:
     return FittedRBM(
         read_parameters(rbm),
         visible_units=rbm.visible_units_,
+        columns=rbm._units["columns"],
         hidden_units=rbm.hidden_units_,
         mean_field_steps=rbm.mean_field_steps_,
         like=wrap(rbm.components_),
@@ -216,6 +216,7 @@ def of_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
         # In a dict, since scikit-learn expects every bare array on the device of X.
         "_units": {
             "visible": model.visible_units.copy(),
+            "columns": model.columns.copy(),
             "reliability": model.reliability,
         },
         "hidden_units_": model.hidden_units,

@@ -13,6 +13,7 @@ from sklearn.base import (
     is_classifier,
 )
 from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks as checks
 from .._checks import check_bool, check_dtype, check_integer, draw_seeds
@@ -387,6 +388,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             to_host(self.free_energy(rows)).mean(dtype=float) for rows in (X, X_val)
         )
         return float(unseen - seen)
+
+    @property
+    def visible_columns_(self) -> Array:
+        """The column of X from which each visible unit comes."""
+        check_is_fitted(self)
+        return read_reader(self).unit_columns(self.n_features_in_)
 
     @property
     def visible_units_(self) -> Array:

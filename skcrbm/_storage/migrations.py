@@ -233,6 +233,8 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
     if "learn_variance" in state and "alpha" in state:
         state["linear_score"] = "auto"
         state |= {"linear_score_": False} if "n_iter_" in state else {}
+    if "visible_columns_" in state:
+        state["_units"] = state["_units"] | {"columns": state.pop("visible_columns_")}
     if "monotonic_cst" in state:
         state["time_column"] = "auto"
     if "n_ordinal_units" in state:

@@ -112,8 +112,9 @@ def test_an_id_column_changes_nothing(small):
     X, y = small
     with_ids = X.assign(id=[f"row {i}" for i in range(len(X))])
     model = hybrid().fit(with_ids, y)
-    assert model.visible_names_[-1] == "id rare"
-    assert_allclose(model.components_[:, -1], 0, atol=1e-9)
+    is_own = model.visible_columns_ == X.shape[1]
+    assert model.visible_names_[is_own].tolist() == ["id rare"]
+    assert_allclose(model.components_[:, is_own], 0, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -264,7 +265,8 @@ def test_a_wide_category_makes_no_dense_copy():
     model.fit(X[:99], np.arange(99) % 2)  # Loads what loads lazily.
     tracemalloc.start()
     try:
-        model.fit(X, np.arange(n_rows) % 2).predict(X + "new")
+        y = np.random.default_rng(0).integers(2, size=n_rows)
+        model.fit(X, y).predict(X + "new")
         assert model.encode(X).nnz == n_rows
         assert tracemalloc.get_traced_memory()[1] < n_rows * n_levels / 4
     finally:

@@ -53,6 +53,17 @@ def test_a_released_model_opens_whole(version, name):
     assert outputs(clone(model).fit(X, y), X).keys() >= file["outputs"][name].keys()
 
 
+@pytest.mark.parametrize("version", [v for v in FILES if "derived" in FILES[v]])
+def test_a_released_model_keeps_its_calendar_forecast_and_words(version):
+    stored, rows, expected = FILES[version]["derived"]
+    model = pickle.loads(stored)
+    assert {"when hour", "title words"} < {
+        n.split("~")[0] for n in model.visible_names_
+    }
+    for method, found in outputs(model, rows).items():
+        assert_allclose(found, expected[method])
+
+
 def test_todays_models_hold_what_the_latest_file_does():
     """If this fails, raise FORMAT_VERSION, migrate, and store a new file."""
     file = FILES[storage.FORMAT_VERSION]
