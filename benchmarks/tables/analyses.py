@@ -87,7 +87,9 @@ def _transfer_loss(drawn: Any, real: Any) -> float:
     model.fit(X[: len(drawn)], drawn["target"])
     y = real["target"].to_numpy()
     if regression:
-        return 100 * np.sqrt(np.mean((model.predict(X[len(drawn) :]) - y) ** 2)) / y.std()
+        return (
+            100 * np.sqrt(np.mean((model.predict(X[len(drawn) :]) - y) ** 2)) / y.std()
+        )
     of_truth = model.predict_proba(X[len(drawn) :]) * (y[:, None] == model.classes_)
     loss = -np.log(np.maximum(of_truth.sum(axis=1), 1 / len(y))).mean()
     return 100 * loss / entropy(np.unique(y, return_counts=True)[1])

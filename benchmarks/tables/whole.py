@@ -185,7 +185,8 @@ def impute(
             found[measure] = np.sqrt(np.mean(errors[hidden[numbers]] ** 2))
     if numbers and model == "Tabular":
         draws = [
-            drawn[numbers] for drawn in rbm.impute(incomplete, n_draws=19, random_state=0)
+            drawn[numbers]
+            for drawn in rbm.impute(incomplete, n_draws=19, random_state=0)
         ]
         # The truth's rank among 19 draws, with ties broken at random.
         truth, rng = X[numbers].to_numpy(), np.random.default_rng(0)

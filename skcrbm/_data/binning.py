@@ -265,8 +265,21 @@ def _sketch(values: Array) -> Array:
     tied = np.diff(values) == 0
     kept = np.append(tied, True) | np.append(True, tied)
     kept[:: 2 * FEWEST_ROWS] = True
+    knots = ranks[kept]
+    if len(knots) == 1:
+        return np.full(_SKETCH_LENGTH, values[0])
+    # Each piece is bent to have the mean of its values. A straight one would draw far
+    # too much from between the largest two values of a long tail.
+    starts = values[knots[:-1]]
+    rises = np.diff(values[knots])
+    above = np.add.reduceat(values[:-1] - np.repeat(starts, np.diff(knots)), knots[:-1])
+    means = (above + rises) / (np.diff(knots) + 1)
+    powers = np.divide(rises, means, out=np.full(len(rises), 2.0), where=means > 0) - 1
     wanted = np.linspace(0, ranks[-1], _SKETCH_LENGTH)
-    return np.interp(wanted, ranks[kept], values[kept])
+    pieces = np.minimum(knots.searchsorted(wanted, "right"), len(rises)) - 1
+    shares = (wanted - knots[pieces]) / np.diff(knots)[pieces]
+    found = starts[pieces] + rises[pieces] * shares ** powers[pieces]
+    return np.append(np.minimum(found, values[knots[1:]][pieces])[:-1], values[-1])
 
 
 def _still_suit(bins: Bins, values: Array, n_bins: int) -> bool:

@@ -1,11 +1,12 @@
 """What a date tells beside itself: its time of day, weekday and day of the year."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._typing import Array
-from .clocks import DAY, HOUR, WEEK, YEAR, Clock, wall_times
+from .clocks import DAY, HOUR, WEEK, YEAR, Clock, moments_of, wall_times
 from .column import Column
 
 _PERIODS = {"hour": DAY, "weekday": WEEK, "day of year": YEAR}
@@ -24,32 +25,49 @@ class Calendar:
     clock: Clock | None
 
     @classmethod
-    def of(cls, source: int, dates: Column) -> "Calendar | None":
+    def of(cls, source: int, dates: Column, longest: float = YEAR) -> "Calendar | None":
         """The cycles that these dates have gone round, and differ in; if any."""
         present = dates[~dates.missing]
         if not len(present):
             return None
         span = np.ptp(present.numbers)
-        parts = [p for p, period in _PERIODS.items() if span >= _FEWEST_ROUNDS * period]
+        longest = min(longest, span / _FEWEST_ROUNDS)
+        parts = [part for part, period in _PERIODS.items() if period <= longest]
         calendar = cls(source, parts, dates.clock)
-        pairs = zip(parts, calendar.columns(present), strict=True)
+        pairs = zip(parts, calendar.columns([present]), strict=True)
         # Yearly dates differ by a day, since some years have one more.
         least = {"day of year": 1}
         parts = [p for p, own in pairs if np.ptp(own.numbers) > least.get(p, 0)]
         return replace(calendar, parts=parts) if parts else None
 
     @property
+    def members(self) -> list[int]:
+        return [self.source]
+
+    @property
     def suffixes(self) -> list[str]:
         return [f" {part}" for part in self.parts]
 
-    def columns(self, column: Column) -> list[Column]:
-        times = column.as_dates(self.clock).numbers
-        if self.clock is not None:
-            times = wall_times(times, self.clock)
+    def columns(self, members: Sequence[Column]) -> list[Column]:
+        (column,) = members
+        times = wall_times(column.as_dates(self.clock).numbers, self.clock or 0.0)
         return [
             Column(column.where, "number", _part(part, times), None, part == "weekday")
             for part in self.parts
         ]
+
+    def nearest(self, dates: Array, parts: Sequence[Array]) -> Iterator[Array]:
+        """The nearest dates of this hour and weekday; then a cycle earlier and later.
+
+        A part that is NaN stays as it is.
+        """
+        times = wall_times(dates, self.clock or 0.0)
+        for name, wanted in zip(self.parts, parts, strict=True):
+            change = np.nan_to_num(wanted - _part(name, times))
+            times += change * HOUR if name == "hour" else ((change + 3) % 7 - 3) * DAY
+        cycle = _PERIODS[self.parts[-1]]
+        for shift in 0, -cycle, cycle:
+            yield moments_of(times + shift, self.clock or 0.0)
 
 
 def _part(name: str, times: Array) -> Array:

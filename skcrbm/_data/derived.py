@@ -1,24 +1,32 @@
-"""Further inputs that a predictor derives from one of the user's columns."""
+"""Further columns that a model derives from the user's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+import numpy as np
 
 from .column import Column
 from .tables import Table
 
+Kind = TypeVar("Kind")
+
 
 class Derivation(Protocol):
-    """Makes further columns from the user's column number ``source``."""
+    """Makes further columns, which belong to the user's column number ``source``."""
 
     @property
     def source(self) -> int: ...
 
     @property
+    def members(self) -> list[int]:
+        """All the columns that it reads."""
+
+    @property
     def suffixes(self) -> list[str]:
         """What follows the source's name in the name of each."""
 
-    def columns(self, column: Column) -> list[Column]: ...
+    def columns(self, members: Sequence[Column]) -> list[Column]: ...
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,18 @@ class Derived:
     def sources(self) -> list[int]:
         """The user's column of each derived one."""
         return [each.source for each in self.derivations for _ in each.suffixes]
+
+    @property
+    def members(self) -> list[list[int]]:
+        """The user's columns that each derived one reads."""
+        return [each.members for each in self.derivations for _ in each.suffixes]
+
+    def of_kind(self, kind: type[Kind], n_columns: int) -> Iterator[tuple[Kind, int]]:
+        """Those derivations, each with the place of its first column in the table."""
+        for each in self.derivations:
+            if isinstance(each, kind):
+                yield each, n_columns
+            n_columns += len(each.suffixes)
 
     def names(self, names: Sequence[str]) -> list[str]:
         """The names of the user's columns, and then those of the derived ones."""
@@ -45,8 +65,11 @@ class Derived:
         """The table with the derived columns. Some sources' may be ``known``."""
         if not self.derivations:
             return table
-        columns = list(table.columns)
+        own = table.columns
+        more = []
         for each in self.derivations:
-            own = known.get(each.source) if known else None
-            columns += own or each.columns(columns[each.source])
-        return replace(table, matrix=None, separate=columns)
+            found = known.get(each.source) if known else None
+            more += found or each.columns([own[j] for j in each.members])
+        if table.dtype is np.float32:
+            more = [replace(c, values=c.values.astype(np.float32)) for c in more]
+        return replace(table, matrix=None, separate=own + more)

@@ -168,7 +168,7 @@ class Encoding:
         """The units as a sparse matrix; dense on a device, and lazy for a huge X."""
         if on_device(table.matrix):
             return place(self._sparse(table).toarray(), table.matrix)
-        if table.separate or fits_in_memory(_BYTES_TO_A_CELL * math.prod(table.shape)):
+        if encodes_in_memory(table):
             return self._sparse(table)
         shape = table.shape[0], self.bounds[-1]
         dtype = np.dtype(table.dtype)
@@ -243,6 +243,11 @@ class Encoding:
             if not self.codings[j].n_missing:
                 values[entry, at_mean[entry] & table.columns[j].missing] = np.nan
         return units.T, values.T
+
+
+def encodes_in_memory(table: Table) -> bool:
+    size = _BYTES_TO_A_CELL * math.prod(table.shape)
+    return bool(table.separate) or fits_in_memory(size)
 
 
 def learn_encoding(

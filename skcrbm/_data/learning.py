@@ -6,20 +6,23 @@ from itertools import starmap
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array
 from .calendar import Calendar
 from .cells import UNKNOWN, content_and_value
+from .clocks import WEEK
 from .codings.category import FEW_VALUES, Category
 from .column import Column
 from .compression import compress, learn_maps, map_units
 from .derived import Derivation, Derived
-from .encoding import ColumnChoice, Encoding, learn_encoding
+from .encoding import ColumnChoice, Encoding, encodes_in_memory, learn_encoding
 from .evidence import Evidence
 from .fill_values import learn_fill_values
 from .frames import ColumnType, Schema, column_types, opened_type, stored_type
 from .misreading import warn_if_misread
 from .reader import Reader
+from .relation_search import learn_orders, learn_relations
 from .rows import Rows
 from .tables import Table
 from .timeline import date_columns, stretches, time_column
@@ -72,6 +75,10 @@ def learn_reader(
         rows = evidence.without_heavy_rows(rows).labelled()
         derived, texts = _derive(table, dates, rows, purpose, previous)
         reader = replace(reader, derived=derived, time_column=ordering)
+    if choice.whole_table:
+        reader = _with_rules(
+            reader, table, listed, weights > 0, not (previous or purpose.streaming)
+        )
     extended = reader.derived.extended(
         table, {j: own.to_train_on for j, own in texts.items()}
     )
@@ -149,6 +156,39 @@ def _derive(
             found[j] = own.words
             learned[j] = own
     return Derived(list(found.values())), learned
+
+
+def _with_rules(
+    reader: Reader, table: Table, listed: Array, rows: Array, is_first: bool
+) -> Reader:
+    """Find a whole table's calendars, relations and orders. That needs all its rows.
+
+    A model that is continued keeps them, but for the orders that these rows break.
+    """
+    if sparse.issparse(table.matrix) or not encodes_in_memory(table):
+        return reader
+    numbers = {
+        j: column.with_dates_read[rows]
+        for j, column in enumerate(table.columns)
+        if not (listed[j] or column.has_categorical_dtype)
+        and column.with_dates_read.content != "text"
+    }
+    if not is_first:
+        kept = [
+            (low, high, is_strict)
+            for low, high, is_strict in reader.orders
+            if {low, high} <= numbers.keys()
+            and not (numbers[low].numbers > numbers[high].numbers).any()
+        ]
+        return replace(reader, orders=kept)
+    # The bins of a date follow the seasons by themselves.
+    calendars = (
+        Calendar.of(j, column, longest=WEEK)
+        for j, column in numbers.items()
+        if column.content == "datetime"
+    )
+    derived = Derived([*filter(None, calendars), *learn_relations(numbers)])
+    return replace(reader, derived=derived, orders=learn_orders(numbers))
 
 
 def _warn_of_columns(

@@ -11,12 +11,14 @@ from .._kernels.random import Generator
 from .._models.forecast import Forecast, LaterRows
 from .._typing import Array, Matrix
 from .compression import Maps, compress, expand, log_slopes, map_units
+from .consistency import Consistency
 from .derived import Derived
 from .encoding import Encoding
 from .frames import Schema, as_rows
 from .matrices import map_values
 from .misreading import warn_of_unknown_levels
 from .missing import has_missing
+from .relation_search import Order
 from .tables import Table
 
 
@@ -29,6 +31,7 @@ class Reader:
     back as a table of ``schema``. ``choice`` has the estimator's two parameters,
     and ``n_bins`` what the second came to. The encoding also has the ``derived``
     columns. A ``forecast`` serves the rows that lie late in the ``time_column``.
+    The rows of a whole table keep the ``orders``.
     """
 
     choice: tuple[Any, Any] = ("auto", None)
@@ -42,6 +45,13 @@ class Reader:
     derived: Derived = field(default_factory=Derived)
     time_column: int | None = None
     forecast: Forecast | None = None
+    orders: list[Order] = field(default_factory=list)
+
+    @property
+    def consistency(self) -> Consistency:
+        """The rules between the columns of a whole table."""
+        assert self.encoding
+        return Consistency(self.encoding.codings, self.derived, self.orders)
 
     def read(self, table: Table) -> Matrix:
         """The units of new rows, as at prediction."""
@@ -109,6 +119,10 @@ class Reader:
         values = to_host(units).astype(np.float64)
         if self.encoding:
             decoded = self.encoding.decode(values, rng)
+            if self.encoding.infers:
+                bounds = self.consistency.bounds(len(values))
+                self.consistency.apply(decoded, bounds, rng)
+                self.consistency.force_orders(decoded, bounds)
             columns = self.encoding.with_made_up_values(decoded)
             columns = columns[: len(columns) - len(self.derived.sources)]
         else:

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -81,11 +81,16 @@ class Words:
     weights: Array
 
     @property
+    def members(self) -> list[int]:
+        return [self.source]
+
+    @property
     def suffixes(self) -> list[str]:
         n_scores = self.weights.shape[1]
         return [" words"] if n_scores == 1 else [f" words {k}" for k in range(n_scores)]
 
-    def columns(self, column: Column) -> list[Column]:
+    def columns(self, members: Sequence[Column]) -> list[Column]:
+        (column,) = members
         codes, texts = _texts(column)
         return _as_columns(column, self.of_texts(texts)[codes])
 

@@ -163,10 +163,8 @@ def read_result(rbm: Any) -> RBMResult:
 
 
 def table_model(rbm: Any) -> TableModel:
-    encoding = read_reader(rbm).encoding
-    assert encoding
     unseen = UnseenPairs(rbm._unseen["states"], rbm._unseen["bits"])
-    return TableModel(read_model(rbm), encoding, rbm._codes["bits"], unseen)
+    return TableModel(read_model(rbm), read_reader(rbm), rbm._codes["bits"], unseen)
 
 
 def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:

@@ -28,6 +28,7 @@ from .._data.inputs import dispatched
 from .._data.matrices import in_memory, output_dtype
 from .._data.tables import Table, check_table
 from .._devices import on_device, place, to_host
+from .._inference.drawing import imputations
 from .._inference.rbm import imputed
 from .._kernels.random import Generator
 from .._runtime.tasks import Observer, Task
@@ -160,9 +161,9 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
                 "loss_curve_": result.history.losses,
             }
 
-        absences = encoding.absences if encoding else None
+        reader = read_reader(self)
         observer = Observer(self, fitted)
-        result = fit_imputer(plan, self._given, rows, absences, seed, task, observer)
+        result = fit_imputer(plan, self._given, rows, reader, seed, task, observer)
         set_attributes(self, fitted(result))
 
     @property
@@ -276,7 +277,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             filled = in_memory(imputed(model, X, reader, rng))
             return filled.astype(output_dtype(X), copy=False)
         whole = replace(table_model(rbm), fine_tuned=bool(tuned))
-        masks, values = whole.imputations(table, rng)
+        masks, values = imputations(whole, table, rng)
         for j in to_host(self._kept):
             if reader.encoding.codings[j].is_empty:
                 masks[j] = table.columns[j].missing
@@ -289,6 +290,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         """Whether frames come back as frames. Numbers alone come back as an array."""
         reader = read_reader(self)
         codings = reader.encoding.codings if reader.encoding else []
+        codings = codings[: self.n_features_in_]
         mixed = any(c.content != "number" or isinstance(c, Category) for c in codings)
         return mixed and reader.schema is not None
 
@@ -311,7 +313,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         """The columns that had a value in ``fit``, and on request the others."""
         reader = read_reader(self)
         if reader.encoding:
-            kept = np.array([not coding.is_empty for coding in reader.encoding.codings])
+            codings = reader.encoding.codings[: table.shape[1]]
+            kept = np.array([not coding.is_empty for coding in codings])
         else:
             low = np.zeros(table.shape[1]) if reader.low is None else reader.low
             kept = ~np.isnan(low)

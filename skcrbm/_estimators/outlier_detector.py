@@ -8,7 +8,7 @@ from sklearn.base import OutlierMixin
 
 from .._data.frames import as_frame_like
 from .._data.tables import check_table
-from .._inference.table import threshold
+from .._inference.cell_scores import ordinariness, threshold
 from .._runtime.tasks import Task
 from .._training import auto
 from .._training.records import RBMPlan
@@ -88,7 +88,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
             plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
         result = fit_layer(plan, rows, task.begin_fit(1))
         (self.rbm_,) = fitted_layers([plan], [result], self, arguments.X)
-        scores = table_model(self.rbm_).ordinariness(table).sum(axis=1)[rows.index]
+        scores = ordinariness(table_model(self.rbm_), table).sum(axis=1)[rows.index]
         self.offset_ = threshold(scores, rows.weights, share)
 
     @fitted_method
@@ -107,7 +107,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
             look at first.
         """
         return as_frame_like(
-            X, table_model(self.rbm_).ordinariness(check_table(self, X))
+            X, ordinariness(table_model(self.rbm_), check_table(self, X))
         )
 
     def score_samples(self, X: Any) -> Array:

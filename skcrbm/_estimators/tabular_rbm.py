@@ -12,6 +12,7 @@ from .._checks import check_integer, check_steps
 from .._data.frames import as_frame_like, as_rows, opened_type
 from .._data.imputed import filled_in
 from .._data.tables import check_table
+from .._inference import cell_scores, drawing
 from .._inference.given import condition
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
@@ -146,8 +147,8 @@ class TabularRBM(BaseRBMTransformer):
             column = self._place_of(name, "given")
             where = f"given[{self._column_name(column)!r}]"
             conditions[column] = condition(model.codings[column], value, where)
-        columns = model.sample(
-            conditions, count, check_steps(n_steps), seeded(random_state)
+        columns = drawing.sample(
+            model, conditions, count, check_steps(n_steps), seeded(random_state)
         )
         return as_rows(read_reader(self).schema, columns)
 
@@ -178,7 +179,7 @@ class TabularRBM(BaseRBMTransformer):
         schema = read_reader(self).schema
 
         def completed(rng: Generator | None) -> Any:
-            return filled_in(table, schema, *model.imputations(table, rng))
+            return filled_in(table, schema, *drawing.imputations(model, table, rng))
 
         if n_draws is None:
             return completed(None)
@@ -208,10 +209,9 @@ class TabularRBM(BaseRBMTransformer):
         probabilities : ndarray of shape (n_samples, n_states)
             Exact, unless other cells of the row are unknown to the model.
         """
-        model = table_model(self)
-        states = model.states(check_table(self, X))
+        table = check_table(self, X)
         place = self._place_of(column, "column")
-        values, probabilities = model.conditional(states, place)
+        values, probabilities = cell_scores.conditional(table_model(self), table, place)
         schema = read_reader(self).schema
         if schema and schema[place]["categories"] is not None:
             cells = opened_type(schema[place]).cells(values)
@@ -234,9 +234,8 @@ class TabularRBM(BaseRBMTransformer):
             values have probabilities, and other numbers densities in their own units. A
             missing value scores its absence, or 0 in a column that had none.
         """
-        model = table_model(self)
         table = check_table(self, X)
-        scores = model.state_scores(model.states(table)) + model.log_shares(table)
+        scores = cell_scores.cell_scores(table_model(self), table)
         return as_frame_like(X, scores.astype(table.dtype))
 
     def score_samples(self, X: Any) -> Array:
@@ -256,7 +255,7 @@ class TabularRBM(BaseRBMTransformer):
 
     def _log_share_of_state(self, X: Any) -> Array | float:
         table = check_table(self, X)
-        return table_model(self).log_shares(table).sum(axis=1).astype(table.dtype)
+        return cell_scores.log_row_shares(table_model(self), table).astype(table.dtype)
 
     def _column_name(self, place: int) -> Any:
         return getattr(self, "feature_names_in_", range(self.n_features_in_))[place]

@@ -17,11 +17,14 @@ from .._typing import Array
 class Condition:
     """For each state of a column, the share of its probability that is allowed.
 
-    ``draw`` gives an allowed plain value for each of some states.
+    ``draw`` gives an allowed plain value for each of some states. A range has its two
+    ``bounds``, and a single value is the one ``cell``.
     """
 
     shares: Array
     draw: Callable[[Array, Generator], Array]
+    bounds: tuple[float, float] = np.nan, np.nan
+    cell: Column | None = None
 
 
 def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
@@ -51,7 +54,8 @@ def condition(coding: ExactCoding, given: Any, where: str) -> Condition:
         )
         return outcomes[order[places]]
 
-    return Condition(np.bincount(states, shares, coding.n_units), draw)
+    cell = _one_cell(coding, values[0], where) if len(found) == 1 else None
+    return Condition(np.bincount(states, shares, coding.n_units), draw, cell=cell)
 
 
 def _outcome(
@@ -108,7 +112,7 @@ def _within(coding: ExactCoding, given: slice, where: str) -> Condition:
         levels = starts[drawn] + shares[drawn] * rng.uniform(np.empty(len(drawn)))
         return np.clip(coding.values_at(drawn, levels), low, high)
 
-    return Condition(np.pad(shares, (0, coding.n_units - len(bins))), draw)
+    return Condition(np.pad(shares, (0, coding.n_units - len(bins))), draw, (low, high))
 
 
 def _one_cell(coding: ExactCoding, value: Any, where: str) -> Column:

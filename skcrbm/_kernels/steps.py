@@ -19,7 +19,8 @@ class Lasso(NamedTuple):
     Group g has the rows from ``bounds[g]`` up to ``bounds[g + 1]``. It has one norm, or
     if ``per_unit`` one for each hidden unit. In a norm, a row's squares count times its
     entry in ``variances``. Within ``radius`` of zero a norm is rounded off. A row has
-    ``width`` weights.
+    ``width`` weights. Its first ``n_exempt`` have its entry in ``exempt_decays`` as a
+    weight decay instead, which needs ``per_unit``.
     """
 
     bounds: Array
@@ -28,6 +29,8 @@ class Lasso(NamedTuple):
     radius: float
     per_unit: bool
     width: int
+    n_exempt: int
+    exempt_decays: Array
 
 
 def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
@@ -36,7 +39,10 @@ def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
     squares = weighted * weights
     squares = squares.T if lasso.per_unit else squares.sum(axis=1)[None]
     norms = np.sqrt(group_totals(squares, lasso.bounds) + lasso.radius**2)
-    gradient += lasso.strength / norms.T * weighted
+    pull = lasso.strength / norms.T * weighted
+    if count := lasso.n_exempt:
+        pull[:, :count] = lasso.exempt_decays[:, None] * weights[:, :count]
+    gradient += pull
 
 
 def sgd_step(

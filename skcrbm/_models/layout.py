@@ -75,6 +75,11 @@ class Layout:
     def grouped(self) -> Array:
         return self.kinds == "one_of_k"
 
+    @property
+    def ramps(self) -> Array:
+        """Which coordinates are ramps. A number's first one is its linear term."""
+        return self.ordered & (np.diff(self.columns, prepend=-1) == 0)
+
     def groups(self) -> Iterator[tuple[slice, slice]]:
         """Each one-of-K group, and the part of it that is centred."""
         bounds = np.flatnonzero(np.diff(self.columns, prepend=-1, append=-1))

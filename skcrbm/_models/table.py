@@ -14,7 +14,7 @@ from .._kernels.elementary import group_log_sum_exp, group_totals, log_sum_exp
 from .._kernels.products import Inputs, project, to_dense
 from .._kernels.random import Generator
 from .._typing import Array
-from .._units.one_of_k import OneOfKUnits
+from .._units.one_of_k import OneOfKUnits, log_posterior_of
 from .missing import draw_missing, fill
 from .rbm import RBM, hidden_pre_activation, resting_field
 from .sampling import visible_state
@@ -44,8 +44,8 @@ def without_states(rbm: RBM, ruled_out: Array) -> RBM:
     )
 
 
-def log_conditionals(rbm: RBM, rows: Inputs) -> Array:
-    """log p(state | the row's other cells), for each state of each column.
+def log_conditionals(rbm: RBM, rows: Inputs, column: int | None = None) -> Array:
+    """log p(state | the row's other cells), for each state of one ``column`` or of all.
 
     It is exact if those cells are observed. Missing ones are set to their inferred
     means.
@@ -54,9 +54,10 @@ def log_conditionals(rbm: RBM, rows: Inputs) -> Array:
     filled = fill(rbm, rows)
     rest = rbm.hidden, hidden_pre_activation(rbm, filled)
     shares = to_dense(filled) - units.low
-    return units.log_posteriors(
-        shares, resting_field(rbm), rbm.parameters.weights.T, rest
-    )
+    arguments = shares, resting_field(rbm), rbm.parameters.weights.T, rest
+    if column is None:
+        return units.log_posteriors(*arguments)
+    return log_posterior_of(slice(*units.bounds[column : column + 2]), *arguments)
 
 
 def log_emissions(rbm: RBM, codes: Array) -> Array:

@@ -15,6 +15,7 @@ from .._data.codings.number import Number
 from .._data.derived import Derived
 from .._data.encoding import Encoding
 from .._data.reader import Reader
+from .._data.relations import Relation
 from .._data.statistics import ColumnStatistics
 from .._data.words import Words
 from .._models.distribution import Grid
@@ -40,7 +41,7 @@ _FIELDS = {
 }
 # Those in a model's ``_reader``, in each of its columns, and in a regressor's
 # ``_grid``.
-_READER = "choice low high maps stand_ins schema n_bins time_column"
+_READER = "choice low high maps stand_ins schema n_bins time_column orders"
 _ENCODING = "infers"
 _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "number": (
@@ -56,11 +57,12 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "intervals": (
         Intervals,
         "content n_blank cuts at_gap counts sketch ties step spacing origins clock "
-        "limit",
+        "limit tails",
     ),
 }
 _DERIVATIONS: dict[str, tuple[type[Any], str]] = {
     "calendar": (Calendar, "source parts clock"),
+    "relation": (Relation, "members kinds coefficients centre scale is_product"),
     "words": (Words, "source ngrams idf weights"),
 }
 _FORECAST = "column last recent centre horizon slopes proportional widening log_shares"

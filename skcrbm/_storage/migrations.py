@@ -250,7 +250,8 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
-    reader: dict[str, Any] = dict(stored, derived=[], time_column=None, forecast=None)
+    reader: dict[str, Any] = stored | {"derived": [], "orders": []}
+    reader |= {"time_column": None, "forecast": None}
     infers_missing = reader.pop("infers_missing")
     if not reader["columns"]:
         return reader
@@ -271,7 +272,7 @@ def _column_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
         # A time without a zone was taken for UTC.
         column["clock"] = 0.0 if column["content"] == "datetime" else None
     if column["coding"] == "intervals":
-        column["limit"] = -np.inf
+        column |= {"limit": -np.inf, "tails": np.empty(0)}
     return column
 
 

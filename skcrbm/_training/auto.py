@@ -53,6 +53,9 @@ class Defaults:
     network_prior: float = 1.0
     #: The group lasso, where no validation chooses it, is this over the rows.
     lasso: float = 0.0
+    #: The share of the hidden units that are *linear*: they see each number through its
+    #: linear term alone, and no lasso shrinks them.
+    linear_share: float = 0.0
     most_dropout: float = 0.0
     mean_field_steps: int = 10
     #: The updates after which a persistent chain starts anew, if it does.
@@ -96,14 +99,16 @@ REGRESSOR = Defaults(
     regularisers=((0.0, 1.0), (0.1, 1.0)),
 )
 #: The lasso keeps each hidden unit to a few columns, so that neither more units nor
-#: more updates learn the rows by heart. Chains that are stuck in one cluster would have
-#: the model give it up. Draws need the weights with which the chains ended.
+#: more updates learn the rows by heart. It would shrink every slope too, but for the
+#: linear units. Chains start anew, since the model would give up a cluster in which
+#: they are stuck. The rate falls, since draws need the weights of the last chains.
 TABLE = Defaults(
     whole_table=True,
     n_hidden=None,
     n_updates=3000,
     most_epochs=200,
     lasso=4.0,
+    linear_share=0.25,
     schedule="linear",
     chain_lifetime=16,
     validates=False,

@@ -1,5 +1,7 @@
 """The coordinates in which an RBM or a network trains, where it has one-of-K groups."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -16,7 +18,12 @@ from .records import RBMSettings, TrainingSet
 _LEAST_RADIUS = 0.1
 # Near zero a lasso acts as a weight decay. Above this, no weight would start to grow.
 _MOST_DECAY = 0.04
-
+# Under this weight decay, the ramps of a linear unit stay near zero.
+_FIRM_DECAY = 1.0
+# The scale of the ramps in a whole table's visible biases. A weight that ties two
+# numbers also widens both, and can grow only as fast as their biases undo that. A bin
+# in a tail has too few rows to do so alone, so one step moves all the bins beyond it.
+_VISIBLE_BIAS_RAMP = 3.0
 # The scales of the line and of the ramps, for the label weights and the label biases.
 _LABEL_WEIGHT_SCALES = 0.3, 0.02
 _LABEL_BIAS_SCALES = 0.7, 0.4
@@ -35,6 +42,10 @@ def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
     mean = data.statistics.mean
     if layout and layout.grouped.any():
         blocks.append((RowBasis.of(layout, mean, dtype), 0, n_hidden))
+    if layout and settings.task.whole_table:
+        ramp = np.where(layout.ordered, _VISIBLE_BIAS_RAMP * (layout.ramp > 0), 1.0)
+        by_bin = RowBasis.of(replace(layout, ramp=ramp), mean, dtype)
+        blocks.append((by_bin, len(mean) * n_hidden, 1))
     if grid := data.grid:
         boost = (settings.task.inverse_temperature or 1) / first_inverse_temperature(
             settings
@@ -59,7 +70,9 @@ def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
 def centre(parameters: RBMParameters, basis: Basis) -> None:
     """Bring the weights, in place, into the form that the basis gives them."""
     for rows, start, _ in basis.blocks:
-        if start < parameters.n_weights:
+        if start == parameters.n_weights:  # A group's biases may all shift alike.
+            rows.centre(parameters.visible_bias[:, None], np.zeros(1))
+        elif start < parameters.n_weights:
             weights = parameters.label_weights if start else parameters.weights
             rows.centre(weights, parameters.hidden_bias)
 
@@ -71,7 +84,10 @@ def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
 
 
 def group_lasso(
-    strength: float, statistics: ColumnStatistics, parameters: RBMParameters
+    strength: float,
+    statistics: ColumnStatistics,
+    parameters: RBMParameters,
+    n_linear: int = 0,
 ) -> Lasso | None:
     """The penalty on each column's weights.
 
@@ -93,6 +109,7 @@ def group_lasso(
         on = np.where(layout.centred, on, statistics.mean)
         variances = 4 * on * (1 - on)
         radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
+    ramps = layout.ramps if layout and n_linear else np.empty(0)
     return Lasso(
         bounds=np.append(0, sizes.cumsum()),
         variances=place(variances.astype(dtype), parameters.vector),
@@ -100,4 +117,6 @@ def group_lasso(
         radius=radius,
         per_unit=not parameters.has_labels,
         width=parameters.shape[1],
+        n_exempt=n_linear,
+        exempt_decays=place((_FIRM_DECAY * ramps).astype(dtype), parameters.vector),
     )

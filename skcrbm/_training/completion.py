@@ -1,11 +1,13 @@
 """Fine-tuning a plain RBM to infer values that are hidden from it."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._checks import Parameters
+from .._data.reader import Reader
 from .._data.rows import Rows, ScaledRows
 from .._devices import place
 from .._kernels.elementary import group_totals
@@ -44,12 +46,13 @@ def fit_imputer(
     plan: LayerPlan,
     given: Parameters,
     rows: Rows,
-    absences: Array | None,
+    reader: Reader,
     seed: int,
     task: Task,
     observer: Observer,
 ) -> ImputerResult:
-    """Train an RBM and fine-tune it. The states ``absences`` count as missing."""
+    """Train an RBM on the rows of this ``reader``, and fine-tune it."""
+    absences = reader.encoding.absences if reader.encoding else None
     task_defaults = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
     shape = auto.DataShape.of(task_defaults, rows.statistics)
     usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)
@@ -73,7 +76,14 @@ def fit_imputer(
         host = rows.viewed_on_host()
         rng = Generator(seed)
         tuned = fine_tune_completion(
-            task_defaults, rbm.checkpoint, host, n_epochs, monitor, rng, absences
+            task_defaults,
+            rbm.checkpoint,
+            host,
+            n_epochs,
+            monitor,
+            rng,
+            absences,
+            reader.derived.members,
         )
         return finish(tuned)
 
@@ -86,8 +96,13 @@ def fine_tune_completion(
     monitor: Monitor,
     rng: Generator,
     absences: Array | None = None,
+    derived_from: Sequence[list[int]] = (),
 ) -> Checkpoint:
-    """The result is a network in an RBM's shape, and no longer a model of the rows."""
+    """The result is a network in an RBM's shape, and no longer a model of the rows.
+
+    The states ``absences`` count as missing. Each of the last columns is hidden with
+    any that it is ``derived_from``.
+    """
     state = start.state
     scaling = state.scaling
     dtype = state.moments.dtype
@@ -113,6 +128,8 @@ def fine_tune_completion(
     def batch_gradient(batch: Batch) -> Gradient:
         values = to_dense(batch.inputs)
         draws = rng.uniform(values[:, :n_columns])
+        for j, members in enumerate(derived_from, n_columns - len(derived_from)):
+            draws[:, j] = draws[:, members].min(axis=1)
         if absences is not None:
             absent = group_totals(values * absences, groups_of(rbm).bounds) > 0
             values = np.where(absent, np.nan, values)

@@ -83,7 +83,9 @@ def begin_descent(
     solver = _solver(settings, parameters, before, steps_lazily(settings, data))
     solver.basis = place(basis, parameters.vector)
     solver.signs = place(signs.vector, parameters.vector) if signs else None
-    solver.lasso = group_lasso(settings.group_lasso, data.statistics, parameters)
+    solver.lasso = group_lasso(
+        settings.group_lasso, data.statistics, parameters, settings.n_linear
+    )
     moving = _with_one_mean_field_step(rbm)
     average = None
     if settings.average:

@@ -6,8 +6,8 @@ from typing import Any
 
 from .._checks import draw_seeds
 from .._data.rows import Rows
+from .._inference.codes import training_codes
 from .._inference.pairs import UnseenPairs
-from .._inference.table import training_codes
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._runtime.tasks import Task

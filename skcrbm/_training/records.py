@@ -101,6 +101,11 @@ class RBMSettings:
     dtype: np.dtype[Any]
 
     @property
+    def n_linear(self) -> int:
+        """How many of the hidden units, which come first, are linear."""
+        return int(self.task.linear_share * self.n_hidden)
+
+    @property
     def samples(self) -> bool:
         """Whether the objective has a generative term."""
         return bool(self.objective.alpha or self.unlabelled_weight)

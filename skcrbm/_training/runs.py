@@ -121,7 +121,7 @@ def _take_steps(
         (*masks, np.empty_like(shift)),
         (vector, coordinates, work.gradient.vector, *solver.moments),
         basis,
-        tuple(solver.lasso or Lasso(columns[:0], empty, 0.0, 0.0, False, 0)),
+        tuple(solver.lasso or Lasso(columns[:0], empty, 0.0, 0.0, False, 0, 0, empty)),
         empty if solver.signs is None else solver.signs,
         (*rates, solver.weight_decay, int(parameters.has_temperature)),
         (*buffers, *kernels.posterior_scratch(pre_activation, n_classes)),

@@ -16,7 +16,7 @@ from .._models.rbm import RBM, class_logits, hidden_pre_activation
 from .._models.scaling import RBMScaling
 from .._typing import Array
 from .auto import CLASSIFIER, Defaults, total_variance
-from .bases import first_inverse_temperature, input_basis
+from .bases import centre, first_inverse_temperature, input_basis
 from .continuation import base_log_odds, unit_gaps
 from .losses import PROBE_ROWS
 from .records import RBMSettings
@@ -29,6 +29,9 @@ _UNIFORM_LIMIT = 0.1
 _SMALL_WEIGHT = 0.01
 _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
+# The norm of one column's first weights to all the linear units. At half on, a unit's
+# variance is a quarter, so together they start with about the column's own.
+_LINEAR_NORM = 2.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
 # With fewer units on than this, a layer hardly learns.
@@ -41,6 +44,8 @@ def first_activation(settings: RBMSettings) -> float:
     """How often a hidden unit is on at the start."""
     if settings.sparsity:
         return settings.sparsity.target
+    if settings.n_linear:  # There a logistic unit is most nearly linear.
+        return 0.5
     if settings.n_classes and not settings.unlabelled_weight:
         return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
     # From small weights, only Adam gets units that are mostly off to learn in time.
@@ -77,13 +82,23 @@ def random_rbm(
         )
         parameters.hidden_bias[:] = logit(first_activation(settings))
         parameters.visible_bias[:] = base_log_odds(scaling, mean) / unit_gaps(scaling)
+        if statistics.layout and (count := settings.n_linear):
+            # Near zero, the noise of the batches would hide their gradient.
+            n_columns = statistics.layout.columns[-1] + 1
+            linear = parameters.weights[:, :count]
+            linear *= _LINEAR_NORM / math.sqrt(max(count, n_columns)) / deviations[0]
+            linear[statistics.layout.ramps] = 0
     parameters.log_inverse_temperature[:] = math.log(
         first_inverse_temperature(settings)
     )
     parameters.weights[_unvaried(statistics)] = 0
     parameters = parameters.with_n_scores(n_scores)
     if basis:
+        visible_bias = parameters.visible_bias.copy()
         parameters.vector[:] = basis.expand(parameters.vector)
+        if settings.task.whole_table:  # These were no coordinates.
+            parameters.visible_bias[:] = visible_bias
+            centre(parameters, basis)
     return parameters
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -60,14 +60,9 @@ class OneOfKUnits(BernoulliUnits):
         self, shares: Array, field: Array, weights: Array, rest: Rest
     ) -> Array:
         """For every state, its exact log probability given the other groups."""
-        hidden, pre_activation = rest
         out = np.empty_like(shares)
-        for start, stop in pairwise(self.bounds.tolist()):
-            own = shares[:, start:stop]
-            shifts = weights[:, start:stop].T.copy()
-            without = pre_activation - project(own, shifts)
-            logits = hidden.flip_gains(without, shifts, np.zeros_like(own))
-            out[:, start:stop] = log_softmax(logits + field[start:stop])
+        for group in starmap(slice, pairwise(self.bounds.tolist())):
+            out[:, group] = log_posterior_of(group, shares, field, weights, rest)
         return out
 
     def loss(self, means: Array, truth: Array) -> Array:
@@ -94,6 +89,18 @@ class OneOfKUnits(BernoulliUnits):
             numbers, own = np.divmod(numbers, stop - start)
             states[np.arange(len(own)), start + own] = 1
         return self.low + states
+
+
+def log_posterior_of(
+    group: slice, shares: Array, field: Array, weights: Array, rest: Rest
+) -> Array:
+    """The exact log probabilities of one group's states, given all other units."""
+    hidden, pre_activation = rest
+    own = shares[:, group]
+    shifts = weights[:, group].T.copy()
+    without = pre_activation - project(own, shifts)
+    logits = hidden.flip_gains(without, shifts, np.zeros_like(own))
+    return log_softmax(logits + field[group])
 
 
 def draw_state(logits: Array, rng: Generator) -> Array:

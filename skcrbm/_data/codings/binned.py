@@ -149,7 +149,7 @@ def ramp_scale(n_knots: int) -> float:
     return min(math.sqrt(_UNSCALED_RAMPS / max(n_knots - 1, 1)), 1)
 
 
-def linear_term(knots: Array, counts: Array) -> Array:
+def linear_term(knots: Array, counts: Array, limit: float = _SOFT_LIMIT) -> Array:
     """Each knot's value, robustly scaled, softly compressed, and then standardised."""
     if len(knots) < 2:
         return np.zeros(len(knots))
@@ -162,5 +162,5 @@ def linear_term(knots: Array, counts: Array) -> Array:
     if shares.max() > 0.5 or not spread:
         spread = np.sort(np.abs(offsets))[len(knots) // 2]
     scaled = (offsets - median) / spread
-    line = scaled / np.hypot(1, scaled / _SOFT_LIMIT)
+    line = scaled / np.hypot(1, scaled / limit)
     return line / (math.sqrt(shares @ np.square(line - shares @ line)) or 1)

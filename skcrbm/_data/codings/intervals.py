@@ -1,6 +1,6 @@
 """A number in a model of a whole table: each value belongs to one bin alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,10 +13,16 @@ from ..._typing import Array
 from ..binning import FEWEST_ROWS, Bins, learn_bins
 from ..clocks import YEAR
 from ..column import Column
+from . import tails
 from .base import LATER, Coding, ExactCoding, NumericCoding, Rules
 from .binned import interpolated, linear_term, ramp_scale, typical_values
 from .category import FEW_VALUES
 
+# In robust deviations: the linear term levels off towards this. It is further than a
+# predictor's, since an analyst's slope counts the tails in full.
+_STRAIGHT_REACH = 10
+# A value with this share of the rows is a case of its own, and no part of the spread.
+_DOMINANT = 0.25
 # A later value counts as one from this latest share of the training rows.
 _RECENT_SHARE = 0.25
 # No model serves for more years than this, or for so many times its rows. A value that
@@ -33,14 +39,16 @@ class Intervals(Bins, NumericCoding, ExactCoding):
     """Draws follow a bin's ties and sketch. Scores take it to be evenly filled.
 
     A date or a row number goes on growing. Its values from the last of training up to
-    ``limit`` are *later*, and count as a recent one.
+    ``limit`` are *later*, and count as a recent one. ``tails`` has the quantiles by
+    which a value is far out, or none.
     """
 
     limit: float = -np.inf
+    tails: Array = field(default_factory=lambda: np.empty(0))
 
     def is_later(self, column: Column) -> Array:
         values = self.numbers(column)
-        return (self._range[1] < values) & (values <= self.limit)
+        return (self.value_range[1] < values) & (values <= self.limit)
 
     @property
     def recent_shares(self) -> Array:
@@ -54,11 +62,31 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         earlier = None if self.is_empty else self
         bins = learn_bins(values, rules.n_bins, earlier, self.step)
         counted = replace(self, **vars(bins))
-        return replace(counted, limit=counted._limit(values))
+        return replace(counted, limit=counted._limit(values), tails=counted._tails())
+
+    def overall_quantiles(self, levels: Array, counts: Array | None = None) -> Array:
+        """Those of the whole column, or of so many rows from each bin."""
+        ends = np.append(0, (self.counts if counts is None else counts).cumsum())
+        ranks = levels * ends[-1]
+        bins = ends[1:-1].searchsorted(ranks, "right")
+        return self.quantiles(bins, (ranks - ends[bins]) / np.diff(ends)[bins])
+
+    @property
+    def _unusual_counts(self) -> Array:
+        """The bins' rows, without a value such as zero that would hide the spread."""
+        return self.counts * ~(
+            self.atoms & (self.counts >= _DOMINANT * self.counts.sum())
+        )
+
+    def _tails(self) -> Array:
+        counts = self._unusual_counts
+        if counts.sum() < FEW_VALUES:
+            return np.empty(0)
+        return self.overall_quantiles(tails.LEVELS, counts)
 
     def _limit(self, values: Array) -> float:
         """How far a column with these latest sorted values may go on growing."""
-        low, high = self._range
+        low, high = self.value_range
         if self.content == "datetime":
             return high + _YEARS_AHEAD * YEAR
         # Row numbers are whole, distinct and evenly spread.
@@ -88,7 +116,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
 
     def layout(self) -> Layout:
         ramps = np.full(len(self.cuts), ramp_scale(len(self.counts)))
-        line = linear_term(self.means, self.counts)
+        line = linear_term(self.means, self.counts, _STRAIGHT_REACH)
         return Layout.of_knots(line, ramps, self.n_missing > 0)
 
     def units_of(self, column: Column) -> Array:
@@ -106,11 +134,13 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         else:
             counts = self.counts if self.at_gap.any() else None
             values = typical_values(probabilities, self.means, counts)
-        return self.unless_absent(self.valid(values, *self._range, drawn=False), units)
+        return self.unless_absent(
+            self.valid(values, *self.value_range, drawn=False), units
+        )
 
     def values_at(self, bins: Array, levels: Array) -> Array:
         """The values that are drawn at these levels of these bins."""
-        return self.valid(self.quantiles(bins, levels), *self._range, drawn=True)
+        return self.valid(self.quantiles(bins, levels), *self.value_range, drawn=True)
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_bins = len(self.counts)
@@ -130,15 +160,23 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         if self.step >= 1:
             stops[-1] += self.step
             sizes = np.ceil(stops / self.step) - np.ceil(starts / self.step)
-        alone = self.atoms & (self.atoms.all() or self.step < 1)
-        inside = -np.log(np.where(alone | (sizes == 0), 1, sizes))[bins]
-        width = self._width(*self._range)
+        inside = -np.log(np.where(self._alone | (sizes == 0), 1, sizes))[bins]
+        width = self._width(*self.value_range)
         outside = np.log(STRAY / width) - 2 * np.log1p(beyond / width)
         shares = np.where(self._is_possible(values) & (beyond == 0), inside, outside)
         return np.where(column.missing, 0, shares)
 
+    def has_density(self, column: Column) -> Array:
+        """Where ``log_share`` is no probability of one recurring value."""
+        values = self.numbers(column)
+        return ~(self._alone[self.of(values)] & self._is_possible(values))
+
+    @property
+    def _alone(self) -> Array:
+        return self.atoms & (self.atoms.all() or self.step < 1)
+
     def remoteness(self, column: Column) -> tuple[Array, Array]:
-        """The length of the gaps between a value and the median, on a log scale.
+        """How far a value lies beyond wide gaps, or else beyond the column's tails.
 
         A wide gap counts less the more training rows lie beyond it. The few rows of a
         far bin teach nothing, so they are compared by the nearest bin that has more.
@@ -150,7 +188,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         sparse_below = self.at_gap & ~upper & (n_below < FEWEST_ROWS)
         first = np.flatnonzero(np.append(True, sparse_below))[-1]
         last = np.append(upper & (n_above < FEWEST_ROWS), True).argmax()
-        low, high = self._range
+        low, high = self.value_range
         distance = np.maximum(np.maximum(low - values, values - high), 0)
         for cut in np.flatnonzero(self.at_gap):
             start = self.sketch[cut, -1]
@@ -159,7 +197,13 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             distance += crossed / min(n_below[cut], n_above[cut])
         width = self._width(self.sketch[first, 0], self.sketch[last, -1])
         later = self.is_later(column)
-        nats = np.where(column.missing | later, 0, 3 * np.log1p(10 * distance / width))
+        nats = 3 * np.log1p(10 * distance / width)
+        if self.tails.size:
+            counts = self._unusual_counts
+            far = tails.tail_nats(values, self.tails, counts.sum())
+            is_usual = np.isin(values, self.sketch[counts == 0, 0])
+            nats = np.maximum(nats, np.where(is_usual, 0, far))
+        nats = np.where(column.missing | later, 0, nats)
         states = np.where(later, LATER, self.of(values).clip(first, last))
         return nats, np.where(column.missing, self.missing_unit, states)
 
@@ -171,7 +215,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return rows
 
     @property
-    def _range(self) -> tuple[float, float]:
+    def value_range(self) -> tuple[float, float]:
         return float(self.sketch[0, 0]), float(self.sketch[-1, -1])
 
     @staticmethod
@@ -179,7 +223,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return (high - low) or max(abs(low), 1)
 
     def _is_possible(self, values: Array) -> Array:
-        low, high = self._range
+        low, high = self.value_range
         possible = (low <= values) & (values <= high)
         if self.step >= 1:
             possible &= values % 1 == 0

@@ -20,7 +20,7 @@ def discriminative_steps(
     dropout: tuple[float, Array, Array, Array, Array],
     vectors: tuple[Array, Array, Array, Array, Array],
     basis: tuple[Array, Array, Array],
-    lasso: tuple[Array, Array, float, float, bool, int],
+    lasso: tuple[Array, Array, float, float, bool, int, int, Array],
     signs: Array,
     adam: tuple[float, float, float, float, float, int],
     scratch: tuple[Array, Array, Array, Array, Array, Array, float],

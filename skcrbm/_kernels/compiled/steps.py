@@ -21,7 +21,7 @@ def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
 def lasso_loops(weights: Array, lasso: Any, gradient: Array, decays: Array) -> None:
     prefer_wide_vectors()
     real = weights.dtype.type
-    bounds, variances, strength, radius, per_unit, _ = lasso
+    bounds, variances, strength, radius, per_unit, _, n_exempt, exempt_decays = lasso
     for group in range(len(bounds) - 1):
         decays[:] = 0
         for i in range(bounds[group], bounds[group + 1]):
@@ -34,10 +34,13 @@ def lasso_loops(weights: Array, lasso: Any, gradient: Array, decays: Array) -> N
         for j in range(len(decays)):
             square = decays[j] if per_unit else total
             decays[j] = real(strength) / np.sqrt(square + real(radius**2))
+        decays[:n_exempt] = 0
         for i in range(bounds[group], bounds[group + 1]):
             variance = variances[i]
             for j in range(len(decays)):
                 gradient[i, j] += variance * decays[j] * weights[i, j]
+            for j in range(n_exempt):
+                gradient[i, j] += exempt_decays[i] * weights[i, j]
 
 
 @jit
