@@ -17,9 +17,10 @@ from ..scoring import add_jobs_option, run_all
 from . import results
 from .density import model_density
 from .frames import names_in
+from .generated import pool, relate
 from .last_fifth import predict_from_text, predict_later
 from .prediction import classify, predict_large, regress
-from .whole import detect, impute, synthesise, time_draws
+from .whole import detect, find_wrong_units, impute, synthesise, time_draws
 
 
 class Part(NamedTuple):
@@ -44,6 +45,9 @@ PARTS = {
     "synthesis": Part(f"mixed {_LARGE}", synthesise, ("RBM", "Trees")),
     "imputation": Part(f"mixed {_LARGE}", impute, ("Imputer", "Tabular", "LightGBM")),
     "outliers": Part("mixed", detect, ("RBM", "Isolation", "LOF")),
+    "units": Part("mixed large/diamonds", find_wrong_units, ("RBM", "LOF")),
+    "relations": Part("20", relate, ("RBM", "Trees")),
+    "pooling": Part("100", pool, ("Tabular", "Iterative")),
     "time": Part(_LARGE, time_draws, ("RBM", "Trees")),
     "density": Part(
         "density", model_density, ("Tabular", "Bernoulli", "Tuned", "Chow-Liu")
@@ -95,6 +99,7 @@ def report(part: str, options: argparse.Namespace) -> None:
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")
         table = table.dropna(how="all")
         table.loc["Mean"] = table.mean(skipna=False)
+        table = table.tail(1) if groups[0].isdigit() else table
         if options.plots and measure == figures.columns[0]:
             plot_table(table, measure, options.plots / f"{part}.png")
         form = "{:.3f}" if table.abs().max(axis=None) < 2 else "{:.2f}"

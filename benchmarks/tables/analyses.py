@@ -12,6 +12,8 @@ from .frames import text_columns
 
 # A slope is compared if the real rows show it by this many standard errors.
 _CLEAR = 4
+# Real tables have columns that others determine, whose slopes a ridge keeps defined.
+_RIDGE = 0.01
 # A level gets a coefficient of its own from this share of the rows on.
 _COMMON_SHARE = 0.05
 # An order is a rule if independent columns would break it in this share of the rows.
@@ -27,10 +29,12 @@ def analyse(first: Any, second: Any, drawn: Any) -> dict[str, float]:
     }
 
 
-def least_squares(inputs: Any, y: Any) -> tuple[Any, Any]:
+def least_squares(inputs: Any, y: Any, ridge: float = 0) -> tuple[Any, Any]:
     """The slopes and their standard errors."""
     inputs = inputs - inputs.mean(axis=0)
-    inverse = np.linalg.pinv(inputs.T @ inputs, 1e-10, hermitian=True)
+    inverse = np.linalg.inv(
+        inputs.T @ inputs + ridge * len(y) * np.eye(inputs.shape[1])
+    )
     slopes = inverse @ (inputs.T @ y)
     noise = np.var(y - inputs @ slopes, ddof=inputs.shape[1] + 1)
     return slopes, np.sqrt(noise * np.diag(inverse))
@@ -47,9 +51,9 @@ def slope_ratio(real: Any, drawn: Any) -> float:
     for name, own in parts.items():
         others = np.hstack([part for other, part in parts.items() if other != name])
         for y in own.T:
-            slopes, errors = least_squares(others[: len(real)], y[: len(real)])
-            clear = np.abs(slopes) > np.maximum(_CLEAR * errors, 1e-6)
-            found, _ = least_squares(others[len(real) :], y[len(real) :])
+            slopes, errors = least_squares(others[: len(real)], y[: len(real)], _RIDGE)
+            clear = np.abs(slopes) > _CLEAR * errors
+            found, _ = least_squares(others[len(real) :], y[len(real) :], _RIDGE)
             ratios += list(found[clear] / slopes[clear])
     return float(np.median(ratios)) if ratios else np.nan
 

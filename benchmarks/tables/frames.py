@@ -16,6 +16,8 @@ _OLDER = [name if name in BUNDLED_TABLES else f"tabular/{name}" for name in TABL
 
 def names_in(group: str, folder: Path | None) -> list[str]:
     """Without a folder, the generated table stands for all."""
+    if group.isdigit():  # So many generated tables, by their seeds.
+        return [f"{group}/{seed}" for seed in range(int(group) if folder else 2)]
     if folder is None:
         return [f"{group}/{GENERATED}"]
     if "/" in group:

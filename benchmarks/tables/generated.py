@@ -1,4 +1,4 @@
-"""Whole tables whose truth is known: slopes, pooled intervals, orders and gross errors."""
+"""Whole tables whose truth is known: slopes, pooled intervals and orders."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,6 @@ import skcrbm
 from .analyses import least_squares
 from .whole import draw
 
-N_TABLES = 100
 N_IMPUTATIONS = 10
 N_ROWS = 1000
 SLOPES = np.array([1.0, 0.5, 0.2])
@@ -30,6 +29,30 @@ def linear_table(seed: int) -> Any:
 
 def _slopes(X: Any) -> tuple[Any, Any]:
     return least_squares(X[list("abc")].to_numpy(), X["y"].to_numpy())
+
+
+def relate(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    """What drawn rows keep of slopes, of two orders and of business days."""
+    seed = int(table.rpartition("/")[2])
+    real = linear_table(seed)
+    found = _by_slope(_slopes(draw(model, real, 10 * N_ROWS))[0] / _slopes(real)[0])
+    rng = np.random.default_rng([seed, 2])
+    start = pd.Series(rng.choice(pd.bdate_range("2020", "2024"), N_ROWS))
+    price = rng.lognormal(12, 0.5, N_ROWS).round(-3)
+    real = pd.DataFrame(
+        {
+            "start": start,
+            "end": start + pd.to_timedelta(rng.integers(1, 15, N_ROWS), "D"),
+            "price": price,
+            "loan": (price * rng.uniform(0.5, 1, N_ROWS)).round(),
+        }
+    )
+    drawn = draw(model, real)
+    return found | {
+        "Stays that end before they start %": 100 * (drawn.end < drawn.start).mean(),
+        "Loans above their price %": 100 * (drawn.loan > drawn.price).mean(),
+        "Starts on a weekend %": 100 * (drawn.start.dt.weekday >= 5).mean(),
+    }
 
 
 def pool(model: str, table: str, folder: Path | None) -> dict[str, float]:
@@ -54,9 +77,14 @@ def pool(model: str, table: str, folder: Path | None) -> dict[str, float]:
     reach = stats.t.ppf(0.975, freedom) * np.sqrt(total)
     covered = np.abs(slopes.mean(axis=0) - SLOPES) <= reach
     ratios = slopes.mean(axis=0) / _slopes(real)[0]
-    found = {f"Coverage of {s:g}, %": 100.0 * c for s, c in zip(SLOPES, covered, strict=True)}
+    found = {
+        f"Coverage of {s:g}, %": 100.0 * c for s, c in zip(SLOPES, covered, strict=True)
+    }
     return found | _by_slope(ratios)
 
 
 def _by_slope(ratios: Any) -> dict[str, float]:
-    return {f"Slope {s:g}, over the real rows'": r for s, r in zip(SLOPES, ratios, strict=True)}
+    return {
+        f"Slope {s:g}, over the real rows'": r
+        for s, r in zip(SLOPES, ratios, strict=True)
+    }

@@ -20,6 +20,7 @@ from .analyses import analyse
 from .frames import load, text_columns
 
 _MOST_ROWS = 20_000
+_DETECTED_ROWS = 3000
 
 
 def whole(table: str, folder: Path | None) -> Any:
@@ -44,12 +45,12 @@ def _one_hot(X: Any) -> Any:
     )
 
 
-def sequential_trees(X: Any, rng: Any) -> Any:
+def sequential_trees(X: Any, count: int, rng: Any) -> Any:
     """Each column from the training values in the leaf of a tree on those before it."""
     codes, text = _codes(X), text_columns(X)
     codes = np.where(np.isnan(codes), np.nanmin(codes, axis=0, initial=0) - 1, codes)
-    sources = np.empty(X.shape, int)
-    sources[:, 0] = rng.integers(len(X), size=len(X))
+    sources = np.empty((count, X.shape[1]), int)
+    sources[:, 0] = rng.integers(len(X), size=count)
     for j, name in list(enumerate(X))[1:]:
         kind = DecisionTreeClassifier if name in text else DecisionTreeRegressor
         tree = kind(min_samples_leaf=5, random_state=0).fit(codes[:, :j], codes[:, j])
@@ -94,11 +95,12 @@ def _breaks_a_rule(drawn: Any, X: Any) -> Any:
     return broken
 
 
-def draw(model: str, X: Any, **settings: Any) -> Any:
+def draw(model: str, X: Any, count: int | None = None, **settings: Any) -> Any:
+    count = count or len(X)
     if model == "Trees":
-        return sequential_trees(X, np.random.default_rng(0))
+        return sequential_trees(X, count, np.random.default_rng(0))
     rbm = skcrbm.TabularRBM(random_state=0, **settings)
-    return rbm.fit(X).sample(len(X), random_state=0)
+    return rbm.fit(X).sample(count, random_state=0)
 
 
 def synthesise(
@@ -234,6 +236,30 @@ def detect(
         )
         found["A corrupted cell is named first %"] = 100 * replaced[rows, oddest].mean()
     return {"AUC of the ranking": roc_auc_score(rows, -scores)} | found
+
+
+def find_wrong_units(model: str, table: str, folder: Path | None) -> dict[str, float]:
+    """The rows flagged as the table is, and with some amounts 100 times off."""
+    X = whole(table, folder)[:_DETECTED_ROWS]
+    rng = np.random.default_rng(0)
+
+    def flagged(X: Any) -> Any:
+        if model == "LOF":
+            return LocalOutlierFactor().fit_predict(_one_hot(X)) < 0
+        return skcrbm.RBMOutlierDetector(random_state=0).fit_predict(X) < 0
+
+    found = {"Clean rows flagged %": 100 * flagged(X).mean()}
+    numbers = X.select_dtypes("number")
+    amounts = numbers.columns[(numbers.nunique() > 30) & ((numbers > 0).mean() > 0.9)]
+    for factor in (100, 0.01) if len(amounts) else ():
+        name = rng.choice(amounts)
+        wrong = rng.choice(
+            np.flatnonzero(X[name] > 0), len(X) * 3 // 400, replace=False
+        )
+        factors = np.where(np.isin(np.arange(len(X)), wrong), factor, 1)
+        share = flagged(X.assign(**{name: X[name] * factors}))[wrong].mean()
+        found[f"Errors by a factor of {factor} flagged %"] = 100 * share
+    return found
 
 
 def time_draws(model: str, table: str, folder: Path | None) -> dict[str, float]:

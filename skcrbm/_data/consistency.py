@@ -14,8 +14,15 @@ from .codings.base import Coding, ExactCoding
 from .codings.intervals import Intervals
 from .column import Column
 from .derived import Derived
+from .encoding import Encoding
 from .relation_search import Order
-from .relations import Relation
+from .relations import LARGEST_TERM, Relation
+
+# A value that misses by this share of its range is exact, but for rounding.
+_ROUNDING = 1e-8
+# A date moves only to one that is at most this many times rarer. A frequent one, such
+# as the first of a month, is a rule of its own.
+_RARER_DATE = 4
 
 
 @dataclass(frozen=True)
@@ -49,28 +56,54 @@ class Consistency:
             bounds[:, :, j] = np.array(self._number(j).value_range)[:, None]
         return bounds
 
-    def apply(self, columns: list[Array], bounds: Array, rng: Generator | None) -> None:
-        """Move numbers to their residuals, and dates to their hours and weekdays.
-
-        Without ``rng`` the values are the typical ones. A date then moves only if its
-        own hour or weekday has never occurred, as does one that a relation has moved.
-        """
+    def draw_together(
+        self, columns: list[Array], bounds: Array, rng: Generator
+    ) -> None:
+        """Move drawn values to their hours, weekdays and residuals."""
         for j in self.members:
             columns[j] = columns[j].astype(float)
-        calendars = list(self.derived.of_kind(Calendar, self.n_columns))
-        for calendar, place in calendars if rng else ():
+        for calendar, place in self.derived.of_kind(Calendar, self.n_columns):
             self._to_calendar(calendar, columns, place, bounds)
         self._solve_relations(columns, bounds, rng)
-        for calendar, place in calendars:
-            dates = columns[calendar.source]
-            parts = calendar.columns(
-                [Column("", "datetime", dates, clock=calendar.clock)]
+        self._mend_calendars(columns, bounds)
+
+    def average_together(
+        self, columns: list[Array], bounds: Array, units: Array
+    ) -> None:
+        """Move typical values towards their relations, as a Kalman filter would.
+
+        Each moves by its share of the doubt, which the probabilities ``units`` show.
+        """
+        relations = list(self.derived.of_kind(Relation, self.n_columns))
+        parts = Encoding(self.codings).parts
+        used = {j for own, place in relations for j in [*own.members, place]}
+        variances = {j: self._number(j).variances(units[:, parts[j]]) for j in used}
+        for j in used & self.members:
+            variances[j] *= ~np.isnan(bounds[0, :, j])
+        # The tightest come first, to tell the most, and last, to be kept.
+        relations.sort(key=lambda pair: pair[0].looseness)
+        for relation, place in relations + relations[-2::-1]:
+            values = [columns[j] for j in relation.members]
+            slopes = np.exp(
+                [relation.log_slopes(k, own) for k, own in enumerate(values)]
             )
-            codings = cast(list[ExactCoding], self.codings[place:])
-            possible = [c.possible(own) for c, own in zip(codings, parts, strict=False)]
-            stays = np.not_equal(possible, np.array(None)).all(axis=0)
-            only_odd = np.where(stays[:, None], np.nan, bounds)
-            self._to_calendar(calendar, columns, place, only_odd)
+            doubts = np.square(slopes) * [variances[j] for j in relation.members]
+            total = np.maximum(
+                doubts.sum(axis=0) + variances[place], np.finfo(float).tiny
+            )
+            now = relation.residuals(values)
+            for k, j in enumerate(relation.members):
+                gain = doubts[k] / total
+                wanted = relation.solved(k, values, now + gain * (columns[place] - now))
+                rows = (gain > 0) & ~np.isnan(wanted)
+                columns[j] = columns[j].copy()
+                ends = bounds[:, rows, j]
+                found = self._number(j).valid(
+                    wanted[rows].clip(*ends), *ends, drawn=False
+                )
+                columns[j][rows] = found
+                variances[j][rows] *= 1 - gain[rows]
+        self._mend_calendars(columns, bounds)
 
     def breaks_an_order(self, columns: list[Array], bounds: Array) -> Array:
         """Which rows do so with a cell that could be otherwise."""
@@ -84,8 +117,11 @@ class Consistency:
         return broken
 
     def force_orders(self, columns: list[Array], bounds: Array) -> None:
+        """Move one cell of each broken order; if possible, one in no relation."""
+        related = set().union(*self.derived.members)
         for low, high, _ in self.orders:
-            for own, other in (high, low), (low, high):
+            turns = (high, low), (low, high)
+            for own, other in sorted(turns, key=lambda pair: pair[0] in related):
                 rows = (columns[low] > columns[high]) & ~np.isnan(bounds[0, :, own])
                 wanted = columns[other][rows]
                 ends = bounds[:, rows, own]
@@ -93,6 +129,19 @@ class Consistency:
 
     def _number(self, column: int) -> Intervals:
         return cast(Intervals, self.codings[column])
+
+    def _mend_calendars(self, columns: list[Array], bounds: Array) -> None:
+        """Move the dates whose own hour or weekday has never occurred."""
+        for calendar, place in self.derived.of_kind(Calendar, self.n_columns):
+            dates = Column(
+                "", "datetime", columns[calendar.source], clock=calendar.clock
+            )
+            codings = cast(list[ExactCoding], self.codings[place:])
+            pairs = zip(codings, calendar.columns([dates]), strict=False)
+            possible = [coding.possible(part) for coding, part in pairs]
+            stays = np.not_equal(possible, np.array(None)).all(axis=0)
+            only_odd = np.where(stays[:, None], np.nan, bounds)
+            self._to_calendar(calendar, columns, place, only_odd)
 
     def _to_calendar(
         self, calendar: Calendar, columns: list[Array], place: int, bounds: Array
@@ -104,69 +153,76 @@ class Consistency:
             np.array([v if isinstance(v, float) else np.nan for v in own.tolist()])
             for own in columns[place : place + len(calendar.parts)]
         ]
-        # A date that recurs, such as the first of a month, moves only to another.
-        recurs = np.isin(dates, coding.ties[0])
+        least_rows = coding.n_rows_of(dates) / _RARER_DATE
         pending = np.ones(len(dates), bool)
         for found in calendar.nearest(dates.copy(), parts):
             found = coding.valid(found, -np.inf, np.inf, drawn=True)
             fits = pending & (low <= found) & (found <= high)
-            fits &= ~recurs | np.isin(found, coding.ties[0])
+            fits &= coding.n_rows_of(found) >= least_rows
             dates[fits] = found[fits]
             pending &= ~fits
 
     def _solve_relations(
-        self, columns: list[Array], bounds: Array, rng: Generator | None
+        self, columns: list[Array], bounds: Array, rng: Generator
     ) -> None:
-        """Each row first solves those whose first member is fixed, and then the rest.
-
-        A solved relation's members are fixed from then on.
-        """
+        """Solve each row's relations in turn. Their members are then fixed."""
         relations = list(self.derived.of_kind(Relation, self.n_columns))
         free = ~np.isnan(bounds[0])
         done = np.zeros((len(relations), len(free)), bool)
         for _ in relations:
-            turns = [
-                np.where(
-                    free[:, own.source], self.n_columns, free[:, own.members].sum(1)
-                )
-                for own, _ in relations
-            ]
+            turns = [_turns(own, free[:, own.members]) for own, _ in relations]
             chosen = np.where(done, np.inf, turns).argmin(axis=0)
             for number in np.unique(chosen):
                 relation, place = relations[number]
                 rows = np.flatnonzero(chosen == number)
-                residuals = self._present(columns[place][rows], place, rng)
-                self._solve(relation, residuals, columns, rows, bounds, free, rng)
-                free[rows[:, None], relation.members] = False
+                cells = rows[:, None], relation.members
+                drawn = ~np.isnan(bounds[0][cells])
+                largest = (drawn * relation.strengths).max(axis=1, keepdims=True)
+                movable = free[cells] & np.isfinite(relation.errors)
+                is_strong = LARGEST_TERM * relation.strengths >= largest
+                movable &= (movable & is_strong).any(axis=1, keepdims=True)
+                self._solve(relation, place, columns, rows, bounds, movable, rng)
+                free[cells] &= ~movable.any(axis=1, keepdims=True)
                 done[number, rows] = True
-
-    def _present(self, residuals: Array, place: int, rng: Generator | None) -> Array:
-        """The model may draw a residual as absent though all its members are there."""
-        coding = self._number(place)
-        levels = rng.uniform(residuals) if rng else np.full(len(residuals), 0.5)
-        return np.where(
-            np.isnan(residuals), coding.overall_quantiles(levels), residuals
-        )
 
     def _solve(
         self,
         relation: Relation,
-        residuals: Array,
+        place: int,
         columns: list[Array],
         rows: Array,
         bounds: Array,
-        free: Array,
-        rng: Generator | None,
+        movable: Array,
+        rng: Generator,
     ) -> None:
-        """The first free member takes the residual, and the next what it cannot."""
+        """The first movable member takes the residual, and the next what it cannot."""
+        residual = self._number(place)
+        # The model may draw a residual as absent though all its members are there.
+        residuals = columns[place][rows]
+        others = residual.overall_quantiles(rng.uniform(residuals))
+        residuals = np.where(np.isnan(residuals), others, residuals)
+        # A residual that recurs is exact. Any other could as well be a little off.
+        slack = relation.looseness * ~np.isin(residuals, residual.ties[0])
         values = [columns[j][rows] for j in relation.members]
         pending = ~np.isnan(relation.residuals(values))
-        for place, j in enumerate(relation.members):
-            moves = pending & free[rows, j]
-            wanted = relation.solved(place, values, residuals)[moves]
+        for k, j in enumerate(relation.members):
+            moves = pending & movable[:, k]
+            coding = self._number(j)
+            wanted = relation.solved(k, values, residuals)[moves]
+            reach = abs(relation.solved(k, values, residuals + slack)[moves] - wanted)
             low, high = bounds[:, rows[moves], j]
-            found = self._number(j).valid(
-                wanted.clip(low, high), low, high, drawn=bool(rng)
-            )
-            values[place][moves] = columns[j][rows[moves]] = found
-            pending[moves] = (wanted < low) | (wanted > high)
+            found = coding.recurring_near(wanted, values[k][moves], reach)
+            found = coding.valid(found.clip(low, high), low, high, drawn=True)
+            values[k][moves] = columns[j][rows[moves]] = found
+            pending[moves] = abs(found - wanted) > reach + _ROUNDING * (high - low)
+
+
+def _turns(relation: Relation, free: Array) -> Array:
+    """When each row solves a relation, given which of its members are ``free``.
+
+    First come those that tell their one free member, the best first. Then come those
+    whose first member is fixed, and last the others, in the order of their dependence.
+    """
+    n_free = free.sum(axis=1)
+    errors = np.minimum(relation.errors, 1)[free.argmax(axis=1)]
+    return np.where(n_free <= 1, errors, 2 + free[:, 0])

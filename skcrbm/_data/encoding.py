@@ -36,6 +36,9 @@ from .tables import Table
 
 # A cell becomes two entries of a value and an index, and their copies take as much.
 _BYTES_TO_A_CELL = 48
+# A whole table's derived columns only refine the user's. This many bins give each hour
+# of the day its own.
+_MOST_DERIVED_BINS = 24
 # The smallest images in common use have 8 by 8 pixels.
 _FEWEST_PIXELS = 64
 
@@ -261,7 +264,7 @@ def learn_encoding(
 ) -> Encoding | None:
     """Learn from the rows of positive weight. None means one unit for each column.
 
-    The ``listed`` columns are categories.
+    The ``listed`` ones of the user's columns are categories. Derived ones follow them.
     """
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
@@ -272,7 +275,7 @@ def learn_encoding(
         earlier = previous.codings[j] if previous else None
         if earlier is None or earlier.is_empty:
             # A column that was all missing has only now shown what it holds.
-            empty = _empty_coding(column, choice, listed[j], streaming)
+            empty = _empty_coding(column, choice, any(listed[j : j + 1]), streaming)
             earlier = replace(empty, n_missing=earlier.n_missing if earlier else 0)
         codings.append(earlier)
     plain = all(isinstance(c, Number) and c.content == "number" for c in codings)
@@ -281,8 +284,13 @@ def learn_encoding(
         return None
     row_counts = None if evidence.row_counts is None else evidence.row_counts[rows]
     rules = Rules(choice.n_bins, row_counts, streaming, choice.whole_table)
-    pairs = zip(codings, columns, strict=True)
-    updated = [coding.updated(column, rules) for coding, column in pairs]
+    coarse = rules
+    if choice.whole_table:
+        coarse = replace(rules, n_bins=min(choice.n_bins, _MOST_DERIVED_BINS))
+    updated = [
+        coding.updated(columns[j], rules if j < len(listed) else coarse)
+        for j, coding in enumerate(codings)
+    ]
     return Encoding(updated, choice.whole_table)
 
 

@@ -86,7 +86,7 @@ def learn_reader(
         encoding = learn_encoding(
             extended,
             choice,
-            np.pad(listed, (0, len(reader.derived.sources))),
+            listed,
             evidence,
             earlier.encoding,
             streaming=purpose.streaming,

@@ -121,7 +121,10 @@ class Reader:
             decoded = self.encoding.decode(values, rng)
             if self.encoding.infers:
                 bounds = self.consistency.bounds(len(values))
-                self.consistency.apply(decoded, bounds, rng)
+                if rng:
+                    self.consistency.draw_together(decoded, bounds, rng)
+                else:
+                    self.consistency.average_together(decoded, bounds, values)
                 self.consistency.force_orders(decoded, bounds)
             columns = self.encoding.with_made_up_values(decoded)
             columns = columns[: len(columns) - len(self.derived.sources)]

@@ -10,7 +10,7 @@ from .._kernels.random import random_subset
 from .._typing import Array
 from .codings.category import WIDE
 from .column import Column
-from .relations import Relation, logarithms
+from .relations import LARGEST_TERM, TIGHT, Relation, logarithms
 
 #: A column that never exceeds another, and whether it never equals it either.
 Order: TypeAlias = tuple[int, int, bool]
@@ -18,10 +18,8 @@ Order: TypeAlias = tuple[int, int, bool]
 # A relation that is tight shows in this many rows, and needs this many for each term.
 _SEARCHED_ROWS = 2000
 _ROWS_TO_A_TERM = 10
-# A residual is tight if it spreads over at most this share of its column. Bins keep a
-# looser relation well enough. A spread is the distance from the median that nine in
-# ten values keep, so neither a few typos nor many zeros decide it.
-_TIGHT = 1 / 3
+# A spread is the distance from the median that nine in ten values keep, so neither a
+# few typos nor many zeros decide it.
 _SPREAD_LEVEL = 0.9
 # Each further term must cut the squared error by this share, as each of a total's
 # twelve equal parts would.
@@ -29,9 +27,6 @@ _LEAST_GAIN = 0.05
 _MOST_TERMS = 12
 # Each relation is one more column to train, so only the tightest this many are kept.
 _MOST_RELATIONS = 32
-# A term may spread this many times as far as the column that it determines. Beyond
-# that, the error of its bin would swamp that column.
-_LARGEST_TERM = 2
 # Values and residuals further out than this many spreads are left out of a fit.
 _FAR_VALUE = 8
 _FAR_RESIDUAL = 3
@@ -73,10 +68,10 @@ def learn_relations(numbers: dict[int, Column]) -> list[Relation]:
             continue
         members = [places[k] for k in fit.members]
         kinds = [(numbers[k].content, numbers[k].clock) for k in members]
-        terms = fit.coefficients, fit.centre, fit.scale
-        found.append((fit.looseness, Relation(members, kinds, *terms, is_product)))
-    limit = sorted(looseness for looseness, _ in found)[:_MOST_RELATIONS][-1:]
-    return [own for looseness, own in found[::-1] if [looseness] <= limit]
+        terms = fit.coefficients, fit.centre, fit.scale, is_product
+        found.append(Relation(members, kinds, *terms, fit.strengths, fit.looseness))
+    tightest = np.argsort([own.looseness for own in found], kind="stable")
+    return [found[k] for k in sorted(tightest[:_MOST_RELATIONS], reverse=True)]
 
 
 def learn_orders(numbers: dict[int, Column]) -> list[Order]:
@@ -106,6 +101,7 @@ class _Fit:
     coefficients: Array
     centre: float
     scale: float
+    strengths: Array
     #: Each row's residual, over ``scale``.
     residuals: Array
 
@@ -155,7 +151,7 @@ class _Form:
             return None
         members = [column, *np.array(members[1:])[needed].tolist()]
         slopes, errors, _ = _trimmed_fit(self.scaled[:, members])
-        if np.abs(slopes).max() > _LARGEST_TERM:
+        if np.abs(slopes).max() > LARGEST_TERM:
             return None
         units = self.spreads[column] / self.spreads[members[1:]]
         is_one = abs(abs(slopes) - 1 / units) <= np.maximum(_N_ERRORS * errors, _TINY)
@@ -165,10 +161,11 @@ class _Form:
         totals = self.values[:, members] @ coefficients
         centre, spread = _spread(totals)
         scale = float(self.spreads[column])
-        if spread > _TIGHT * scale:
+        if spread > TIGHT * scale:
             return None
+        strengths = np.append(1, abs(slopes))[order]
         ordered = np.array(members)[order].tolist(), coefficients[order]
-        return _Fit(*ordered, centre, scale, (totals - centre) / scale)
+        return _Fit(*ordered, centre, scale, strengths, (totals - centre) / scale)
 
 
 def _spread(values: Array) -> tuple[float, float]:

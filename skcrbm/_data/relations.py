@@ -13,6 +13,12 @@ from .._typing import Array
 from .clocks import Clock
 from .column import Column
 
+#: A relation tells a column if it leaves at most this share of its spread. Bins keep a
+#: looser one well enough.
+TIGHT = 1 / 3
+#: A term may spread this many times as far as a column that is computed from it. Beyond
+#: that, the error of its bin would swamp that column.
+LARGEST_TERM = 2
 # The residual of an exact relation is rounding, which must not look like values.
 _DECIMALS = 9
 
@@ -23,7 +29,8 @@ class Relation:
 
     The values are those of the columns ``members``, or their logarithms if it
     ``is_product``. The first member is the one that the others determine. ``kinds`` has
-    what each holds, and its clock.
+    what each holds, and its clock. ``strengths`` are the spreads of their terms, and
+    ``looseness`` that of the residual, all over the first member's.
     """
 
     members: list[int]
@@ -32,6 +39,8 @@ class Relation:
     centre: float
     scale: float
     is_product: bool
+    strengths: Array
+    looseness: float
 
     @property
     def source(self) -> int:
@@ -45,6 +54,12 @@ class Relation:
     def is_identity(self) -> bool:
         """Whether it only adds and subtracts, and so holds beyond the ranges too."""
         return bool((np.abs(self.coefficients) == 1).all())
+
+    @property
+    def errors(self) -> Array:
+        """How well the others tell each member, over its spread; or if poorly, inf."""
+        errors = self.looseness / self.strengths
+        return np.where(errors <= TIGHT, errors, np.inf)
 
     def columns(self, members: Sequence[Column]) -> list[Column]:
         values = [

@@ -164,7 +164,13 @@ def read_result(rbm: Any) -> RBMResult:
 
 def table_model(rbm: Any) -> TableModel:
     unseen = UnseenPairs(rbm._unseen["states"], rbm._unseen["bits"])
-    return TableModel(read_model(rbm), read_reader(rbm), rbm._codes["bits"], unseen)
+    return TableModel(
+        read_model(rbm),
+        read_reader(rbm),
+        rbm._codes["bits"],
+        unseen,
+        storage.opened_tilts(rbm._tilts),
+    )
 
 
 def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
@@ -271,6 +277,8 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
         found["_codes"] = {"bits": result.codes}
     if result.unseen:
         found["_unseen"] = {"states": result.unseen.states, "bits": result.unseen.bits}
+    if result.tilts:
+        found["_tilts"] = storage.stored_tilts(result.tilts)
     return found
 
 

@@ -17,6 +17,9 @@ from .table import TableModel
 
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
+# How far the fence lies below the lowest tenth of the scores, in that tenth's distance
+# to the upper quartile. A sum of log probabilities has a long tail.
+_FENCE = 2.0
 # The levels of the quantiles that stand for one bin of a residual.
 _LEVELS = (np.arange(8) + 0.5) / 8
 
@@ -88,7 +91,7 @@ def conditional(model: TableModel, table: Table, column: int) -> tuple[Array, Ar
 def ordinariness(model: TableModel, table: Table) -> Array:
     """Each cell's log probability against what is usual in its column, if lower.
 
-    What is odd about a derived cell counts against the oddest one that it comes from.
+    What is odd about a derived cell counts against the oddest one that it tells.
     """
     columns = model.read(table)
     pairs = zip(model.codings, columns, strict=True)
@@ -103,12 +106,20 @@ def ordinariness(model: TableModel, table: Table) -> Array:
     log_shares = np.log(np.maximum(model.model.mean, STRAY))
     usual = np.add.reduceat(np.exp(log_shares) * log_shares, starts)
     own = log_shares[np.maximum(states, 0) + starts]
-    expected = (1 - _RARITY) * own + _RARITY * usual
+    # A rare residual is a disagreement between cells, and counts in full.
+    rarity = np.full(len(usual), _RARITY)
+    rarity[[place for _, place in model.relations]] = 1
+    expected = (1 - rarity) * own + rarity * usual
     scores = np.minimum(_state_scores(model, states) - expected, 0)
     scores = scores * (states >= 0) - remoteness
     rows = np.arange(len(scores))
-    for place, members in enumerate(model.reader.derived.members, n_own):
-        scores[rows, np.take(members, scores[:, members].argmin(1))] += scores[:, place]
+    told = {
+        place: np.compress(np.isfinite(own.errors), own.members)
+        for own, place in model.relations
+    }
+    for place, source in enumerate(model.reader.derived.sources, n_own):
+        members = told.get(place, np.array([source]))
+        scores[rows, members[scores[:, members].argmin(1)]] += scores[:, place]
     return scores[:, :n_own]
 
 
@@ -123,7 +134,7 @@ def threshold(scores: Array, weights: Array, share: float) -> float:
     up_to = np.bincount(of_row, weights).cumsum() / weights.sum()
     if not share or len(distinct) == 1:
         lower, upper = distinct[up_to.searchsorted([0.1, 0.75])]
-        return float(lower - max(1.5 * (upper - lower), 1))
+        return float(lower - max(_FENCE * (upper - lower), 1))
     # Tied rows go together: those that fit into the share, or else the lowest.
     last = max(up_to.searchsorted(share * (1 + 1e-9), "right") - 1, 0)
     return float(distinct[last : last + 2].mean())
@@ -163,20 +174,13 @@ def _column_scores(model: TableModel, others: Array, column: int, own: Array) ->
 
 
 def _loosest_first(model: TableModel, column: int) -> list[tuple[Relation, int]]:
-    """The column's relations. The last that a row has counts."""
-
-    def looseness(pair: tuple[Relation, int]) -> float:
-        relation, place = pair
-        low, high = model.number(place).overall_quantiles(np.array([0.1, 0.9]))
-        return (high - low) / np.exp(
-            relation.log_slopes(relation.members.index(column), typical)[0]
-        )
-
-    own = [pair for pair in model.relations if column in pair[0].members]
-    if len(own) < 2:
-        return own
-    typical = model.number(column).overall_quantiles(np.array([0.5]))
-    return sorted(own, key=looseness, reverse=True)
+    """The relations that tell a column. The last that a row has counts."""
+    errors = [
+        (own.errors[own.members.index(column)], number)
+        for number, (own, _) in enumerate(model.relations)
+        if column in own.members
+    ]
+    return [model.relations[k] for error, k in sorted(errors)[::-1] if error < np.inf]
 
 
 def _relations_of(

@@ -3,7 +3,7 @@
 The functions return columns of plain values, as ``Coding.decode`` does.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -87,14 +87,24 @@ def imputations(
         )
         bounds[:, ~np.isnan(values), j] = np.nan
 
-    def complete(some: Array) -> list[Array]:
-        own = states[some]
-        found = _drawn_values(model, own, rng) if rng else _best_values(model, own)
+    def with_known(found: list[Array], some: Array | slice) -> list[Array]:
         for j, values in known.items():
             found[j] = np.where(np.isnan(values[some]), found[j], values[some])
         return found
 
-    found = _consistent(model, complete, bounds, rng)
+    def draw(some: Array) -> list[Array]:
+        assert rng
+        return with_known(_drawn_values(model, states[some], rng), some)
+
+    if rng:
+        found = _consistent(model, draw, bounds, rng)
+    else:
+        chunks = []
+        for part, probabilities in _probabilities(model, states):
+            chunks.append(with_known(model.encoding.decode(probabilities, None), part))
+            consistency.average_together(chunks[-1], bounds[:, part], probabilities)
+        found = _joined(chunks)
+        consistency.force_orders(found, bounds)
     filled = [values[mask] for values, mask in zip(found, missing[rows].T, strict=True)]
     return masks, model.encoding.with_made_up_values(filled)[: model.n_columns]
 
@@ -103,18 +113,18 @@ def _consistent(
     model: TableModel,
     draw: Callable[[Array], list[Array]],
     bounds: Array,
-    rng: Generator | None,
+    rng: Generator,
 ) -> list[Array]:
     """What ``draw`` gives for each row's number, brought under the table's rules."""
     consistency = model.reader.consistency
     columns = draw(np.arange(bounds.shape[1]))
-    consistency.apply(columns, bounds, rng)
-    for _ in range(_MOST_REDRAWS if rng else 0):
+    consistency.draw_together(columns, bounds, rng)
+    for _ in range(_MOST_REDRAWS):
         rows = np.flatnonzero(consistency.breaks_an_order(columns, bounds))
         if not len(rows):
             break
         again = draw(rows)
-        consistency.apply(again, bounds[:, rows], rng)
+        consistency.draw_together(again, bounds[:, rows], rng)
         for values, new in zip(columns, again, strict=True):
             values[rows] = new
     consistency.force_orders(columns, bounds)
@@ -141,11 +151,10 @@ def _derived_shares(
     return found
 
 
-def _best_values(model: TableModel, states: Array) -> list[Array]:
-    """For every cell its mean or likeliest level, given that it is not absent."""
+def _probabilities(model: TableModel, states: Array) -> Iterator[tuple[slice, Array]]:
+    """Those of each cell's states, given that it is not absent, in chunks."""
     rbm = model_of.without_states(model.rbm(np.float64), model.encoding.absences)
-    found = []
-    for _, rows in model.chunks(rbm, states):
+    for part, rows in model.chunks(rbm, states):
         if model.fine_tuned:
             probabilities = to_dense(fill(rbm, rows)) - rbm.visible.low
         else:
@@ -157,8 +166,7 @@ def _best_values(model: TableModel, states: Array) -> list[Array]:
                 probabilities[:, model.encoding.bounds[j] + len(category.levels)] *= (
                     share
                 )
-        found.append(model.encoding.decode(probabilities, None))
-    return _joined(found)
+        yield part, probabilities
 
 
 def _drawn_values(model: TableModel, states: Array, rng: Generator) -> list[Array]:
@@ -204,6 +212,14 @@ def _run_chains(
         fewest[running[better]] = counts[better]
         running = running[counts > 0]
         latest = latest[counts > 0]
+    if len(model.tilts.columns):
+        # The tilts were fitted on rows in which no number is absent.
+        is_tilted = np.isin(model.model.columns, model.tilts.columns)
+        absences = model.encoding.absences & is_tilted
+        has_numbers = (best - low) @ absences < 0.5
+        swept = model.tilts.swept(rbm, best, missing & has_numbers[:, None], rng)
+        keeps_pairs = model.unseen.count(swept - low) <= fewest
+        best[keeps_pairs] = swept[keeps_pairs]
     return best - low
 
 

@@ -21,6 +21,7 @@ from .._data.tables import Table
 from .._kernels.elementary import slices, spread
 from .._models.fitted import FittedRBM
 from .._models.rbm import RBM
+from .._models.tilts import Tilts
 from .._typing import Array
 from .pairs import UnseenPairs
 
@@ -33,6 +34,7 @@ class TableModel:
     reader: Reader
     codes: Array
     unseen: UnseenPairs
+    tilts: Tilts
     fine_tuned: bool = False
 
     @property

@@ -21,6 +21,7 @@ from .._data.words import Words
 from .._models.distribution import Grid
 from .._models.forecast import Forecast
 from .._models.scaling import RBMScaling
+from .._models.tilts import Tilts
 from .._runtime.tasks import DURING_FIT
 from .._training.records import TrainingState
 from .migrations import MIGRATIONS
@@ -62,10 +63,14 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
 }
 _DERIVATIONS: dict[str, tuple[type[Any], str]] = {
     "calendar": (Calendar, "source parts clock"),
-    "relation": (Relation, "members kinds coefficients centre scale is_product"),
+    "relation": (
+        Relation,
+        "members kinds coefficients centre scale is_product strengths looseness",
+    ),
     "words": (Words, "source ngrams idf weights"),
 }
 _FORECAST = "column last recent centre horizon slopes proportional widening log_shares"
+_TILTS = "columns values slopes curvatures"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
 
@@ -142,6 +147,14 @@ def _opened_kinds(
 ) -> list[Any]:
     found = [(*kinds[values[key]], values) for values in stored]
     return [kind(**_opened(values, names)) for kind, names, values in found]
+
+
+def stored_tilts(tilts: Tilts) -> dict[str, Any]:
+    return _stored(tilts, _TILTS)
+
+
+def opened_tilts(stored: dict[str, Any]) -> Tilts:
+    return Tilts(**_opened(stored, _TILTS))
 
 
 def stored_grid(grid: Grid) -> dict[str, Any]:

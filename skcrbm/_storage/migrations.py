@@ -229,10 +229,13 @@ def _categories_from_format_2(name: str, old: list[Any]) -> tuple[CellType, list
 
 
 def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
-    """Migrate format 3, which had no linear score, clocks, forecast or words."""
+    """Migrate format 3, which had no linear score, derived columns or tilts."""
     if "learn_variance" in state and "alpha" in state:
         state["linear_score"] = "auto"
         state |= {"linear_score_": False} if "n_iter_" in state else {}
+    if "_codes" in state:
+        names = "columns", "values", "slopes", "curvatures"
+        state["_tilts"] = dict.fromkeys(names, np.empty(0, np.intp))
     if "visible_columns_" in state:
         state["_units"] = state["_units"] | {"columns": state.pop("visible_columns_")}
     if "monotonic_cst" in state:

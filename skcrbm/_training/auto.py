@@ -23,6 +23,8 @@ _FEWEST_TABLE_UNITS = 16
 _SMALL_TABLE_UNITS = 128
 _TABLE_ROWS_TO_A_UNIT = 200
 _MOST_TABLE_UNITS = 256
+# From this many rows on, a whole table has enough rare states to need twice the chains.
+_ROWS_FOR_MANY_CHAINS = 1500
 # A held-out run waits this many updates for a better loss, but at most so many epochs.
 _PATIENT_UPDATES = 120
 _MOST_PATIENT_EPOCHS = 20
@@ -105,9 +107,9 @@ REGRESSOR = Defaults(
 TABLE = Defaults(
     whole_table=True,
     n_hidden=None,
-    n_updates=3000,
+    n_updates=2800,
     most_epochs=200,
-    lasso=4.0,
+    lasso=6.0,
     linear_share=0.25,
     schedule="linear",
     chain_lifetime=16,
@@ -115,7 +117,9 @@ TABLE = Defaults(
 )
 #: An imputer's fine-tuning does most of its work, so its RBM needs only to start it.
 #: Under a lasso, its weights would hardly grow in so few updates.
-TABLE_START = replace(TABLE, n_updates=300, fewest_epochs=2, most_epochs=20, lasso=0.0)
+TABLE_START = replace(
+    TABLE, n_updates=300, fewest_epochs=2, most_epochs=20, lasso=0.0, linear_share=0.0
+)
 #: Fine-tuning an imputer. Each row hides a share of its cells that is uniform up to
 #: ``most_dropout``. Each further step of mean field costs as much, and gains little.
 COMPLETION = Defaults(prior=0.01, most_dropout=0.7, mean_field_steps=2)
@@ -215,7 +219,7 @@ def batch_size(shape: DataShape) -> int:
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     It is never a full batch, which stands for the textbook's plain update.
     """
-    many_chains = shape.task.whole_table and 2 * shape.n_rows >= TABLE.n_updates
+    many_chains = shape.task.whole_table and shape.n_rows >= _ROWS_FOR_MANY_CHAINS
     size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
     if shape.n_classes and not shape.is_wide:
         size = min(max(size, shape.n_rows // 256), 8 * size)

@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
 from .._devices import place
 from .._kernels.steps import Lasso
 from .._models.basis import Basis, RowBasis
+from .._models.layout import Layout
 from .._models.parameters import RBMParameters
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
@@ -20,6 +22,11 @@ _LEAST_RADIUS = 0.1
 _MOST_DECAY = 0.04
 # Under this weight decay, the ramps of a linear unit stay near zero.
 _FIRM_DECAY = 1.0
+# The weight decay on a linear unit's levels, as a share of the lasso, where all the
+# correlations between levels are chance. It falls with the square of chance's share.
+_CHANCE_DECAY = 0.5
+# That share is measured on at most this many of the commonest levels.
+_MOST_LEVELS = 512
 # The scale of the ramps in a whole table's visible biases. A weight that ties two
 # numbers also widens both, and can grow only as fast as their biases undo that. A bin
 # in a tail has too few rows to do so alone, so one step moves all the bins beyond it.
@@ -83,17 +90,43 @@ def input_basis(rows: Rows, mean: Array, dtype: DTypeLike) -> RowBasis | None:
     return RowBasis.of(rows.layout, mean, dtype) if rows.layout and grouped else None
 
 
+def linear_units(settings: RBMSettings, rows: Rows) -> tuple[int, Array]:
+    """How many hidden units are linear, and the weight decay on each coordinate."""
+    if not (settings.n_linear and settings.group_lasso and (layout := rows.layout)):
+        return 0, np.empty(0)
+    on_levels = _CHANCE_DECAY * settings.group_lasso * _chance_share(rows, layout) ** 2
+    return settings.n_linear, _FIRM_DECAY * layout.ramps + on_levels * ~layout.ordered
+
+
+def _chance_share(rows: Rows, layout: Layout) -> float:
+    """The share of the squared correlations between levels that chance explains."""
+    variances = rows.statistics.variance * ~layout.ordered
+    levels = np.argsort(-variances, kind="stable")[:_MOST_LEVELS]
+    levels = levels[variances[levels] > 0]
+    apart = layout.columns[levels, None] != layout.columns[levels]
+    if not apart.any():
+        return 0.0
+    some = rows.subsample(_MOST_LEVELS).read()[:, levels]
+    centred = (
+        some.toarray() if sparse.issparse(some) else some
+    ) - rows.statistics.mean[levels]
+    scaled = (centred / np.sqrt(variances[levels])).astype(np.float32)
+    squares = np.square(scaled.T @ scaled / len(scaled))[apart]
+    return 1 / max(len(scaled) * float(squares.mean()), 1)
+
+
 def group_lasso(
     strength: float,
     statistics: ColumnStatistics,
     parameters: RBMParameters,
-    n_linear: int = 0,
+    exempt: tuple[int, Array] = (0, np.empty(0)),
 ) -> Lasso | None:
     """The penalty on each column's weights.
 
     With labels it can switch a column off, and weighs the root of the column's units.
     A model of a whole table needs every column, but not in every hidden unit. There a
     coordinate that sets few rows apart costs little, so that a rare group is learned.
+    ``exempt`` has a count of hidden units, and the decays that they have instead.
     """
     layout = statistics.layout
     if not strength:
@@ -109,7 +142,7 @@ def group_lasso(
         on = np.where(layout.centred, on, statistics.mean)
         variances = 4 * on * (1 - on)
         radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
-    ramps = layout.ramps if layout and n_linear else np.empty(0)
+    n_exempt, decays = exempt
     return Lasso(
         bounds=np.append(0, sizes.cumsum()),
         variances=place(variances.astype(dtype), parameters.vector),
@@ -117,6 +150,6 @@ def group_lasso(
         radius=radius,
         per_unit=not parameters.has_labels,
         width=parameters.shape[1],
-        n_exempt=n_linear,
-        exempt_decays=place((_FIRM_DECAY * ramps).astype(dtype), parameters.vector),
+        n_exempt=n_exempt,
+        exempt_decays=place(decays.astype(dtype), parameters.vector),
     )

@@ -23,7 +23,7 @@ from .._solvers.lazy import LazyAdam
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
 from .._typing import Array
 from . import losses
-from .bases import centre, group_lasso, rbm_basis
+from .bases import centre, group_lasso, linear_units, rbm_basis
 from .continuation import carry_over
 from .epochs import Epochs, each_epoch
 from .monitor import Monitor
@@ -84,7 +84,10 @@ def begin_descent(
     solver.basis = place(basis, parameters.vector)
     solver.signs = place(signs.vector, parameters.vector) if signs else None
     solver.lasso = group_lasso(
-        settings.group_lasso, data.statistics, parameters, settings.n_linear
+        settings.group_lasso,
+        data.statistics,
+        parameters,
+        linear_units(settings, data.labelled),
     )
     moving = _with_one_mean_field_step(rbm)
     average = None

@@ -30,7 +30,7 @@ from .._typing import Array
 from .auto import CLASSIFIER
 
 #: So many rows give a mean well enough. The cheapest probe takes four times as many,
-#: and the dearest a quarter.
+#: and the dearest, which scores every column, a sixteenth.
 PROBE_ROWS = 512
 #: The share of cells that a probe hides from the model.
 HIDDEN_SHARE = 0.2
@@ -94,7 +94,7 @@ def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
 
 def whole_pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:
     """An estimate of ``mean_loss`` from all columns of a few rows, for any groups."""
-    probe = _some_rows(rbm, rows, PROBE_ROWS // 4, Generator(0))
+    probe = _some_rows(rbm, rows, PROBE_ROWS // 16, Generator(0))
     no_scale = 0 * rbm.visible.low
     return lambda: -_mean(pseudo_log_likelihood(rbm, probe.inputs, no_scale), probe)
 

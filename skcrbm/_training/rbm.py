@@ -6,8 +6,6 @@ from typing import Any
 
 from .._checks import draw_seeds
 from .._data.rows import Rows
-from .._inference.codes import training_codes
-from .._inference.pairs import UnseenPairs
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._runtime.tasks import Task
@@ -15,6 +13,7 @@ from .auto import DataShape
 from .calibration import balanced, calibrated_grid, labels_to_balance, unbalanced
 from .choice import chosen
 from .continuation import with_new_grid
+from .drawing import ready_to_draw
 from .linear_score import with_linear_score
 from .monitor import History
 from .records import Checkpoint, RBMPlan, RBMResult
@@ -86,7 +85,7 @@ def fit_rbm(
                     result, grid=calibrated_grid(grid, [(checkpoint.model, held_out)])
                 )
         if plan.task.whole_table:
-            result = _with_chain_starts(result, rows, previous, partial=partial)
+            result = ready_to_draw(result, rows, previous, partial=partial)
         return result
 
     data = with_linear_score(data, settings, seeds[0])
@@ -99,21 +98,6 @@ def fit_inner_rbm(plan: RBMPlan, rows: Rows, task: Task) -> RBMResult:
     return as_inner_fit(
         plan, rows, task, lambda inner: fit_rbm(plan, own, None, None, inner)
     )
-
-
-def _with_chain_starts(
-    result: RBMResult, rows: Rows, previous: RBMResult | None, *, partial: bool
-) -> RBMResult:
-    """Add the codes at which a whole table's chains start, and the pairs they avoid."""
-    checkpoint = result.checkpoint
-    rng = Generator(result.seeds[1] + len(result.history.losses))
-    n_seen = checkpoint.state.statistics.n_rows
-    earlier = previous.codes if previous else None
-    codes = training_codes(checkpoint.model, rows, earlier, n_seen, rng)
-    unseen = UnseenPairs()
-    if not partial and n_seen <= len(rows):  # Earlier rows may have had any pair.
-        unseen = UnseenPairs.of(rows, checkpoint.state.scaling.columns)
-    return replace(result, codes=codes, unseen=unseen)
 
 
 def _start(

@@ -17,6 +17,7 @@ from .._models.gradient import Objective
 from .._models.parameters import Layer, RBMParameters
 from .._models.scaling import RBMScaling
 from .._models.sparsity import Sparsity
+from .._models.tilts import Tilts
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import Observer
 from .._typing import Array
@@ -177,9 +178,9 @@ class Checkpoint:
 class RBMResult:
     """A trained RBM. Its ``seeds`` split the rows, and start the random stream.
 
-    A model of a whole table has ``codes``, at which its chains start, and ``unseen``
-    pairs, which they avoid. One that is read back in order to continue needs neither
-    ``settings`` nor ``parameters``.
+    A model of a whole table has ``codes``, at which its chains start, ``unseen``
+    pairs, which they avoid, and ``tilts``, with which they end. One that is read back
+    in order to continue needs neither ``settings`` nor ``parameters``.
     """
 
     checkpoint: Checkpoint
@@ -190,6 +191,7 @@ class RBMResult:
     settings: RBMSettings | None = None
     parameters: dict[str, Any] | None = None
     unseen: UnseenPairs | None = None
+    tilts: Tilts | None = None
 
     @property
     def committee(self) -> Committee:

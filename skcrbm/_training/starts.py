@@ -29,9 +29,6 @@ _UNIFORM_LIMIT = 0.1
 _SMALL_WEIGHT = 0.01
 _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
-# The norm of one column's first weights to all the linear units. At half on, a unit's
-# variance is a quarter, so together they start with about the column's own.
-_LINEAR_NORM = 2.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
 # With fewer units on than this, a layer hardly learns.
@@ -82,12 +79,6 @@ def random_rbm(
         )
         parameters.hidden_bias[:] = logit(first_activation(settings))
         parameters.visible_bias[:] = base_log_odds(scaling, mean) / unit_gaps(scaling)
-        if statistics.layout and (count := settings.n_linear):
-            # Near zero, the noise of the batches would hide their gradient.
-            n_columns = statistics.layout.columns[-1] + 1
-            linear = parameters.weights[:, :count]
-            linear *= _LINEAR_NORM / math.sqrt(max(count, n_columns)) / deviations[0]
-            linear[statistics.layout.ramps] = 0
     parameters.log_inverse_temperature[:] = math.log(
         first_inverse_temperature(settings)
     )

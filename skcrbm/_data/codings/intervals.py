@@ -138,9 +138,40 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             self.valid(values, *self.value_range, drawn=False), units
         )
 
+    def variances(self, units: Array) -> Array:
+        """The variance of a value with each row's probabilities of the bins."""
+        probabilities = units[:, : len(self.counts)].clip(0) + np.finfo(float).tiny
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        means = self.means - self.means[0]
+        misses = means - (probabilities @ means)[:, None]
+        within = (self.sketch - self.sketch[:, :1]).var(axis=1)
+        return (probabilities * (np.square(misses) + within)).sum(axis=1)
+
     def values_at(self, bins: Array, levels: Array) -> Array:
         """The values that are drawn at these levels of these bins."""
         return self.valid(self.quantiles(bins, levels), *self.value_range, drawn=True)
+
+    def n_rows_of(self, values: Array) -> Array:
+        """How many training rows had each value; 1 if it did not recur."""
+        if not self.ties.size:
+            return np.ones(len(values))
+        places = self.ties[0].searchsorted(values).clip(max=self.ties.shape[1] - 1)
+        value, start, stop = self.ties[:, places]
+        counts = (stop - start) * self.counts[start.astype(int)]
+        return np.where(value == values, counts.round(), 1)
+
+    def recurring_near(self, values: Array, drawn: Array, reach: Array) -> Array:
+        """The ``values``; but where the ``drawn`` one recurs, one that does in reach.
+
+        That is the drawn one itself if it fills a bin, and else the nearest.
+        """
+        recurring = self.ties[0]
+        if not len(recurring):
+            return values
+        nearest = recurring[((recurring[:-1] + recurring[1:]) / 2).searchsorted(values)]
+        stays = self.atoms[self.of(drawn)] & (abs(drawn - values) <= reach)
+        moves = np.isin(drawn, recurring) & (abs(nearest - values) <= reach)
+        return np.where(stays, drawn, np.where(moves, nearest, values))
 
     def outcomes(self) -> tuple[list[Any], Array, Array]:
         n_bins = len(self.counts)
@@ -176,7 +207,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return self.atoms & (self.atoms.all() or self.step < 1)
 
     def remoteness(self, column: Column) -> tuple[Array, Array]:
-        """How far a value lies beyond wide gaps, or else beyond the column's tails.
+        """How far a value lies beyond wide gaps, and beyond the column's tails.
 
         A wide gap counts less the more training rows lie beyond it. The few rows of a
         far bin teach nothing, so they are compared by the nearest bin that has more.
@@ -199,13 +230,22 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         later = self.is_later(column)
         nats = 3 * np.log1p(10 * distance / width)
         if self.tails.size:
-            counts = self._unusual_counts
-            far = tails.tail_nats(values, self.tails, counts.sum())
-            is_usual = np.isin(values, self.sketch[counts == 0, 0])
-            nats = np.maximum(nats, np.where(is_usual, 0, far))
+            nats += self._tail_nats(values)
         nats = np.where(column.missing | later, 0, nats)
         states = np.where(later, LATER, self.of(values).clip(first, last))
         return nats, np.where(column.missing, self.missing_unit, states)
+
+    def _tail_nats(self, values: Array) -> Array:
+        counts = self._unusual_counts
+        levels = np.linspace(0, 1, self.sketch.shape[1])
+        ranks = (counts.cumsum() - counts)[:, None] + np.outer(counts, levels)
+        below = np.interp(values, self.sketch.ravel(), ranks.ravel() / counts.sum())
+        # In a column that has had zeros, one is no odder than the least other value.
+        least = float(np.finfo(float).tiny)
+        if self.value_range[0] <= 0:
+            least = self.sketch[self.sketch > 0].min(initial=np.inf)
+        nats = tails.tail_nats(values, self.tails, below, counts.sum(), least)
+        return np.where(np.isin(values, self.sketch[counts == 0, 0]), 0, nats)
 
     def inherited(self, old: Coding, weights: Array) -> Array:
         rows = super().inherited(old, weights)
