@@ -16,7 +16,7 @@ from ._estimators.regression_rbm import RegressionRBM
 from ._estimators.tabular_rbm import TabularRBM
 from ._versions import show_versions
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "BernoulliRBMTransformer",
     "ClassificationRBM",
@@ -38,3 +38,9 @@ __all__ = [
 # Pickles then name the public path, and survive any move of the private modules.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+# Dataclasses only write our constructors. Dask and others would take a dataclass for no
+# more than its fields, and so confuse two fitted models with equal parameters.
+for _kind in {k for _name in __all__ for k in getattr(globals()[_name], "__mro__", ())}:
+    if "__dataclass_fields__" in vars(_kind):
+        del _kind.__dataclass_fields__

@@ -8,7 +8,7 @@ from functools import cached_property
 from numbers import Real
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
@@ -95,6 +95,23 @@ class Column:
         levels, codes[present] = np.unique(self.values[present], return_inverse=True)
         return codes, levels.tolist()
 
+    def cells(self) -> Array:
+        """Numbers and text as objects, with NaN for none. A time is written as text."""
+        if self.content in ("number", "text"):
+            if self.levels is None:
+                return self.values.astype(object)
+            return np.array([*self.levels, np.nan], object)[self.values]
+        seconds = wall_times(self.numbers, self.clock or 0.0)
+        distinct, places = np.unique(seconds[~self.missing], return_inverse=True)
+        if self.content == "datetime":
+            moments = np.round(distinct * 1e6).astype(np.int64).astype("M8[us]")
+            texts = np.datetime_as_string(moments, "auto").tolist()
+        else:
+            texts = [str(dt.timedelta(seconds=own)) for own in distinct.tolist()]
+        cells = np.full(len(self), np.nan, object)
+        cells[~self.missing] = np.array(texts, object)[places]
+        return cells
+
     def without(self, marker: Any) -> "Column":
         """The column with a missing value in place of ``marker``."""
         if self.levels is None:
@@ -152,7 +169,17 @@ def from_series(series: Any, where: str) -> Column:
     return _from_objects(series.to_list(), where)
 
 
-def from_array(values: Array, where: str) -> Column:
+def from_pandas(series: Any, where: str) -> Column:
+    """As ``from_series``. The usual dtypes skip narwhals, which outweighs a row."""
+    values = series.values
+    if type(values) is np.ndarray and values.dtype.kind in "biuf":
+        return Column(where, "number", values)
+    if series.dtype.name in ("str", "string", "object", "category"):
+        return _from_objects(values.tolist(), where, series.dtype.name == "category")
+    return from_series(nw.from_native(series, series_only=True), where)
+
+
+def from_array(values: Array, where: str, categorical: bool = False) -> Column:
     kind = values.dtype.kind
     if kind in "biuf":
         return Column(where, "number", values)
@@ -163,11 +190,15 @@ def from_array(values: Array, where: str) -> Column:
     if kind in "US":
         with suppress(ValueError):  # An array of strings has lost its columns' types.
             return Column(where, "number", values.astype(np.float64))
-    return _from_objects(values.tolist(), where)
+    return _from_objects(values.tolist(), where, categorical)
 
 
 def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> Column:
     types = set(map(type, objects))
+    if types == {str}:
+        places: dict[str, int] = {}
+        numbers = [places.setdefault(text, len(places)) for text in objects]
+        return Column(where, "text", np.array(numbers), list(places), categorical)
     if not categorical and types <= {float, type(None)}:
         return Column(where, "number", np.array(objects, np.float64))
     if not categorical and any(issubclass(kind, dt.datetime) for kind in types):

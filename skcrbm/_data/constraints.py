@@ -35,10 +35,11 @@ def column_signs(
             raise ValueError(
                 f"monotonic_cst must be 1, -1 or 0, but column {name!r} has {sign!r}."
             )
-        if sign and encoding and isinstance(encoding.codings[j], Category):
+        coding = encoding.codings[j] if encoding else None
+        if sign and isinstance(coding, Category) and not coding.is_ordered:
             raise ValueError(
                 f"monotonic_cst constrains column {name!r}, which is a category and so "
-                "has no order. Convert it to numbers, or leave it free."
+                "has no order. Give it an ordered categorical dtype, or leave it free."
             )
     if signs.any() and n_classes > 2:
         raise ValueError(

@@ -1,7 +1,7 @@
 """From a table's columns to units, and back."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -18,7 +18,7 @@ from .._models.layout import Layout
 from .._typing import Array, Matrix
 from .binning import MOST_STATES, auto_intervals, auto_knots
 from .codings.base import MEAN, Coding, Rules
-from .codings.binned import Binned
+from .codings.binned import Binned, JointKnots
 from .codings.category import FEW_VALUES, WIDE, Category
 from .codings.intervals import Intervals
 from .codings.number import Number
@@ -162,7 +162,7 @@ class Encoding:
 
     def read(self, table: Table) -> Table:
         """The table with each column as its coding takes it."""
-        if not table.separate:
+        if not (table.separate and self._has_dates):
             return table
         pairs = zip(self.codings, table.separate, strict=True)
         return replace(table, separate=[coding.read(own) for coding, own in pairs])
@@ -222,30 +222,79 @@ class Encoding:
         """For each row, the units that its cells turn on, and their values."""
         n_rows = table.shape[0]
         n_units = self.bounds[-1]
-        most = 2 * len(self.codings)
-        fits = max(most * n_rows, 2 * n_units) < 2**31
-        units = np.empty((most, n_rows), np.int32 if fits else np.int64)
-        values = np.empty((most, n_rows), table.dtype)
-        owners: list[int] = []
-        for j, coding in enumerate(self.codings):
+        plan = self._plan
+        fits = max(len(plan.owners) * n_rows, 2 * n_units) < 2**31
+        units = np.empty((n_rows, len(plan.owners)), np.int32 if fits else np.int64)
+        values = np.empty(units.shape, table.dtype)
+        for part in slices(n_rows, chunk_length(4 * len(plan.owners), None)):
+            if not plan.knots:
+                break
+            found = plan.knots.encode(self._binned_numbers(table, part))
+            for entry, own, shares in zip(plan.binned_entries, *found, strict=True):
+                units[part, entry] = own
+                values[part, entry] = shares
+        for j, first in plan.others:
+            coding = self.codings[j]
             if coding.is_empty:
                 entries = [(np.array(coding.n_units - 1), np.array(1))]
             else:
-                entries = coding.encode(table.columns[j])
-            for own, shares in entries:
-                units[len(owners)] = own
-                values[len(owners)] = shares
-                owners.append(j)
-        units = units[: len(owners)]
-        values = values[: len(owners)]
+                entries = coding.encode(table.column(j))
+            for entry, (own, shares) in enumerate(entries, first):
+                units[:, entry] = own
+                values[:, entry] = shares
         at_mean = units == MEAN
-        units += np.take(self.bounds, owners)[:, None]
-        for entry in np.flatnonzero(at_mean.any(axis=1)):
-            j = owners[entry]
-            units[entry, at_mean[entry]] = n_units + j
+        units += plan.first_units
+        for entry in np.flatnonzero(at_mean.any(axis=0)):
+            j = plan.owners[entry]
+            units[at_mean[:, entry], entry] = n_units + j
             if not self.codings[j].n_missing:
-                values[entry, at_mean[entry] & table.columns[j].missing] = np.nan
-        return units.T, values.T
+                values[at_mean[:, entry] & table.column(j).missing, entry] = np.nan
+        return units, values
+
+    def _binned_numbers(self, table: Table, rows: slice) -> Array:
+        binned = self._plan.binned
+        if not table.separate and self._plan.bins_only_numbers:
+            block = to_host(table.matrix[rows])
+            return (block.toarray() if sparse.issparse(block) else block)[:, binned]
+        columns = (table.column(j).require(self.codings[j].content) for j in binned)
+        return np.array([column.numbers[rows] for column in columns]).T
+
+    @cached_property
+    def _has_dates(self) -> bool:
+        return any(coding.content == "datetime" for coding in self.codings)
+
+    @cached_property
+    def _plan(self) -> "_Plan":
+        return _Plan(self.codings, self.bounds)
+
+
+class _Plan:
+    """Where each column's entries stand in a row. Binned ones are encoded together."""
+
+    def __init__(self, codings: Sequence[Coding], bounds: list[int]) -> None:
+        binned = {
+            j: c
+            for j, c in enumerate(codings)
+            if isinstance(c, Binned) and not c.is_empty
+        }
+        sizes = [
+            2
+            if j in binned
+            else c.n_units
+            if isinstance(c, Number) and not c.is_empty
+            else 1
+            for j, c in enumerate(codings)
+        ]
+        firsts = np.cumsum(sizes) - sizes
+        self.owners = np.repeat(np.arange(len(codings)), sizes)
+        self.first_units = np.take(bounds, self.owners).astype(np.int32)
+        self.binned = np.array(list(binned), np.intp)
+        self.binned_entries = firsts[self.binned], firsts[self.binned] + 1
+        self.bins_only_numbers = all(c.content == "number" for c in binned.values())
+        self.knots = JointKnots(list(binned.values())) if binned else None
+        self.others = [
+            (j, int(firsts[j])) for j in range(len(codings)) if j not in binned
+        ]
 
 
 def encodes_in_memory(table: Table) -> bool:
@@ -261,10 +310,12 @@ def learn_encoding(
     previous: Encoding | None,
     *,
     streaming: bool,
+    ordered: Mapping[int, Category],
 ) -> Encoding | None:
     """Learn from the rows of positive weight. None means one unit for each column.
 
     The ``listed`` ones of the user's columns are categories. Derived ones follow them.
+    ``ordered`` has the empty codings of those whose order counts.
     """
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return None
@@ -275,7 +326,9 @@ def learn_encoding(
         earlier = previous.codings[j] if previous else None
         if earlier is None or earlier.is_empty:
             # A column that was all missing has only now shown what it holds.
-            empty = _empty_coding(column, choice, any(listed[j : j + 1]), streaming)
+            empty = ordered.get(j) or _empty_coding(
+                column, choice, any(listed[j : j + 1]), streaming
+            )
             earlier = replace(empty, n_missing=earlier.n_missing if earlier else 0)
         codings.append(earlier)
     plain = all(isinstance(c, Number) and c.content == "number" for c in codings)

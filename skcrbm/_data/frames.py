@@ -13,7 +13,7 @@ from decimal import Decimal
 from importlib import import_module
 from typing import Any, TypeAlias
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 

@@ -46,13 +46,19 @@ def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     return weights
 
 
+def with_nulls(values: Any) -> Any:
+    """An Arrow array with nulls as a list, since NumPy may turn them into a level."""
+    has_nulls = hasattr(values, "to_pylist") and getattr(values, "null_count", False)
+    return values.to_pylist() if has_nulls else values
+
+
 def check_groups(groups: Any, n_rows: int) -> Array:
     """A number for each row's group."""
-    values = np.asarray(to_host(groups))
+    values = np.asarray(with_nulls(to_host(groups)))
     if values.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(f"groups has shape {values.shape}, expected {(n_rows,)}.")
     dtype = object if values.dtype.kind in "US" else values.dtype
-    column = from_array(values.ravel().astype(dtype), "groups")
+    column = from_array(values.ravel().astype(dtype), "groups", categorical=True)
     if column.missing.any():
         raise ValueError("groups has missing values. Give each such row its own group.")
     return column.coded()[0]

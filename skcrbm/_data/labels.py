@@ -14,6 +14,7 @@ from sklearn.utils.validation import column_or_1d
 from .._checks import check_real
 from .._devices import to_host
 from .._typing import Array
+from .inputs import with_nulls
 from .rows import Rows
 
 
@@ -43,7 +44,7 @@ def split_labels(
     y: Any, n_rows: int | None, name: str, unlabeled: Any
 ) -> tuple[Array, Array]:
     """The checked labels of the rows that have one, and a mask of those rows."""
-    y = _plain_labels(to_host(y))
+    y = _plain_labels(with_nulls(to_host(y)))
     if unlabeled is None or y is None:
         y = check_labels(y, n_rows, name)
         return y, np.ones(len(y), bool)

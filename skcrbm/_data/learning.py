@@ -90,6 +90,7 @@ def learn_reader(
             evidence,
             earlier.encoding,
             streaming=purpose.streaming,
+            ordered=_ordered_categories(table, purpose.constrained),
         )
         reader = replace(reader, encoding=encoding)
         _warn_of_columns(table, reader, earlier, listed, purpose.streaming)
@@ -125,6 +126,25 @@ def _to_continue(previous: Reader | None, choice: ColumnChoice) -> Reader:
     return earlier
 
 
+def _ordered_categories(table: Table, constrained: Array | None) -> dict[int, Category]:
+    """Empty codings for the constrained columns whose dtype orders their levels."""
+    found = {}
+    if constrained is not None and constrained.any():
+        for j, kind in enumerate(column_types(table) or []):
+            # The order of a polars Enum is that of its categories.
+            if (
+                constrained[j]
+                and kind.categories
+                and (kind.ordered or kind.library == "polars")
+            ):
+                levels = [content_and_value(cell)[1] for cell in kind.categories]
+                content = table.columns[j].content
+                found[j] = Category(
+                    content, 0, levels, [0] * len(levels), is_ordered=True
+                )
+    return found
+
+
 def _derive(
     table: Table,
     dates: dict[int, Column],
@@ -137,6 +157,7 @@ def _derive(
     A model that is continued keeps its inputs, and learns their words anew.
     """
     found: dict[int, Derivation] = {}
+    constrained = np.asarray(purpose.constrained)
     if previous:
         found = {each.source: each for each in previous.derived.derivations}
         texts = [j for j, each in found.items() if isinstance(each, Words)]
@@ -146,7 +167,7 @@ def _derive(
         texts = [
             j
             for j, column in enumerate(table.separate or [])
-            if column.with_dates_read.content == "text"
+            if column.with_dates_read.content == "text" and not constrained[j]
         ]
     learned = {}
     for j in texts:

@@ -53,14 +53,14 @@ def warn_of_unknown_levels(
     """Name each column whose values at prediction are mostly none of its levels."""
     for j, category in encoding.categories.items():
         if j < table.shape[1] and j not in but:
-            _warn_if_unknown(category, table.columns[j])
+            _warn_if_unknown(category, table.column(j))
 
 
 def _warn_if_unknown(category: Category, column: Column) -> None:
     if not category.levels:
         return
     values, counts = category.unknown(column)
-    if category.pooled_share >= _USUAL_SHARE:
+    if values and category.pooled_share >= _USUAL_SHARE:
         values = [v for v, n in zip(values, counts, strict=True) if n >= COMMON_ROWS]
         counts = counts[counts >= COMMON_ROWS]
     if values and 2 * counts.sum() > (~column.missing).sum():

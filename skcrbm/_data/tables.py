@@ -1,13 +1,13 @@
 """From any container to a checked table."""
 
 from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
 from itertools import chain
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from .._devices import on_device, to_host, wrap
 from .._runtime.tasks import SKLEARN_VERSION
 from .._typing import Array, Matrix
-from .column import Column, from_array, from_series
+from .column import Column, from_array, from_pandas, from_series
 from .inputs import dispatched
 from .matrices import chunk_slices, output_dtype
 
@@ -68,6 +68,12 @@ class Table:
         X = X.toarray() if sparse.issparse(X) else X
         return [Column(self.where(j), "number", X[:, j]) for j in range(X.shape[1])]
 
+    def column(self, number: int) -> Column:
+        """One of the ``columns``, without making the others where that is possible."""
+        if type(self.matrix) is np.ndarray:
+            return Column(self.where(number), "number", self.matrix[:, number])
+        return self.columns[number]
+
     def numbers(self, ignored: Container[int] = ()) -> Matrix:
         """As one matrix. Only the ``ignored`` columns may hold more than numbers."""
         if not self.separate:
@@ -80,10 +86,10 @@ class Table:
 
     def cells(self) -> Array:
         """As one array, of objects if it holds more than numbers."""
-        if self.array is not None:
-            return self.array
+        if self.separate and all(c.content == "number" for c in self.separate):
+            return self.numbers()
         if self.separate:
-            return nw.from_native(self.frame).to_numpy()
+            return np.column_stack([column.cells() for column in self.separate])
         return self.matrix.toarray() if sparse.issparse(self.matrix) else self.matrix
 
     def where(self, column: int) -> str:
@@ -99,8 +105,10 @@ def check_table(
         return _finite(Table(name, None, None, X))
     if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         return _finite(_from_records(estimator, X, reset, name))
-    if not reset and (row := _single_row(estimator, X, name)):
-        return _finite(row)
+    if type(X).__name__ == "RecordBatch":  # narwhals knows only Arrow's tables.
+        X = import_module("pyarrow").Table.from_batches([X])
+    if not reset and _has_names_of_fit(estimator, X) and (table := _of_pandas(X, name)):
+        return _finite(table)
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a LazyFrame: call its collect() first.")
@@ -150,19 +158,23 @@ def _is_as_in_fit(estimator: BaseEstimator, X: Any) -> bool:
     )
 
 
-def _single_row(estimator: BaseEstimator, X: Any, name: str) -> Table | None:
-    """One row of pandas with the columns of ``fit``, read without a series for each."""
+def _has_names_of_fit(estimator: BaseEstimator, X: Any) -> bool:
+    """Whether X is a pandas frame whose names scikit-learn need not check."""
     names = getattr(estimator, "feature_names_in_", None)
-    if names is None or not (nw.dependencies.is_pandas_dataframe(X) and len(X) == 1):
+    is_pandas = names is not None and nw.dependencies.is_pandas_dataframe(X)
+    return is_pandas and X.columns.tolist() == np.asarray(names).tolist()
+
+
+def _of_pandas(X: Any, name: str) -> Table | None:
+    """The table of a frame whose names are right; None if it needs further checks."""
+    if not len(X):
         return None
-    if X.columns.tolist() != names.tolist():
-        return None
-    if (values := X.iloc[0].to_numpy()[None]).dtype.kind in "biuf":
-        is_exact = not (np.abs(values) >= np.float64(_FIRST_INEXACT)).any()
-        return Table(name, names, X, values) if is_exact else None
-    with suppress(TypeError):  # Only a categorical may hold any object.
-        return Table(name, names, X, None, _array_columns(values, names, name))
-    return None
+    names = X.columns.to_numpy(object)
+    if columns := _frame_columns(X, name):
+        return Table(name, names, X, None, columns)
+    matrix = None if hasattr(X.dtypes.iloc[0], "fill_value") else X.to_numpy()
+    is_plain = matrix is not None and matrix.dtype.kind in "biuf"
+    return Table(name, names, X, matrix) if is_plain else None
 
 
 def _from_records(
@@ -202,10 +214,13 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
     if nw.dependencies.is_pandas_dataframe(X):
         dtypes = set(X.dtypes)
         plain = all(isinstance(d, np.dtype) and d.kind in "biufc" for d in dtypes)
-        plain = plain and not _has_long_integers(X, dtypes)
+        is_real = plain and all(dtype.kind != "c" for dtype in dtypes)
+        plain = plain and not (is_real and _has_long_integers(X, dtypes))
         # Only then does scikit-learn keep it sparse.
         if dtypes and (plain or all(getattr(d, "fill_value", 1) == 0 for d in dtypes)):
             return None
+        if all(X.shape) and X.columns.is_unique:
+            return [from_pandas(own, _where(key, name)) for key, own in X.items()]
     frame = nw.from_native(X, eager_only=True)
     if not all(frame.shape):
         raise ValueError(
@@ -217,11 +232,11 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
 
 def _has_long_integers(X: Any, dtypes: set[Any]) -> bool:
     """Whether a pandas frame has codes that one matrix of floats would merge."""
-    for dtype in dtypes & {np.dtype(np.int64), np.dtype(np.uint64)}:
-        values = X.select_dtypes(dtype).to_numpy()
-        if max(-int(values.min(initial=0)), values.max(initial=0)) >= _FIRST_INEXACT:
-            return True
-    return False
+    if not dtypes & {np.dtype(np.int64), np.dtype(np.uint64)}:
+        return False
+    sizes = np.fmax.reduce(np.abs(X.to_numpy(float)), initial=0)
+    long = np.flatnonzero(sizes >= _FIRST_INEXACT)
+    return any(X.dtypes.iloc[j].kind in "iu" for j in long)
 
 
 def _array_of_objects(X: Any) -> Array | None:
@@ -270,7 +285,10 @@ def _finite(table: Table) -> Table:
 
 def _column_with_infinity(table: Table) -> int | None:
     for j, column in enumerate(table.separate or []):
-        if column.content != "text" and np.isinf(column.numbers).any():
+        may_be_infinite = column.content != "text" and (
+            column.levels is not None or column.values.dtype.kind == "f"
+        )
+        if may_be_infinite and np.isinf(column.numbers).any():
             return j
     if table.separate or (X := table.matrix).dtype.kind != "f":
         return None

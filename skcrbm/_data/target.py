@@ -13,6 +13,7 @@ from .._models.distribution import Grid
 from .._typing import Array
 from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins
 from .column import from_array
+from .inputs import with_nulls
 
 
 def check_target(y: Any, n_rows: int, name: str) -> Array:
@@ -20,7 +21,7 @@ def check_target(y: Any, n_rows: int, name: str) -> Array:
         raise ValueError(
             f"A regressor requires {name} to be passed, but the target {name} is None."
         )
-    values = np.asarray(to_host(y))
+    values = np.asarray(with_nulls(to_host(y)))
     if values.ndim == 2 and values.shape[1] > 1:
         raise ValueError(
             f"{name} has {values.shape[1]} targets, and this model takes one. Wrap it "

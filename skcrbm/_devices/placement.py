@@ -87,9 +87,11 @@ def wrap(value: Any) -> Any:
         raise TypeError("A sparse tensor cannot be used: call its to_dense() first.")
     native = value.detach() if hasattr(value, "detach") else value
     device = device_of(native)
-    # Half precision is not in the standard.
+    # Half precision is not in the standard, and PyTorch lacks most unsigned integers.
     if native.dtype not in device.numpy_dtypes:
-        native = device.xp.astype(native, device.xp.float32)
+        is_long = "uint" in str(native.dtype) and device.has_float64
+        wider = device.xp.float64 if is_long else device.xp.float32
+        native = device.xp.astype(native, wider)
     return DeviceArray(native, device)
 
 

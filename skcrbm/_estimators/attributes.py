@@ -112,7 +112,7 @@ def read_predictor(model: Any, *, infers: bool = True) -> Predictor:
         return Predictor(members, grid.means if grid else None)
     first = members_of(model.rbms_[0])[0] if model.rbms_ and infers else None
     network = FittedNetwork(
-        to_host(list(map(Layer, model.coefs_, model.intercepts_))),
+        list(map(Layer, map(to_host, model.coefs_), map(to_host, model.intercepts_))),
         [Scaling(*pair) for pair in model._scalings],
         model._associative,
         first and read_model(first),

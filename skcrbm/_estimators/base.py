@@ -51,7 +51,8 @@ def fitted_method(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
-        check_is_fitted(self)
+        if "_reader" not in vars(self):  # The full check would outweigh one row.
+            check_is_fitted(self)
         X = (arguments[0] if arguments else options.get("X")) if takes_rows else None
         if get_config()["array_api_dispatch"]:
             if takes_rows:
@@ -87,6 +88,9 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     categorical_features: Any
     n_bins: Any
     verbose: int
+
+    # As for a splitter, routed groups need no request. Without them, a split leaks.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     #: What to pass as ``rbm``, if the estimator has that parameter.
     _example_template: ClassVar[str | None] = None

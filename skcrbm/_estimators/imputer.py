@@ -5,9 +5,10 @@ from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -175,9 +176,11 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         check_is_fitted(self)
         if self._indicated is None:
             return None
-        row = np.zeros((1, self.n_features_in_))
-        row[0, self._indicated] = np.nan
-        indicator = MissingIndicator(error_on_new=False)
+        marker = self.missing_values if is_marker(self.missing_values) else np.nan
+        dtype = object if isinstance(marker, str) else float
+        row = np.full((1, self.n_features_in_), float(marker == 0), dtype)
+        row[0, self._indicated] = marker
+        indicator = MissingIndicator(missing_values=marker, error_on_new=False)
         return indicator.set_output(transform="default").fit(row)
 
     @fitted_method
@@ -203,6 +206,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         filled = self._filled(table, rng)
         if rng:
             self._draws["state"] = rng.state
+        filled = self._as_requested(filled)
         kept = to_host(self._kept)
         if not self._indicated:
             return rearranged(filled, kept, None, [])
@@ -285,6 +289,15 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         filled = filled_in(table, reader.schema, masks, values)
         as_array = table.frame is not None and not self._returns_frames()
         return nw.from_native(filled).to_numpy() if as_array else filled
+
+    def _as_requested(self, filled: Any) -> Any:
+        """A frame in the library of ``set_output``, which converts only arrays well."""
+        own = getattr(self, "_sklearn_output_config", {})
+        library = own.get("transform", get_config()["transform_output"])
+        if library == "default" or not nw.dependencies.is_into_dataframe(filled):
+            return filled
+        frame = nw.from_native(filled, eager_only=True)
+        return frame.to_pandas() if library == "pandas" else frame.to_polars()
 
     def _returns_frames(self) -> bool:
         """Whether frames come back as frames. Numbers alone come back as an array."""

@@ -39,11 +39,10 @@ from .classification_rbm import ClassificationRBM
 from .predictors import (
     add_forecast,
     chosen_time_column,
-    explain,
-    feature_importances,
     to_onnx,
 )
 from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM, rbm_plan
+from .reasons import explain, feature_importances, summarise_shares
 from .regression_rbm import RegressionRBM
 from .search import BaseSearch, member_template
 from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes, unfrozen
@@ -90,6 +89,7 @@ class BaseNetwork(BaseModel):
 
     fit = fit_with_validation
     explain = explain
+    feature_importances_ = property(feature_importances)
     to_onnx = to_onnx
     time_column_ = property(chosen_time_column)
 
@@ -134,7 +134,7 @@ class BaseNetwork(BaseModel):
         set_attributes(self, fitted(result))
         if rows.timeline is not None and not isinstance(rbms[0], FrozenEstimator):
             self._add_forecast(rows, layers[0], result, deadline)
-        self.feature_importances_ = feature_importances(self, rows)
+        summarise_shares(self, rows)
 
     def _add_forecast(
         self, rows: Rows, layer: LayerPlan, result: NetworkResult, deadline: Deadline

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
-from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
@@ -15,11 +15,9 @@ from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_l
 from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._data.missing import has_missing
 from .._data.rows import Rows
-from .._data.tables import check_table
 from .._data.target import check_target
 from .._devices import place, to_host
 from .._inference import network
-from .._inference.explanation import column_shares
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
 from .._models.distribution import Grid
@@ -32,12 +30,6 @@ from .._training.records import RBMPlan, RBMResult
 from .._typing import Array, Matrix
 from .attributes import read_grid, read_predictor, read_reader, set_forecast
 from .base import BaseModel, column_names, fitted_method
-
-# Importances explain as many rows as take this many products of a weight, which is a
-# small part of a fit. The limits on those rows give a mean within 10% and 3%.
-_IMPORTANCE_PRODUCTS = 10**8
-_FEWEST_EXPLAINED = 100
-_MOST_EXPLAINED = 1000
 
 
 class BaseClassifier(ClassifierMixin, BaseModel):
@@ -279,12 +271,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         ndarray of shape (n_samples, n_quantiles)
             In the order of ``quantiles``.
         """
-        given = np.atleast_1d(to_host(quantiles))
-        if given.ndim > 1 or not given.size:
-            raise ValueError(f"quantiles must be some levels, got {quantiles!r}.")
-        levels = np.array(
-            [check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist()]
-        )
+        levels = _levels(quantiles)
         return self._answers(
             *self._read_dated(X), lambda found, _: found.quantiles(levels), len(levels)
         )
@@ -407,76 +394,26 @@ def log_posterior(model: Any, X: Matrix) -> Array:
     return network.log_posterior(read_predictor(model, infers=has_missing(X)), X)
 
 
-class Explanation(Bunch):
-    """A ``Bunch`` whose attribute ``values`` is an entry, not the method of a dict."""
+def to_onnx(self: Any, *, quantiles: Any = None) -> Any:
+    """Export the model with its encoding, as a graph that needs no skcrbm to run.
 
-    @property
-    def values(self) -> Array:
-        return self["values"]
-
-
-@fitted_method
-def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
-    """Give each column of X its share of each prediction.
-
-    For each row, ``base_values`` and the sum of its shares add up to
-    ``decision_function``, or for a regressor to ``predict``. The shares are close to
-    Shapley values, and ``shap.Explanation(**model.explain(X))`` draws shap's plots.
+    It needs the ``onnx`` package. Levels must be spelled there as they were in ``fit``.
+    A model that reads words needs onnxruntime, for one operator of its own.
 
     Parameters
     ----------
-    X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
-        The rows.
-    background : {array-like, data frame, sparse matrix} or None, default=None
-        Rows to compare with. The result is the mean over them, and takes as many times
-        as long. None compares with the mean of the encoded training rows.
-
-    Returns
-    -------
-    Bunch
-        ``values`` has the shares, of shape (n_samples, n_features), and ``base_values``
-        the prediction for the background, of shape (n_samples,). With more than two
-        classes, both have a last axis for those. ``data`` is X as an array, and
-        ``feature_names`` has the columns' names.
-    """
-    reader = read_reader(self)
-    table = check_table(self, to_host(X))
-    if background is not None:
-        background = self._read(to_host(background), name="background")
-    model = read_predictor(self)
-    columns = reader.unit_columns(table.shape[1])
-    units, later = reader.read_dated(table)
-    values, base = column_shares(model, units, columns, background)
-    if later:  # What the forecast changes is owed to the date.
-        found = network.predictions(model, units)
-        change = (later.of_means if is_regressor(self) else later.of_classes)(
-            found
-        ) - found
-        values[:, later.forecast.column] += (
-            np.diff(change) if change.shape[1] == 2 else change
-        )
-    base_values = np.tile(base, (len(values), 1))
-    one_output = (..., 0 if model.n_outputs == 1 else slice(None))
-    return Explanation(
-        values=values[one_output],
-        base_values=base_values[one_output],
-        data=table.cells(),
-        feature_names=column_names(self),
-    )
-
-
-def to_onnx(self: Any) -> Any:
-    """Export the model with its encoding, as a graph that needs no skcrbm to run.
-
-    It needs the ``onnx`` package. Levels must match exactly there, in case and spaces.
+    quantiles : float, array-like or None, default=None
+        Levels of quantiles to give too, for a ``RegressionRBM`` or its CV.
 
     Returns
     -------
     onnx.ModelProto
         It has an input of shape (n_samples, 1) for each column, under its name: a
         string for a category, and else a double, with dates in seconds since 1970. NaN
-        and "" are missing. A model of an array of numbers has the one input "X". The
-        outputs are "label" and "probabilities", or for a regressor "variable".
+        is missing, and so is "" unless it is a level. A model of an array of numbers
+        has the one input "X". The outputs are "label" and "probabilities", or for a
+        regressor "variable" and any "quantiles". The metadata has "skcrbm_version", and
+        as JSON any "classes" or "quantiles".
     """
     check_is_fitted(self)
     try:
@@ -485,21 +422,25 @@ def to_onnx(self: Any) -> Any:
         raise ImportError(
             "to_onnx needs onnx: install it, or skcrbm with its extra 'onnx'."
         ) from error
+    wanted = None
+    if quantiles is not None:
+        if (grid := read_grid(self)) is None:
+            raise ValueError(
+                f"A {type(self).__name__} predicts no quantiles. A RegressionRBM and a "
+                "RegressionRBMCV do."
+            )
+        wanted = grid, _levels(quantiles)
     named = hasattr(self, "feature_names_in_")
     classes = None if is_regressor(self) else self.classes_
     model = read_predictor(self.to_numpy())
-    return predictor_graph(model, read_reader(self), column_names(self), named, classes)
+    columns = read_reader(self), column_names(self), named
+    version = import_module("skcrbm").__version__
+    return predictor_graph(model, *columns, classes, wanted, version)
 
 
-def feature_importances(model: Any, rows: Rows) -> Array:
-    """Each column's mean absolute share, on as many training rows as are cheap."""
-    predictor = read_predictor(model, infers=False)
-    n_weights = sum(member.layers[0].weights.size for member in predictor.members)
-    n_rows = _IMPORTANCE_PRODUCTS // (n_weights * predictor.n_outputs)
-    some = rows.at_most(min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED))
-    units = to_host(some.for_totals().read())
-    predictor = read_predictor(model, infers=has_missing(units))
-    columns = read_reader(model).unit_columns(model.n_features_in_)
-    shares, _ = column_shares(predictor, units, columns, None)
-    sizes = some.weights @ np.abs(shares).mean(axis=2)
-    return sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))
+def _levels(quantiles: Any) -> Array:
+    given = np.atleast_1d(to_host(quantiles))
+    if given.ndim > 1 or not given.size:
+        raise ValueError(f"quantiles must be some levels, got {quantiles!r}.")
+    levels = (check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist())
+    return np.array(list(levels))

@@ -46,10 +46,9 @@ from .base import (
 from .predictors import (
     add_forecast,
     chosen_time_column,
-    explain,
-    feature_importances,
     to_onnx,
 )
+from .reasons import explain, feature_importances, summarise_shares
 
 
 @dataclass(**ESTIMATOR)
@@ -429,13 +428,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         set_attributes(self, attributes.of_rbm(result))
         if plan.has_labels:
             add_forecast(self, rows, plan, [result])
-            found = feature_importances(self, rows)
             # A stream's latest fifth counts, since its earlier models are outdated.
             share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
-            if partial and share < 1:
-                earlier = to_host(getattr(self, "feature_importances_", found))
-                found = earlier + share * (found - earlier)
-            self.feature_importances_ = found
+            summarise_shares(self, rows, min(share, 1) if partial else 1)
 
     def _draws_batches(self, n_rows: int) -> bool:
         """Whether batches are random: shuffled, and smaller than the table."""
@@ -513,6 +508,7 @@ class BaseSupervisedRBM(BaseRBM):
     time_column: Any = "auto"
 
     explain = explain
+    feature_importances_ = property(feature_importances)
     to_onnx = to_onnx
     time_column_ = property(chosen_time_column)
 

@@ -28,12 +28,14 @@ from .classification_rbm import ClassificationRBM
 from .predictors import (
     add_forecast,
     chosen_time_column,
-    explain,
-    feature_importances,
     to_onnx,
 )
 from .rbm import fitted_rbm, rbm_plan
+from .reasons import explain, feature_importances, summarise_shares
 from .regression_rbm import RegressionRBM
+
+# A model is kept for each fold, and more than ten hardly help.
+_MOST_FOLDS = 1000
 
 
 @dataclass(**ESTIMATOR)
@@ -54,6 +56,7 @@ class BaseSearch(BaseModel):
     random_state: Any = None
 
     explain = explain
+    feature_importances_ = property(feature_importances)
     to_onnx = to_onnx
     time_column_ = property(chosen_time_column)
 
@@ -66,7 +69,7 @@ class BaseSearch(BaseModel):
         result = fit_committee(plan, rows, task)
         set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
         add_forecast(self, rows, plan.member, result.members)
-        self.feature_importances_ = feature_importances(self, rows)
+        summarise_shares(self, rows)
 
 
 def member_template(rbm: Any) -> Any:
@@ -90,6 +93,8 @@ def search_plan(
     cv = 5 if search.cv is None else search.cv
     if isinstance(cv, Integral):
         cv = check_integer(cv, "cv", 2)
+        if cv > _MOST_FOLDS:
+            raise ValueError(f"cv is {cv:,}, and the limit is {_MOST_FOLDS:,} folds.")
     else:
         from sklearn.model_selection import check_cv  # It is slow to import.
 

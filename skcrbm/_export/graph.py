@@ -11,6 +11,8 @@ from .._typing import Array
 # Runtimes since 2022 know these versions of the sets of operators.
 _OPSETS = {"": 17, "ai.onnx.ml": 3, "com.microsoft": 1}
 _IR_VERSION = 8
+# The rows of a block. Its widest tensor then has a few megabytes.
+_BLOCK_ROWS = 256
 _DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
 
 
@@ -42,16 +44,25 @@ class Tensor:
     def take(self, indices: Any, axis: int = 1) -> "Tensor":
         return self.apply("Gather", np.asarray(indices, np.int64), axis=axis)
 
+    def part(self, start: int, stop: int) -> "Tensor":
+        """Some neighbouring columns."""
+        return self.apply("Slice", integers(start), integers(stop), integers(1))
+
+    def padded(self, before: int, after: int, value: Any) -> "Tensor":
+        """With more columns of this ``value``."""
+        return self.apply("Pad", integers(0, before, 0, after), value)
+
     def sum(self, axis: int, keepdims: bool = False) -> "Tensor":
-        return self.apply(
-            "ReduceSum", np.array([axis], np.int64), keepdims=int(keepdims)
-        )
+        return self.apply("ReduceSum", integers(axis), keepdims=int(keepdims))
 
     def with_axis(self, axis: int) -> "Tensor":
-        return self.apply("Unsqueeze", np.array([axis], np.int64))
+        return self.apply("Unsqueeze", integers(axis))
 
     def as_numbers(self) -> "Tensor":
         return self.apply("Cast", to=_element_type(float))
+
+    def as_integers(self) -> "Tensor":
+        return self.apply("Cast", to=_element_type(np.int64))
 
     def filled(self, values: Any) -> "Tensor":
         """This tensor with ``values`` in place of NaN."""
@@ -69,16 +80,14 @@ class Graph:
     constants: list[Any] = field(default_factory=list)
 
     def input(self, name: str, dtype: Any, width: int) -> Tensor:
-        shape = ["n_samples", width]
-        self.inputs.append(
-            helper.make_tensor_value_info(name, _element_type(dtype), shape)
-        )
-        return Tensor(self, name)
+        """One block of the rows of an input."""
+        self.inputs.append((name, _element_type(dtype), width))
+        return Tensor(self, f"{self.prefix}input{len(self.inputs) - 1}")
 
     def output(self, name: str, value: Tensor, dtype: Any, *shape: int) -> None:
-        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
-        info = name, _element_type(dtype), ["n_samples", *shape]
-        self.outputs.append(helper.make_tensor_value_info(*info))
+        own = f"{self.prefix}output{len(self.outputs)}"
+        self.nodes.append(helper.make_node("Identity", [value.name], [own]))
+        self.outputs.append((name, _element_type(dtype), *shape))
 
     def constant(self, value: Any) -> Tensor:
         name = f"{self.prefix}constant{len(self.constants)}"
@@ -97,15 +106,62 @@ class Graph:
         )
         return Tensor(self, name)
 
-    def model(self) -> Any:
+    def model(self, metadata: dict[str, str]) -> Any:
+        """The nodes run on one block of rows at a time, which bounds their memory."""
+        inputs = [f"{self.prefix}input{k}" for k in range(len(self.inputs))]
+        outputs = [f"{self.prefix}output{k}" for k in range(len(self.outputs))]
+        body = helper.make_graph(
+            self.nodes,
+            "block",
+            [
+                _info(own, *each[1:])
+                for own, each in zip(inputs, self.inputs, strict=True)
+            ],
+            [
+                _info(own, *each[1:])
+                for own, each in zip(outputs, self.outputs, strict=True)
+            ],
+            self.constants,
+        )
+        size = numpy_helper.from_array(
+            np.array(_BLOCK_ROWS, np.int64), f"{self.prefix}size"
+        )
+        nodes = [
+            helper.make_node("SplitToSequence", [name, size.name], [f"{own}s"])
+            for own, (name, *_) in zip(inputs, self.inputs, strict=True)
+        ]
+        blocks = [f"{own}s" for own in inputs], [f"{own}s" for own in outputs]
+        nodes.append(helper.make_node("SequenceMap", *blocks, body=body))
+        nodes += [
+            helper.make_node("ConcatFromSequence", [f"{own}s"], [name], axis=0)
+            for own, (name, *_) in zip(outputs, self.outputs, strict=True)
+        ]
         graph = helper.make_graph(
-            self.nodes, "skcrbm", self.inputs, self.outputs, self.constants
+            nodes,
+            "skcrbm",
+            [_info(*each, rows="n_samples") for each in self.inputs],
+            [_info(*each, rows="n_samples") for each in self.outputs],
+            [size],
         )
         domains = sorted({node.domain for node in self.nodes})
-        opsets = [helper.make_opsetid(domain, _OPSETS[domain]) for domain in domains]
-        return helper.make_model(
-            graph, producer_name="skcrbm", opset_imports=opsets, ir_version=_IR_VERSION
+        model = helper.make_model(
+            graph,
+            producer_name="skcrbm",
+            producer_version=metadata["skcrbm_version"],
+            opset_imports=[helper.make_opsetid(d, _OPSETS[d]) for d in domains],
+            ir_version=_IR_VERSION,
         )
+        helper.set_model_props(model, metadata)
+        return model
+
+
+def _info(name: str, element_type: int, *shape: int, rows: str | None = None) -> Any:
+    return helper.make_tensor_value_info(name, element_type, [rows, *shape])
+
+
+def integers(*values: int) -> Array:
+    """Axes and places, which ONNX wants in 64 bits on every platform."""
+    return np.array(values, np.int64)
 
 
 def side_by_side(parts: list[Tensor]) -> Tensor:

@@ -1,5 +1,6 @@
 """A whole classifier or regressor as a graph, in double precision."""
 
+import json
 from functools import reduce
 from itertools import count
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from .._data.reader import Reader
+from .._models.distribution import Grid
 from .._models.fitted import FittedNetwork, FittedRBM, Predictor
 from .._models.forecast import LEAST_FACTOR, Forecast
 from .._models.parameters import Layer
 from .._typing import Array
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
-from .reading import read_units
+from .quantiles import quantiles_of
+from .reading import Units, read_units
 
 
 def predictor_graph(
@@ -21,9 +24,20 @@ def predictor_graph(
     names: list[str],
     named: bool,
     classes: Array | None,
+    quantiles: tuple[Grid, Array] | None,
+    version: str,
 ) -> Any:
-    """The ONNX model. ``named`` says that the columns' ``names`` are the user's."""
+    """The ONNX model. ``named`` says that the columns' ``names`` are the user's.
+
+    ``quantiles`` has a regression's grid, and the levels to give.
+    """
     outputs = ["variable"] if classes is None else ["label", "probabilities"]
+    metadata = {"skcrbm_version": version}
+    if classes is not None:
+        metadata["classes"] = json.dumps(classes.tolist(), default=str)
+    if quantiles:
+        outputs.append("quantiles")
+        metadata["quantiles"] = json.dumps(quantiles[1].tolist())
     if taken := [name for name in names if name in outputs or not name]:
         raise ValueError(
             f"ONNX needs a distinct name for each input and output, so no column can "
@@ -38,7 +52,7 @@ def predictor_graph(
     if model.target_range:
         means = total.apply("Clip", *model.target_range)
         graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
-        return graph.model()
+        return graph.model(metadata)
     logits = total / float(len(model.members))
     if classes is not None:
         logits = _tempered(
@@ -49,7 +63,10 @@ def predictor_graph(
         low = model.target_means[0]
         means = probabilities @ (model.target_means - low)[:, None] + low
         graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
-        return graph.model()
+        if quantiles:
+            found = _quantiles(*quantiles, probabilities, reader.forecast, ahead)
+            graph.output("quantiles", found, float, len(quantiles[1]))
+        return graph.model(metadata)
     assert classes is not None
     kinds = {"b": bool, "i": np.int64, "u": np.int64, "f": float}
     labels = classes.astype(kinds.get(classes.dtype.kind, str))
@@ -57,7 +74,7 @@ def predictor_graph(
     likeliest = probabilities.apply("ArgMax", axis=1, keepdims=0)
     graph.output("label", graph.node("Gather", labels, likeliest), labels.dtype)
     graph.output("probabilities", probabilities, float, len(labels))
-    return graph.model()
+    return graph.model(metadata)
 
 
 def _drifted(values: Tensor, forecast: Forecast | None, ahead: Tensor | None) -> Tensor:
@@ -69,6 +86,23 @@ def _drifted(values: Tensor, forecast: Forecast | None, ahead: Tensor | None) ->
     return values + change
 
 
+def _quantiles(
+    grid: Grid,
+    levels: Array,
+    probabilities: Tensor,
+    forecast: Forecast | None,
+    ahead: Tensor | None,
+) -> Tensor:
+    found = quantiles_of(grid, probabilities, levels)
+    if forecast is None or ahead is None:
+        return found
+    medians = quantiles_of(grid, probabilities, np.array([0.5]))
+    wider = found + (found - medians) * (forecast.widening - 1.0)
+    wider = wider.apply("Max", 0.0) if forecast.proportional else wider
+    wider = ahead.apply("Greater", 0.0).apply("Where", wider, found)
+    return _drifted(wider, forecast, ahead)
+
+
 def _tempered(
     logits: Tensor, forecast: Forecast | None, ahead: Tensor | None
 ) -> Tensor:
@@ -78,15 +112,17 @@ def _tempered(
     return ahead.apply("Greater", 0.0).apply("Where", wider, logits)
 
 
-def _outputs(network: FittedNetwork, units: Tensor) -> Tensor:
+def _outputs(network: FittedNetwork, units: Units) -> Tensor:
     rbm = network.first_rbm
-    values = units.filled(_inferred(rbm, units) if rbm else network.mean)
-    *hidden, top = network.layers
-    for layer in hidden[: -1 if network.associative else None]:
-        values = logistic(values @ layer.weights + layer.bias)
+    first, *upper = network.layers
+    values = units.times(first.weights, rbm.mean if rbm else network.mean) + first.bias
+    if rbm and (changes := _inferred(rbm, units)):
+        values = values + changes @ first.weights
+    for layer in upper[: -1 if network.associative else None]:
+        values = logistic(values) @ layer.weights + layer.bias
     if not network.associative:
-        return values @ top.weights + top.bias
-    logits, _ = _posterior(values @ hidden[-1].weights + hidden[-1].bias, top)
+        return values
+    logits, _ = _posterior(values, upper[-1])
     return logits * network.inverse_temperature
 
 
@@ -96,17 +132,18 @@ def _posterior(pre_activation: Tensor, labels: Layer) -> tuple[Tensor, Tensor]:
     return softplus(by_class).sum(2) + labels.bias, by_class
 
 
-def _inferred(rbm: FittedRBM, units: Tensor) -> Tensor | Array:
-    """The steps of mean field, as ``_models.missing.fill`` takes them."""
+def _inferred(rbm: FittedRBM, units: Units) -> Tensor | None:
+    """How far mean field takes the missing units from their means, if it runs."""
     reliability = 1.0 if rbm.reliability is None else rbm.reliability
     if not (rbm.mean_field_steps and np.any(reliability)):
-        return rbm.mean
+        return None
     parameters = rbm.parameters
-    graph = units.graph
-    weights = graph.constant(parameters.weights)
-    means: Any = rbm.mean
+    missing = units.missing()
+    weights = missing.graph.constant(parameters.weights)
+    at_means = units.times(parameters.weights, rbm.mean) + parameters.hidden_bias
+    changes = missing * 0.0
     for _ in range(rbm.mean_field_steps):
-        pre_activation = units.filled(means) @ weights + parameters.hidden_bias
+        pre_activation = at_means + changes @ weights
         if parameters.has_labels:
             labels = Layer(parameters.label_weights.T, parameters.label_bias)
             logits, by_class = _posterior(pre_activation, labels)
@@ -115,7 +152,8 @@ def _inferred(rbm: FittedRBM, units: Tensor) -> Tensor | Array:
         else:
             hidden = logistic(pre_activation)
         means = _visible_means(rbm, hidden @ weights.apply("Transpose"))
-    return (means - rbm.mean) * reliability + rbm.mean
+        changes = (means - rbm.mean) * missing
+    return changes * reliability
 
 
 def _visible_means(rbm: FittedRBM, top_down: Tensor) -> Tensor:

@@ -1,143 +1,185 @@
 """The part of a graph that turns a table's columns into units, as its reader does."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from .._data.codings.base import Coding
 from .._data.codings.binned import Binned
-from .._data.codings.category import Category, level_name
+from .._data.codings.category import Category
 from .._data.codings.number import Number
-from .._data.column import Column
 from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.tables import Table
 from .._typing import Array
 from .derived import derived_columns
 from .graph import Graph, Tensor, ramps, side_by_side
+from .levels import level_places
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A category's ``units``, of which each row has its level's at ``places``.
+
+    ``others`` has those of an unknown value, and then those of a missing one.
+    """
+
+    units: slice
+    n_levels: int
+    places: Tensor
+    others: Array
+
+    def times(self, weights: Array, fill_values: Array) -> Tensor:
+        own = weights[self.units]
+        others = np.where(np.isnan(self.others), fill_values[self.units], self.others)
+        table = np.vstack([own[: self.n_levels], others @ own])
+        return self.places.graph.node("Gather", table, self.places)
+
+
+@dataclass(frozen=True)
+class Units:
+    """The units of some rows, with NaN for those that are to be inferred.
+
+    The categories are looked up. ``numbers`` has the other units, at ``places``.
+    """
+
+    numbers: Tensor | None
+    places: Array
+    lookups: list[Lookup]
+
+    def times(self, weights: Array, fill_values: Array) -> Tensor:
+        """The product with the weights, with these values in place of NaN."""
+        terms = [lookup.times(weights, fill_values) for lookup in self.lookups]
+        if self.numbers is not None:
+            filled = self.numbers.filled(fill_values[self.places])
+            terms.append(filled @ weights[self.places])
+        return reduce(Tensor.__add__, terms)
+
+    def missing(self) -> Tensor:
+        """1 for each unit that is NaN, and else 0."""
+        parts = []
+        order: list[int] = []
+        for lookup in self.lookups:
+            flags = np.append(np.zeros(lookup.n_levels), np.isnan(lookup.others[:, 0]))
+            flag = lookup.places.graph.node("Gather", flags, lookup.places).with_axis(1)
+            parts.append(flag + np.zeros(lookup.others.shape[1]))
+            order += range(lookup.units.start, lookup.units.stop)
+        if self.numbers is not None:
+            parts.append(self.numbers.apply("IsNaN").as_numbers())
+        return side_by_side(parts).take(np.argsort([*order, *self.places]))
 
 
 def read_units(
     graph: Graph, reader: Reader, names: list[str], named: bool
-) -> tuple[Tensor, Tensor | None]:
-    """Declare the inputs. Return the units, with NaN for those to be inferred, and the
-    seconds that each row has drifted under any forecast.
-    """
+) -> tuple[Units, Tensor | None]:
+    """Declare the inputs. Also return each row's seconds of any drift."""
     encoding = reader.encoding
-    ahead = None
     codings = encoding.codings[: len(names)] if encoding else [None] * len(names)
-    is_text = [isinstance(coding, Category) for coding in codings]
+    is_text = [
+        isinstance(c, Category) and bool(named or reader.schema) for c in codings
+    ]
     if named or reader.schema:
+        pairs = zip(names, is_text, strict=True)
         columns = [
-            graph.input(name, object if text else float, 1)
-            for name, text in zip(names, is_text, strict=True)
+            graph.input(name, object if text else float, 1) for name, text in pairs
         ]
-        units = None if encoding else side_by_side(columns)
+        numbers = None if encoding else side_by_side(columns)
     else:
-        is_text = [False] * len(names)
-        units = graph.input("X", float, len(names))
-        columns = [units.take([j]) for j in range(len(names) if encoding else 0)]
+        numbers = graph.input("X", float, len(names))
+        columns = [numbers.take([j]) for j in range(len(names) if encoding else 0)]
+    units = Units(numbers, np.arange(len(names)), [])
+    ahead = None
     if encoding:
         for derivation in reader.derived.derivations:
             columns += derived_columns(derivation, columns[derivation.source])
         is_text += [False] * len(reader.derived.sources)
-        triples = zip(encoding.codings, columns, is_text, strict=True)
-        parts = [_encoded(*each, encoding) for each in triples]
+        units = _encoded(
+            reader, encoding, columns, reader.derived.names(names), is_text
+        )
         if forecast := reader.forecast:
             dates = columns[forecast.column]
-            later = dates.apply("Greater", forecast.last)
-            own = parts[forecast.column]
-            parts[forecast.column] = later.apply("Where", forecast.recent, own)
             since = dates.apply("Min", forecast.horizon) - forecast.centre
-            ahead = later.apply("Where", since, 0.0)
-        units = side_by_side(parts)
-    assert units is not None
-    if not encoding and reader.low is not None and np.isnan(reader.low).any():
-        units = units + np.where(np.isnan(reader.low), np.nan, 0)
-    units = _compressed(units, reader, encoding.bounds[-1] if encoding else len(names))
+            ahead = dates.apply("Greater", forecast.last).apply("Where", since, 0.0)
+    elif numbers is not None and reader.low is not None and np.isnan(reader.low).any():
+        units = replace(
+            units, numbers=numbers + np.where(np.isnan(reader.low), np.nan, 0)
+        )
+    if units.numbers is None:
+        return units, ahead
+    numbers = _compressed(units.numbers, units.places, reader)
     if reader.fill_values is not None:
-        units = units.filled(reader.fill_values)
-    return units, ahead
+        numbers = numbers.filled(reader.fill_values[units.places])
+    return replace(units, numbers=numbers), ahead
 
 
 def _encoded(
-    coding: Coding, values: Tensor, is_text: bool, encoding: Encoding
-) -> Tensor:
+    reader: Reader,
+    encoding: Encoding,
+    columns: list[Tensor],
+    names: list[str],
+    is_text: list[bool],
+) -> Units:
+    parts = []
+    places: list[int] = []
+    lookups = []
+    for j, (coding, units) in enumerate(
+        zip(encoding.codings, encoding.parts, strict=True)
+    ):
+        if isinstance(coding, Category):
+            absent = _absent(coding)
+            if reader.fill_values is not None:
+                absent = np.where(np.isnan(absent), reader.fill_values[units], absent)
+            pool = np.eye(1, coding.n_units, len(coding.levels))[0]
+            unknown = pool if coding.has_pool else coding.mean
+            found = level_places(coding, columns[j], names[j], is_text[j])
+            others = np.array([unknown, absent])
+            lookups.append(Lookup(units, len(coding.levels), found, others))
+            continue
+        part = _number_units(coding, columns[j])
+        if (forecast := reader.forecast) and forecast.column == j:
+            is_later = columns[j].apply("Greater", forecast.last)
+            part = is_later.apply("Where", forecast.recent, part)
+        parts.append(part)
+        places += range(units.start, units.stop)
+    return Units(side_by_side(parts) if parts else None, np.array(places, int), lookups)
+
+
+def _number_units(coding: Coding, values: Tensor) -> Tensor:
+    missing = values.apply("IsNaN")
     if coding.is_empty:
-        missing = (
-            values.apply("Equal", values) if not is_text else _places(values, [], {})
-        )
-        return missing.as_numbers() * 0.0 + _only(coding, -1)
+        return missing.as_numbers() * 0.0 + _absent(coding)
     if isinstance(coding, Number):
-        flags = [values.apply("IsNaN").as_numbers()] * (coding.n_units - 1)
+        flags = [missing.as_numbers()] * (coding.n_units - 1)
         return side_by_side([values.filled(coding.fill), *flags])
-    if isinstance(coding, Binned):
-        missing = values.apply("IsNaN")
-        steps = np.diff(np.eye(coding.n_units)[: len(coding.knots)], axis=0)
-        units = values.filled(0.0) * 0.0 + _only(coding, 0)
-        if len(steps):
-            units = units + ramps(values.filled(0.0), coding.knots) @ steps
-    else:
-        assert isinstance(coding, Category)
-        units, missing = _levels(coding, values, is_text)
-    absent = Table("X", None, None, np.array([[np.nan]]))
-    return missing.apply(
-        "Where", replace(encoding, codings=[coding]).encode(absent).toarray()[0], units
+    assert isinstance(coding, Binned)
+    passed = (
+        ramps(values.filled(0.0), coding.knots)
+        if len(coding.knots) > 1
+        else values.part(0, 0)
     )
+    # A knot has what the ramp before it has climbed, less what the next one has.
+    units = passed.padded(1, 0, 1.0) - passed.padded(0, 1, 0.0)
+    units = units.padded(0, coding.n_units - len(coding.knots), 0.0)
+    return missing.apply("Where", _absent(coding), units)
 
 
-def _levels(coding: Category, values: Tensor, is_text: bool) -> tuple[Tensor, Tensor]:
-    """A category's units where it has a value, and where it has none."""
-    levels = np.arange(len(coding.levels))
-    if is_text:
-        texts = [level_name(level, coding.content) for level in coding.levels]
-        _, meant = coding.matched(Column("", "text", levels[:0], coding.spellings))
-        others = {
-            text: coding.levels.index(level)
-            for text, level in zip(coding.spellings, meant, strict=True)
-            if level in coding.levels
-        }
-        places = _places(values, texts, others)
-        missing = places.apply("Equal", np.int64(len(levels)))
-        units = places.apply(
-            "Equal",
-            np.append(levels, [-2] * (coding.n_units - len(levels))).astype(np.int64),
-        )
-    else:
-        missing = values.apply("IsNaN")
-        numbers = np.append(coding.levels, [np.nan] * (coding.n_units - len(levels)))
-        units = values.apply("Equal", numbers.astype(float))
-    known = units.as_numbers()
-    unknown = _only(coding, len(levels)) if coding.has_pool else coding.mean
-    return known - (known.sum(1, keepdims=True) - 1.0) * unknown, missing
+def _absent(coding: Coding) -> Array:
+    """The units of a missing value."""
+    table = Table("X", None, None, np.array([[np.nan]]))
+    return Encoding([coding]).encode(table).toarray()[0]
 
 
-def _only(coding: Coding, unit: int) -> Array:
-    units = np.zeros(coding.n_units)
-    units[unit] = 1
-    return units
-
-
-def _places(values: Tensor, texts: list[str], spellings: dict[str, int]) -> Tensor:
-    """Each value's place among ``texts``, or -1. An unknown "" is one beyond them."""
-    place_of = {"": len(texts)} | spellings | {text: k for k, text in enumerate(texts)}
-    return values.apply(
-        "LabelEncoder",
-        keys_strings=list(place_of),
-        values_int64s=list(place_of.values()),
-        default_int64=-1,
-    )
-
-
-def _compressed(units: Tensor, reader: Reader, n_units: int) -> Tensor:
+def _compressed(numbers: Tensor, places: Array, reader: Reader) -> Tensor:
     if not reader.maps:
-        return units
-    mapped = [
-        _mapped(units.take([unit]), *knots) for unit, knots in reader.maps.items()
-    ]
-    places = np.arange(n_units)
-    places[list(reader.maps)] = n_units + np.arange(len(mapped))
-    return side_by_side([units, *mapped]).take(places)
+        return numbers
+    at: Any = places.searchsorted(list(reader.maps))
+    pairs = zip(at, reader.maps.values(), strict=True)
+    mapped = [_mapped(numbers.take([place]), *knots) for place, knots in pairs]
+    order = np.arange(len(places))
+    order[at] = len(places) + np.arange(len(mapped))
+    return side_by_side([numbers, *mapped]).take(order)
 
 
 def _mapped(values: Tensor, knots: Array, targets: Array) -> Tensor:

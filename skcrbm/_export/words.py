@@ -5,8 +5,7 @@ from functools import reduce
 import numpy as np
 
 from .._data.words import ACCENTS, LENGTHS, MOST_CHARACTERS, Words, plain_character
-from .._typing import Array
-from .graph import Tensor
+from .graph import Tensor, integers
 
 # Unicode's later planes have no letter with a case or an accent.
 _CODE_POINTS = *range(0xD800), *range(0xE000, 0x30000)
@@ -34,19 +33,19 @@ def word_scores(words: Words, texts: Tensor) -> list[Tensor]:
 def _digits(texts: Tensor, digit_of: dict[str, int]) -> Tensor:
     """The characters as digits, with 0 for those of no n-gram and for padding."""
     # The marks at both ends are control characters, which count as spaces.
-    characters = texts.apply("Reshape", _integers(-1)).apply(
+    characters = texts.apply("Reshape", integers(-1)).apply(
         "Tokenizer", mark=1, mincharnum=1, pad_value="", tokenexp=f"[^{ACCENTS}]"
     )
     plain = ((c, plain_character.__wrapped__(c)) for c in map(chr, _CODE_POINTS))
     spelled = {c: digit_of[own] for c, own in plain if own in digit_of}
     spelled |= {c: digit for c, digit in digit_of.items() if ord(c) > _CODE_POINTS[-1]}
-    digits = _part(characters, 0, MOST_CHARACTERS + 1).apply(
+    digits = characters.part(0, MOST_CHARACTERS + 1).apply(
         "LabelEncoder",
         keys_strings=list(spelled),
         values_int64s=list(spelled.values()),
         default_int64=0,
     )
-    return digits.apply("Pad", _integers(0, 0, 0, max(LENGTHS)))
+    return digits.padded(0, max(LENGTHS), np.int64(0))
 
 
 def _places(
@@ -58,7 +57,7 @@ def _places(
     for place, ngram in enumerate(ngrams):
         if len(ngram) == length:
             place_of[reduce(lambda n, c: n * base + digit_of[c], ngram, 0)] = place
-    shifted = (_part(digits, k, k - length) for k in range(length))
+    shifted = (digits.part(k, k - length) for k in range(length))
     numbers = reduce(lambda n, digit: n * np.int64(base) + digit, shifted)
     return numbers.apply(
         "LabelEncoder",
@@ -66,11 +65,3 @@ def _places(
         values_int64s=list(place_of.values()),
         default_int64=len(ngrams),
     )
-
-
-def _part(values: Tensor, start: int, stop: int) -> Tensor:
-    return values.apply("Slice", _integers(start), _integers(stop), _integers(1))
-
-
-def _integers(*values: int) -> Array:
-    return np.array(values, np.int64)

@@ -40,12 +40,12 @@ def network_outputs(
     """What ``finish`` makes of the output layer."""
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
-    if (
-        sparse.issparse(X)
-        and X.shape[0] * model.layers[0].weights.size <= COPIED_VALUES
-    ):
-        X = X.toarray()  # SciPy's own overhead would be most of the time.
     network = Network(model.layers, [], model.associative)
+    X = _dense_if_small(X, model)
+    if _is_small(X, model) and type(X) is np.ndarray:
+        with matrices.quiet_overflow():
+            found = finish(outputs(network, np.ascontiguousarray(X, np.float64)))
+        return matrices.finite_as(found, dtype)
     # Float64 needs no centring, and few rows are cheaper to convert than the weights.
     if not on_device(X) and (dtype is np.float64 or X.shape[0] <= network.width):
         scaling = Scaling.identity(X.shape[1])
@@ -62,7 +62,19 @@ def network_outputs(
     return found if precision is dtype else matrices.finite_as(found, dtype)
 
 
+def _is_small(X: Matrix, model: FittedNetwork) -> bool:
+    """Whether chunks, scaling and sparse products would take most of the time."""
+    n_products = X.shape[0] * model.layers[0].weights.size
+    return n_products <= COPIED_VALUES and X.shape[0] <= len(model.layers[0].bias)
+
+
+def _dense_if_small(X: Matrix, model: FittedNetwork) -> Matrix:
+    return X.toarray() if sparse.issparse(X) and _is_small(X, model) else X
+
+
 def log_posterior(model: Predictor, X: Matrix) -> Array:
+    X = _dense_if_small(X, model.members[0])
+
     def of_member(member: FittedNetwork) -> Array:
         factor = member.inverse_temperature
         return network_outputs(member, X, lambda logits: log_softmax(factor * logits))

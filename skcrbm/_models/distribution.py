@@ -70,6 +70,12 @@ class Grid:
     def shares(self) -> Array:
         return self.counts / self.counts.sum()
 
+    @property
+    def snapped(self) -> Array:
+        """The bins within which a quantile is the atom itself."""
+        exact = (self.shares >= _HEAVY_ATOM) | (len(self.counts) <= _FEW_ATOMS)
+        return (exact | self._isolated) & ~np.isnan(self.atoms)
+
     def positions(self, y: Array) -> Array:
         """Fractional labels. No target is shared across a wide gap."""
         gaps = np.flatnonzero(self.at_gap)
@@ -124,9 +130,7 @@ class Grid:
 
     def quantiles(self, probabilities: Array, levels: Array) -> Array:
         values, bins = self._inverse(probabilities, levels[None])
-        exact = (self.shares >= _HEAVY_ATOM) | (len(self.counts) <= _FEW_ATOMS)
-        exact |= self._isolated
-        snapped = (exact & ~np.isnan(self.atoms))[bins]
+        snapped = self.snapped[bins]
         return np.where(snapped, self.atoms[bins], np.clip(values, self.low, self.high))
 
     def draws(self, probabilities: Array, uniform: Array) -> Array:

@@ -52,7 +52,7 @@ _CODINGS: dict[str, tuple[type[Coding], str]] = {
     "category": (
         Category,
         "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused "
-        "spellings",
+        "spellings is_ordered",
     ),
     "binned": (Binned, "content n_blank knots sides step spacing origins clock"),
     "intervals": (

@@ -236,6 +236,8 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
     if "_codes" in state:
         names = "columns", "values", "slopes", "curvatures"
         state["_tilts"] = dict.fromkeys(names, np.empty(0, np.intp))
+    if "feature_importances_" in state:
+        state["_shares"] = {"importances": state.pop("feature_importances_")}
     if "visible_columns_" in state:
         state["_units"] = state["_units"] | {"columns": state.pop("visible_columns_")}
     if "monotonic_cst" in state:
@@ -270,7 +272,7 @@ def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
 def _column_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
     column = {name: value for name, value in stored.items() if name != "jumps"}
     if column["coding"] == "category":
-        column["spellings"] = []
+        column |= {"spellings": [], "is_ordered": False}
     else:
         # A time without a zone was taken for UTC.
         column["clock"] = 0.0 if column["content"] == "datetime" else None

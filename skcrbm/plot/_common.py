@@ -7,7 +7,7 @@ from contextlib import suppress
 from numbers import Integral, Number
 from typing import Any, TypeAlias
 
-import narwhals as nw
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError

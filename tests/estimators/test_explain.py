@@ -63,9 +63,8 @@ def test_one_layers_shares_are_the_integrated_gradients(wine):
     pre_activation = path @ rbm.components_.T + rbm.intercept_hidden_
     on = expit(pre_activation[:, :, None] + rbm.label_components_)
     gradient = np.diff(on)[:, :, 0].mean(axis=0) @ rbm.components_
-    assert_allclose(
-        rbm.explain(X[:1]).values[0], gradient * (X[0] - X.mean(axis=0)), atol=1e-6
-    )
+    found = rbm.explain(X[:1], background=X.mean(axis=0)[None]).values[0]
+    assert_allclose(found, gradient * (X[0] - X.mean(axis=0)), atol=1e-6)
     assert_allclose(rbm.explain(sparse.csr_array(X)).values, rbm.explain(X).values)
 
 
@@ -76,6 +75,15 @@ def test_importances_are_the_weighted_mean_absolute_shares(loans, name):
     model = clone(MODELS[name]).fit(X, y, weights)
     sizes = weights @ np.abs(model.explain(X).values)
     assert_allclose(model.feature_importances_, sizes / sizes.sum())
+
+
+@pytest.mark.parametrize("n_rows", [300, 1500])
+def test_the_base_value_is_the_mean_prediction_of_a_skewed_target(n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 3))
+    model = PretrainedMLPRegressor(random_state=0).fit(X, np.exp(X.sum(axis=1) / 2))
+    found = model.explain(X)
+    assert_allclose(found.base_values, model.predict(X).mean())
+    assert_allclose(found.values.mean(axis=0), 0, atol=0.05)
 
 
 def test_selectors_find_the_columns_that_count():

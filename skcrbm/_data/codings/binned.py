@@ -1,6 +1,7 @@
 """A binned number: each value is shared between its two neighbouring knots."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -58,10 +59,8 @@ class Binned(NumericCoding):
         return Layout.of_knots(line, ramps, self.n_missing > 0, self.knots)
 
     def encode(self, column: Column) -> list[Entries]:
-        values = np.where(column.missing, self.knots[0], self.numbers(column))
-        below, share = _between(values, self.knots)
-        first = np.where(column.missing, self.missing_unit, below)
-        return [(first, 1 - share), (below + 1, share)]
+        units, shares = JointKnots([self]).encode(self.numbers(column)[:, None])
+        return list(zip(units[:, :, 0], shares[:, :, 0], strict=True))
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
         probabilities = units[:, : len(self.knots)]
@@ -110,6 +109,34 @@ class Binned(NumericCoding):
         knots = self.knots[states]
         towards = self.knots[np.clip(states + side, 0, len(self.knots) - 1)]
         return knots + (1 - np.sqrt(rng.uniform(knots))) * (towards - knots)
+
+
+class JointKnots:
+    """The knots of several columns, so that one search places all the cells of a row.
+
+    Complex numbers sort by their real part first, which here is the column's number.
+    """
+
+    def __init__(self, codings: Sequence[Binned]) -> None:
+        sizes = np.array([len(coding.knots) for coding in codings])
+        self._knots = np.concatenate([coding.knots for coding in codings])
+        self._keys = np.repeat(np.arange(len(sizes)), sizes) + 1j * self._knots
+        self._starts = sizes.cumsum() - sizes
+        self._low = self._knots[self._starts]
+        self._high = self._knots[sizes.cumsum() - 1]
+        self._widths = np.diff(self._knots, append=0)
+        self._widths[sizes.cumsum() - 1] = 1
+        self._missing_units = np.array([coding.missing_unit for coding in codings])
+
+    def encode(self, values: Array) -> tuple[Array, Array]:
+        """Each cell's two units within its column, and their shares."""
+        inside = np.minimum(np.fmax(values, self._low), self._high)
+        keys = np.arange(len(self._low)) + 1j * inside
+        below = self._keys.searchsorted(keys, "right") - 1
+        share = (inside - self._knots[below]) / self._widths[below]
+        below -= self._starts
+        first = np.where(values != values, self._missing_units, below)
+        return np.array([first, below + 1]), np.array([1 - share, share])
 
 
 def _between(values: Array, knots: Array) -> tuple[Array, Array]:

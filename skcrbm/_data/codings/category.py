@@ -17,6 +17,7 @@ from ..binning import MOST_STATES
 from ..cells import iso_seconds, number_in, plain_interval
 from ..column import Column
 from .base import MEAN, ExactCoding, Rules
+from .binned import linear_term, ramp_scale
 
 #: From this many columns on, data is taken to be redundant, as pixels and words are. A
 #: category of so many levels always has a pool, since their mean is no sparse row.
@@ -38,7 +39,7 @@ class Category(ExactCoding):
     is shrunk towards the column's mean by how few those are. A model of a whole table
     may keep the pooled values, as ``rare``, in order to draw them. ``spellings`` are
     the levels with other outer spaces that ``fit`` saw. No number in the column reached
-    ``first_unused``.
+    ``first_unused``. If it ``is_ordered``, its levels are the user's, in their order.
     """
 
     levels: list[Any] = field(default_factory=list)
@@ -49,6 +50,7 @@ class Category(ExactCoding):
     has_pool: bool = False
     first_unused: int = 0
     spellings: list[str] = field(default_factory=list)
+    is_ordered: bool = False
 
     def updated(self, column: Column, rules: Rules) -> "Category":
         codes, matched = self.matched(column)
@@ -58,6 +60,10 @@ class Category(ExactCoding):
         counts = Counter(dict(earlier))
         for value, count in zip(values, found[1:].tolist(), strict=True):
             counts[value] += count
+        if self.is_ordered:
+            n_missing = self.n_missing + int(found[0])
+            kept = [counts[level] for level in self.levels]
+            return replace(self, n_missing=n_missing, counts=kept)
         counts = +counts  # This drops the values that no row has.
         n_rows = sum(self.counts) + self.n_pooled + int(found[1:].sum())
         levels = self._kept_levels(counts, n_rows, rules)
@@ -105,7 +111,9 @@ class Category(ExactCoding):
     def is_long_tailed(self) -> bool:
         """Whether the distinct values mostly occur once, as identifiers do."""
         n_single = self.counts.count(1)  # Only a stream has such levels.
-        return not self.rare and self.n_pooled + 2 * n_single > len(self.levels)
+        return not (
+            self.rare or self.is_ordered
+        ) and self.n_pooled + 2 * n_single > len(self.levels)
 
     @property
     def pooled_share(self) -> float:
@@ -125,6 +133,11 @@ class Category(ExactCoding):
     def layout(self) -> Layout:
         """A level of few rows learns slowly, which shrinks it towards the mean."""
         counts = self.present_counts
+        if self.is_ordered:
+            ranks = np.arange(len(counts), dtype=float)
+            ramps = np.full(len(counts) - 1, ramp_scale(len(counts)))
+            line = linear_term(ranks, counts + 1)
+            return Layout.of_knots(line, ramps, self.n_missing > 0, ranks)
         return Layout.of_levels(np.sqrt(counts / (counts + 2)), self.n_missing > 0)
 
     def units_of(self, column: Column) -> Array:
@@ -140,9 +153,9 @@ class Category(ExactCoding):
     def unknown(self, column: Column) -> tuple[list[Any], Array]:
         """The column's values that the model does not hold, and the rows of each."""
         codes, values = self.matched(column)
+        if self._places.keys() >= set(values):
+            return [], codes[:0]
         places = [k for k, value in enumerate(values) if value not in self._places]
-        if not places:
-            return [], np.zeros(0, np.intp)
         counts = np.bincount(codes + 1, minlength=len(values) + 1)[1:]
         places = [k for k in places if counts[k]]
         return [values[k] for k in places], counts[places]
