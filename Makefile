@@ -53,7 +53,7 @@ tables: $(VENV)/has-boosting $(VENV)/has-realmlp $(VENV)/has-benchmark $(VENV)/h
 large: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.tables --only large $(ARGS)
 
-production: $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
+production: $(VENV)/has-test-extras $(VENV)/has-boosting $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.production $(ARGS)
 
 gpu parallel: $(VENV)/has-test-extras $(VENV)/has-benchmark $(VENV)/has-fast

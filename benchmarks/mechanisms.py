@@ -212,7 +212,12 @@ def main() -> None:
         means = figures.groupby(level=0).mean().reindex(list(groups))
         cells = means["loss"].map("{:.1f}".format).replace("nan", "")
         if only_regression:
-            cells += means["coverage"].map(" ({:.0f}%)".format).replace(" (nan%)", "")
+            misses = (figures["coverage"] - 80).abs().groupby(level=0).mean()
+            cells += (
+                misses.reindex(list(groups))
+                .map(" ({:.1f})".format)
+                .replace(" (nan)", "")
+            )
         lines.append([name, *cells, f"{figures['seconds'].mean():.2f}"])
     print_table(["Without", *groups, "Seconds"], lines)
 

@@ -1,4 +1,4 @@
-"""For production: reasons, monotone constraints, exposure and a time limit."""
+"""For production: reasons, monotone constraints, exposure, a time limit and serving."""
 
 import argparse
 import time
@@ -17,6 +17,7 @@ from skcrbm import (
     RegressionRBMCV,
 )
 
+from . import serving
 from .data import existing_folder
 from .report import print_table
 from .speed.timing import interleave
@@ -64,9 +65,9 @@ def reasons(folder: Path | None) -> None:
             lambda: model.explain(X),  # noqa: B023
             lambda: booster.predict(coded, pred_contrib=True),  # noqa: B023
         )
-        rows = X[:20]
-        shapley = sampled_shapley(model, rows, X[-100:])
-        shares = [model.explain(rows, background=b).values for b in (None, X[-32:])]
+        some = X[:20]
+        shapley = sampled_shapley(model, some, X[-100:])
+        shares = [model.explain(some, background=b).values for b in (None, X[-32:])]
         correlations = [np.corrcoef(s.ravel(), shapley.ravel())[0, 1] for s in shares]
         times = [f"{1e6 * run.seconds / len(X):.0f}" for run in (ours, theirs)]
         table.append([name.split("/")[1], *times, *map("{:.3f}".format, correlations)])
@@ -154,7 +155,8 @@ def budgets(folder: Path | None) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (reasons, constraints, exposure, budgets)}
+    measures = reasons, constraints, exposure, budgets, *serving.PARTS
+    parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=existing_folder, help="the folder of the tables")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -27,8 +27,6 @@ CASES = {
         startup.import_time,
         startup.first_fit,
         training.ten_times_the_rows,
-        frames.one_row,
-        frames.serving,
         frames.against_lightgbm,
         frames.two_cores,
         frames.ten_times_the_frame,

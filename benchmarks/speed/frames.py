@@ -1,67 +1,16 @@
 """Small tables: one row, whole fits, and a search on two cores."""
 
-import pickle
 import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn.datasets import load_digits
-from sklearn.neural_network import MLPClassifier
-
-from skcrbm import ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifier
+from skcrbm import ClassificationRBM, ClassificationRBMCV
 
 from ..tables import rivals
-from ..tables.frames import load, loans, names_in, text_columns
+from ..tables.frames import load, loans, names_in
 from .timing import Result, Timed, interleave, peak_bytes, slow_down, speed_up
-
-
-def one_row(folder: Path | None, repeats: int) -> Iterator[Result]:
-    X, y = load_digits(return_X_y=True)
-
-    def thousand_calls(model: Any) -> None:
-        for row in range(1000):
-            model.predict_proba(X[row : row + 1])
-
-    models = [
-        kind(random_state=0)
-        for kind in (MLPClassifier, ClassificationRBM, PretrainedMLPClassifier)
-    ]
-    theirs, *ours = interleave(
-        repeats, *(partial(thousand_calls, m.fit(X, y)) for m in models)
-    )
-    for name, times in zip(["RBM", "network"], ours, strict=True):
-        yield slow_down(f"1,000 single rows, {name}: MLPClassifier", times, theirs)
-
-
-def serving(folder: Path | None, repeats: int) -> Iterator[Result]:
-    """All get the same frame, in which missing text is a level, as CatBoost needs."""
-    X, y = load("mixed/adult", folder)
-    X = X.fillna(dict.fromkeys(text_columns(X), "(missing)"))
-    rows = [X[row : row + 1] for row in range(300)]
-    kinds = PretrainedMLPClassifier, ClassificationRBM, ClassificationRBMCV
-    models = [
-        rivals.catboost(X, regression=False)[0],
-        *(k(random_state=0) for k in kinds),
-    ]
-
-    def one_by_one(model: Any) -> None:
-        for row in rows:
-            model.predict_proba(row)
-
-    theirs, *ours = interleave(
-        repeats, *(partial(one_by_one, m.fit(X, y)) for m in models)
-    )
-    limit, *sizes = (len(pickle.dumps(model)) / 1e6 for model in models)
-    for kind, times, size in zip(kinds, ours, sizes, strict=True):
-        yield slow_down(
-            f"300 single rows of a frame, {kind.__name__}: CatBoost", times, theirs
-        )
-        detail = f"{size:.2f} MB against {limit:.2f} MB"
-        yield Result(
-            f"A stored {kind.__name__}: CatBoost", size / limit, "x the size", detail
-        )
 
 
 def against_lightgbm(folder: Path | None, repeats: int) -> Iterator[Result]:

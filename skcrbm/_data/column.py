@@ -23,6 +23,7 @@ CONTENTS = {
     "duration": "durations",
     "time": "times of day",
 }
+_MISSING_TEXT = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,14 @@ class Column:
         return codes, levels.tolist()
 
     def cells(self) -> Array:
-        """Numbers and text as objects, with NaN for none. A time is written as text."""
-        if self.content in ("number", "text"):
+        """Numbers, or else only text, as objects. Plots take nothing else."""
+        if self.content == "number":
             if self.levels is None:
                 return self.values.astype(object)
             return np.array([*self.levels, np.nan], object)[self.values]
+        if self.content == "text":
+            texts = [*map(str, self.levels or []), _MISSING_TEXT]
+            return np.array(texts, object)[self.values]
         seconds = wall_times(self.numbers, self.clock or 0.0)
         distinct, places = np.unique(seconds[~self.missing], return_inverse=True)
         if self.content == "datetime":
@@ -108,7 +112,7 @@ class Column:
             texts = np.datetime_as_string(moments, "auto").tolist()
         else:
             texts = [str(dt.timedelta(seconds=own)) for own in distinct.tolist()]
-        cells = np.full(len(self), np.nan, object)
+        cells = np.full(len(self), _MISSING_TEXT, object)
         cells[~self.missing] = np.array(texts, object)[places]
         return cells
 
@@ -169,14 +173,13 @@ def from_series(series: Any, where: str) -> Column:
     return _from_objects(series.to_list(), where)
 
 
-def from_pandas(series: Any, where: str) -> Column:
-    """As ``from_series``. The usual dtypes skip narwhals, which outweighs a row."""
-    values = series.values
+def from_pandas(values: Any, where: str) -> Column | None:
+    """The column of one of pandas' usual arrays, for which narwhals outweighs a row."""
     if type(values) is np.ndarray and values.dtype.kind in "biuf":
         return Column(where, "number", values)
-    if series.dtype.name in ("str", "string", "object", "category"):
-        return _from_objects(values.tolist(), where, series.dtype.name == "category")
-    return from_series(nw.from_native(series, series_only=True), where)
+    if (name := values.dtype.name) in ("str", "string", "object", "category"):
+        return _from_objects(values.tolist(), where, name == "category")
+    return None
 
 
 def from_array(values: Array, where: str, categorical: bool = False) -> Column:

@@ -210,17 +210,18 @@ def _where(column: Any, name: str) -> str:
 
 
 def _frame_columns(X: Any, name: str) -> list[Column] | None:
-    """A frame's columns; None if scikit-learn can read it, which is faster."""
+    """A frame's columns; None if it is one matrix of numbers, which is faster."""
     if nw.dependencies.is_pandas_dataframe(X):
-        dtypes = set(X.dtypes)
-        plain = all(isinstance(d, np.dtype) and d.kind in "biufc" for d in dtypes)
-        is_real = plain and all(dtype.kind != "c" for dtype in dtypes)
-        plain = plain and not (is_real and _has_long_integers(X, dtypes))
-        # Only then does scikit-learn keep it sparse.
-        if dtypes and (plain or all(getattr(d, "fill_value", 1) == 0 for d in dtypes)):
+        arrays = _pandas_arrays(X)
+        if arrays and _is_one_matrix(arrays):
             return None
         if all(X.shape) and X.columns.is_unique:
-            return [from_pandas(own, _where(key, name)) for key, own in X.items()]
+            wheres = [_where(key, name) for key in X.columns.tolist()]
+            return [
+                from_pandas(arrays[j], where)
+                or from_series(nw.from_native(X.iloc[:, j], series_only=True), where)
+                for j, where in enumerate(wheres)
+            ]
     frame = nw.from_native(X, eager_only=True)
     if not all(frame.shape):
         raise ValueError(
@@ -230,13 +231,21 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
     return [from_series(s, _where(s.name, name)) for s in frame.iter_columns()]
 
 
-def _has_long_integers(X: Any, dtypes: set[Any]) -> bool:
-    """Whether a pandas frame has codes that one matrix of floats would merge."""
-    if not dtypes & {np.dtype(np.int64), np.dtype(np.uint64)}:
+def _pandas_arrays(X: Any) -> list[Any]:
+    """Each column's array. A series for each would outweigh the rest of a row."""
+    if hasattr(X, "_iter_column_arrays"):
+        return list(X._iter_column_arrays())
+    return [series.array for _, series in X.items()]
+
+
+def _is_one_matrix(arrays: list[Any]) -> bool:
+    """Whether they are all sparse, or all numbers that floats keep apart."""
+    if all(getattr(own.dtype, "fill_value", 1) == 0 for own in arrays):
+        return True
+    if not all(type(own) is np.ndarray and own.dtype.kind in "biufc" for own in arrays):
         return False
-    sizes = np.fmax.reduce(np.abs(X.to_numpy(float)), initial=0)
-    long = np.flatnonzero(sizes >= _FIRST_INEXACT)
-    return any(X.dtypes.iloc[j].kind in "iu" for j in long)
+    integers = (own for own in arrays if own.dtype.kind in "iu" and len(own))
+    return all(np.abs(own, dtype=float).max() < _FIRST_INEXACT for own in integers)
 
 
 def _array_of_objects(X: Any) -> Array | None:

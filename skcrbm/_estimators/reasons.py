@@ -54,7 +54,8 @@ def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
         ``values`` has the shares, of shape (n_samples, n_features), and ``base_values``
         the mean prediction for those rows, of shape (n_samples,). With more than two
         classes, both have a last axis for those, which ``output_names`` names. ``data``
-        is X as an array, with dates as text, and ``feature_names`` has its names.
+        is X as an array, with dates as text and "(missing)" for a missing date or
+        text. ``feature_names`` has the columns' names.
     """
     reader = read_reader(self)
     table = check_table(self, to_host(X))

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ._common import MOST_TICKS, Display
@@ -113,7 +114,8 @@ class AlphaSearchDisplay(Display):
                 best.setdefault(alpha if isinstance(alpha, Real) else str(alpha), row)
         alphas = sorted(best, key=lambda alpha: (isinstance(alpha, str), alpha))
         rows = [best[alpha] for alpha in alphas]
-        scoring = getattr(search, "scoring", "neg_log_loss")
+        own = "neg_log_loss" if is_classifier(search) else "neg_held_out_loss"
+        scoring = getattr(search, "scoring", own)
         title = scoring if isinstance(scoring, str) else metric
         title = title.replace("neg_", "negative ").replace("_", " ").capitalize()
         winner = next(iter(best))
@@ -170,6 +172,11 @@ class AlphaSearchDisplay(Display):
             marks = [self.star_, self.fill_between_]
             ax.legend(marks, ["chosen", f"standard deviation over {folds}"])
         ax.set(xlabel="alpha", ylabel=self.score_name)
+        if len(places) == 1:
+            ax.set_title(
+                "Only one alpha was searched. Pass several to compare them.",
+                fontsize="medium",
+            )
         return self
 
 

@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 
 from . import _common as common
-from ._common import MOST_TICKS, Array, Display
+from ._common import Array, Display
 
 _MOST_COLUMNS = 8
 _DEFAULT_COLUMNS = 4
 _MOST_POINTS = 1000
-_COLORS = {"real": "0.5", "drawn": "C1"}
+# A small panel has room for this many names of levels, of so many characters each.
+_MOST_LEVELS = 7
+_MOST_CHARACTERS = 16
+_COLORS = {"real": "0.2", "drawn": "C1"}
+# Small real points lie on top of large drawn ones, so that both can be seen.
+_DOTS: dict[str, dict[str, Any]] = {
+    "real": {"s": 2, "alpha": 0.8, "zorder": 2},
+    "drawn": {"s": 12, "alpha": 0.4, "zorder": 1},
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -145,10 +153,9 @@ class SyntheticDisplay(Display):
                 across.histogram(panel)
             elif column < row:
                 for kind, color in _COLORS.items():
-                    dots = {"s": 5, "alpha": 0.5, "color": color, "linewidths": 0}
-                    panel.scatter(
-                        across.points(kind, 0), up.points(kind, 1), **dots | style
-                    )
+                    dots = _DOTS[kind] | {"color": color, "linewidths": 0}
+                    points = across.points(kind, 0), up.points(kind, 1)
+                    panel.scatter(*points, **dots | style)
                 up.label(panel.yaxis, column == 0)
             across.label(panel.xaxis, row == count - 1)
         self.ax_ = self.axes_[0, 0]
@@ -201,8 +208,8 @@ class _Scale:
                 both, return_inverse=True, return_counts=True
             )
             order = np.argsort(-counts, kind="stable")
-            levels = [*distinct[order[:MOST_TICKS]], "(others)"][: len(distinct)]
-            both = np.minimum(np.argsort(order)[codes], MOST_TICKS).astype(float)
+            levels = [*distinct[order[:_MOST_LEVELS]], "(others)"][: len(distinct)]
+            both = np.minimum(np.argsort(order)[codes], _MOST_LEVELS).astype(float)
         return cls(
             name, dict(zip(_COLORS, np.split(both, [len(real)]), strict=True)), levels
         )
@@ -226,7 +233,16 @@ class _Scale:
 
     def label(self, axis: Any, outer: bool) -> None:
         if self.levels:
-            axis.set_ticks(range(len(self.levels)), self.levels, fontsize="small")
+            names = list(map(_shortened, self.levels))
+            axis.set_ticks(range(len(names)), names, fontsize="small")
         if outer:
             axis.set_label_text(self.name)
-        axis.set_tick_params(label1On=outer, labelrotation=45 * (axis.axis_name == "x"))
+        rotation = (90 if self.levels else 45) * (axis.axis_name == "x")
+        axis.set_tick_params(label1On=outer, labelrotation=rotation)
+
+
+def _shortened(name: str) -> str:
+    """A cut must not part a backslash from the dollar sign that it escapes."""
+    if len(name) <= _MOST_CHARACTERS:
+        return name
+    return name[: _MOST_CHARACTERS - 1].rstrip("\\") + "…"

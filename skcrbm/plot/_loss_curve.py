@@ -57,6 +57,7 @@ class LossCurveDisplay(Display):
     initial_validation_loss: float | None = None
     best_iteration: int | None = None
     same_measure: bool = True
+    has_penalties: bool = False
     name: str | None = None
 
     @classmethod
@@ -98,6 +99,7 @@ class LossCurveDisplay(Display):
             initial_validation_loss=getattr(model, "initial_validation_loss_", None),
             best_iteration=getattr(model, "best_iteration_", None),
             same_measure=not isinstance(model, GaussianRBMTransformer),
+            has_penalties=hasattr(model, "anchor_"),
             name=name,
         ).plot(ax, **style)
 
@@ -122,7 +124,8 @@ class LossCurveDisplay(Display):
 
         iterations, losses = self._points(self.loss_curve, self.initial_loss)
         dots = {"marker": "."} if len(iterations) < 10 else {}
-        training = dots | {"label": f"{prefix}training"} | style
+        name = "training, with penalties" if self.has_penalties else "training"
+        training = dots | {"label": prefix + name} | style
         self.lines_ = ax.plot(iterations, losses, **training)
         ax.set(xlabel="Iteration", ylabel="Loss")
         ax.locator_params(axis="x", integer=True)

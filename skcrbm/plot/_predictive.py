@@ -10,6 +10,7 @@ from ._common import Array, Display, as_text, fitted_model
 
 _MOST_ROWS = 12
 _MOST_MASSES = 3
+_N_FURTHER_EDGES = 50
 
 
 @dataclass(eq=False, repr=False)
@@ -108,6 +109,9 @@ or None, default=None
                 f"X has {len(means)} rows, and at most {_MOST_ROWS} can be told apart."
             )
         edges = np.unique(model.target_supports_)
+        # A later row's distribution may have drifted beyond the training range.
+        ends = model.predict_quantiles(X, np.linspace(0, 1, _N_FURTHER_EDGES))
+        edges = np.union1d(edges, ends[(ends < edges[0]) | (ends > edges[-1])])
         middles = edges[:-1] + np.diff(edges) / 2
         densities = np.exp([model.log_density(X, value) for value in middles]).T
         # A value that holds many quantiles would be a spike that flattens all else.

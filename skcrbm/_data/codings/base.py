@@ -21,6 +21,7 @@ Entries: TypeAlias = tuple[Array, Array]
 MEAN = -1
 #: In place of a unit, this sets them to their means over the latest training rows.
 LATER = -2
+_ONE = np.ones(1)
 #: The state of a missing value.
 ABSENT = "absent"
 
@@ -179,7 +180,7 @@ class ExactCoding(Coding):
     """Each value belongs to one state, as a model of a whole table needs."""
 
     def encode(self, column: Column) -> list[Entries]:
-        return [(self.units_of(column), np.ones(len(column)))]
+        return [(self.units_of(column), _ONE)]
 
     @abstractmethod
     def units_of(self, column: Column) -> Array: ...
