@@ -1,5 +1,6 @@
 """Restricted Boltzmann machines, and networks unfolded from them, for scikit-learn."""
 
+from ._estimators.base import hide_dataclasses as _hide_dataclasses
 from ._estimators.belief_classifier import DeepBeliefClassifier
 from ._estimators.belief_transformer import DeepBeliefTransformer
 from ._estimators.bernoulli_rbm import BernoulliRBMTransformer
@@ -39,8 +40,4 @@ __all__ = [
 for _name in __all__:
     globals()[_name].__module__ = __name__
 
-# Dataclasses only write our constructors. Dask and others would take a dataclass for no
-# more than its fields, and so confuse two fitted models with equal parameters.
-for _kind in {k for _name in __all__ for k in getattr(globals()[_name], "__mro__", ())}:
-    if "__dataclass_fields__" in vars(_kind):
-        del _kind.__dataclass_fields__
+_hide_dataclasses(globals()[name] for name in __all__)

@@ -137,6 +137,11 @@ def read_grid(model: Any) -> Grid | None:
     return storage.opened_grid(model._grid) if hasattr(model, "_grid") else None
 
 
+def read_shares(model: Any) -> dict[str, Any]:
+    """The summary of a predictor's shares. The RBMs inside another model have none."""
+    return getattr(model, "_shares", {})
+
+
 def read_reader(model: Any) -> Reader:
     """The model's reader. It is cached, since opening it takes longer than a row."""
     stored = model._reader
@@ -169,7 +174,7 @@ def table_model(rbm: Any) -> TableModel:
         read_reader(rbm),
         rbm._codes["bits"],
         unseen,
-        storage.opened_tilts(rbm._tilts),
+        storage.opened_tilts(rbm._codes["tilts"]),
     )
 
 
@@ -273,12 +278,11 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
         logarithm = result.checkpoint.model.parameters.log_inverse_temperature
         found["sharpness_"] = math.exp(logarithm.sum())
         found["_grid"] = storage.stored_grid(result.grid)
-    if result.codes is not None:
-        found["_codes"] = {"bits": result.codes}
+    if result.codes is not None and result.tilts:
+        tilts = storage.stored_tilts(result.tilts)
+        found["_codes"] = {"bits": result.codes, "tilts": tilts}
     if result.unseen:
         found["_unseen"] = {"states": result.unseen.states, "bits": result.unseen.bits}
-    if result.tilts:
-        found["_tilts"] = storage.stored_tilts(result.tilts)
     return found
 
 

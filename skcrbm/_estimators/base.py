@@ -1,7 +1,7 @@
 """What all estimators share: their input, what happens around a fit, and storage."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import wraps
@@ -44,6 +44,18 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 ESTIMATOR: dict[str, Any] = {"eq": False, "repr": False}
 
 
+def hide_dataclasses(kinds: Iterable[Any]) -> None:
+    """Call this once all estimators are defined. Dataclasses only write constructors.
+
+    Dask and others would take a dataclass for no more than its fields, and so confuse
+    two fitted models with equal parameters.
+    """
+    for kind in kinds:
+        for base in getattr(kind, "__mro__", ()):
+            if "__dataclass_fields__" in base.__dict__:
+                del base.__dataclass_fields__
+
+
 def fitted_method(method: Method) -> Method:
     """Decorate a method that needs a fitted model, and computes on X's device."""
     first = list(inspect.signature(method).parameters.values())[1]
@@ -51,7 +63,7 @@ def fitted_method(method: Method) -> Method:
 
     @wraps(method)
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
-        if "_reader" not in vars(self):  # The full check would outweigh one row.
+        if not hasattr(self, "_reader"):  # The full check would outweigh one row.
             check_is_fitted(self)
         X = (arguments[0] if arguments else options.get("X")) if takes_rows else None
         if get_config()["array_api_dispatch"]:

@@ -39,10 +39,12 @@ from .classification_rbm import ClassificationRBM
 from .predictors import (
     add_forecast,
     chosen_time_column,
+    explain,
+    feature_importances,
+    summarise_shares,
     to_onnx,
 )
 from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM, rbm_plan
-from .reasons import explain, feature_importances, summarise_shares
 from .regression_rbm import RegressionRBM
 from .search import BaseSearch, member_template
 from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes, unfrozen

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, is_regressor
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
@@ -15,9 +16,11 @@ from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_l
 from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._data.missing import has_missing
 from .._data.rows import Rows
+from .._data.tables import check_table
 from .._data.target import check_target
 from .._devices import place, to_host
 from .._inference import network
+from .._inference.explanation import column_shares, share_summary
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
 from .._models.distribution import Grid
@@ -28,7 +31,14 @@ from .._storage import format as storage
 from .._training.forecast import TimeColumn, learn_forecast
 from .._training.records import RBMPlan, RBMResult
 from .._typing import Array, Matrix
-from .attributes import read_grid, read_predictor, read_reader, set_forecast
+from .attributes import (
+    read_grid,
+    read_predictor,
+    read_reader,
+    read_shares,
+    set_attributes,
+    set_forecast,
+)
 from .base import BaseModel, column_names, fitted_method
 
 
@@ -392,6 +402,93 @@ def add_forecast(
 
 def log_posterior(model: Any, X: Matrix) -> Array:
     return network.log_posterior(read_predictor(model, infers=has_missing(X)), X)
+
+
+class Explanation(Bunch):
+    """A ``Bunch`` whose attribute ``values`` is an entry, not the method of a dict."""
+
+    @property
+    def values(self) -> Array:
+        return self["values"]
+
+
+@fitted_method
+def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
+    """Give each column of X its share of each prediction.
+
+    For each row, ``base_values`` and the sum of its shares add up to
+    ``decision_function``, or for a regressor to ``predict``. The shares are close to
+    Shapley values, and ``shap.Explanation(**model.explain(X))`` draws shap's plots.
+
+    Parameters
+    ----------
+    X : {array-like, data frame, sparse matrix} of shape (n_samples, n_features)
+        The rows.
+    background : {array-like, data frame, sparse matrix} or None, default=None
+        Rows to compare with. The result is the mean over them, and takes as many times
+        as long. None compares with the training rows, at no such cost.
+
+    Returns
+    -------
+    Bunch
+        ``values`` has the shares, of shape (n_samples, n_features), and ``base_values``
+        the mean prediction for those rows, of shape (n_samples,). With more than two
+        classes, both have a last axis for those, which ``output_names`` names. ``data``
+        is X as an array, with dates as text and "(missing)" for a missing date or
+        text. ``feature_names`` has the columns' names.
+    """
+    reader = read_reader(self)
+    table = check_table(self, to_host(X))
+    if background is not None:
+        background = self._read(to_host(background), name="background")
+    model = read_predictor(self)
+    columns = reader.unit_columns(table.shape[1])
+    units, later = reader.read_dated(table)
+    values, base = column_shares(model, units, columns, background)
+    if background is None and (means := read_shares(self).get("means")) is not None:
+        values -= means
+        base = base + means.sum(axis=0)
+    if later:  # What the forecast changes is owed to the date.
+        found = network.predictions(model, units)
+        change = (later.of_means if is_regressor(self) else later.of_classes)(
+            found
+        ) - found
+        values[:, later.forecast.column] += (
+            np.diff(change) if change.shape[1] == 2 else change
+        )
+    base_values = np.tile(base, (len(values), 1))
+    one_output = (..., 0 if model.n_outputs == 1 else slice(None))
+    return Explanation(
+        values=values[one_output],
+        base_values=base_values[one_output],
+        data=table.cells(),
+        feature_names=column_names(self),
+        **(
+            {"output_names": list(map(str, self.classes_))}
+            if model.n_outputs > 1
+            else {}
+        ),
+    )
+
+
+def feature_importances(model: Any) -> Array:
+    """Each column's mean absolute share in ``explain``. They sum to 1."""
+    if "importances" not in read_shares(model):
+        raise AttributeError(
+            f"This {type(model).__name__} has no feature_importances_."
+        )
+    return read_shares(model)["importances"]
+
+
+def summarise_shares(model: Any, rows: Rows, weight: float = 1.0) -> None:
+    """Store the columns' mean shares and importances, with a stream's ``weight``."""
+    predictor = read_predictor(model, infers=rows.statistics.n_missing > 0)
+    columns = read_reader(model).unit_columns(model.n_features_in_)
+    summary = share_summary(predictor, rows, columns)
+    for name, earlier in read_shares(model).items() if weight < 1 else ():
+        summary[name] = earlier + weight * (summary[name] - earlier)
+    # In a dict, since scikit-learn expects every bare array on the device of X.
+    set_attributes(model, {"_shares": summary})
 
 
 def to_onnx(self: Any, *, quantiles: Any = None) -> Any:

@@ -46,9 +46,11 @@ from .base import (
 from .predictors import (
     add_forecast,
     chosen_time_column,
+    explain,
+    feature_importances,
+    summarise_shares,
     to_onnx,
 )
-from .reasons import explain, feature_importances, summarise_shares
 
 
 @dataclass(**ESTIMATOR)

@@ -28,10 +28,12 @@ from .classification_rbm import ClassificationRBM
 from .predictors import (
     add_forecast,
     chosen_time_column,
+    explain,
+    feature_importances,
+    summarise_shares,
     to_onnx,
 )
 from .rbm import fitted_rbm, rbm_plan
-from .reasons import explain, feature_importances, summarise_shares
 from .regression_rbm import RegressionRBM
 
 # A model is kept for each fold, and more than ten hardly help.

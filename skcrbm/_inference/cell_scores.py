@@ -18,8 +18,8 @@ from .table import TableModel
 # How much a state's rarity counts, beside its disagreement with the rest of the row.
 _RARITY = 0.25
 # How far the fence lies below the lowest tenth of the scores, in that tenth's distance
-# to the upper quartile. A sum of log probabilities has a long tail.
-_FENCE = 2.0
+# to the upper quartile. This is Tukey's factor.
+_FENCE = 1.5
 # The levels of the quantiles that stand for one bin of a residual.
 _LEVELS = (np.arange(8) + 0.5) / 8
 

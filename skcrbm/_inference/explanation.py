@@ -13,14 +13,23 @@ from scipy import sparse
 from scipy.special import expit
 
 from .._data.matrices import chunk_length, finite_as, new_result, quiet_overflow
+from .._data.rows import Rows
+from .._devices import to_host
 from .._kernels.arrays import direct_gains, factoring_limit
 from .._kernels.elementary import log_softmax, slices
 from .._models.fitted import FittedNetwork, Predictor
 from .._typing import Array, Matrix
-from .network import completed
+from .network import completed, over_rows, predictions
 
 # Over a shorter step a secant is mostly rounding, and the tangent is as good.
 _SHORT_STEP = 1e-6
+# A fit explains as many rows as take this many products of a weight, which is a small
+# part of its time. The limits on those rows give a mean within 10% and 3%.
+_EXPLAINED_PRODUCTS = 10**8
+_FEWEST_EXPLAINED = 100
+_MOST_EXPLAINED = 1000
+# Predicting is cheaper, so the mean prediction is taken over this many times the rows.
+_PREDICTED_FOR_EACH = 10
 
 
 def column_shares(
@@ -52,6 +61,28 @@ def column_shares(
                 ).transpose(0, 2, 1)
     shares /= len(at_bases)
     return finite_as(shares, np.float64), at_bases.mean(axis=0)
+
+
+def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Array]:
+    """Each column's mean share over the training rows, and its importance.
+
+    Less its mean, a share says what a column adds to the mean prediction.
+    """
+    n_weights = sum(member.layers[0].weights.size for member in model.members)
+    n_rows = _EXPLAINED_PRODUCTS // (n_weights * model.n_outputs)
+    n_rows = min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED)
+    rows = rows.at_most(_PREDICTED_FOR_EACH * n_rows).for_totals()
+    some = rows.at_most(n_rows)
+    shares, base = column_shares(model, to_host(some.read()), columns, None)
+    means = np.average(shares, 0, some.weights)
+    sizes = some.weights @ np.abs(shares - means).mean(axis=2)
+    sizes = sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))
+    if len(some) < len(rows):
+        found = over_rows(lambda X: predictions(model, to_host(X)), rows)
+        found = np.diff(found) if found.shape[1] == 2 else found
+        excess = np.average(found, 0, rows.weights) - base - means.sum(axis=0)
+        means += np.outer(sizes, excess)
+    return {"importances": sizes, "means": means}
 
 
 def _dense(member: FittedNetwork, X: Matrix) -> Array:

@@ -235,7 +235,8 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
         state |= {"linear_score_": False} if "n_iter_" in state else {}
     if "_codes" in state:
         names = "columns", "values", "slopes", "curvatures"
-        state["_tilts"] = dict.fromkeys(names, np.empty(0, np.intp))
+        tilts = dict.fromkeys(names, np.empty(0, np.intp))
+        state["_codes"] = state["_codes"] | {"tilts": tilts}
     if "feature_importances_" in state:
         state["_shares"] = {"importances": state.pop("feature_importances_")}
     if "visible_columns_" in state:

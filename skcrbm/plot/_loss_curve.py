@@ -25,6 +25,8 @@ class LossCurveDisplay(Display):
         The losses at iteration 0, which for a network show what pretraining gave.
     best_iteration : int or None, default=None
         The iteration whose weights were kept, counted from 1.
+    has_penalties : bool, default=False
+        Whether the training curve includes penalties, as that of fine-tuning does.
     same_measure : bool, default=True
         Whether the two losses are alike. If not, each gets an axis.
     name : str or None, default=None
