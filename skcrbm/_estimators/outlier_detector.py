@@ -24,8 +24,8 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     """Find the rows whose cells do not fit together, in a table of any columns.
 
     A cell is odd if the rest of its row makes it less likely than it is in its column,
-    if it is rare there, or if it lies beyond the column's range. None of this depends
-    on a column's units. The training rows may hold outliers themselves.
+    if it is rare there, or if it lies beyond the column's range or tails. None of this
+    depends on a column's units. The training rows may hold outliers themselves.
 
     Parameters
     ----------

@@ -29,6 +29,7 @@ class TabularRBM(BaseRBMTransformer):
 
     Every column is a one-of-K group: a category's levels, or a number's bins, and
     absence where training had any. Frames go in, and the same kind of frame comes out.
+    Draws keep slopes, totals, orders between columns, and a date's weekday and hour.
 
     Parameters
     ----------
@@ -44,9 +45,10 @@ class TabularRBM(BaseRBMTransformer):
         The penalty on the norm of the weights between one column and one hidden unit.
         It keeps each unit to a few columns, so that the model learns their relations
         and not single rows. Weights that set few rows apart count less, so that a rare
-        group is still learned. "auto" is 4 over the rows.
+        group is still learned. A quarter of the hidden units are free of it, so that
+        slopes keep their size. "auto" is 6 over the rows.
     max_iter : int or "auto", default="auto"
-        Epochs. "auto" runs enough for 3,000 updates, but from 20 to 200.
+        Epochs. "auto" runs enough for 2,800 updates, but from 20 to 200.
     sampler : {"cd", "pcd"}, default="pcd"
         As in ``BernoulliRBMTransformer``, but a persistent chain starts anew at a
         training row after 16 updates, so that every cluster keeps its share of them.
