@@ -14,7 +14,7 @@ from skcrbm.plot import LossCurveDisplay
 
 X, y = load_digits(return_X_y=True)
 _, ax = plt.subplots(layout="constrained")
-for name, pretraining in ("Pretrained", "labels_on_top"), ("Random start", None):
+for name, pretraining in ("Pretrained", "labels_throughout"), ("Random start", None):
     network = PretrainedMLPClassifier(
         64, pretraining=pretraining, early_stopping=True, random_state=0
     )

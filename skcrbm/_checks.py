@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
-# Hours for the smallest model, and gigabytes for the list of its temperatures.
+# The limit on a number of steps. More would take hours for the smallest model, and
+# gigabytes for the list of its temperatures.
 _MOST_STEPS = 10**8
 
 

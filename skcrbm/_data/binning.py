@@ -11,26 +11,28 @@ from .compression import median_and_spread
 
 #: The limit on a column's bins or levels. Their weights grow with it.
 MOST_STATES = 10_000
-#: "auto" stays within these, unless it has many thousands of rows.
+#: The range of bins that "auto" chooses from, unless it has many thousands of rows.
 FEWEST_BINS = 4
 MOST_BINS = 32
 # In deviations: thin-tailed bins of a normal column are of one width out to here.
 _EVEN_REACH = 2.6
-# Disjoint bins must be finer than knots, between which values are interpolated.
+# The most disjoint bins. They must be finer than knots, between which values are
+# interpolated.
 _MOST_INTERVALS = 48
-#: Fewer rows than this are not enough to learn from, or to call a value recurring.
+#: The fewest rows to learn a bin from, or to call a value recurring.
 FEWEST_ROWS = 4
-#: With hundreds of columns, the bins of each are cut down to this many in all.
+#: The most bins of all columns together. It bounds the weights of a table with hundreds
+#: of columns.
 MOST_BINS_IN_ALL = 4096
-# A gap with one row beyond it is wide from this many spreads on, which hardly any
-# normal sample has. The width falls as the root of the rows beyond it, to an eighth.
+# The width of a wide gap with one row beyond it, in spreads. Hardly any normal sample
+# has one. It falls as the root of the rows beyond, to an eighth.
 _WIDE_GAP = 2.0
 # A stream's bin is overfull once it gets this many times its share of the new rows.
 _OVERFULL = 4
-# At most one cut in this many lies in a wide gap.
+# The fewest cuts for each one that lies in a wide gap. The others follow the rows.
 _CUTS_TO_A_GAP = 4
-# A knot's bin has this many rows, so that its ramp can be learned. But there are at
-# least 8 bins, which a curve needs, and at most 128, beyond which only time grows.
+# The rows in a knot's bin, which are enough to learn its ramp. A curve needs at least 8
+# bins, and beyond 128 only the time grows.
 _ROWS_TO_A_KNOT = 32
 _FEWEST_KNOT_BINS = 8
 _MOST_KNOT_BINS = 128

@@ -10,7 +10,8 @@ from .clocks import DAY, HOUR, WEEK, YEAR, Clock, moments_of, wall_times
 from .column import Column
 
 _PERIODS = {"hour": DAY, "weekday": WEEK, "day of year": YEAR}
-# Until the rows have gone round a cycle this often, it cannot be told from a trend.
+# The fewest rounds of a cycle that the rows must span. Less cannot be told from a
+# trend.
 _FEWEST_ROUNDS = 1.5
 #: 1970 began on a Thursday, and weekdays count from Monday as 0.
 FIRST_WEEKDAY = 3

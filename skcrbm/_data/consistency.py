@@ -20,8 +20,8 @@ from .relations import LARGEST_TERM, Relation
 
 # A value that misses by this share of its range is exact, but for rounding.
 _ROUNDING = 1e-8
-# A date moves only to one that is at most this many times rarer. A frequent one, such
-# as the first of a month, is a rule of its own.
+# The most by which a date may be more frequent than the one that it moves to, as a
+# factor. A frequent date, such as the first of a month, is a rule of its own.
 _RARER_DATE = 4
 
 

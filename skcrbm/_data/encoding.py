@@ -36,8 +36,8 @@ from .tables import Table
 
 # A cell becomes two entries of a value and an index, and their copies take as much.
 _BYTES_TO_A_CELL = 48
-# A whole table's derived columns only refine the user's. This many bins give each hour
-# of the day its own.
+# The most bins of a whole table's derived column, which only refines the user's. Each
+# hour of the day still has its own.
 _MOST_DERIVED_BINS = 24
 # The smallest images in common use have 8 by 8 pixels.
 _FEWEST_PIXELS = 64

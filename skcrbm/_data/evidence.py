@@ -25,26 +25,27 @@ from .matrices import COPIED_VALUES, chunk_length, values_per_row
 from .rows import Rows
 from .tables import Table
 
-# A table of counts lacks the repeats that chance would give at least this share of its
-# rows. A weighted sample of a few hundred rows would almost never lack them all.
+# The least share of repeats that chance must predict, for their absence to mark a table
+# of counts. A weighted sample of a few hundred rows would almost never lack them all.
 _MANY_REPEATS = 0.05
-# A typical row has at most this many copies, and at most the root of the distinct rows.
-# More are taken for the sales of a few products.
+# The most copies of a typical row; the root of the distinct rows is a limit too. More
+# are taken for the sales of a few products.
 _FEW_COPIES = 10
-# A row that makes up more than this share of a table is a usual one, such as "no claim,
-# no cost", and nobody's own.
+# The largest share of a table that one observation's copies can have. A commoner row,
+# such as "no claim, no cost", is nobody's own.
 _USUAL_ROW = 0.1
-# This share of the repeated rows may disagree in the target among copies, since the
-# table that was copied has some repeats of its own.
+# The largest share of repeated rows whose copies may disagree in the target. It is
+# above zero, since the table that was copied has some repeats of its own.
 _MOST_DISAGREEING = 0.1
-# Chance explains repeats if it would give a typical repeated row this many others.
+# The expected number of chance repeats of a typical repeated row, from which on chance
+# explains the repeats.
 _LIKELY_REPEATS = 0.25
 # Copies may hide among other repeats, if this many times more rows agree than chance
 # would even give equal inputs. Holding such rows out together is safe if a column's
 # typical value is spread over at least this many distinct inputs.
 _EXCESS_OF_REPEATS = 1.25
 _INPUTS_TO_A_VALUE = 2
-# Chance is judged on this many columns. More could only make a repeat less likely.
+# The most columns on which chance is judged. More could only make a repeat less likely.
 _MOST_COLUMNS = 1024
 # A table of counts is listed as enough rows for this many to lack the commonest label,
 # which gives their rate within 3%; but as no fewer and no more than the two limits.

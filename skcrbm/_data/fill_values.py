@@ -6,8 +6,8 @@ from scipy.special import xlogy
 from .._typing import Array
 from .rows import Rows
 
-# In nats, beside one for each class: a gain in log-likelihood that the best of a
-# thousand columns hardly reaches by chance.
+# The least gain in log-likelihood that earns a fill value: in nats, plus one for each
+# class. The best of a thousand columns hardly reaches it by chance.
 _LEAST_GAIN = 8.0
 
 

@@ -17,7 +17,8 @@ from .._models.scaling import Scaling
 from .._runtime.memory import require_memory
 from .._typing import Array, Matrix
 
-#: So many values are cheap to copy, as a sample of the rows or as all of them.
+#: The most values that are copied, as a sample of the rows or as all of them. That is 8
+#: MB, which is cheap.
 COPIED_VALUES = 2**20
 #: A matrix derived from X is made at once up to this size, and else as it is read.
 MOST_DERIVED_BYTES = 2**28

@@ -11,10 +11,11 @@ from .column import Column
 from .encoding import Encoding
 from .tables import Table
 
-# Text is taken for numbers or dates if it has this many of them for each other value.
-# Fewer, as in "1", "2", "3 or more", lose little as levels.
+# The fewest numbers or dates for each other value, for text to be taken for them.
+# Columns with fewer, such as "1", "2", "3 or more", lose little as levels.
 _NUMBERS_TO_A_STRAY = 9
-# Where this share of the training rows had a value of their own, new ones are ordinary.
+# The least share of training rows with a value of their own, for new values to be
+# ordinary and raise no warning.
 _USUAL_SHARE = 0.01
 _N_EXAMPLES = 3
 

@@ -15,7 +15,8 @@ from .relations import LARGEST_TERM, TIGHT, Relation, logarithms
 #: A column that never exceeds another, and whether it never equals it either.
 Order: TypeAlias = tuple[int, int, bool]
 
-# A relation that is tight shows in this many rows, and needs this many for each term.
+# The most rows that are searched, since a tight relation shows in a sample. With fewer
+# rows for each term than the second number, chance would give one.
 _SEARCHED_ROWS = 2000
 _ROWS_TO_A_TERM = 10
 # A spread is the distance from the median that nine in ten values keep, so neither a
@@ -34,10 +35,10 @@ _FAR_RESIDUAL = 3
 _N_ERRORS = 3
 # A product must leave residuals smaller than a sum's by this share, to be preferred.
 _PRODUCT_MARGIN = 0.1
-# An order is a rule if independent columns would break it in this many rows, which
-# chance does once in 20,000 pairs.
+# The fewest rows in which independent columns would break an order, for it to be a
+# rule. Chance then passes for one in 1 of 20,000 pairs.
 _EXPECTED_BREAKS = 10
-# Rounding, as a share of a column's spread.
+# The size of rounding errors, as a share of a column's spread.
 _TINY = 1e-7
 
 

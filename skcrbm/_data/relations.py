@@ -13,11 +13,11 @@ from .._typing import Array
 from .clocks import Clock
 from .column import Column
 
-#: A relation tells a column if it leaves at most this share of its spread. Bins keep a
+#: The largest share of a column's spread that a tight relation leaves. Bins keep a
 #: looser one well enough.
 TIGHT = 1 / 3
-#: A term may spread this many times as far as a column that is computed from it. Beyond
-#: that, the error of its bin would swamp that column.
+#: The largest spread of a term, over that of the column that is computed from it. The
+#: error of a larger term's bin would swamp that column.
 LARGEST_TERM = 2
 # The residual of an exact relation is rounding, which must not look like values.
 _DECIMALS = 9

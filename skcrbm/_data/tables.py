@@ -22,7 +22,7 @@ from .matrices import chunk_slices, output_dtype
 
 # These are converted block by block, as they are read; the rest become float64 at once.
 _KEPT_DTYPES = list(map(np.dtype, "dfe?" + np.typecodes["AllInteger"]))
-# From here on, neighbouring integers are the same float.
+# The first integer that is the same float as its neighbour.
 _FIRST_INEXACT = 2**53
 
 

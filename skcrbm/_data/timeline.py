@@ -9,11 +9,11 @@ from .._typing import Array
 from .column import Column
 from .tables import Table
 
-# Neighbouring rows are near copies, so splits hold out whole stretches of time. With
-# this many, each of five folds has stretches from all over the range.
+# The stretches of time that splits hold out whole, since neighbouring rows are near
+# copies. Each of five folds then has stretches from all over the range.
 _N_STRETCHES = 25
-# A date with more than this share of the rows is no stretch, since a fold that held it
-# out would leave too few rows to train on.
+# The largest share of the rows on one date, for that date to be held out whole. A fold
+# that held out more would leave too few rows to train on.
 _LARGEST_SHARE = 0.1
 
 

@@ -20,25 +20,31 @@ from .rows import Rows
 
 #: The lengths of the n-grams. They run across spaces, and so catch pairs of words.
 LENGTHS = 3, 4
-#: So much of a cell is read: about three pages, where a usual note has a few lines.
+#: The characters of a cell that are read: about three pages, where a usual note has a
+#: few lines.
 MOST_CHARACTERS = 10_000
 #: Accents that are written as characters of their own are left out.
 ACCENTS = "\u0300-\u036f"
-# A column with fewer values learns each as a level, and seldom meets a new one.
+# The fewest distinct values for a column to be read as words. With fewer it learns each
+# as a level, and seldom meets a new one.
 _FEWEST_VALUES = 40
-# An n-gram that fewer distinct values have could give one of them away.
+# The fewest distinct values that must have an n-gram. A rarer one could give one of
+# them away.
 _FEWEST_HOLDERS = 5
-# The commonest this many are kept, which bounds the size of a stored model.
+# The most n-grams that are kept, commonest first. It bounds the size of a stored model.
 _MOST_NGRAMS = 20_000
-# The commonest this many classes get a score. Each is one more column to train on.
+# The most classes that get a score, commonest first. Each is one more column to train
+# on.
 _MOST_SCORES = 100
-# A text's features have a length of about 1, so this counts as two rows of doubt.
+# The ridge on the n-grams' weights. A text's features have a length of about 1, so it
+# weighs as much as two rows.
 _PENALTY = 2.0
 # Conjugate gradients stop at this share of the first residual, well within the noise.
 _TOLERANCE = 1e-2
-# The words must foretell the targets of unseen values by this many standard errors.
+# The standard errors by which words must predict the targets of unseen values. Random
+# identifiers hardly ever reach it.
 _LEAST_EVIDENCE = 3.0
-# In that test a value counts as at most this many rows, or a few would decide it.
+# The most rows that one value counts as in that test, or a few values would decide it.
 _MOST_ROWS_OF_A_VALUE = 3
 
 

@@ -36,7 +36,7 @@ from .predictors import (
 from .rbm import fitted_rbm, rbm_plan
 from .regression_rbm import RegressionRBM
 
-# A model is kept for each fold, and more than ten hardly help.
+# The limit on ``cv``. A model is kept for each fold, and more than ten hardly help.
 _MOST_FOLDS = 1000
 
 

@@ -166,7 +166,7 @@ class TabularRBM(BaseRBMTransformer):
             The rows to complete.
         n_draws : int or None, default=None
             None gives one best table, with each number's mean and each category's
-            likeliest level. A number gives so many tables of draws, for multiple
+            likeliest level. A number gives that many tables of draws, for multiple
             imputation or for intervals.
         random_state : int, RandomState instance or None, default=None
             Seeds the draws.

@@ -23,9 +23,10 @@ from .given import Condition
 from .rbm import IMPUTING_STEPS
 from .table import TableModel
 
-# Each row that is imputed weighs this many of the codes, which takes time for each.
+# The codes that are weighed for each imputed row. The time grows with them.
 _CODES_FOR_EACH_ROW = 512
-# A row that breaks an order is drawn again this many times, and is then forced into it.
+# The most times that a row which breaks an order is drawn again. It is then forced into
+# the order, so that drawing ends.
 _MOST_REDRAWS = 5
 
 
@@ -191,7 +192,7 @@ def _run_chains(
     n_steps: int,
     rng: Generator,
 ) -> Array:
-    """The visible units after so many steps, with the cells of ``rows`` clamped.
+    """The visible units after ``n_steps``, with the cells of ``rows`` clamped.
 
     A chain that ends with an unseen pair goes on until it has none. After as many
     steps again it gives up, since the clamped cells may force one.

@@ -23,12 +23,12 @@ from .network import completed, over_rows, predictions
 
 # Over a shorter step a secant is mostly rounding, and the tangent is as good.
 _SHORT_STEP = 1e-6
-# A fit explains as many rows as take this many products of a weight, which is a small
-# part of its time. The limits on those rows give a mean within 10% and 3%.
+# The products of a weight that a fit spends on explaining rows, which is a small part
+# of its time. The limits on those rows give a mean within 10% and 3%.
 _EXPLAINED_PRODUCTS = 10**8
 _FEWEST_EXPLAINED = 100
 _MOST_EXPLAINED = 1000
-# Predicting is cheaper, so the mean prediction is taken over this many times the rows.
+# The rows of the mean prediction for each explained row. Predicting is cheaper.
 _PREDICTED_FOR_EACH = 10
 
 

@@ -15,7 +15,8 @@ from .._data.rows import Rows
 from .._kernels.elementary import slices
 from .._typing import Array
 
-# Independent columns that should show a pair so often miss it once in 20,000 tables.
+# The fewest rows in which independent columns would show a pair of levels, for its
+# absence to rule it out. Chance then does so in 1 of 20,000 tables.
 _EXPECTED_ROWS = 10
 
 

@@ -29,7 +29,8 @@ from .._models.sampling import visible_state
 from .._models.scaling import RBMScaling
 from .._typing import Array, Matrix
 
-#: A chain with most of its row clamped needs few steps.
+#: The Gibbs steps that draw missing values. Few are needed, since most of the row is
+#: clamped.
 IMPUTING_STEPS = 20
 #: Takes the model, its scaling, some scaled rows and their place in X.
 RowFunction: TypeAlias = Callable[[RBM, RBMScaling, Inputs, slice], Array]

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._typing import Array
 
-#: Arrays of this many elements, and a few temporaries, stay in a core's own cache.
+#: The elements in a block of work. It and a few temporaries stay in a core's own cache.
 CACHE_ELEMENTS = 2**16
 
 

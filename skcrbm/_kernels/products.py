@@ -20,7 +20,8 @@ _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
 #: Up to this density, a sparse product is faster than BLAS on the dense rows.
 SPARSE_SHARE = 0.3
-#: Work on fewer weights fits one core's cache, and ends before another thread can help.
+#: The fewest weights for threads to share the work. Fewer fit one core's cache, and are
+#: done before another thread can help.
 SHARED_WEIGHTS = 2**20
 
 

@@ -16,15 +16,17 @@ from .layout import Layout
 #: The probability left for values that training has ruled out, so that scores are
 #: finite.
 STRAY = 1e-6
-# A quantile is an atom itself if there are this few, or if that holds this share.
-# Others are taken for rounded measurements, or intervals could not have their level.
+# The most atoms, or the least share of one, for a quantile to be an atom itself. Other
+# atoms are taken for rounded measurements, or intervals could not have their level.
 _FEW_ATOMS = 10
 _HEAVY_ATOM = 0.2
 # Calibration is piecewise linear between these levels, which include the usual ones.
 _CALIBRATED_LEVELS = np.array([0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98])
-# So many rows' worth of belief that a model is calibrated as it is.
+# The weight, in rows, of the prior that a model is calibrated already. It keeps a few
+# held-out rows from bending the quantiles.
 _PRIOR_ROWS = 100
-# In units of the line's slope: so long a step lets the two sides of a gap learn apart.
+# The step at a gap between targets, in units of the line's slope. It is long, so that
+# the two sides of the gap can learn apart.
 _STEP_AT_GAP = 3
 
 

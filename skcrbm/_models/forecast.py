@@ -7,7 +7,8 @@ import numpy as np
 from .._kernels.elementary import log_softmax
 from .._typing import Array
 
-#: A falling amount stops at this share of its recent size, so that it has a density.
+#: The least share of its recent size to which an amount can fall. At zero it would have
+#: no density.
 LEAST_FACTOR = 0.01
 
 

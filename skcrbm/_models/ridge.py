@@ -8,7 +8,8 @@ from scipy import linalg
 from .._typing import Array
 from .parameters import Layer
 
-# Each round factors the matrix once. After this many the predictions hardly change.
+# The rounds of estimating the priors. Each factors the matrix, and later ones hardly
+# change the predictions.
 _N_ROUNDS = 5
 # The cheap inner updates, which let the groups of a kind agree on its usual variance.
 _N_POOLING_STEPS = 30
@@ -16,10 +17,11 @@ _N_POOLING_STEPS = 30
 _FIRST_VARIANCE = 0.05
 # The limits on that ratio keep the matrix positive definite in float64.
 _VARIANCE_RANGE = 1e-8, 1e4
-# A kind's usual variance counts as this many coefficients in each of its groups. So a
-# lucky coefficient is not believed on its own, while a clear one is hardly shrunk.
+# The weight of a kind's usual variance in each of its groups, in coefficients. With it,
+# a lucky coefficient is not believed on its own, while a clear one is hardly shrunk.
 _PRIOR_COEFFICIENTS = 1.0
-# Of a standardised target's variance, this share at least is taken for noise.
+# The least variance of the noise in a standardised target. An exact fit would otherwise
+# divide by zero.
 _LEAST_NOISE = 1e-4
 
 

@@ -19,7 +19,8 @@ from .missing import draw_missing, fill
 from .rbm import RBM, hidden_pre_activation, resting_field
 from .sampling import visible_state
 
-# Subtracted from the bias of a state that is ruled out. Infinity would give NaNs.
+# What is subtracted from the bias of a state that is ruled out. Infinity would give
+# NaNs.
 _RULED_OUT = 1000.0
 
 

@@ -19,13 +19,14 @@ from .layout import Layout
 from .rbm import RBM, hidden_pre_activation, resting_field
 from .table import groups_of, log_conditionals
 
-# A level gets a slope of its own from this share of the rows on.
+# The least share of the rows for a level to get a slope of its own. A rarer one's slope
+# would be mostly noise.
 _COMMON_SHARE = 0.05
 # The time to fit grows with the cube of the inputs, so a wider table gets no tilts.
 _MOST_INPUTS = 128
 # The precision of a prior under which a tilt is about a third. Each input adds 1.
 _PRIOR = 10
-# From a model that is nearly right, Newton's method needs only this many steps.
+# The steps of Newton's method. Few are needed, since the model is nearly right.
 _N_STEPS = 3
 _MOST_HALVINGS = 8
 # The second sweep lets each column see what the first made of the later ones.

@@ -11,11 +11,12 @@ from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import flags
 from .._models.basis import RowBasis
 
-#: Fewer epochs than this do not show where a held-out curve is going.
+#: The fewest epochs that show where a held-out curve is going.
 FEWEST_TO_JUDGE = 4
-# Fewer hidden units than this save no time, since a step's overhead is then most of it.
+# The fewest hidden units of a predictor. Fewer save no time, since a step's overhead is
+# then most of it.
 _FEW_UNITS = 64
-# A model of this many weights still trains within a processor's cache.
+# The most weights of a model that still trains within a processor's cache.
 _CHEAP_WEIGHTS = 2**20
 # A whole table gets 3 sqrt(n) hidden units, from 16 to 128. Only a large one fills more
 # of them: one for 200 rows, up to 256.
@@ -23,9 +24,11 @@ _FEWEST_TABLE_UNITS = 16
 _SMALL_TABLE_UNITS = 128
 _TABLE_ROWS_TO_A_UNIT = 200
 _MOST_TABLE_UNITS = 256
-# From this many rows on, a whole table has enough rare states to need twice the chains.
+# The fewest rows for a whole table to get twice the chains, which its rare states then
+# need.
 _ROWS_FOR_MANY_CHAINS = 1500
-# A held-out run waits this many updates for a better loss, but at most so many epochs.
+# The updates for which a held-out run waits for a better loss, and the most epochs that
+# this may take.
 _PATIENT_UPDATES = 120
 _MOST_PATIENT_EPOCHS = 20
 
@@ -41,7 +44,7 @@ class Defaults:
     #: The hidden units of one RBM, or None to choose them by the rows.
     n_hidden: int | None = 256
     batch_size: int = 64
-    #: Training takes so many updates, within these counts of epochs.
+    #: The updates that training takes, and the limits on its epochs.
     n_updates: int = 4000
     fewest_epochs: int = 20
     most_epochs: int = 100

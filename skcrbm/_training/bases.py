@@ -16,11 +16,14 @@ from .._models.parameters import RBMParameters
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 
-# About ten steps of Adam, which would jump to and fro across a sharper corner.
+# The least radius at which the lasso's corner is rounded: about ten steps of Adam,
+# which would jump to and fro across a sharper one.
 _LEAST_RADIUS = 0.1
-# Near zero a lasso acts as a weight decay. Above this, no weight would start to grow.
+# The most weight decay that a lasso amounts to near zero. Above it, no weight would
+# start to grow.
 _MOST_DECAY = 0.04
-# Under this weight decay, the ramps of a linear unit stay near zero.
+# The weight decay on a linear unit's ramps. It keeps them near zero, so that the unit
+# stays linear.
 _FIRM_DECAY = 1.0
 # The weight decay on a linear unit's levels, as a share of the lasso, where all the
 # correlations between levels are chance. It falls with the square of chance's share.

@@ -27,7 +27,7 @@ from .splits import on_grid
 # The share of a class's total by which it may be off, for each nat that its logit
 # moves. Separable classes would otherwise leave the logits undecided.
 _SLACK = 1e-3
-# With this many missing values in a column, training has half learned to guess them.
+# The missing values in a column at which training has half learned to guess them.
 _TRIED_MISSING = 10
 
 

@@ -18,9 +18,10 @@ from .search import Search
 from .settings import validates
 from .splits import first_folds
 
-# A held-out loss within this share of the least is as good.
+# The share by which a held-out loss may exceed the least one and count as a tie.
 _AS_GOOD = 0.005
-# A model that has not overfitted within this share of its epochs gets them all.
+# The share of its epochs for which a model is tried. One that has not overfitted by
+# then gets them all.
 _TRIED_SHARE = 0.5
 # The difference of two candidates' losses on one row is about this share of the loss.
 # Over the root of the held-out rows, it is the margin by which a change must win.

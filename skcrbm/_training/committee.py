@@ -28,7 +28,8 @@ from .settings import rbm_settings, stopping_rule
 from .single_run import Run, as_inner_fit, n_labels, prepare_rows, with_grid
 from .splits import Splits, cover_evenly, make_folds
 
-# Candidates are compared on two folds, or on one that holds out this many rows.
+# The held-out rows that are enough to compare candidates. If one fold has as many, the
+# second one's time is saved.
 _ENOUGH_TO_COMPARE = 4000
 
 

@@ -29,7 +29,8 @@ from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 
-# Where cells are missing in training, they already show how many to expect.
+# The largest share of cells to hide in rows with missing ones. It is small, since those
+# already show how many to expect.
 _MOST_HIDDEN_IF_INCOMPLETE = 0.25
 
 

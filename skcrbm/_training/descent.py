@@ -33,7 +33,8 @@ from .runs import compiled_runs
 from .starts import first_activation, level_labels, random_rbm
 from .terms import Terms
 
-# As a share of its column's variance. In a column of few values it would fall to zero.
+# The least learned variance, as a share of its column's. In a column of few values it
+# would otherwise fall to zero.
 _LEAST_VARIANCE = 0.01
 
 

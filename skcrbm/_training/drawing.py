@@ -16,9 +16,10 @@ from .._models.table import groups_of, without_states
 from .._models.tilts import Tilts, fit_tilts, tilt_inputs
 from .records import RBMResult
 
-# The tilts are fitted on at most this many units of rows, which is 64 MB.
+# The most values of units on which the tilts are fitted, which is 64 MB.
 _MOST_VALUES = 2**24
-# From their inferred means, missing values need only this many steps to be draws.
+# The Gibbs steps that turn missing values into draws. Few are needed, since they start
+# from their inferred means.
 _COMPLETING_STEPS = 5
 
 

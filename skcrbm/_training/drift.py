@@ -20,12 +20,12 @@ Outputs = Callable[[Matrix], Array]
 # counts by the inverse of its squared error (Bates and Granger 1969). No short window
 # is trusted on its own, since the last knots hold the noise of the last few days.
 _RECENT_SHARES = 0.32, 0.16, 0.08, 0.04, 0.02
-# The level is measured in this many periods, of equally many rows.
+# The periods, of equally many rows, in which the level is measured.
 _N_PERIODS = 50
 # The latest tenth of them shows whether a drift still goes on, within two errors.
 _LATEST_SHARE = 0.1
 _N_ERRORS = 2
-# A slope is that of the mean output over this many dates, on so many rows.
+# The dates and the rows on which the model's mean output is probed for its slope.
 _N_PROBED_DATES = 12
 N_PROBED_ROWS = 100
 

@@ -29,7 +29,7 @@ _DIVERGED_WEIGHT = 1e6
 _STEPS_TO_AVERAGE = 8
 # The value of Kingma and Ba (2015); fine-tuning has no ``momentum`` parameter.
 _FINE_TUNING_BETA_1 = 0.9
-# A batch of this many rows repays threads, even in a model of few weights.
+# The fewest rows in a batch that repay threads, even in a model of few weights.
 _SHARED_ROWS = 512
 
 #: The factor of the learning rate, given the share of epochs still to run. "linear"

@@ -29,20 +29,21 @@ from .records import RBMPlan, RBMResult
 from .single_run import Run, prepare_rows, with_grid
 from .splits import N_FOLDS
 
-# What the forward errors choose from.
+# The shares of the drift, and the temperatures, that the forward errors choose from.
 _DRIFT_SHARES = np.linspace(0, 1, 5)
 _TEMPERATURES = 1.2 ** np.arange(16)
 # The interval between these levels is widened until it covers the forward rows, but at
 # most by this factor: one of no width could never cover them.
 _LEVELS = np.array([0.1, 0.5, 0.9])
 _MOST_WIDENING = 10
-# More forward rows than this would choose no better, and fewer could choose nothing.
+# The limits on the forward rows. More would choose no better, and fewer could choose
+# nothing.
 _MOST_FORWARD_ROWS = 5000
 _FEWEST_FORWARD_ROWS = 10
-# One forward period is a single draw of how far the level can move, and the next may
-# move further. So the widening that it needed beyond 1 counts this many times.
+# The factor on the widening beyond 1 that the forward rows needed. One forward period
+# is a single draw of how far the level can move, and the next may move further.
 _HEDGE = 1.25
-# The drift is at most this many times as steep as the one that was tested.
+# The most by which the drift may be steeper than the one that was tested, as a factor.
 _STEEPER = 1.25
 
 

@@ -29,8 +29,8 @@ from .._models.scaling import RBMScaling
 from .._typing import Array
 from .auto import CLASSIFIER
 
-#: So many rows give a mean well enough. The cheapest probe takes four times as many,
-#: and the dearest, which scores every column, a sixteenth.
+#: The rows of a probe, which are enough for a mean. The cheapest probe takes four times
+#: as many, and the dearest, which scores every column, a sixteenth.
 PROBE_ROWS = 512
 #: The share of cells that a probe hides from the model.
 HIDDEN_SHARE = 0.2
@@ -113,7 +113,7 @@ def completion_probe(
     rbm = replace(rbm, mean_field=MeanField(start, CLASSIFIER.mean_field_steps))
     incomplete = np.where(hidden, np.nan, truth)
     truth = np.where(counted > 0, truth, start)
-    # So many of a row's cells are hidden, whatever the units of each.
+    # The loss is a mean over hidden cells, however many units each has.
     total = float(probe.weights.sum()) * HIDDEN_SHARE * (int(scaling.columns[-1]) + 1)
     return lambda: (
         float(

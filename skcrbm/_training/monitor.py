@@ -14,9 +14,11 @@ from .._runtime.tasks import Iterations, Observer, Task
 from .._typing import Array
 from .auto import FEWEST_TO_JUDGE
 
-# In nats. A larger loss is mostly noise that no model can lower, so margins stop here.
+# The largest loss, in nats, of which margins are shares. A larger one is mostly noise
+# that no model can lower.
 _LARGEST_BASE = 0.4
-# A loss that is higher than the reference's by this share is not caught up.
+# The share by which a loss must exceed the reference's for its run to be dropped. Such
+# a run does not catch up.
 _CLEARLY_WORSE = 0.01
 
 

@@ -42,8 +42,8 @@ from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
 from .starts import random_hidden_layer, random_layer
 from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
 
-# Against the anchor, the true targets count this times the root of the rows. The noise
-# that fine-tuning then fits is about the same on small and on large tables.
+# The weight of the true targets against the anchor, over the root of the rows. The
+# noise that fine-tuning then fits is about the same on small and on large tables.
 _TRUST_IN_ROWS = 0.5
 
 

@@ -101,7 +101,7 @@ class Search:
         return calibrated_grid(grid, judged)
 
     def share_of_time(self, n_later: int) -> Deadline:
-        """An even share of the time left, for a run that so many more must follow."""
+        """An even share of the time left, for a run that ``n_later`` must follow."""
         return self.plan.deadline.share(1 / (self._turns(n_later) + 1))
 
     @property
@@ -163,7 +163,7 @@ class Search:
         return Run(plan, settings, data, monitor, seeds)
 
     def _has_time_for(self, n_runs: int) -> bool:
-        """Whether so many more runs leave their time to those that must be made."""
+        """Whether ``n_runs`` more leave enough time for those that must be made."""
         if not self.candidates:
             return True
         n_needed = self._n_curves - len(self.curves) + self.n_later

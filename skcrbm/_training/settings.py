@@ -19,13 +19,14 @@ from .fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
 from .monitor import Monitor
 from .records import RBMSettings
 
-# With so many rows for each hidden unit, a plain RBM hardly overfits in its epochs.
+# The rows for each hidden unit from which on a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
-# Without an anchor, early stopping ends fine-tuning well within this many iterations.
+# The most iterations of fine-tuning without an anchor. Early stopping ends it well
+# before.
 _FREE_ITERATIONS = 200
-# One ordinal unit for each of 48 bins does no better than this many.
+# The most ordinal units of a regressor. One for each of 48 bins does no better.
 _ORDINAL_UNITS = 12
-# Between two hidden layers, whose many weights would otherwise overfit.
+# The dropout between two hidden layers, whose many weights would otherwise overfit.
 _HIDDEN_DROPOUT = 0.3
 #: The precision of the prior around the pretrained weights. It is high, since
 #: pretraining has used the same rows, which must not count twice.

@@ -21,11 +21,13 @@ Splits: TypeAlias = list[tuple[Array, Array]]
 #: Rows to train on, and rows to watch.
 Fold: TypeAlias = tuple[Rows, Rows]
 
-# Each stratum then has some rows in every fold.
+# The rows in a stratum of a numeric target. Each then has some rows in every fold.
 _ROWS_TO_A_STRATUM = 50
-#: A model on four fifths of the rows is nearly the final one, and five are affordable.
+#: The number of folds. A model on four fifths of the rows is nearly the final one, and
+#: five are affordable.
 N_FOLDS = 5
-# A single RBM's search holds out this many rows or groups, if five folds have as many.
+# The rows or groups that a single RBM's search holds out, if five folds have as many.
+# More would choose hardly better.
 _ENOUGH_HELD_OUT = 300
 _FEWEST_DATED_FOLDS = 2
 

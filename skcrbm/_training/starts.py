@@ -31,9 +31,10 @@ _LABEL_DEVIATION = 0.2
 _RESTING_BIAS = -3.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
-# With fewer units on than this, a layer hardly learns.
+# The fewest units that start on. With fewer, a layer hardly learns.
 _LEAST_UNITS_ON = 5
-# With more columns, the rows correct too few of the random weights.
+# The most columns' worth of variance that random first weights get. The rows could
+# correct too little of more.
 _MOST_RANDOM_COLUMNS = 1000
 
 

@@ -26,7 +26,8 @@ _Targets: TypeAlias = list[tuple[Array, Array | float]]
 # The ridge, relative to the hidden units' mean variance. Saturated units have none.
 _RIDGE = 1e-4
 _LEAST_VARIANCE = 1e-6
-# Log odds are cut off this near to certainty, where a linear fit could not follow.
+# The distance from certainty at which log odds are cut off. A linear fit could not
+# follow them further.
 _CERTAIN = 1e-4
 
 

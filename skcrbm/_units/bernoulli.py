@@ -11,7 +11,8 @@ from .._kernels.random import Generator
 from .._typing import Array
 from .base import HiddenUnits, Label, Rest, VisibleUnits
 
-# A constant column would otherwise start with an infinite bias.
+# The least share of rows that a unit starts on or off in. A constant column would
+# otherwise start with an infinite bias.
 _LEAST_SHARE = 1e-3
 #: Log losses clip here, since float32 cannot tell a smaller 1 - p from zero.
 LEAST_PROBABILITY = 1e-7

@@ -14,7 +14,8 @@ from .._kernels.random import Generator
 from .._typing import Array
 from .base import HiddenUnits, Label, Rest, VisibleUnits
 
-# In standard deviations: the normal density is 1e-8 of its peak that far out.
+# The reach of a grid beyond its means, in standard deviations. The normal density there
+# is 1e-8 of its peak.
 _MARGIN = 6
 
 

@@ -17,7 +17,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 Array: TypeAlias = NDArray[Any]
-#: More labels than this would overlap along an axis.
+#: The most labels along an axis. More would overlap.
 MOST_TICKS = 10
 
 

@@ -13,7 +13,7 @@ from ._common import Array, Display
 _MOST_COLUMNS = 8
 _DEFAULT_COLUMNS = 4
 _MOST_POINTS = 1000
-# A small panel has room for this many names of levels, of so many characters each.
+# The names of levels that a small panel has room for, and the characters of each.
 _MOST_LEVELS = 7
 _MOST_CHARACTERS = 16
 _COLORS = {"real": "0.2", "drawn": "C1"}

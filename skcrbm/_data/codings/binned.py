@@ -18,11 +18,12 @@ from .base import Coding, Entries, NumericCoding, Rules
 
 # In robust deviations: the linear term levels off towards this, as in RealMLP.
 _SOFT_LIMIT = 3
-# Up to this many ramps have the scale 1, at which together they weigh as the line does.
+# The most ramps that have the scale 1. More are scaled down, so that together they
+# still weigh as the line does.
 _UNSCALED_RAMPS = 16
 # A stream's overfull bins are split until it has this many times ``n_bins`` knots.
 _MOST_GROWTH = 4
-# A sample of this many values stands for a column's states in finding its far values.
+# The size of the sample of a column's states in which its far values are found.
 _SAMPLE_SIZE = 1024
 
 

@@ -19,15 +19,17 @@ from ..column import Column
 from .base import MEAN, ExactCoding, Rules
 from .binned import linear_term, ramp_scale
 
-#: From this many columns on, data is taken to be redundant, as pixels and words are. A
-#: category of so many levels always has a pool, since their mean is no sparse row.
+#: The fewest columns for data to be taken as redundant, as pixels and words are. A
+#: category with at least as many levels always has a pool, since their mean is no
+#: sparse row.
 WIDE = 256
-#: Fewer values than this cannot show that a column holds identifiers.
+#: The fewest values that can show a column to hold identifiers.
 FEW_VALUES = 100
 #: Decoded in place of an identifier, until ``make_up_values`` gives it a value.
 MADE_UP = object()
 _POOL = "pool"
-#: Among values that mostly occur once, one with fewer rows than this may be a person's.
+#: The fewest rows of a level that is kept among values that mostly occur once. A rarer
+#: value may be a person's.
 COMMON_ROWS = 10
 
 

@@ -21,16 +21,18 @@ from .category import FEW_VALUES
 # In robust deviations: the linear term levels off towards this. It is further than a
 # predictor's, since an analyst's slope counts the tails in full.
 _STRAIGHT_REACH = 10
-# A value with this share of the rows is a case of its own, and no part of the spread.
+# The least share of the rows for a value to be a case of its own. It is then left out
+# of the spread, which it would shrink.
 _DOMINANT = 0.25
-# A later value counts as one from this latest share of the training rows.
+# The latest share of the training rows, whose values stand for a later one.
 _RECENT_SHARE = 0.25
-# No model serves for more years than this, or for so many times its rows. A value that
-# is later still is a mistake.
+# The furthest that an ordinary later value lies ahead: in years for a date, and in
+# training ranges for a row number. No model serves for longer, so a value beyond is a
+# mistake.
 _YEARS_AHEAD = 10
 _RANGES_AHEAD = 20
-# Row numbers stay within this share of their range of a straight line. An amount does
-# not, since it is skewed or has a peak.
+# The most that row numbers stray from a straight line, as a share of their range. An
+# amount strays further, since it is skewed or has a peak.
 _UNEVENNESS = 0.05
 
 
@@ -65,7 +67,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return replace(counted, limit=counted._limit(values), tails=counted._tails())
 
     def overall_quantiles(self, levels: Array, counts: Array | None = None) -> Array:
-        """Those of the whole column, or of so many rows from each bin."""
+        """Those of the whole column, or of ``counts`` rows from each bin."""
         ends = np.append(0, (self.counts if counts is None else counts).cumsum())
         ranks = levels * ends[-1]
         bins = ends[1:-1].searchsorted(ranks, "right")

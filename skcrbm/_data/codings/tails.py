@@ -13,11 +13,13 @@ from ..._typing import Array
 
 #: The levels of the quantiles at 2, 1 and 0 deviations on either side of the median.
 LEVELS = ndtr(np.arange(-2, 3))
-# Chance often puts e times as many rows into a tail as are expected there.
+# The log of the factor by which chance often puts more rows into a tail than are
+# expected there.
 _CHANCE_NATS = 1.0
-# The growth of a tail is measured within this share, over the root of the rows.
+# The relative error of a tail's measured growth, times the root of the rows.
 _DOUBT = 3.0
-# No tail is known so far out, so beyond this many nats they grow only slowly.
+# The surprise, in nats, beyond which it grows only slowly. No tail is known that far
+# out.
 _SURE_NATS = 10.0
 # Squares of deviations must not overflow.
 _MOST_DEVIATIONS = 1e100

@@ -15,9 +15,11 @@ from .vectors import prefer_wide_vectors
 
 # The logarithm of a product that float64 holds with room to spare.
 LOG_RANGE = 700.0
-# This many rows share one reading of the shifts, and their scratch stays in the cache.
+# The rows in a block. They share one reading of the shifts, and their scratch stays in
+# the cache.
 _ROW_BLOCK = 8
-# A thread's tile needs this many (row, class, unit) factors to repay the hand-over.
+# The fewest (row, class, unit) factors in a thread's tile. A smaller tile would not
+# repay the hand-over.
 _TILE_FACTORS = 2**17
 
 
