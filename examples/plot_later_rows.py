@@ -15,7 +15,7 @@ from skcrbm import RegressionRBM
 rng = np.random.default_rng(0)
 X = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=800)})
 wandering = pd.Series(rng.normal(0, 25, len(X))).ewm(alpha=0.05).mean()
-weekend = X["day"].dt.weekday >= 5
+weekend = X["day"].dt.day_of_week >= 5
 y = np.linspace(100, 160, len(X)) + 30 * weekend + wandering + rng.normal(0, 4, len(X))
 
 model = RegressionRBM(random_state=0).fit(X[:730], y[:730])

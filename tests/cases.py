@@ -145,7 +145,7 @@ def sales(n_days, zone=None):
     rng = np.random.default_rng(0)
     when = pd.date_range("2022", periods=3 * n_days, freq="480min").tz_localize(zone)
     X = pd.DataFrame({"when": when, "price": rng.normal(size=len(when))})
-    calendar = 20 * (when.weekday >= 5) + 10 * (when.hour == 16)
+    calendar = 20 * (when.day_of_week >= 5) + 10 * (when.hour == 16)
     y = 100 + np.arange(len(when)) / 60 + np.asarray(calendar) - 5 * X["price"]
     return X, y.to_numpy() + rng.normal(0, 2, len(when))
 

@@ -73,7 +73,7 @@ def orders(n_rows: int) -> tuple[Any, Any]:
     effects = {"plain": 0, "oak": 15, "walnut": 30}
     wood = rng.choice(list(effects), n_rows)
     titles = [f"{own} table no. {rng.integers(10**4)}" for own in wood]
-    amount = np.linspace(50, 80, n_rows) + 20 * (days.weekday >= 5)
+    amount = np.linspace(50, 80, n_rows) + 20 * (days.day_of_week >= 5)
     amount += [effects[own] + rng.normal(0, 5) for own in wood]
     return pd.DataFrame({"day": days.astype(str), "title": titles}), pd.Series(amount)
 

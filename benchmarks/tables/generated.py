@@ -51,7 +51,7 @@ def relate(model: str, table: str, folder: Path | None) -> dict[str, float]:
     return found | {
         "Stays that end before they start %": 100 * (drawn.end < drawn.start).mean(),
         "Loans above their price %": 100 * (drawn.loan > drawn.price).mean(),
-        "Starts on a weekend %": 100 * (drawn.start.dt.weekday >= 5).mean(),
+        "Starts on a weekend %": 100 * (drawn.start.dt.day_of_week >= 5).mean(),
     }
 
 

@@ -75,9 +75,9 @@ def catboost_with_text(X: Any, regression: bool) -> tuple[Any, Any]:
 def calendar_lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
     """Stopped LightGBM with the hour, the weekday and, with 1.5 years, the season."""
     dates = pd.to_datetime(X.iloc[:, 0]).dt
-    parts = {"hour": dates.hour, "weekday": dates.weekday}
+    parts = {"hour": dates.hour, "weekday": dates.day_of_week}
     if np.ptp(dates.date[: len(X) * 4 // 5]).days >= 1.5 * 365:
-        parts["day of year"] = dates.dayofyear
+        parts["day of year"] = dates.day_of_year
     return stopped_lightgbm(_with_dates_as_numbers(X).assign(**parts), regression)
 
 

@@ -177,6 +177,15 @@ class Encoding:
         dtype = np.dtype(table.dtype)
         return LazyMatrix(shape, dtype, lambda at: self._sparse(table[at]).toarray())
 
+    def encode_row(self, table: Table) -> Matrix:
+        """As ``encode`` for one row, but dense, since a sparse matrix outweighs it."""
+        units, values = self._entries(self.read(table))
+        n_units = self.bounds[-1]
+        row = np.bincount(units[0], values[0], n_units)
+        if row[n_units:].any():  # A column is at its mean.
+            return self._sparse(table).toarray()
+        return row[None, :n_units].astype(table.dtype, copy=False)
+
     def decode(self, units: Array, rng: Generator | None) -> list[Array]:
         """Each column's plain values: drawn, or without ``rng`` the typical ones."""
         columns = [np.full(len(units), np.nan) for _ in self.codings]

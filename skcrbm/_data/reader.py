@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._devices import place, to_host
+from .._devices import on_device, place, to_host
 from .._kernels.random import Generator
 from .._models.forecast import Forecast, LaterRows
 from .._typing import Array, Matrix
@@ -55,15 +55,20 @@ class Reader:
 
     def read(self, table: Table) -> Matrix:
         """The units of new rows, as at prediction."""
-        return self.read_dated(table)[0]
+        return self.read_dated(table, dense_row=False)[0]
 
-    def read_dated(self, table: Table) -> tuple[Matrix, LaterRows | None]:
+    def read_dated(
+        self, table: Table, *, dense_row: bool = True
+    ) -> tuple[Matrix, LaterRows | None]:
         """The units, and the forecast if any row is later than those of ``fit``."""
         if not self.encoding:
             return self.units(table), None
         # A column with words is meant to get new values.
         warn_of_unknown_levels(self.encoding, table, but=self.derived.sources)
-        units = self.units(table)
+        if dense_row and table.shape[0] == 1 and not on_device(table.matrix):
+            units = self.final(self.encoding.encode_row(self.derived.extended(table)))
+        else:
+            units = self.units(table)
         forecast = self.forecast
         dates = self.dates(table) if forecast else None
         if not forecast or dates is None or not (later := forecast.later_rows(dates)):
@@ -151,9 +156,9 @@ class Reader:
 def with_date_units(
     X: Matrix, part: slice, units: Array, rows: Array | None = None
 ) -> Matrix:
-    """Sparse X with these ``units`` in one ``part``, in the masked rows or in all."""
+    """X, sparse, with these ``units`` in one ``part``, in the masked rows or in all."""
     rows = np.ones(X.shape[0], bool) if rows is None else rows
-    X = X.copy()
+    X = sparse.csr_array(X, copy=True)
     in_part = (part.start <= X.indices) & (X.indices < part.stop)
     X.data[in_part & np.repeat(rows, np.diff(X.indptr))] = 0
     row = np.zeros((1, X.shape[1]), X.dtype)

@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from .._devices import on_device, to_host, wrap
 from .._runtime.tasks import SKLEARN_VERSION
 from .._typing import Array, Matrix
-from .column import Column, from_array, from_pandas, from_series
+from .column import Column, from_array, from_pandas, from_series, python_objects
 from .inputs import dispatched
 from .matrices import chunk_slices, output_dtype
 
@@ -107,7 +107,8 @@ def check_table(
         return _finite(_from_records(estimator, X, reset, name))
     if type(X).__name__ == "RecordBatch":  # narwhals knows only Arrow's tables.
         X = import_module("pyarrow").Table.from_batches([X])
-    if not reset and _has_names_of_fit(estimator, X) and (table := _of_pandas(X, name)):
+    as_in_fit = not reset and _has_names_of_fit(estimator, X)
+    if as_in_fit and (table := _of_pandas(X, estimator.feature_names_in_, name)):
         return _finite(table)
     frame = X if nw.dependencies.is_into_dataframe(X) else None
     if nw.dependencies.is_polars_lazyframe(X):
@@ -162,14 +163,13 @@ def _has_names_of_fit(estimator: BaseEstimator, X: Any) -> bool:
     """Whether X is a pandas frame whose names scikit-learn need not check."""
     names = getattr(estimator, "feature_names_in_", None)
     is_pandas = names is not None and nw.dependencies.is_pandas_dataframe(X)
-    return is_pandas and X.columns.tolist() == np.asarray(names).tolist()
+    return is_pandas and _names_of(X) == np.asarray(names).tolist()
 
 
-def _of_pandas(X: Any, name: str) -> Table | None:
+def _of_pandas(X: Any, names: Array, name: str) -> Table | None:
     """The table of a frame whose names are right; None if it needs further checks."""
     if not len(X):
         return None
-    names = X.columns.to_numpy(object)
     if columns := _frame_columns(X, name):
         return Table(name, names, X, None, columns)
     matrix = None if hasattr(X.dtypes.iloc[0], "fill_value") else X.to_numpy()
@@ -216,7 +216,7 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
         if arrays and _is_one_matrix(arrays):
             return None
         if all(X.shape) and X.columns.is_unique:
-            wheres = [_where(key, name) for key in X.columns.tolist()]
+            wheres = [_where(key, name) for key in _names_of(X)]
             return [
                 from_pandas(arrays[j], where)
                 or from_series(nw.from_native(X.iloc[:, j], series_only=True), where)
@@ -229,6 +229,10 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
             "and needs at least one of each."
         )
     return [from_series(s, _where(s.name, name)) for s in frame.iter_columns()]
+
+
+def _names_of(X: Any) -> list[Any]:
+    return python_objects(X.columns.array)
 
 
 def _pandas_arrays(X: Any) -> list[Any]:

@@ -51,8 +51,8 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     max_iter, group_lasso, linear_score, batch_size, solver, learning_rate_schedule
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol
-        Likewise. The held-out loss is the CRPS plus half the squared error of the mean,
-        both for the standardised target.
+        Likewise. The held-out loss is the CRPS plus the RMSE of the mean, both for
+        the standardised target.
     visible_units, learn_variance, sampler, n_gibbs_steps, sparsity_target
         Likewise.
     momentum, sparsity_strength, shuffle, centering, init, warm_start, dtype

@@ -52,24 +52,25 @@ def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
 
 
 def regression_loss(rbm: RBM, grid: Grid, rows: ScaledRows) -> float:
-    """The CRPS plus half the squared error of the mean, for the standardised target.
+    """The CRPS plus the RMSE of the mean, for the standardised target.
 
     Unlike the log loss, they see how far a target lies from the prediction. So fine
-    structure, such as prices in packs, cannot hide that the means overfit.
+    structure, such as prices in packs, cannot hide that the means overfit. Both are in
+    the target's units, so the means count as much however small the noise is.
     """
     knots = grid.knots - grid.knots[0]
     deviation = np.sqrt(grid.shares @ np.square(knots - grid.shares @ knots))
     steps = np.diff(knots) / (deviation or 1)
-    total = 0.0
+    crps = squares = 0.0
     for chunk in rows.chunks(max(rbm.parameters.shape[0 if rbm.mean_field else 1 :])):
         found = log_posterior(rbm, fill(rbm, chunk.inputs))
         found, labels, weights = to_host((found, chunk.labels, chunk.weights))
         below = np.exp(found[:, :-1], dtype=float).cumsum(axis=1)
         # The share of each step between two knots that lies above the target.
         above = np.clip(np.arange(1, len(knots)) - labels[:, None], 0, 1)
-        crps = (below * (below - 2 * above) + above) @ steps
-        total += weights @ (crps + np.square((below - above) @ steps) / 2)
-    return float(total) / len(rows)
+        crps += weights @ (below * (below - 2 * above) + above) @ steps
+        squares += weights @ np.square((below - above) @ steps)
+    return float(crps / len(rows) + np.sqrt(squares / len(rows)))
 
 
 def pseudo_likelihood_probe(rbm: RBM, rows: ScaledRows) -> Callable[[], float]:

@@ -85,7 +85,7 @@ def assert_consistent(rows):
     assert (rows["covered"] <= rows["price"]).all()
     assert nights(rows).between(0, 14).mean() > 0.98
     assert np.isclose(rows["price"] + rows["extras"], rows["total"]).mean() > 0.95
-    assert (rows["start"].dt.weekday < 5).all()
+    assert (rows["start"].dt.day_of_week < 5).all()
     assert rows["start"].dt.hour.between(9, 16).all()
 
 
@@ -152,13 +152,13 @@ def test_a_product_with_typos_and_missing_values_is_found(rng):
 def test_the_first_of_a_month_stays_so_and_a_weekend_keeps_its_effect(rng):
     months = rng.choice(pd.date_range("2015", periods=100, freq="MS"), N)
     days = pd.Series(rng.choice(pd.date_range("2020", "2023"), N))
-    sold = 5 * (days.dt.weekday >= 5) + rng.normal(size=N)
+    sold = 5 * (days.dt.day_of_week >= 5) + rng.normal(size=N)
     X = pd.DataFrame({"month": months, "day": days, "sold": sold})
     rbm = TabularRBM(random_state=0).fit(X)
     drawn = rbm.sample(N, random_state=0)
     assert (drawn["month"].dt.day == 1).mean() > 0.99
     assert_allclose(
-        drawn["sold"].groupby(drawn["day"].dt.weekday >= 5).mean(), [0, 5], atol=0.5
+        drawn["sold"].groupby(drawn["day"].dt.day_of_week >= 5).mean(), [0, 5], atol=0.5
     )
     assert rbm.sample(100, given={"day": "2021-06-05"})["sold"].median() > 4
 
