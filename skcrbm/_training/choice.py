@@ -20,9 +20,11 @@ from .splits import first_folds
 
 # The share by which a held-out loss may exceed the least one and count as a tie.
 _AS_GOOD = 0.005
-# The share of its epochs for which a model is tried. One that has not overfitted by
-# then gets them all.
+# The share of its epochs for which a model is tried, which saves half the search.
 _TRIED_SHARE = 0.5
+# The gain over the second half of the tried epochs, in margins, that earns all the
+# untried ones. On a flat curve they could only overfit, and nothing would show it.
+_CLEAR_GAIN = 2
 # The difference of two candidates' losses on one row is about this share of the loss.
 # Over the root of the held-out rows, it is the margin by which a change must win.
 _NOISE_OF_A_ROW = 0.6
@@ -63,7 +65,8 @@ def chosen(
     best = search.candidates[search.best]
     losses = np.array(search.curves[0].losses)
     if chooses_epochs:
-        settings = replace(settings, n_epochs=_best_epochs(losses, n_tried, settings))
+        n_epochs = _best_epochs(losses, n_tried, settings, margin)
+        settings = replace(settings, n_epochs=n_epochs)
     settings = replace(settings, group_lasso=search.plan_of(best)[1].group_lasso)
     if not (calibrates and plan.grid):
         return settings, plan.grid
@@ -80,16 +83,20 @@ def chosen(
     return settings, search.calibrated(plan.grid, models_after(settings.n_epochs))
 
 
-def _best_epochs(losses: Array, n_tried: int, settings: RBMSettings) -> int:
+def _best_epochs(
+    losses: Array, n_tried: int, settings: RBMSettings, margin: float
+) -> int:
     """The largest epoch count whose held-out loss is within 0.5% of the minimum.
 
-    If that is the last one tried, it is all of them. The log loss matters less the
-    larger alpha is, so the count then moves towards all of them too.
+    If that is the last one tried, it moves towards all of them as far as the loss still
+    fell. The held-out loss matters less the larger alpha is, so that moves it too.
     """
     last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
-    if last == n_tried:
-        return settings.n_epochs
     share = settings.objective.alpha if settings.n_classes else 0
+    if last == n_tried:
+        gain = 1 - losses[-1] / (losses[(last - 1) // 2] or 1)
+        share = min(max(gain / (_CLEAR_GAIN * margin), share), 1)
     # A rate that falls over the second half covers three quarters of the way.
     slowing = 4 / 3 if settings.schedule == "linear" else 1
-    return round((slowing * last) ** (1 - share) * settings.n_epochs**share)
+    found = (slowing * last) ** (1 - share) * settings.n_epochs**share
+    return min(round(found), settings.n_epochs)

@@ -1,5 +1,7 @@
 """What "auto" chooses, and that it is good."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -18,6 +20,7 @@ from skcrbm import (
 )
 from skcrbm._checks import Parameters
 from skcrbm._training.auto import CLASSIFIER, DataShape
+from skcrbm._training.choice import _best_epochs
 from skcrbm._training.settings import rbm_settings
 
 
@@ -154,3 +157,15 @@ def test_a_start_that_the_labels_trained_is_anchored(
     assert (network.anchor_, network.max_iter_) == (anchor, max_iter)
     assert (network.validation_loss_curve_ is not None) == holds_out
     assert np.isfinite(network.loss_curve_).all()
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"), [(1.0, 50), (0.97, 71), (0.94, 100), (0.5, 100)]
+)
+def test_untried_epochs_are_given_as_far_as_the_held_out_loss_still_fell(end, expected):
+    losses = np.append(np.linspace(2, 1, 25), np.linspace(1, end, 25))
+    objective = SimpleNamespace(alpha=0.0)
+    settings = SimpleNamespace(
+        n_epochs=100, n_classes=2, objective=objective, schedule="constant"
+    )
+    assert _best_epochs(losses, 50, settings, margin=0.03) == expected
