@@ -73,8 +73,8 @@ class Reader:
         dates = self.dates(table) if forecast else None
         if not forecast or dates is None or not (later := forecast.later_rows(dates)):
             return units, None
-        part = self.encoding.parts[forecast.column]
-        return with_date_units(units, part, forecast.recent, later.mask), later
+        units = with_date_units(units, forecast.places, forecast.recent, later.mask)
+        return units, later
 
     def dates(self, table: Table) -> Array | None:
         """Each row's date in any time column."""
@@ -154,15 +154,14 @@ class Reader:
 
 
 def with_date_units(
-    X: Matrix, part: slice, units: Array, rows: Array | None = None
+    X: Matrix, places: Array, units: Array, rows: Array | None = None
 ) -> Matrix:
-    """X, sparse, with these ``units`` in one ``part``, in the masked rows or in all."""
+    """X, sparse, with these ``units`` at ``places``, in the masked rows or in all."""
     rows = np.ones(X.shape[0], bool) if rows is None else rows
     X = sparse.csr_array(X, copy=True)
-    in_part = (part.start <= X.indices) & (X.indices < part.stop)
-    X.data[in_part & np.repeat(rows, np.diff(X.indptr))] = 0
+    X.data[np.isin(X.indices, places) & np.repeat(rows, np.diff(X.indptr))] = 0
     row = np.zeros((1, X.shape[1]), X.dtype)
-    row[0, part] = units
+    row[0, places] = units
     X += sparse.csr_array(rows[:, None].astype(X.dtype)) @ sparse.csr_array(row)
     return X.sorted_indices()
 

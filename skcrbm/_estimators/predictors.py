@@ -394,7 +394,7 @@ def add_forecast(
     if reader.time_column is None or not reader.encoding:
         return
     predictor = read_predictor(model)
-    column = TimeColumn(reader.time_column, reader.encoding.parts[reader.time_column])
+    column = TimeColumn.of(reader.encoding, reader.time_column, model.n_features_in_)
     grid = read_grid(model) or (members[0].grid if members else None)
     outputs = partial(network.predictions, predictor)
     set_forecast(model, learn_forecast(outputs, plan, members, grid, rows, column))

@@ -138,9 +138,10 @@ def _encoded(
             lookups.append(Lookup(units, len(coding.levels), found, others))
             continue
         part = _number_units(coding, columns[j])
-        if (forecast := reader.forecast) and forecast.column == j:
-            is_later = columns[j].apply("Greater", forecast.last)
-            part = is_later.apply("Where", forecast.recent, part)
+        if (forecast := reader.forecast) and units.start in forecast.places:
+            own = (units.start <= forecast.places) & (forecast.places < units.stop)
+            is_later = columns[forecast.column].apply("Greater", forecast.last)
+            part = is_later.apply("Where", forecast.recent[own], part)
         parts.append(part)
         places += range(units.start, units.stop)
     return Units(side_by_side(parts) if parts else None, np.array(places, int), lookups)

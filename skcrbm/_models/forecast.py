@@ -16,10 +16,11 @@ LEAST_FACTOR = 0.01
 class Forecast:
     """For rows whose date in ``column`` lies after the ``last`` one of training.
 
-    Their date's units are the ``recent`` ones: the mean over the latest training rows,
-    whose mean date is ``centre``. From there the outputs drift by ``slopes`` a second,
-    until ``horizon``. Those are the logits of classes, or a regression's target; which
-    grows by that share of itself if ``proportional``, and so keeps its sign.
+    The units at ``places`` are the date's, and those of any columns that advance with
+    it. They get their ``recent`` values: the mean over the latest training rows, whose
+    mean date is ``centre``. From there the outputs drift by ``slopes`` a second, until
+    ``horizon``. Those are the logits of classes, or a regression's target; which grows
+    by that share of itself if ``proportional``, and so keeps its sign.
 
     A target's distribution is stretched about its median by the factor ``widening``.
     For classes that is a temperature, towards the classes' ``log_shares``.
@@ -27,6 +28,7 @@ class Forecast:
 
     column: int
     last: float
+    places: Array
     recent: Array
     centre: float
     horizon: float

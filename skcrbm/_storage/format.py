@@ -69,7 +69,9 @@ _DERIVATIONS: dict[str, tuple[type[Any], str]] = {
     ),
     "words": (Words, "source ngrams idf weights"),
 }
-_FORECAST = "column last recent centre horizon slopes proportional widening log_shares"
+_FORECAST = (
+    "column last places recent centre horizon slopes proportional widening log_shares"
+)
 _TILTS = "columns values slopes curvatures"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 

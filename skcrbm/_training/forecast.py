@@ -8,9 +8,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 
+from .._data.codings.binned import Binned
+from .._data.encoding import Encoding
 from .._data.labels import weigh_classes
 from .._data.reader import with_date_units
 from .._data.rows import Rows
@@ -21,7 +24,15 @@ from .._models.forecast import Forecast, LaterRows
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
 from .calibration import balanced, labels_to_balance
-from .drift import N_PROBED_ROWS, Levels, Outputs, mean_units, slopes
+from .drift import (
+    N_PROBED_ROWS,
+    Levels,
+    Outputs,
+    advancing,
+    mean_units,
+    slopes,
+    within_range,
+)
 from .linear_score import with_linear_score
 from .monitor import Monitor
 from .rbm import fit_rbm
@@ -49,10 +60,39 @@ _STEEPER = 1.25
 
 @dataclass(frozen=True)
 class TimeColumn:
-    """The ``number`` of the column that orders the rows, and its ``units``."""
+    """The ``number`` of the column that orders the rows, and its ``units``.
+
+    ``others`` has the units of each other binned column of the user's.
+    """
 
     number: int
-    units: slice
+    units: Array
+    others: Sequence[Array]
+
+    @classmethod
+    def of(cls, encoding: Encoding, number: int, n_columns: int) -> "TimeColumn":
+        units = [np.arange(part.start, part.stop) for part in encoding.parts]
+        others = [
+            units[j]
+            for j, coding in enumerate(encoding.codings[:n_columns])
+            if isinstance(coding, Binned) and j != number
+        ]
+        return cls(number, units[number], others)
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What the forward errors say of a forecast that takes these ``units`` as the date.
+
+    It follows a ``share`` of the ``slopes``, and then has this ``loss``.
+    """
+
+    units: Array
+    levels: Levels
+    slopes: Array
+    share: float
+    widening: float
+    loss: float
 
 
 def learn_forecast(
@@ -89,21 +129,36 @@ def learn_forecast(
         found = log_posterior(X)
         return grid.mean(np.exp(found))[:, None] if grid else found
 
-    units = column.units
-    levels = Levels.of(outputs, rows.at_most(_MOST_FORWARD_ROWS), units)
-    tested = slopes(forward_outputs, past, units)
-    whole = _forecast(forward_outputs, tested, plan, past, levels.recent(past), column)
-    found = log_posterior(with_date_units(forward.read(), units, whole.recent))
-    if grid:
-        share, widening = _for_targets(whole, grid, found, forward)
-    else:
-        share, widening = _for_classes(whole, found, forward)
+    some = rows.at_most(_MOST_FORWARD_ROWS)
+    X = within_range(forward, past)
+
+    def tried(units: Array) -> _Trial:
+        levels = Levels.of(outputs, some, units)
+        tested = slopes(forward_outputs, past, units)
+        recent = levels.recent(past)
+        whole = _forecast(
+            forward_outputs, tested, plan, past, recent, column.number, units
+        )
+        found = log_posterior(with_date_units(X, units, whole.recent))
+        if grid:
+            return _Trial(
+                units, levels, tested, *_for_targets(whole, grid, found, forward)
+            )
+        return _Trial(units, levels, tested, *_for_classes(whole, found, forward))
+
+    best = tried(column.units)
+    # A row number, a year or a second date holds a part of the drift, and would stop.
+    for units in advancing(some, column.others):
+        best = min(tried(np.append(best.units, units)), best, key=attrgetter("loss"))
     # A jump in the last fifth steepens the slope, and no forward error has tested that.
-    limits = np.minimum(_STEEPER * tested, 0), np.maximum(_STEEPER * tested, 0)
-    drift = share * slopes(outputs, rows, units).clip(*limits)
-    drift = levels.still_possible(drift) if grid else drift
-    final = _forecast(outputs, drift, plan, rows, levels.recent(rows), column)
-    return replace(final, widening=1 + _HEDGE * (widening - 1))
+    steepest = _STEEPER * best.slopes
+    limits = np.minimum(steepest, 0), np.maximum(steepest, 0)
+    drift = best.share * slopes(outputs, rows, best.units).clip(*limits)
+    if grid:
+        drift *= best.levels.share_that_goes_on(drift[0])
+    recent = best.levels.recent(rows)
+    final = _forecast(outputs, drift, plan, rows, recent, column.number, best.units)
+    return replace(final, widening=1 + _HEDGE * (best.widening - 1))
 
 
 def _forward_model(plan: RBMPlan, members: Sequence[RBMResult], past: Rows) -> Outputs:
@@ -131,22 +186,24 @@ def _forecast(
     plan: RBMPlan,
     rows: Rows,
     recent: Rows,
-    column: TimeColumn,
+    column: int,
+    places: Array,
 ) -> Forecast:
     """The forecast that follows this ``drift`` for as long as the rows have lasted."""
     dates = rows.dates
-    units = mean_units(recent, column.units)
+    units = mean_units(recent, places)
     proportional = bool(plan.grid and plan.grid.low >= 0)
     if proportional:
         some = rows.at_most(N_PROBED_ROWS)
-        found = outputs(with_date_units(some.read(), column.units, units))[:, 0]
+        found = outputs(with_date_units(some.read(), places, units))[:, 0]
         drift = drift / (np.average(found, weights=some.weights) or math.inf)
     weighted = labels_to_balance(plan, rows)
     n_labels = len(plan.grid.counts if plan.grid else np.asarray(plan.classes))
     totals = label_totals(weighted.labels, weighted.weights, n_labels)
     return Forecast(
-        column=column.number,
+        column=column,
         last=float(dates.max()),
+        places=places,
         recent=units,
         centre=float(np.average(recent.dates, weights=recent.weights)),
         horizon=float(dates.max() + np.ptp(dates)),
@@ -164,8 +221,8 @@ def _later(forecast: Forecast, share: float, forward: Rows) -> LaterRows:
     return later
 
 
-def _for_classes(whole: Forecast, found: Array, forward: Rows) -> tuple[float, float]:
-    """The share of the drift and the temperature of least log loss."""
+def _for_classes(whole: Forecast, found: Array, forward: Rows) -> tuple[float, ...]:
+    """The share of the drift and the temperature of least log loss, and that loss."""
 
     def loss(share: float, temperature: float) -> float:
         later = _later(replace(whole, widening=temperature), share, forward)
@@ -173,13 +230,14 @@ def _for_classes(whole: Forecast, found: Array, forward: Rows) -> tuple[float, f
         return -float(np.average(of_truth, weights=forward.weights))
 
     pairs = product(_DRIFT_SHARES.tolist(), _TEMPERATURES.tolist())
-    return min(pairs, key=lambda pair: loss(*pair))
+    best = min(pairs, key=lambda pair: loss(*pair))
+    return *best, loss(*best)
 
 
 def _for_targets(
     whole: Forecast, grid: Grid, found: Array, forward: Rows
-) -> tuple[float, float]:
-    """The share of the drift of least squared error, and the widening that covers."""
+) -> tuple[float, ...]:
+    """The best share of the drift, the widening that covers, and the squared error."""
     probabilities = np.exp(found)
     means = grid.mean(probabilities)[:, None]
     y = forward.labels
@@ -197,4 +255,5 @@ def _for_targets(
     needed = distance / np.where(reach > 0, reach, 1)
     order = np.argsort(needed)
     covered = forward.weights[order].cumsum() / forward.weights.sum()
-    return share, max(float(needed[order][covered.searchsorted(np.ptp(_LEVELS))]), 1.0)
+    widening = float(needed[order][covered.searchsorted(np.ptp(_LEVELS))])
+    return share, max(widening, 1.0), error(share)

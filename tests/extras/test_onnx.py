@@ -75,6 +75,7 @@ def test_a_frame_with_every_kind_of_column(loans, name):
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 def test_the_calendar_and_the_forecast_come_from_the_date(name, zone):
     X, y = sales(900, zone)
+    X["row"] = np.arange(len(X), dtype=float)
     model = clone(PREDICTORS[name])
     model.fit(X[:2000], y[:2000] if is_regressor(model) else y[:2000] > 130)
     X.loc[7, "when"] = pd.NaT

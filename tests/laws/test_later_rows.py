@@ -94,6 +94,41 @@ def test_all_answers_widen_alike_for_later_rows_of_a_wandering_level(rng):
     assert_allclose(density.mean() * np.ptp(grid), 0.8, atol=0.05)
 
 
+@pytest.mark.parametrize("noise", [0, 20], ids=["row number", "price"])
+def test_a_column_that_advances_with_the_date_does_not_stop_the_trend(rng, noise):
+    day = np.arange(750)
+    X = pd.DataFrame({"day": days(day), "other": day + rng.normal(0, noise, 750)})
+    y = 0.03 * X["other"] + rng.normal(size=750)
+    model = RegressionRBM(random_state=0).fit(X[:600], y[:600])
+    # Without the trend, the later rows lie 2.3 higher on average.
+    assert abs(np.mean(model.predict(X[600:]) - y[600:])) < 0.7
+
+
+def test_a_second_date_does_not_seem_to_fall_behind_the_first(rng):
+    delay = rng.integers(1, 15, 750)
+    X = pd.DataFrame({"order": days(range(750)), "ship": days(np.arange(750) + delay)})
+    y = delay + rng.normal(size=750)
+    model = RegressionRBM(random_state=0).fit(X[:600], y[:600])
+    assert root_mean_squared_error(y[600:], model.predict(X[600:])) < 1.1 * y.std()
+
+
+def test_a_season_that_grows_does_not_seem_to_end_the_trend(rng):
+    month = np.arange(144)
+    X = pd.DataFrame({"month": pd.date_range("2010", periods=144, freq="MS")})
+    y = (100 + 2 * month) * (1 + 0.2 * np.sin(month * np.pi / 6)) + rng.normal(
+        0, 5, 144
+    )
+    model = RegressionRBM(random_state=0).fit(X[:120], y[:120])
+    assert root_mean_squared_error(y[120:], model.predict(X[120:])) < 15
+
+
+def test_a_trend_that_has_ended_is_not_followed(rng):
+    X = pd.DataFrame({"day": days(range(750))})
+    y = 0.03 * np.minimum(np.arange(750), 510) + rng.normal(0, 0.3, 750)
+    model = RegressionRBM(random_state=0).fit(X[:600], y[:600])
+    assert abs(np.mean(model.predict(X[600:]) - y[600:])) < 0.7
+
+
 def test_a_falling_count_never_turns_negative(rng):
     X = pd.DataFrame({"day": days(np.arange(600))})
     model = RegressionRBM(random_state=0).fit(X, rng.poisson(np.linspace(60, 2, 600)))
