@@ -18,8 +18,11 @@ from .codings.category import level_name
 from .column import Column
 from .rows import Rows
 
-#: The lengths of the n-grams. They run across spaces, and so catch pairs of words.
-LENGTHS = 3, 4
+# The lengths of the n-grams. They run across spaces, and so catch pairs of words.
+_LENGTHS = 3, 4
+# Symbols, emoji and East Asian scripts, in which one or two characters are a word.
+_SIGNS = re.compile("[\u2600-\U0010ffff]+")
+_LENGTHS_OF_SIGNS = 1, 2
 #: The characters of a cell that are read: about three pages, where a usual note has a
 #: few lines.
 MOST_CHARACTERS = 10_000
@@ -44,6 +47,10 @@ _TOLERANCE = 1e-2
 # The standard errors by which words must predict the targets of unseen values. Random
 # identifiers hardly ever reach it.
 _LEAST_EVIDENCE = 3.0
+# The limits on that test's folds, and the values that all its fits may add up to. A
+# small table needs most of its values to learn from, and can afford more fits.
+_N_TEST_FOLDS = 2, 8
+_TESTED_VALUES = 4000
 # The most rows that one value counts as in that test, or a few values would decide it.
 _MOST_ROWS_OF_A_VALUE = 3
 
@@ -64,7 +71,14 @@ def _plain(text: str) -> str:
 
 
 def _ngrams(plain: str) -> list[str]:
-    return [plain[k : k + n] for n in LENGTHS for k in range(len(plain) - n + 1)]
+    parts = [(plain, _LENGTHS)]
+    parts += [(signs, _LENGTHS_OF_SIGNS) for signs in _SIGNS.findall(plain)]
+    return [
+        text[k : k + n]
+        for text, lengths in parts
+        for n in lengths
+        for k in range(len(text) - n + 1)
+    ]
 
 
 def _vectoriser(**settings: Any) -> Any:
@@ -237,18 +251,19 @@ def _ridge(features: Matrix, targets: Array, weights: Array) -> Array:
 
 
 def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
-    """Whether each half of the values foretells the other's targets by its words.
+    """Whether the words of the other folds of values predict each fold's targets.
 
     Identifiers do not, and neither do codes such as "shop 17".
     """
     weights = np.minimum(weights, _MOST_ROWS_OF_A_VALUE)
-    first = np.random.default_rng(0).permutation(len(weights)) % 2 == 0
+    n_folds = np.clip(_TESTED_VALUES // len(weights), *_N_TEST_FOLDS)
+    folds = np.random.default_rng(0).permutation(len(weights)) % n_folds
     products = []
-    for half in first, ~first:
-        found = (features @ _ridge(features, targets, weights * ~half))[half]
-        found = found - np.average(found, 0, weights[half])
-        truth = targets[half] - np.average(targets[half], 0, weights[half])
-        products.append(weights[half] * (found * truth).sum(axis=1))
+    for held in folds == np.arange(n_folds)[:, None]:
+        found = (features @ _ridge(features, targets, weights * ~held))[held]
+        found = found - np.average(found, 0, weights[held])
+        truth = targets[held] - np.average(targets[held], 0, weights[held])
+        products.append(weights[held] * (found * truth).sum(axis=1))
     agreement = np.concatenate(products)
     return bool(agreement.sum() > _LEAST_EVIDENCE * math.sqrt(agreement @ agreement))
 

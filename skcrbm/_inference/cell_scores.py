@@ -1,5 +1,6 @@
 """How likely the cells of a whole table are, each given the rest of its row."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,8 @@ _RARITY = 0.25
 # How far the fence lies below the lowest tenth of the scores, in that tenth's distance
 # to the upper quartile. This is Tukey's factor.
 _FENCE = 1.5
+# The factors of e by which that tenth thins out before the fence, to 0.5% of the rows.
+_TAIL_FACTORS = 3
 # The levels of the quantiles that stand for one bin of a residual.
 _LEVELS = (np.arange(8) + 0.5) / 8
 
@@ -127,14 +130,17 @@ def threshold(scores: Array, weights: Array, share: float) -> float:
     """The score below which about this share of the rows lies, or for 0 the far ones.
 
     Far is Tukey's fence, but below the lowest tenth of the rows, since a common level
-    can put a whole quarter apart. Where most rows score alike it is one nat.
+    can put a whole quarter apart. Where most rows score alike, it is as far as the
+    tail takes to thin out, and at least one nat.
     """
     # Equal rows can differ in their last digits.
     distinct, of_row = np.unique(scores.round(9), return_inverse=True)
     up_to = np.bincount(of_row, weights).cumsum() / weights.sum()
     if not share or len(distinct) == 1:
-        lower, upper = distinct[up_to.searchsorted([0.1, 0.75])]
-        return float(lower - max(_FENCE * (upper - lower), 1))
+        lowest, lower, upper = distinct[up_to.searchsorted([0.05, 0.1, 0.75])]
+        # Rows thin out by a factor of e in each nat at least, unless they are wrong.
+        tail = _TAIL_FACTORS * min((lower - lowest) / math.log(2), 1)
+        return float(lower - max(_FENCE * (upper - lower), tail, 1))
     # Tied rows go together: those that fit into the share, or else the lowest.
     last = max(up_to.searchsorted(share * (1 + 1e-9), "right") - 1, 0)
     return float(distinct[last : last + 2].mean())

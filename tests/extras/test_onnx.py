@@ -86,6 +86,7 @@ def test_the_calendar_and_the_forecast_come_from_the_date(name, zone):
 def test_words_are_scored_from_the_raw_text(name):
     X, y = titles(400)
     X["job"] = np.resize(["cook", "cook ", "", "nurse", "nurse"], 400)
+    X["title"] += np.where(y > 1, " \u4e00\u4e8c", " \U0001f600")
     model = clone(PREDICTORS[name])
     model.fit(X, y if is_regressor(model) else np.digitize(y, [1, 2]))
     assert any("words" in name for name in model.visible_names_)

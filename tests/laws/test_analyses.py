@@ -185,3 +185,10 @@ def test_a_row_that_breaks_a_relation_is_odd_but_a_later_one_is_not(stays):
         n: X[n].dt.tz_localize(None) + pd.Timedelta(weeks=260) for n in X.columns[:2]
     }
     assert (detector.predict(X.assign(**local)) < 0).mean() < 0.03
+
+
+def test_a_clean_table_of_related_numbers_has_few_outliers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"height": rng.normal(170, 9, 2000)})
+    X["weight"] = (X["height"] - 100) * rng.lognormal(0, 0.1, 2000)
+    assert np.mean(RBMOutlierDetector(random_state=0).fit_predict(X) < 0) < 0.015

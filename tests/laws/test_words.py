@@ -51,6 +51,15 @@ def test_a_new_title_is_known_by_its_words(salaries):
     assert any(name.startswith("title words~") for name in model.visible_names_)
 
 
+@pytest.mark.parametrize("first", ["\u4e00", "\U0001f600"], ids=["Chinese", "emoji"])
+def test_one_character_can_be_a_word(first, rng):
+    chosen = rng.integers(60, size=(N + 200, 5))
+    X = pd.DataFrame({"note": ["".join(map(chr, ord(first) + own)) for own in chosen]})
+    y = rng.normal(size=60)[chosen].sum(axis=1)
+    model = RegressionRBM(random_state=0).fit(X[:N], y[:N])
+    assert model.score(X[N:], y[N:]) > 0.7
+
+
 def test_case_accents_and_outer_spaces_change_nothing(salaries):
     model, X, _ = salaries
     for spelling in "É", "E\u0301":
