@@ -14,7 +14,7 @@ from .auto import DataShape
 from .candidates import rbm_rounds
 from .monitor import Monitor, exceeds
 from .records import RBMPlan, RBMSettings
-from .search import Search
+from .search import Search, noise_margin
 from .settings import validates
 from .splits import first_folds
 
@@ -25,9 +25,6 @@ _TRIED_SHARE = 0.5
 # The gain over the second half of the tried epochs, in margins, that earns all the
 # untried ones. On a flat curve they could only overfit, and nothing would show it.
 _CLEAR_GAIN = 2
-# The difference of two candidates' losses on one row is about this share of the loss.
-# Over the root of the held-out rows, it is the margin by which a change must win.
-_NOISE_OF_A_ROW = 0.6
 
 
 def chosen(
@@ -59,7 +56,7 @@ def chosen(
         auto.patience(shape.n_epoch_rows, settings.batch_size),
         tracks=False,
     )
-    margin = _NOISE_OF_A_ROW / math.sqrt(sum(len(held_out) for _, held_out in folds))
+    margin = noise_margin(folds)
     search = Search(silent, shape, folds, stopping, seed, margin=margin)
     search.run(rounds)
     best = search.candidates[search.best]

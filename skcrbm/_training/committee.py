@@ -23,7 +23,7 @@ from .candidates import committee_rounds
 from .linear_score import with_linear_score
 from .monitor import Monitor
 from .records import RBMPlan, RBMResult
-from .search import Search, in_turns
+from .search import Search, in_turns, noise_margin
 from .settings import rbm_settings, stopping_rule
 from .single_run import Run, as_inner_fit, n_labels, prepare_rows, with_grid
 from .splits import Splits, cover_evenly, make_folds
@@ -105,6 +105,7 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
             folds,
             stopping,
             seed,
+            noise_margin(folds[:n_first]),
             keeps_models=True,
             n_later=len(folds) * refits,
             task=task,

@@ -35,6 +35,8 @@ from .splits import Fold
 
 #: Values for some of an RBM's parameters, in place of "auto".
 Candidate: TypeAlias = dict[str, Any]
+# The typical difference of two candidates' losses on one row, as a share of the loss.
+_NOISE_OF_A_ROW = 0.6
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,8 @@ class Search:
 
     If it ``keeps_models``, each fold's model stops by itself, as a copy of ``stopping``
     says. Otherwise they advance together, and have one curve: that of their mean loss.
-    A candidate must beat the best so far by the share ``margin``. The plan's deadline
-    also leaves time for ``n_later`` runs after the search.
+    Another regulariser must beat the best so far by the share ``margin``. The plan's
+    deadline also leaves time for ``n_later`` runs after the search.
     """
 
     plan: RBMPlan
@@ -65,8 +67,8 @@ class Search:
     folds: Sequence[Fold]
     stopping: Monitor
     seed: int
+    margin: float
     keeps_models: bool = False
-    margin: float = 0.0
     n_later: int = 1
     task: Task = field(default_factory=lambda: Task(None))
     n_jobs: int | None = 1
@@ -117,7 +119,9 @@ class Search:
         curves = {self.best: self.curves} | self._train(numbers, places)
         means = np.nanmean(self.losses, axis=1)
         least = min(curves, key=means.__getitem__)
-        if exceeds(means[self.best], means[least], self.margin):
+        # No alpha is safer than another, so the best one wins outright.
+        margin = 0.0 if "alpha" in changes[0] else self.margin
+        if exceeds(means[self.best], means[least], margin):
             self.best = least
         self.curves = curves[self.best]
 
@@ -172,6 +176,11 @@ class Search:
 
     def _turns(self, n_runs: int) -> int:
         return math.ceil(n_runs / effective_n_jobs(self.n_jobs))
+
+
+def noise_margin(folds: Sequence[Fold]) -> float:
+    """The share by which a candidate must win on these folds, to be more than lucky."""
+    return _NOISE_OF_A_ROW / math.sqrt(sum(len(held_out) for _, held_out in folds))
 
 
 def in_turns(jobs: Iterator[Any], n_jobs: int | None) -> Iterator[Any]:

@@ -74,7 +74,8 @@ class AlphaSearchDisplay(Display):
     ) -> "AlphaSearchDisplay":
         """Draw each alpha's score, at the best of any other searched parameters.
 
-        Where some settings did not reach all folds, only those that all did count.
+        For a CV estimator those are the ones that it chose, and only the folds that all
+        settings reached count.
 
         Parameters
         ----------
@@ -102,14 +103,17 @@ class AlphaSearchDisplay(Display):
         scores = np.array(
             [results[f"split{k}_test_{metric}"] for k in range(search.n_splits_)]
         )
+        others = {}
         # A fold on which a fit has failed is no fold that was never reached.
         if not hasattr(search, "scoring"):
             scores = scores[~np.isnan(scores).any(axis=1)]
+            others = {k: v for k, v in search.best_params_.items() if k != name}
         means = scores.mean(axis=0)
         stds = scores.std(axis=0)
         best: dict[Any, int] = {}
         for row in np.argsort(-means, kind="stable"):  # Failed fits come last.
-            if name in (candidate := results["params"][row]):
+            candidate = results["params"][row]
+            if name in candidate and others.items() <= candidate.items():
                 alpha = candidate[name]
                 best.setdefault(alpha if isinstance(alpha, Real) else str(alpha), row)
         alphas = sorted(best, key=lambda alpha: (isinstance(alpha, str), alpha))

@@ -224,7 +224,8 @@ def test_a_search_display_marks_the_winner_and_compares_on_the_same_folds(mixed)
     results = model.cv_results_
     shared = (results["split0_test_score"] + results["split1_test_score"]) / 2
     assert display.star_.get_xdata() == [model.alpha_]
-    assert display.star_.get_ydata() == pytest.approx([shared.max()])
+    assert display.star_.get_ydata() == pytest.approx([shared[model.best_index_]])
+    assert display.star_.get_ydata() == display.line_.get_ydata().max()
     assert "2 folds" in display.ax_.get_legend().get_texts()[1].get_text()
 
 
