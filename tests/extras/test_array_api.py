@@ -67,6 +67,15 @@ def assert_same(found, expected, like):
     assert_allclose(to_host(found), expected, rtol=1e-5, atol=1e-6)
 
 
+def in_float64(template):
+    """The defaults train in float32, which each library rounds in its own way."""
+    if template.get_params().get("dtype") == "float32":
+        return clone(template).set_params(dtype="float64")
+    if template is EVERY_PATH["default_classifier"]:
+        return clone(template).set_params(rbm=ClassificationRBM(dtype="float64"))
+    return template
+
+
 @pytest.fixture(autouse=True)
 def dispatch():
     with config_context(array_api_dispatch=True):
@@ -82,6 +91,7 @@ def as_on_a_gpu(monkeypatch):
 @each_path
 def test_tensors_on_the_processor_train_as_arrays_do(template, table, monkeypatch):
     monkeypatch.undo()
+    template = in_float64(template)
     X, y = (torch.tensor(np.array(values)) for values in table)
     expected = main_output(clone(template).fit(*table), table[0])
     assert_same(main_output(clone(template).fit(X, y), X), expected, X)
@@ -90,6 +100,7 @@ def test_tensors_on_the_processor_train_as_arrays_do(template, table, monkeypatc
 @each_path
 def test_a_device_gives_numpys_results(template, table):
     X, y = table
+    template = in_float64(template)
     # Weights that list no row twice. A last batch of a few complete rows would draw
     # nothing for missing values in NumPy, where a device always draws.
     weights = 4 + np.arange(len(y)) % 3
@@ -270,9 +281,11 @@ class Launches(TorchDispatchMode):
     [
         (ClassificationRBM(alpha=0, input_dropout=0), False, 40),
         (ClassificationRBM(alpha=0), False, 48),
-        (ClassificationRBM(alpha=0.1), False, 95),
+        (ClassificationRBM(alpha=0.1, linear_score=False), False, 95),
+        (ClassificationRBM(alpha=0.1), False, 110),
         (BernoulliRBMTransformer(), False, 40),
-        (ClassificationRBM(alpha=0.1), True, 250),
+        (ClassificationRBM(alpha=0.1, linear_score=False), True, 250),
+        (ClassificationRBM(alpha=0.1), True, 265),
     ],
 )
 def test_the_calls_of_a_step(model, with_missing, most):
