@@ -29,7 +29,7 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 ACCURACY = docs/guide tests/data/test_hard_data.py tests/data/test_uneven_weights.py \
 	tests/estimators/test_regression.py tests/laws/test_fitting.py tests/laws/test_values.py \
-	tests/estimators/test_synthesis.py tests/laws/test_monotone.py \
+	tests/estimators/test_synthesis.py tests/laws/test_monotone.py tests/laws/test_plain_models.py \
 	tests/training/test_defaults.py tests/training/test_table_defaults.py
 test-oldest: .venv-oldest/ready
 	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest $(WORKERS) \

@@ -60,7 +60,9 @@ def sample(
     for part in slices(count, chunk_length(max(rbm.parameters.shape), None)):
         bounds = model.reader.consistency.bounds(len(range(count)[part]))
         for j, condition in given.items():
-            bounds[:, :, j] = np.clip(bounds[:, :, j], *condition.bounds)
+            # Older NumPy's clip ignores a bound of NaN, which here fixes the cell.
+            low, high = condition.bounds
+            bounds[:, :, j] = np.minimum(np.maximum(bounds[:, :, j], low), high)
         found.append(_consistent(model, draw, bounds, rng))
     return model.encoding.with_made_up_values(_joined(found))[: model.n_columns]
 

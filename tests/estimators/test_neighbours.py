@@ -58,7 +58,7 @@ def test_too_many_folds_are_refused(mixed):
 
 @pytest.mark.parametrize(("library", "kind"), [("pandas", pd), ("polars", pl)])
 def test_the_imputer_follows_set_output_for_a_record_batch(library, kind):
-    X = pa.record_batch({"t": [None, "x", "y"] * 20, "n": np.arange(60.0)})
+    X = pa.RecordBatch.from_pydict({"t": [None, "x", "y"] * 20, "n": np.arange(60.0)})
     imputer = RBMImputer(tabular(), max_iter=1).set_output(transform=library)
     filled = imputer.fit_transform(X)
     assert isinstance(filled, kind.DataFrame)
