@@ -1,5 +1,7 @@
 """An adapter for each rival: its defaults, one thread, and what it needs of a frame."""
 
+from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from .frames import text_columns, with_categories
 
 # skrub reads a column as text from this many values on.
 _MANY_VALUES = 40
+# CatBoost's dictionaries keep what occurs this often.
+_LEAST_OCCURRENCES = 5
 
 
 def lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
@@ -65,11 +69,21 @@ def catboost(X: Any, regression: bool) -> tuple[Any, Any]:
 
 
 def catboost_with_text(X: Any, regression: bool) -> tuple[Any, Any]:
-    """A column of many values is a category, and a copy of it is a text feature."""
+    """A column of many values is a category, and a copy of it is a text feature.
+
+    CatBoost refuses a text in which no pair of words recurs, so that gets no copy.
+    """
     model, X = catboost(_with_dates_as_numbers(X), regression)
     many = [name for name in text_columns(X) if X[name].nunique() >= _MANY_VALUES]
     copies = {f"{name} text": X[name].astype(str) for name in many}
+    copies = {name: own for name, own in copies.items() if _has_common_pair(own)}
     return model.set_params(text_features=list(copies) or None), X.assign(**copies)
+
+
+def _has_common_pair(texts: Any) -> bool:
+    training = texts[: len(texts) * 4 // 5]
+    pairs = Counter(pair for text in training for pair in pairwise(text.split()))
+    return max(pairs.values(), default=0) >= _LEAST_OCCURRENCES
 
 
 def calendar_lightgbm(X: Any, regression: bool) -> tuple[Any, Any]:
