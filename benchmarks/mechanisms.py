@@ -62,7 +62,7 @@ VARIANTS = {
     ),
     "bins": Variant({"n_bins": None}),
     "bins and fill values": Variant(
-        {"n_bins": None}, patch=("_data.reader.learn_fill_values", lambda rows: None)
+        {"n_bins": None}, patch=("_data.learning.learn_fill_values", lambda rows: None)
     ),
     "RegressionRBM, the defaults": Variant(model="RBM"),
     "quantile calibration": Variant(
