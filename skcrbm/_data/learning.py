@@ -15,6 +15,7 @@ from .clocks import WEEK
 from .codings.category import FEW_VALUES, Category
 from .column import Column
 from .compression import compress, learn_maps, map_units
+from .conditional_means import learn_conditional_means
 from .derived import Derivation, Derived
 from .encoding import ColumnChoice, Encoding, encodes_in_memory, learn_encoding
 from .evidence import Evidence
@@ -63,7 +64,8 @@ def learn_reader(
         table, n_rows, None if previous is None else previous.n_bins is not None
     )
     listed = choice.listed(table)
-    reader = replace(earlier, n_bins=choice.n_bins, time_column=None, forecast=None)
+    reader = replace(earlier, time_column=None, forecast=None, conditional_means=None)
+    reader = replace(reader, n_bins=choice.n_bins)
     texts: dict[int, LearnedWords] = {}
     if purpose.constrained is not None and not purpose.streaming:
         dates = date_columns(table, listed | purpose.constrained)
@@ -108,6 +110,11 @@ def learn_reader(
     if purpose.learns_fill_values and not (previous or purpose.streaming):
         reader = replace(reader, fill_values=learn_fill_values(rows.labelled()))
     rows = rows.with_inputs(reader.filled(rows.X))
+    if encoding and purpose.constrained is not None and not purpose.streaming:
+        # Through a filled column, a constrained one could move a prediction either way.
+        left_out = purpose.constrained[reader.unit_columns(table.shape[1])]
+        found = learn_conditional_means(rows, left_out)
+        reader = replace(reader, conditional_means=found)
     if not (texts and encoding):
         return reader, rows
     extended = reader.derived.extended(table, {j: t.scores for j, t in texts.items()})

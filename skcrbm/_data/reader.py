@@ -11,6 +11,7 @@ from .._kernels.random import Generator
 from .._models.forecast import Forecast, LaterRows
 from .._typing import Array, Matrix
 from .compression import Maps, compress, expand, log_slopes, map_units
+from .conditional_means import ConditionalMeans
 from .consistency import Consistency
 from .derived import Derived
 from .encoding import Encoding
@@ -31,6 +32,7 @@ class Reader:
     back as a table of ``schema``. ``choice`` has the estimator's two parameters,
     and ``n_bins`` what the second came to. The encoding also has the ``derived``
     columns. A ``forecast`` serves the rows that lie late in the ``time_column``.
+    A predictor's ``conditional_means`` fill numbers that training never saw missing.
     The rows of a whole table keep the ``orders``.
     """
 
@@ -45,6 +47,7 @@ class Reader:
     derived: Derived = field(default_factory=Derived)
     time_column: int | None = None
     forecast: Forecast | None = None
+    conditional_means: ConditionalMeans | None = None
     orders: list[Order] = field(default_factory=list)
 
     @property
@@ -54,13 +57,19 @@ class Reader:
         return Consistency(self.encoding.codings, self.derived, self.orders)
 
     def read(self, table: Table) -> Matrix:
-        """The units of new rows, as at prediction."""
-        return self.read_dated(table, dense_row=False)[0]
+        """The units of new rows, for a model that sums missing values out."""
+        return self._read(table, dense_row=False)[0]
 
     def read_dated(
         self, table: Table, *, dense_row: bool = True
     ) -> tuple[Matrix, LaterRows | None]:
-        """The units, and the forecast if any row is later than those of ``fit``."""
+        """The units to predict from, and the forecast if any row is a later one."""
+        units, later = self._read(table, dense_row)
+        if self.conditional_means:
+            units = self.conditional_means.filled(units)
+        return units, later
+
+    def _read(self, table: Table, dense_row: bool) -> tuple[Matrix, LaterRows | None]:
         if not self.encoding:
             return self.units(table), None
         # A column with words is meant to get new values.

@@ -155,7 +155,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             values are compressed, and missing ones that tell of the class are filled.
         """
         reader = read_reader(self)
-        units = self._read(X)
+        units = self._read_inputs(X)
         if reader.encoding and not reader.encoding.infers:
             units = self._completed(units)
         if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
@@ -267,8 +267,13 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         lowest = getattr(self, "rbms_", [self])[0]
         return inference.imputed(read_committee(lowest).members[0], units)
 
-    def _read(self, X: Any, *, name: str = "X") -> Matrix:
-        return read_reader(self).read(check_table(self, X, name=name))
+    def _read(self, X: Any) -> Matrix:
+        return read_reader(self).read(check_table(self, X))
+
+    def _read_inputs(self, X: Any, *, name: str = "X") -> Matrix:
+        """The units as prediction takes them, with any conditional means filled in."""
+        table = check_table(self, X, name=name)
+        return read_reader(self).read_dated(table, dense_row=False)[0]
 
     def _read_dated(self, X: Any) -> tuple[Matrix, LaterRows | None]:
         return read_reader(self).read_dated(check_table(self, X))
@@ -296,9 +301,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         )
         if reader := _frozen_reader(self, table):
             layout = reader.encoding.layout() if reader.encoding else None
-            rows = Rows.with_positive_weight(
-                reader.read(table), labels, evidence.weights, layout
-            )
+            units, _ = reader.read_dated(table, dense_row=False)
+            rows = Rows.with_positive_weight(units, labels, evidence.weights, layout)
         else:
             purpose = Purpose(
                 supervised,
@@ -332,7 +336,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             if y is not None or weights is not None:
                 raise ValueError("y_val and sample_weight_val need X_val as well.")
             return None
-        X = on_device_of(rows.X, self._read(arguments.X_val, name="X_val"))
+        X = on_device_of(rows.X, self._read_inputs(arguments.X_val, name="X_val"))
         labels = self._labels(y, X.shape[0], "y_val")
         weights = check_weights(weights, X.shape[0], "sample_weight_val")
         validation = Rows.with_positive_weight(X, labels, weights, rows.layout)

@@ -192,7 +192,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     hidden_units_ : str
         "bernoulli" or "gaussian".
     mean_field_steps_ : int
-        The steps that infer a missing value; with 0 it is its column's mean.
+        The steps of mean field, which infers missing values. It is 0 at ``alpha=0``.
     n_components_, n_bins_, batch_size_, max_iter_ : int
         The settings that the last call used, with "auto" resolved.
     alpha_, learning_rate_, weight_decay_, group_lasso_, input_dropout_ : float

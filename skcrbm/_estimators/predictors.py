@@ -440,7 +440,7 @@ def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
     reader = read_reader(self)
     table = check_table(self, to_host(X))
     if background is not None:
-        background = self._read(to_host(background), name="background")
+        background = self._read_inputs(to_host(background), name="background")
     model = read_predictor(self)
     columns = reader.unit_columns(table.shape[1])
     units, later = reader.read_dated(table)

@@ -122,7 +122,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             For binary units, p(h = 1 | x). A classifier sums over the classes; it never
             sees a label.
         """
-        return inference.hidden_means(read_model(self), self._read(X))
+        return inference.hidden_means(read_model(self), self._read_inputs(X))
 
     @fitted_method
     def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:

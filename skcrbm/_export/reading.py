@@ -14,6 +14,7 @@ from .._data.encoding import Encoding
 from .._data.reader import Reader
 from .._data.tables import Table
 from .._typing import Array
+from .conditional_means import with_conditional_means
 from .derived import derived_columns
 from .graph import Graph, Tensor, ramps, side_by_side
 from .levels import level_places
@@ -111,6 +112,8 @@ def read_units(
     numbers = _compressed(units.numbers, units.places, reader)
     if reader.fill_values is not None:
         numbers = numbers.filled(reader.fill_values[units.places])
+    if means := reader.conditional_means:
+        numbers = with_conditional_means(means, numbers, units.places)
     return replace(units, numbers=numbers), ahead
 
 

@@ -12,6 +12,7 @@ from .._data.codings.binned import Binned
 from .._data.codings.category import Category
 from .._data.codings.intervals import Intervals
 from .._data.codings.number import Number
+from .._data.conditional_means import ConditionalMeans
 from .._data.derived import Derived
 from .._data.encoding import Encoding
 from .._data.reader import Reader
@@ -72,6 +73,7 @@ _DERIVATIONS: dict[str, tuple[type[Any], str]] = {
 _FORECAST = (
     "column last places recent centre horizon slopes proportional widening log_shares"
 )
+_CONDITIONAL_MEANS = "places starts means knots precision correlations weights"
 _TILTS = "columns values slopes curvatures"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
@@ -113,22 +115,27 @@ def opened_training_state(stored: dict[str, Any]) -> TrainingState:
 
 def stored_reader(reader: Reader) -> dict[str, Any]:
     encoding = reader.encoding
+    means = reader.conditional_means
     return {
         **_stored(reader, _READER),
         **_stored(encoding or Encoding([]), _ENCODING),
         "columns": encoding and _stored_kinds(encoding.codings, "coding", _CODINGS),
         "derived": _stored_kinds(reader.derived.derivations, "kind", _DERIVATIONS),
         "forecast": reader.forecast and _stored(reader.forecast, _FORECAST),
+        "conditional_means": means and _stored(means, _CONDITIONAL_MEANS),
     }
 
 
 def opened_reader(stored: dict[str, Any]) -> Reader:
     codings = _opened_kinds(stored["columns"] or [], "coding", _CODINGS)
     forecast = stored["forecast"]
+    if means := stored["conditional_means"]:
+        means = ConditionalMeans(**_opened(means, _CONDITIONAL_MEANS))
     return Reader(
         encoding=Encoding(codings, **_opened(stored, _ENCODING)) if codings else None,
         derived=Derived(_opened_kinds(stored["derived"], "kind", _DERIVATIONS)),
         forecast=forecast and Forecast(**_opened(forecast, _FORECAST)),
+        conditional_means=means,
         **_opened(stored, _READER),
     )
 

@@ -257,7 +257,7 @@ def _from_format_3(state: dict[str, Any]) -> dict[str, Any]:
 
 def _reader_from_format_3(stored: dict[str, Any]) -> dict[str, Any]:
     reader: dict[str, Any] = stored | {"derived": [], "orders": []}
-    reader |= {"time_column": None, "forecast": None}
+    reader |= {"time_column": None, "forecast": None, "conditional_means": None}
     infers_missing = reader.pop("infers_missing")
     if not reader["columns"]:
         return reader

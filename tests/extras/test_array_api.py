@@ -116,6 +116,18 @@ def test_a_device_gives_numpys_results(template, table):
         assert_allclose(model.loss_curve_, expected.loss_curve_, rtol=1e-5)
 
 
+@pytest.mark.parametrize("moved", [remote, tensor])
+def test_a_device_fills_a_number_from_its_near_copy(moved):
+    level, noise = np.random.default_rng(0).normal(size=(2, 100))
+    X = np.column_stack([level, level + 0.1 * noise])
+    model = ClassificationRBM(4, max_iter=2, dtype="float64", random_state=0)
+    rows = X + np.array([np.nan, 0])
+    expected = clone(model).fit(X, level > 0).encode(rows)
+    found = model.fit(moved(X), 1 * (level > 0)).encode(moved(rows))
+    assert_same(found, expected, moved(X))
+    assert np.ptp(expected[:, 0]) > 0.5
+
+
 GENERATIVE = {
     "sample": lambda m, X: m.sample(5, n_steps=4, random_state=0),
     "means": lambda m, X: m.sample(5, n_steps=4, means=True, random_state=0),

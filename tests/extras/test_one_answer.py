@@ -97,6 +97,26 @@ def test_every_path_gives_the_answer_of_a_batch(seed):
     assert_allclose(served, expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("alpha", [0, 0.1])
+def test_every_path_fills_related_numbers_alike(alpha):
+    rng = np.random.default_rng(0)
+    related = rng.normal(size=(N, 2)) @ rng.normal(size=(2, 14))
+    X = pd.DataFrame(related + rng.normal(0, 0.1, related.shape)).add_prefix("x")
+    X = X.assign(idle=rng.normal(size=N), text=np.resize(["a", "b"], N), date=DAYS)
+    X["count"] = np.arange(N)
+    X.loc[::7, "x3"] = np.nan
+    model = regressor(alpha=alpha, n_bins=8).fit(X[:170], related[:170, 0])
+    # The rows lack from no cell to all, and some are later ones.
+    X = X[140:].mask(rng.random(X[140:].shape) < np.linspace(0, 1, 60)[:, None])
+    expected = model.predict(X)
+    singly = [model.predict(X[k : k + 1])[0] for k in range(len(X))]
+    assert_allclose(singly, expected, atol=1e-7)
+    reasons = model.explain(X)
+    assert_allclose(reasons.base_values + reasons.values.sum(1), expected, atol=1e-6)
+    served = run(model.to_onnx(), "variable", onnx_inputs(X))[:, 0]
+    assert_allclose(served, expected, atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["regressor", "regressor_search"])
 def test_onnx_gives_the_intervals_of_earlier_and_later_rows(name):
     X, y = sales(300)

@@ -33,6 +33,9 @@ models["frozen"] = network(rbm=FrozenEstimator(models["hybrid"])).fit(frame, y)
 dated, amounts = sales(70, "Europe/Berlin")
 text, salaries = titles(len(dated))
 derived = pd.concat([dated, text["title"]], axis=1).astype({"when": str})
+derived["price"] = rng.normal(size=len(derived))
+derived["cost"] = derived["price"] + rng.normal(0, 0.1, len(derived))
+derived.loc[200::2, "cost"] = np.nan
 forecaster = regressor().fit(derived[:200], (amounts + 20 * salaries)[:200])
 later = derived[195:].to_dict("records")
 contents = {

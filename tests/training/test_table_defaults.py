@@ -52,11 +52,7 @@ def test_a_binned_column_is_inferred_where_training_had_no_missing_value():
         shares = model.encode(later)[:, model.visible_columns_ == 0]
         assert_allclose(shares.sum(axis=1), 1)
         position = shares @ np.arange(shares.shape[1])
-        assert (
-            np.corrcoef(position, a[600:])[0, 1] > 0.8
-            if alpha
-            else np.ptp(position) < 1e-9
-        )
+        assert np.corrcoef(position, a[600:])[0, 1] > 0.8
 
 
 def chequerboard(n_noise):

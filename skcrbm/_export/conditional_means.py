@@ -1,0 +1,42 @@
+"""The part of a graph that fills a missing number from the other numbers."""
+
+import numpy as np
+
+from .._data.conditional_means import N_STEPS, TINY, ConditionalMeans
+from .._typing import Array
+from .graph import Tensor, side_by_side
+
+
+def with_conditional_means(
+    model: ConditionalMeans, numbers: Tensor, places: Array
+) -> Tensor:
+    """As ``model.filled``, for ``numbers`` that are the units at ``places``."""
+    at = places.searchsorted(model.places)
+    units = numbers.take(at)
+    missing = units.take(model.starts).apply("IsNaN").as_numbers()
+    owners = model.owners
+    values = units.filled(0.0) @ (
+        np.eye(len(model.starts))[owners] * model.knots[:, None]
+    )
+    values = _solved(values, missing, numbers.graph.constant(model.precision))
+    slopes, intercepts = model.ramps
+    passed = (values.take(owners) * slopes + intercepts).apply("Clip", 0.0, 1.0)
+    following = (passed * (1.0 - model.is_first)).take(np.roll(np.arange(len(at)), -1))
+    changes = (passed - following - model.means) * model.weights[owners]
+    units = units.filled(changes + model.means)
+    order = np.arange(len(places))
+    order[at] = len(places) + np.arange(len(at))
+    return side_by_side([numbers, units]).take(order)
+
+
+def _solved(values: Tensor, missing: Tensor, precision: Tensor) -> Tensor:
+    direction = residual = (values @ precision).apply("Neg") * missing
+    size = (residual * residual).sum(1, keepdims=True)
+    for _ in range(N_STEPS):
+        product = (direction @ precision) * missing
+        step = size / ((direction * product).sum(1, keepdims=True) + TINY)
+        values = values + step * direction
+        residual = residual - step * product
+        size, before = (residual * residual).sum(1, keepdims=True), size
+        direction = residual + size / (before + TINY) * direction
+    return values
