@@ -52,8 +52,9 @@ def warn_of_unknown_levels(
     encoding: Encoding, table: Table, but: Container[int] = ()
 ) -> None:
     """Name each column whose values at prediction are mostly none of its levels."""
+    n_columns = table.shape[1]
     for j, category in encoding.categories.items():
-        if j < table.shape[1] and j not in but:
+        if j < n_columns and j not in but:
             _warn_if_unknown(category, table.column(j))
 
 

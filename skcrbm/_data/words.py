@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -81,12 +80,6 @@ def _ngrams(plain: str) -> list[str]:
     ]
 
 
-def _vectoriser(**settings: Any) -> Any:
-    from sklearn.feature_extraction.text import CountVectorizer  # It is slow to import.
-
-    return CountVectorizer(analyzer=_ngrams, dtype=np.float64, **settings)
-
-
 @dataclass(frozen=True)
 class Words:
     """The scores of the text in column ``source``.
@@ -115,14 +108,18 @@ class Words:
         return _as_columns(column, self.of_texts(texts)[codes])
 
     def of_texts(self, plain_texts: list[str]) -> Array:
-        return self.of_counts(self._counter.transform(plain_texts))
-
-    def of_counts(self, counts: Matrix) -> Array:
-        return counts @ self.weights / _lengths(counts, self.idf)[:, None]
+        """It looks the n-grams up, since a sparse matrix would outweigh one text."""
+        known = self._places
+        scores = np.empty((len(plain_texts), self.weights.shape[1]))
+        for row, text in enumerate(plain_texts):
+            places = np.array([known[g] for g in _ngrams(text) if g in known], np.intp)
+            idf = self.idf[places]
+            scores[row] = self.weights[places].sum(axis=0) / math.sqrt(idf @ idf or 1)
+        return scores
 
     @cached_property
-    def _counter(self) -> Any:
-        return _vectoriser(vocabulary=self.ngrams)
+    def _places(self) -> dict[str, int]:
+        return {ngram: place for place, ngram in enumerate(self.ngrams)}
 
 
 @dataclass(frozen=True)
@@ -158,8 +155,8 @@ def learn_words(
         return None
     idf = 1 + np.log(len(seen) / np.bincount(counts.indices))
     features = counts.astype(np.float32)
-    lengths = np.repeat(_lengths(counts, idf), np.diff(counts.indptr))
-    features.data *= idf[features.indices] / lengths
+    lengths = np.sqrt(np.maximum(counts @ np.square(idf), 1))
+    features.data *= idf[features.indices] / np.repeat(lengths, np.diff(counts.indptr))
     targets = _targets(rows)
     weights = rows.weights / rows.weights.mean()
     by_value = _by_value(of_row, targets, weights)
@@ -168,7 +165,7 @@ def learn_words(
     _warn_of_long_cells(column)
     words = Words(source, ngrams, idf, _ridge(features, *by_value) * idf[:, None])
     scores = np.empty((len(texts), targets.shape[1]))
-    scores[seen] = words.of_counts(counts)
+    scores[seen] = counts @ words.weights / lengths[:, None]
     if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
         scores[others] = words.of_texts([texts[code] for code in others])
     to_train_on = scores[codes]
@@ -183,7 +180,14 @@ def learn_words(
 
 def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
     """The n-grams that enough of these distinct texts have, and their counts."""
-    counter = _vectoriser(min_df=_FEWEST_HOLDERS, max_features=_MOST_NGRAMS)
+    from sklearn.feature_extraction.text import CountVectorizer  # It is slow to import.
+
+    counter = CountVectorizer(
+        analyzer=_ngrams,
+        min_df=_FEWEST_HOLDERS,
+        max_features=_MOST_NGRAMS,
+        dtype=np.float64,
+    )
     try:
         counts = counter.fit_transform(texts)
     except ValueError:  # No n-gram is common enough.
@@ -197,15 +201,11 @@ def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
 def _texts(column: Column) -> tuple[Array, list[str]]:
     """Each cell's place among the distinct plain texts. A missing one is empty."""
     codes, values = column.coded()
-    used, codes = np.unique(codes, return_inverse=True)
+    used = np.unique(codes)
     place_of: dict[str, int] = {}
     texts = (level_name(values[k], column.content) if k >= 0 else "" for k in used)
     places = [place_of.setdefault(_plain(text), len(place_of)) for text in texts]
-    return np.array(places)[codes], list(place_of)
-
-
-def _lengths(counts: Matrix, idf: Array) -> Array:
-    return np.sqrt(np.maximum(counts @ np.square(idf), 1))
+    return np.array(places)[used.searchsorted(codes)], list(place_of)
 
 
 def _as_columns(column: Column, scores: Array) -> list[Column]:
