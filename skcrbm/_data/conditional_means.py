@@ -2,7 +2,7 @@
 
 Where columns are nearly collinear, a model leans on their small differences. With one
 of them at its mean, a prediction can be worse than a constant. So a missing value gets
-its conditional mean under a normal distribution of the columns (Buck 1960).
+its conditional mean under a normal distribution of the columns.
 """
 
 import math
