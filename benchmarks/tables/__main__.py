@@ -86,7 +86,8 @@ def measured(part: str, model: str, table: str, options: Any) -> dict[str, float
 
 def report(part: str, options: argparse.Namespace) -> None:
     models = [name for name in PARTS[part].models if name in (options.models or [name])]
-    groups = PARTS[part].groups.split()
+    # Without data, one generated table stands for all the groups.
+    groups = PARTS[part].groups.split()[: None if options.data else 1]
     tables = [table for group in groups for table in names_in(group, options.data)]
     # Two folders may have a table of one name.
     labels = [table.removeprefix(f"{groups[0]}/") for table in tables]
@@ -95,7 +96,8 @@ def report(part: str, options: argparse.Namespace) -> None:
     # A large fit starts a process of its own, and is timed with nothing beside it.
     n_jobs = 1 if part == "large" else options.jobs
     figures = pd.DataFrame(run_all(measured, calls, n_jobs), index)
-    for measure in figures:
+    # A measure can apply to no table, as that of orders does where none is kept.
+    for measure in figures.dropna(axis=1, how="all"):
         table = figures[measure].unstack()[models].dropna(axis=1, how="all")
         table = table.dropna(how="all")
         table.loc["Mean"] = table.mean(skipna=False)
