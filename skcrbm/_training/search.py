@@ -71,7 +71,7 @@ class Search:
     keeps_models: bool = False
     n_later: int = 1
     task: Task = field(default_factory=lambda: Task(None))
-    n_jobs: int | None = 1
+    n_jobs: int | None = None
     progress: Progress | None = None
     candidates: list[Candidate] = field(default_factory=list, init=False)
     #: Each candidate's least loss and seconds on each curve, or NaN if it was not run.
@@ -130,7 +130,12 @@ class Search:
     ) -> dict[int, list[HeldOutCurve]]:
         """The runs of one call do not see each other, so ``n_jobs`` changes nothing."""
         pairs = [(number, place) for place in places for number in numbers]
-        found = in_turns((self._job(*pair) for pair in pairs), self.n_jobs)
+        found: Iterator[HeldOutCurve]
+        if self.keeps_models:
+            found = in_turns((self._job(*pair) for pair in pairs), self.n_jobs)
+        else:
+            # These curves hold running descents, which no worker could send back.
+            found = (self._all_folds(*pair) for pair in pairs)
         curves: dict[int, list[HeldOutCurve]] = {number: [] for number in numbers}
         for (number, place), curve in zip(pairs, found, strict=True):
             curves[number].append(curve)
@@ -140,17 +145,22 @@ class Search:
                 self.progress.advance(None, min(curve.losses))
         return curves
 
-    def _job(self, number: int, place: int) -> Any:
+    def _job(self, number: int, fold: int) -> Any:
+        run = self._run(number, fold, self._stopping(fold))
+        return delayed(_own_curve)(run, self.task.subtask("fold").for_worker())
+
+    def _all_folds(self, number: int, place: int) -> HeldOutCurve:
+        stopping = self._stopping(place)
+        watching = replace(self.stopping, patience=math.inf)
+        runs = [self._run(number, k, watching.copy()) for k in range(len(self.folds))]
+        return _mean_curve(runs, stopping)
+
+    def _stopping(self, place: int) -> Monitor:
         reference = self.curves[place].losses if place < len(self.curves) else ()
         stopping = self.stopping.copy(reference)
         n_left = self._n_curves - max(place + 1, len(self.curves))
         stopping.deadline = self.share_of_time(n_left + self.n_later)
-        if self.keeps_models:
-            task = self.task.subtask("fold").for_worker()
-            return delayed(_own_curve)(self._run(number, place, stopping), task)
-        watching = replace(self.stopping, patience=math.inf)
-        runs = [self._run(number, k, watching.copy()) for k in range(len(self.folds))]
-        return delayed(_mean_curve)(runs, stopping)
+        return stopping
 
     def _run(self, number: int, fold: int, monitor: Monitor) -> Run:
         seed = self.seed ^ fold
@@ -175,7 +185,8 @@ class Search:
         return bool(needed <= self.plan.deadline.seconds_left)
 
     def _turns(self, n_runs: int) -> int:
-        return math.ceil(n_runs / effective_n_jobs(self.n_jobs))
+        n_workers = effective_n_jobs(self.n_jobs) if self.keeps_models else 1
+        return math.ceil(n_runs / n_workers)
 
 
 def noise_margin(folds: Sequence[Fold]) -> float:

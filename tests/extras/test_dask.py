@@ -5,7 +5,7 @@ import time
 import joblib
 import numpy as np
 import pytest
-from cases import hybrid, main_output, network, plain
+from cases import DEFAULTS, EVERYONE, hybrid, main_output, network, plain, sales
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -47,6 +47,17 @@ def test_searches_and_cross_validation_give_the_local_scores(client, wine):
     ):
         assert_array_equal(run(), expected)
     assert stream.data
+
+
+def test_every_estimator_fits_under_the_backend_as_without_it(client, wine):
+    """Dask's backend sends a job away even where ``n_jobs`` is 1."""
+    X, amounts = sales(60)
+    fits = [(template, *wine) for template in EVERYONE.values()]
+    fits += [(template, X, amounts > 110) for template in DEFAULTS.values()]
+    for template, X, y in fits:
+        expected = main_output(clone(template).fit(X, y), X)
+        with joblib.parallel_config("dask", n_jobs=-1):
+            assert_array_equal(main_output(clone(template).fit(X, y), X), expected)
 
 
 def test_a_search_survives_the_loss_of_a_worker(client, wine):
