@@ -1,4 +1,4 @@
-"""Small tables: one row, whole fits, and a search on two cores."""
+"""Small tables: whole fits, and a search on two cores."""
 
 import warnings
 from collections.abc import Iterator
@@ -6,29 +6,44 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from skcrbm import ClassificationRBM, ClassificationRBMCV
 
-from ..tables import rivals
 from ..tables.frames import load, loans, names_in
-from .timing import Result, Timed, interleave, peak_bytes, slow_down, speed_up
+from ..tables.prediction import MODELS
+from .timing import Result, interleave, peak_bytes, slow_down, speed_up
 
 
 def against_lightgbm(folder: Path | None, repeats: int) -> Iterator[Result]:
-    totals = [0.0, 0.0]
-    for name in names_in("mixed", folder):
-        X, y = load(name, folder)
-        booster, coded = rivals.lightgbm(X, regression=False)
-        fits = (
-            partial(ClassificationRBM(random_state=0).fit, X, y),
-            partial(booster.fit, coded, y),
+    """Each default fit over stopped LightGBM's, in the median of a group's tables."""
+    models = "Stopped", "LightGBM", "RBM", "Network", "CV"
+    for group in ("mixed", "regression"):
+        seconds = np.array(
+            [
+                _seconds_to_fit(models, table, folder, min(repeats, 3))
+                for table in names_in(group, folder)
+            ]
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            times = interleave(min(repeats, 3), *fits)
-        totals = [total + run.seconds for total, run in zip(totals, times, strict=True)]
-    yield slow_down(
-        "Default RBM on the mixed tables: LightGBM", *(Timed(t, None) for t in totals)
-    )
+        for model, own in zip(models, seconds.T, strict=True):
+            ratios = own / seconds[:, 0]
+            yield Result(
+                f"{model} on the {group} tables: stopped LightGBM",
+                np.median(ratios),
+                "x the time",
+                f"{ratios.min():.2g} to {ratios.max():.2g}; {own.sum():.3g} s in all",
+            )
+
+
+def _seconds_to_fit(
+    models: tuple[str, ...], table: str, folder: Path | None, repeats: int
+) -> list[float]:
+    X, y = load(table, folder)
+    prepared = [MODELS[model](X, table.startswith("regression")) for model in models]
+    fits = [partial(estimator.fit, rows, y) for estimator, rows in prepared]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return [run.seconds for run in interleave(repeats, *fits)]
 
 
 def two_cores(folder: Path | None, repeats: int) -> Iterator[Result]:

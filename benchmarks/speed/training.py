@@ -36,6 +36,9 @@ PLAIN_SGD = {
 }
 DISCRIMINATIVE = {
     "alpha": 0,
+    "n_bins": None,
+    "linear_score": False,
+    "group_lasso": 0,
     "input_dropout": 0,
     "average": False,
     "calibrate": False,
@@ -163,6 +166,7 @@ def fine_tuning_gradient(folder: Path | None, repeats: int) -> Iterator[Result]:
             ours = PretrainedMLPClassifier(
                 100,
                 rbm=ClassificationRBM(dtype=dtype),
+                n_bins=None,
                 pretraining=None,
                 solver="lbfgs",
                 max_iter=30,

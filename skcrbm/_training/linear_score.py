@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._data.design import Design
+from .._models.distribution import Grid
 from .._models.ridge import choose_penalties, ridge
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
@@ -36,40 +37,37 @@ def with_linear_score(
     folds = fold_numbers(rows, N_FOLDS, seed)
     if design is None or not folds.any():
         return data
-    targets = _targets(data)
-    # These weights sum to the effective number of rows.
+    # Each label's targets are kept once, since all rows' would not fit many classes.
+    labels, places = np.unique(rows.labels, return_inverse=True)
     shares = rows.weights / rows.weights.sum()
+    targets = _targets(labels, np.bincount(places, shares), data.grid)
+    # These weights sum to the effective number of rows.
     counted = rows.changed(weights=shares / np.square(shares).sum())
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    by_fold = [design.moments(counted[own], targets[own]) for own in parts]
+    by_fold = [design.moments(counted[own], targets[places[own]]) for own in parts]
     whole = sum(by_fold[1:], by_fold[0])
     penalties = choose_penalties(whole, design.groups, design.kinds)
-    scores = np.empty(targets.shape)
+    scores = np.empty((len(rows), targets.shape[1]), settings.dtype)
     for own, moments in zip(parts, by_fold, strict=True):
         scores[own] = design.predictions(rows[own], ridge(whole - moments, penalties))
     score = design.of_units(ridge(whole, penalties))
-    return replace(
-        data, labelled=rows.changed(scores=scores.astype(settings.dtype)), score=score
-    )
+    return replace(data, labelled=rows.changed(scores=scores), score=score)
 
 
-def _targets(data: TrainingSet) -> Array:
+def _targets(labels: Array, shares: Array, grid: Grid | None) -> Array:
     """The standardised indicators of the classes, or a target and its normal scores.
 
     Effects may add up in the target itself, or in a monotone function of it.
     """
-    rows = data.labelled
-    if grid := data.grid:
+    if grid:
         normal = ndtri(grid.shares.cumsum() - grid.shares / 2)
         by_bin = grid.knots - grid.knots[0], normal
         places = np.arange(len(normal))
-        targets = np.column_stack([np.interp(rows.labels, places, v) for v in by_bin])
+        targets = np.column_stack([np.interp(labels, places, v) for v in by_bin])
     else:
-        classes = np.unique(rows.labels)
         # Of two classes, one indicator says all.
-        classes = classes[1:] if len(classes) == 2 else classes
-        targets = (rows.labels[:, None] == classes).astype(float)
-    shares = rows.weights / rows.weights.sum()
+        classes = labels[1:] if len(labels) == 2 else labels
+        targets = (labels[:, None] == classes).astype(float)
     targets -= shares @ targets
     deviations = np.sqrt(shares @ np.square(targets))
     return targets / np.where(deviations > 0, deviations, 1)
