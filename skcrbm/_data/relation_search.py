@@ -22,6 +22,9 @@ _ROWS_TO_A_TERM = 10
 # A spread is the distance from the median that nine in ten values keep, so neither a
 # few typos nor many zeros decide it.
 _SPREAD_LEVEL = 0.9
+# The most values that each get a bin in a table of 100 rows. Bins lose nothing of such
+# a column, so only an exact relation adds to them: flags that mostly agree get none.
+_VALUES_WITH_OWN_BINS = 10
 # Each further term must cut the squared error by this share, as each of a total's
 # twelve equal parts would.
 _LEAST_GAIN = 0.05
@@ -64,7 +67,8 @@ def learn_relations(numbers: dict[int, Column]) -> list[Relation]:
             for is_product, fit in enumerate(fits)
         ]
         is_product = errors[1] + _PRODUCT_MARGIN < errors[0]
-        if not (fit := fits[is_product]):
+        fit = fits[is_product]
+        if not fit or (n_values[j] <= _VALUES_WITH_OWN_BINS and not fit.is_exact):
             free[j] = True
             continue
         members = [places[k] for k in fit.members]
@@ -109,6 +113,10 @@ class _Fit:
     @property
     def looseness(self) -> float:
         return _spread(self.residuals)[1]
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(np.nanmax(np.abs(self.residuals)) <= _TINY)
 
     def log_error(self, values: Array, is_product: int) -> float:
         """The mean logarithm of the residuals, in the units of the column."""

@@ -149,6 +149,17 @@ def test_a_product_with_typos_and_missing_values_is_found(rng):
     assert np.isclose(drawn["count"] * drawn["each"], drawn["amount"]).mean() > 0.9
 
 
+def test_flags_that_mostly_agree_get_no_residual_but_a_sum_of_counts_does(rng):
+    common = rng.random((N, 1)) < 0.4
+    flags = (common ^ (rng.random((N, 4)) < 0.02)).astype(int)
+    X = pd.DataFrame(flags, columns=list("abcd"))
+    X[["adults", "children"]] = rng.integers(4, size=(N, 2))
+    X["guests"] = X["adults"] + X["children"]
+    model = tabular().fit(X)
+    residuals = {name.split()[0] for name in model.visible_names_ if "residual" in name}
+    assert residuals == {"guests"}
+
+
 def test_the_first_of_a_month_stays_so_and_a_weekend_keeps_its_effect(rng):
     months = rng.choice(pd.date_range("2015", periods=100, freq="MS"), N)
     days = pd.Series(rng.choice(pd.date_range("2020", "2023"), N))
