@@ -8,13 +8,17 @@ from scipy import linalg
 from .._typing import Array
 from .parameters import Layer
 
-# The rounds of estimating the priors. Each factors the matrix, and later ones hardly
-# change the predictions.
-_N_ROUNDS = 5
+# The rounds of estimating the priors, and a coefficient's first prior variance over the
+# noise's. It is that of a strong effect, since a tight prior would hide the difference
+# of two near copies and then confirm itself. Later rounds hardly change anything.
+_N_ROUNDS = 10
+_FIRST_VARIANCE = 1.0
+# The same for dated rows, which stay near a weak effect. Neighbouring dates are not
+# independent, so the evidence overrates a slow series that has followed the target.
+_N_DATED_ROUNDS = 5
+_FIRST_DATED_VARIANCE = 0.05
 # The cheap inner updates, which let the groups of a kind agree on its usual variance.
 _N_POOLING_STEPS = 30
-# A coefficient's prior variance over the noise's, at the start: that of a weak effect.
-_FIRST_VARIANCE = 0.05
 # The limits on that ratio keep the matrix positive definite in float64.
 _VARIANCE_RANGE = 1e-8, 1e4
 # The weight of a kind's usual variance in each of its groups, in coefficients. With it,
@@ -59,7 +63,9 @@ def ridge(moments: Moments, penalties: Array) -> Layer:
     return Layer(weights, (moments.y - moments.x @ weights) / moments.total)
 
 
-def choose_penalties(moments: Moments, groups: Array, kinds: Array) -> Array:
+def choose_penalties(
+    moments: Moments, groups: Array, kinds: Array, *, dated: bool = False
+) -> Array:
     """Each feature's penalty, by the updates of MacKay (1992) for the evidence.
 
     The features of one of the ``groups`` share a penalty, so an idle column is switched
@@ -67,8 +73,10 @@ def choose_penalties(moments: Moments, groups: Array, kinds: Array) -> Array:
     targets are standardised, and ``moments.total`` is the effective number of rows.
     """
     xx, xy, yy = moments.centred()
-    variances = np.full(len(groups), _FIRST_VARIANCE)
-    for _ in range(_N_ROUNDS):
+    variances = np.full(
+        len(groups), _FIRST_DATED_VARIANCE if dated else _FIRST_VARIANCE
+    )
+    for _ in range(_N_DATED_ROUNDS if dated else _N_ROUNDS):
         root = _root(xx.copy(), 1 / variances)
         weights = linalg.cho_solve((root, False), xy, check_finite=False)
         inverse, _ = linalg.lapack.dtrtri(root, overwrite_c=True)

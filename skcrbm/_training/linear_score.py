@@ -46,7 +46,8 @@ def with_linear_score(
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     by_fold = [design.moments(counted[own], targets[places[own]]) for own in parts]
     whole = sum(by_fold[1:], by_fold[0])
-    penalties = choose_penalties(whole, design.groups, design.kinds)
+    dated = rows.timeline is not None
+    penalties = choose_penalties(whole, design.groups, design.kinds, dated=dated)
     scores = np.empty((len(rows), targets.shape[1]), settings.dtype)
     for own, moments in zip(parts, by_fold, strict=True):
         scores[own] = design.predictions(rows[own], ridge(whole - moments, penalties))

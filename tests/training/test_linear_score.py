@@ -7,7 +7,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import expit
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 
 from skcrbm import ClassificationRBM, RegressionRBM
 from skcrbm._data.design import Design
@@ -49,6 +51,16 @@ def test_the_evidence_switches_idle_columns_off():
     penalties = choose_penalties(design.moments(rows, y), design.groups, design.kinds)
     assert penalties[0] < 4
     assert np.median(penalties[1:]) > 200
+
+
+def test_few_rows_show_the_difference_of_two_very_near_copies():
+    rng = np.random.default_rng(0)
+    common, own = rng.normal(size=(2, 3200))
+    X = np.column_stack([common, common + own / 20, rng.normal(size=(3200, 3))])
+    truth = expit(3 * own)
+    y = rng.random(3200) < truth
+    found = ClassificationRBM(random_state=0).fit(X[:200], y[:200]).predict_proba(X)
+    assert log_loss(y[200:], found[200:]) < log_loss(y[200:], truth[200:]) + 0.1
 
 
 @pytest.mark.parametrize("alpha", [0, 0.4])
