@@ -1,4 +1,4 @@
-"""Four kinds of pretraining at depths 1 to 3, and one tuned deep network for MNIST.
+"""Four kinds of pretraining at depths 1 to 3.
 
 Times are processor seconds, on one thread. With --validate, a sixth of the
 training rows stands in for the test rows.
@@ -20,7 +20,7 @@ from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClas
 
 from .data import Split, add_data_option, load_split
 from .report import print_table, with_range
-from .scoring import Score, add_jobs_option, fit_and_score, run_all
+from .scoring import add_jobs_option, fit_and_score, run_all
 
 WIDTH, DEPTHS = 400, (1, 2, 3)
 KINDS = None, "unsupervised", "labels_on_top", "labels_throughout"
@@ -142,44 +142,17 @@ def study(options: Any) -> None:
         )
 
 
-def run_tuned(seed: int, options: Any) -> Score:
-    network = PretrainedMLPClassifier(
-        rbm=[
-            ClassificationRBM(1000, max_iter=14, **LAYER, **HYBRID),
-            ClassificationRBM(500, max_iter=8, **LAYER, **HYBRID),
-        ],
-        pretraining="labels_throughout",
-        learning_rate=0.0005,
-        input_dropout=0.5,
-        hidden_dropout=0.5,
-        max_iter=30,
-        random_state=seed,
-        **ADAM,
-    )
-    return fit_and_score(network, load("mnist", None, seed, options), process_time)
-
-
-def tuned(options: Any) -> None:
-    calls = product(range(options.seeds), [options])
-    errors, _, seconds = np.transpose(run_all(run_tuned, calls, options.jobs))
-    print_table(
-        ["Error %", "Longest fit, s"], [[with_range(errors), f"{max(seconds):.0f}"]]
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
     add_jobs_option(parser)
-    parser.add_argument("--tuned", action="store_true", help="the tuned network alone")
     parser.add_argument("--only", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--depths", nargs="+", type=int, default=DEPTHS)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validate", action="store_true", help="spare the test rows")
     parser.add_argument("--rows", type=int, help="train on at most this many")
     parser.add_argument("--rates", nargs="+", type=float, help="fine-tune at each")
-    options = parser.parse_args()
-    (tuned if options.tuned else study)(options)
+    study(parser.parse_args())
 
 
 if __name__ == "__main__":
