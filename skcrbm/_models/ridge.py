@@ -8,18 +8,20 @@ from scipy import linalg
 from .._typing import Array
 from .parameters import Layer
 
-# The rounds of estimating the priors, and a coefficient's first prior variance over the
-# noise's. It is that of a strong effect, since a tight prior would hide the difference
-# of two near copies and then confirm itself. Later rounds hardly change anything.
+# The rounds of estimating the priors. Each factors the matrix, and later ones hardly
+# change the predictions.
 _N_ROUNDS = 10
+# A coefficient's first prior variance over the noise's: that of a strong effect. A
+# tight prior would hide the difference of two near copies, and then confirm itself.
 _FIRST_VARIANCE = 1.0
-# The same for dated rows, which stay near a weak effect. Neighbouring dates are not
-# independent, so the evidence overrates a slow series that has followed the target.
-_N_DATED_ROUNDS = 5
+# The first variance for dated rows: that of a weak effect. Neighbouring dates are not
+# independent, so the evidence may overrate a slow series.
 _FIRST_DATED_VARIANCE = 0.05
+# The rounds for dated rows. They are few, so that the priors stay near that start.
+_N_DATED_ROUNDS = 5
 # The cheap inner updates, which let the groups of a kind agree on its usual variance.
 _N_POOLING_STEPS = 30
-# The limits on that ratio keep the matrix positive definite in float64.
+# The limits on a prior variance, which keep the matrix positive definite in float64.
 _VARIANCE_RANGE = 1e-8, 1e4
 # The weight of a kind's usual variance in each of its groups, in coefficients. With it,
 # a lucky coefficient is not believed on its own, while a clear one is hardly shrunk.
@@ -73,10 +75,12 @@ def choose_penalties(
     targets are standardised, and ``moments.total`` is the effective number of rows.
     """
     xx, xy, yy = moments.centred()
-    variances = np.full(
-        len(groups), _FIRST_DATED_VARIANCE if dated else _FIRST_VARIANCE
-    )
-    for _ in range(_N_DATED_ROUNDS if dated else _N_ROUNDS):
+    if dated:
+        first_variance, n_rounds = _FIRST_DATED_VARIANCE, _N_DATED_ROUNDS
+    else:
+        first_variance, n_rounds = _FIRST_VARIANCE, _N_ROUNDS
+    variances = np.full(len(groups), first_variance)
+    for _ in range(n_rounds):
         root = _root(xx.copy(), 1 / variances)
         weights = linalg.cho_solve((root, False), xy, check_finite=False)
         inverse, _ = linalg.lapack.dtrtri(root, overwrite_c=True)
