@@ -150,6 +150,48 @@ def sales(n_days, zone=None):
     return X, y.to_numpy() + rng.normal(0, 2, len(when))
 
 
+def invoices(n_rows):
+    """A product, two columns in order, a slope and a level."""
+    rng = np.random.default_rng(0)
+    shop = rng.choice(["north", "south", "web"], n_rows)
+    price = rng.lognormal(3 + (shop == "web") / 2, 0.4).round(2)
+    quantity = rng.integers(1, 30, n_rows)
+    ordered = rng.uniform(0, 100, n_rows).round(1)
+    return pd.DataFrame(
+        {
+            "shop": shop,
+            "price": price,
+            "quantity": quantity,
+            "total": (price * quantity).round(2),
+            "ordered": ordered,
+            "shipped": (ordered + rng.exponential(25, n_rows)).round(1),
+            "weight": (quantity / 3 + rng.normal(20, 3, n_rows)).round(2),
+        }
+    )
+
+
+def whole_table_outputs(model, rows):
+    """A whole-table model's answers and seeded draws, as lists for each column."""
+    X = pd.DataFrame(rows)
+    incomplete = X.mask(np.eye(*X.shape, dtype=bool))
+    if isinstance(model, RBMImputer):
+        found = {"transform": model.transform(incomplete)}
+    else:
+        found = {"cells": model.score_cells(X), "rows": model.score_samples(X)}
+    if isinstance(model, RBMOutlierDetector):
+        found["decisions"] = model.decision_function(X)
+    if isinstance(model, TabularRBM):
+        given = {"shop": "web", "total": slice(100, 400)}
+        found |= {
+            "sample": model.sample(12, random_state=0),
+            "given": model.sample(12, given=given, random_state=0),
+            "best": model.impute(incomplete),
+            "drawn": model.impute(incomplete, n_draws=1, random_state=0)[0],
+            "conditional": model.conditional(X, "weight")[1],
+        }
+    return {name: pd.DataFrame(table).to_dict("list") for name, table in found.items()}
+
+
 def outputs(model, X):
     """What every deterministic method of the model makes of X."""
     return {

@@ -9,7 +9,15 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from cases import each_estimator, each_path, everyone, outputs, tabular, uneven_weights
+from cases import (
+    each_estimator,
+    each_path,
+    everyone,
+    outputs,
+    tabular,
+    uneven_weights,
+    whole_table_outputs,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_regressor
 
@@ -17,12 +25,12 @@ import skcrbm
 from skcrbm import RBMImputer
 from skcrbm._storage import format as storage
 
+FOLDER = Path(__file__).parents[1] / "stored"
 FILES = {
-    version: pickle.loads(
-        (Path(__file__).parents[1] / "stored" / f"format_{version}.pickle").read_bytes()
-    )
+    version: pickle.loads((FOLDER / f"format_{version}.pickle").read_bytes())
     for version in range(1, storage.FORMAT_VERSION + 1)
 }
+WHOLE_TABLES = pickle.loads((FOLDER / "format_4_whole_tables.pickle").read_bytes())
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator FrozenEstimator")
@@ -62,6 +70,15 @@ def test_a_released_model_keeps_its_calendar_forecast_and_words(version):
     }
     for method, found in outputs(model, rows).items():
         assert_allclose(found, expected[method])
+
+
+@pytest.mark.parametrize("name", WHOLE_TABLES["models"])
+def test_a_released_model_keeps_its_relations_orders_and_tilts(name):
+    model = pickle.loads(WHOLE_TABLES["models"][name])
+    found = whole_table_outputs(model, WHOLE_TABLES["rows"])
+    for method, expected in WHOLE_TABLES["outputs"][name].items():
+        tables = pd.DataFrame(found[method]), pd.DataFrame(expected)
+        pd.testing.assert_frame_equal(*tables, obj=method)
 
 
 def test_todays_models_hold_what_the_latest_file_does():
