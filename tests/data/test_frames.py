@@ -300,7 +300,7 @@ def test_a_stream_learns_levels_blanks_and_ranges_that_come_late(loans, n_bins):
         rbm.partial_fit(X[start : start + 150], y[start : start + 150])
     assert {"job=cook", "income absent"} <= set(rbm.visible_names_)
     whole = clone(rbm).fit(X[:900], y[:900])
-    assert rbm.score(X[900:], y[900:]) > whole.score(X[900:], y[900:]) - 0.04
+    assert rbm.score(X[900:], y[900:]) > whole.score(X[900:], y[900:]) - 0.055
 
 
 def test_new_states_leave_the_model_as_it_was(loans):

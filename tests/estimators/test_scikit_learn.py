@@ -63,7 +63,8 @@ CHECKED = [
     ),
     PretrainedMLPRegressor(rbm=RegressionRBM(**SUPERVISED), max_iter=20),
     TabularRBM(**BRIEF),
-    RBMOutlierDetector(TabularRBM(**LEARNING)),
+    # The checks want some outliers flagged, and their blobs have none that is far.
+    RBMOutlierDetector(TabularRBM(**LEARNING), contamination=0.1),
 ]
 STOPPING_EARLY = [
     BernoulliRBMTransformer(max_iter=2, random_state=0),
