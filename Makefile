@@ -24,7 +24,9 @@ test-extras: $(VENV)/has-test $(VENV)/has-test-extras $(VENV)/has-fast
 
 # Numba reads past the end of an array in silence, unless it is told to check.
 test-bounds: $(VENV)/has-test $(VENV)/has-fast
-	NUMBA_BOUNDSCHECK=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/kernels/test_kernels.py $(ARGS)
+	NUMBA_BOUNDSCHECK=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest $(WORKERS) \
+		-W error::pytest.PytestUnraisableExceptionWarning \
+		tests/kernels/test_kernels.py tests/kernels/test_trainer.py $(ARGS)
 
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
 ACCURACY = docs/guide tests/data/test_hard_data.py tests/data/test_uneven_weights.py \

@@ -81,13 +81,16 @@ def number_in(value: Any) -> Decimal | None:
 
 def cell_type(present: Iterable[Any]) -> CellType:
     """The type that holds all of these cells, of which none is missing."""
-    cells = list(map(_python_object, present))
+    cells = list(present)
+    if set(map(type, cells)) == {str}:
+        cells = list(dict.fromkeys(cells))
+    cells = list(map(_python_object, cells))
     names = {type(cell).__name__ for cell in cells}
     if not cells:
         return UNKNOWN
     if names == {"str"}:
-        dates = {cell.strip() for cell in cells if not is_missing_date(cell)}
-        if dates and all(map(iso_date, dates)):
+        dates = (iso_date(cell) for cell in cells if not is_missing_date(cell))
+        if next(dates, None) and all(dates):
             return "iso", _iso_form(max(map(str.strip, cells), key=len))
     if names == {"int"}:
         # A float cannot hold the extremes of long IDs, and might round beyond them.

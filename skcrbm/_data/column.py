@@ -5,6 +5,7 @@ import reprlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -206,9 +207,9 @@ def from_array(values: Array, where: str, categorical: bool = False) -> Column:
 def _from_objects(objects: list[Any], where: str, categorical: bool = False) -> Column:
     types = set(map(type, objects))
     if types == {str}:
-        places: dict[str, int] = {}
-        numbers = [places.setdefault(text, len(places)) for text in objects]
-        return Column(where, "text", np.array(numbers), list(places), categorical)
+        places = dict(zip(dict.fromkeys(objects), count()))
+        numbers = np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
+        return Column(where, "text", numbers, list(places), categorical)
     if not categorical and types <= {float, type(None)}:
         return Column(where, "number", np.array(objects, np.float64))
     if not categorical and any(issubclass(kind, dt.datetime) for kind in types):

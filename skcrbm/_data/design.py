@@ -115,13 +115,13 @@ class Design:
         parts = slices(len(rows), rows.block_length)
         return np.vstack([self._units(rows[p]) @ weights for p in parts]) + model.bias
 
-    def of_units(self, model: Layer) -> Layer:
-        """The same model, of the units. Each group's weights are centred."""
+    def of_units(self, model: Layer, mean: Array) -> Layer:
+        """The same model of the units. Each group's weights centre on the ``mean``."""
         statistics = self.statistics
         weights = self.to_inputs @ (self.to_features @ model.weights)
         bias = model.bias - self._origin @ weights
         if statistics.layout:
-            RowBasis.of(statistics.layout, statistics.mean, float).centre(weights, bias)
+            RowBasis.of(statistics.layout, mean, float).centre(weights, bias)
         return Layer(weights, bias)
 
     @property

@@ -152,7 +152,8 @@ def _are_whole(weights: Array) -> bool:
 def _are_counts(table: Table, rows: Rows, inputs: Array) -> bool:
     if _combined(inputs, rows.labels).max() + 1 < len(rows):
         return False
-    same_label = _repeat_probabilities(rows.labels, is_discrete=not rows.regression)
+    labels = np.unique(rows.labels, return_inverse=True)[1]
+    same_label = _repeat_probabilities(labels, is_discrete=not rows.regression)
     # Rows with equal inputs would often agree in the target too. Where the inputs
     # determine the target there are none, and the columns' frequencies must tell.
     n_equal = np.bincount(inputs)[inputs] - 1
@@ -237,7 +238,7 @@ class _Chance:
         for column, values, codes in columns:
             # A product's price says nothing more, once the product is known to recur.
             recurs = _INPUTS_TO_A_VALUE * (before.max() + 1) <= len(places)
-            if recurs and _combined(before, codes).max() == before.max():
+            if recurs and _determines(before, codes):
                 continue
             is_whole = column.content == "text" or not (column.numbers % 1 > 0).any()
             # Many values of one row each are identifiers, unless they are all there is.
@@ -245,6 +246,13 @@ class _Chance:
             n_repeats *= _repeat_probabilities(codes, is_discrete=is_discrete)
             before = codes
         return cls(places, n_repeats, len(columns[0][1]))
+
+
+def _determines(first: Array, second: Array) -> bool:
+    """Whether rows with one code in ``first`` all have one code in ``second``."""
+    by_code = np.zeros(first.max() + 1, second.dtype)
+    by_code[first] = second
+    return bool((by_code[first] == second).all())
 
 
 def _has_identifiers(table: Table, index: Array) -> bool:
@@ -274,13 +282,12 @@ def _with_dummies_joined(columns: list[Column]) -> list[Column]:
     return joined
 
 
-def _repeat_probabilities(values: Array, *, is_discrete: bool) -> Array:
+def _repeat_probabilities(codes: Array, *, is_discrete: bool) -> Array:
     """The probability that another row has each row's value.
 
     That a measurement has occurred once does not say that it could recur.
     """
-    _, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts[numbers] - (not is_discrete)) / len(values)
+    return (np.bincount(codes)[codes] - (not is_discrete)) / len(codes)
 
 
 def _rows_to_list(rows: Rows) -> float:
@@ -337,7 +344,7 @@ def _row_keys(table: Table) -> Array:
         cells = [_bits(column.values) for column in _telling_columns(table)]
         return _hashes(np.column_stack(cells))
     X = table.matrix
-    parts = slices(X.shape[0], chunk_length(2 * values_per_row(X), X))
+    parts = slices(X.shape[0], chunk_length(8 * values_per_row(X), X))
     return np.concatenate([_hashes(to_host(X[part])) for part in parts])
 
 

@@ -170,7 +170,9 @@ def _column_type(series: Any, column: Column) -> ColumnType:
 
 
 def _typical_cells(series: Any, column: Column) -> Any:
-    """The cells that show a column's type: all, or of a numeric dtype the extremes."""
+    """The cells that show a column's type: its values, or of numbers the extremes."""
+    if column.levels and series.dtype == nw.String:
+        return column.levels
     rows = np.flatnonzero(~column.missing)
     if column.levels is not None or not len(rows):
         return np.fromiter(series.to_list(), object, len(column))[rows]

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from .._devices import block_factor, host_view, on_device, place
 from .._kernels.elementary import slices
-from .._kernels.random import Generator, random_subset
+from .._kernels.random import random_subset
 from .._models.batch import Batch
 from .._models.layout import Layout
 from .._models.scaling import Scaling
@@ -192,38 +192,31 @@ class ScaledRows:
         compress: bool = False,
     ) -> None:
         self._compresses = compress and not sparse.issparse(rows.X)
+        self.is_sparse = compress or sparse.issparse(rows.X)
         self.rows, self.scaling = place((rows, scaling), rows.X)
         self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())
-        self._kept: Batch | None = None
+        #: All the rows, if they are few enough to keep a scaled copy.
+        self.kept: Batch | None = None
         if len(rows) * values_per_row(rows.X) <= block_factor(rows.X) * COPIED_VALUES:
-            self._kept = self[:]
+            self.kept = self[:]
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, part: slice | Array) -> Batch:
-        if self._kept is not None:
-            return self._kept[part]
+        if self.kept is not None:
+            return self.kept[part]
         rows = self.rows[part]
         scale = self.scaling.compress if self._compresses else self.scaling.transform
         inputs = scale(rows.read(), self.dtype)
         weights = (rows.weights / self.mean_weight).astype(self.dtype)
         return Batch(inputs, rows.labels, weights, rows.scores)
 
-    def batches(self, size: int, shuffler: Generator | None = None) -> Iterator[Batch]:
-        order = shuffler.permutation(len(self), self.rows.X) if shuffler else None
-        if self._kept is not None and order is None and size >= len(self._kept):
-            yield self._kept
-            return
-        for part in slices(len(self), size * max(self.rows.block_length // size, 1)):
-            block = self[part if order is None else order[part]]
-            if len(block) <= size:
-                yield block
-            else:
-                yield from (block[batch] for batch in slices(len(block), size))
-
     def chunks(self, width: int) -> Iterator[Batch]:
         """Batches for a pass that needs arrays of ``width`` values for a row."""
         X = self.rows.X
-        return self.batches(chunk_length(max(width, values_per_row(X)), X))
+        size = chunk_length(max(width, values_per_row(X)), X)
+        if self.kept is not None and size >= len(self):
+            return iter([self.kept])
+        return map(self.__getitem__, slices(len(self), size))

@@ -23,9 +23,11 @@ from .network import completed, over_rows, predictions
 
 # Over a shorter step a secant is mostly rounding, and the tangent is as good.
 _SHORT_STEP = 1e-6
-# The products of a weight that a fit spends on explaining rows, which is a small part
-# of its time. The limits on those rows give a mean within 10% and 3%.
+# The multiplications that a fit spends on explaining rows, which is a small part of its
+# time. The limits on those rows give a mean within 10% and 3%.
 _EXPLAINED_PRODUCTS = 10**8
+# The multiplications in a matrix product that take as long as one secant slope.
+_COST_OF_A_SLOPE = 50
 _FEWEST_EXPLAINED = 100
 _MOST_EXPLAINED = 1000
 # The rows of the mean prediction for each explained row. Predicting is cheaper.
@@ -68,8 +70,12 @@ def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Arr
 
     Less its mean, a share says what a column adds to the mean prediction.
     """
-    n_weights = sum(member.layers[0].weights.size for member in model.members)
-    n_rows = _EXPLAINED_PRODUCTS // (n_weights * model.n_outputs)
+    n_inputs = len(columns)
+    n_hidden = sum(len(member.layers[0].bias) for member in model.members)
+    top = model.members[0]
+    n_slopes = len(top.layers[-1].bias) if top.associative else 1
+    cost = n_hidden * (n_inputs * model.n_outputs + _COST_OF_A_SLOPE * n_slopes)
+    n_rows = _EXPLAINED_PRODUCTS // cost
     n_rows = min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED)
     rows = rows.at_most(_PREDICTED_FOR_EACH * n_rows).for_totals()
     some = rows.at_most(n_rows)
@@ -154,7 +160,9 @@ def _softplus_changes(start: Array, step: Array) -> Array:
 def _secants(change: Array, step: Array, tangent: Array) -> Array:
     short = np.abs(step) < _SHORT_STEP
     slopes = change * (1 / np.where(short, 1, step))
-    return np.where(short, tangent, slopes) if short.any() else slopes
+    if short.any():
+        np.copyto(slopes, tangent, where=short)
+    return slopes
 
 
 def _output_slopes(

@@ -288,13 +288,11 @@ def posterior_gradient(
     log_inverse_temperature: Array,
     log_inverse_temperature_gradient: Array,
 ) -> float:
-    """Differentiate the weighted sum of share * logsumexp(logits) - logits[label].
+    """Return the weighted sum of log losses, and write this ``share`` of its gradient.
 
     Here logits[i, k] is label_bias[k] plus the sum over j of softplus(a[i, j] +
     label_weights[k, j]), for the pre-activation a. Unless ``log_inverse_temperature``
     is empty, the logits are multiplied by its exponential, an inverse temperature.
-    Return the weighted sum of the log losses, which is the function itself when
-    ``share`` is 1.
     """
     log_inverse_temperature_gradient[:] = 0
     label_weights_gradient[:] = 0
@@ -307,9 +305,9 @@ def posterior_gradient(
             gains *= np.exp(log_inverse_temperature)
         log_posterior = log_softmax(gains)
         loss -= scalar(of_labels(log_posterior, labels[rows]) @ row_weights[rows])
-        residual = share * np.exp(log_posterior)
+        residual = np.exp(log_posterior)
         residual -= label_shares(labels[rows], len(label_bias))
-        residual *= row_weights[rows, None]
+        residual *= share * row_weights[rows, None]
         if len(log_inverse_temperature):
             log_inverse_temperature_gradient += (residual * log_posterior).sum()
             residual *= np.exp(log_inverse_temperature)

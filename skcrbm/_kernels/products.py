@@ -20,9 +20,17 @@ _TILE_WIDTH = 192
 _TILE_MULTIPLICATIONS = 10**7
 #: Up to this density, a sparse product is faster than BLAS on the dense rows.
 SPARSE_SHARE = 0.3
-#: The fewest weights for threads to share the work. Fewer fit one core's cache, and are
-#: done before another thread can help.
-SHARED_WEIGHTS = 2**20
+# The fewest weights that a sparse product must touch for threads to share it. Fewer are
+# done before another thread can help.
+_SHARED_WEIGHTS = 2**20
+# The fewest multiplications of a training step's first product for threads to share its
+# products. Those then take nearly all of its time.
+_SHARED_STEP = 2**26
+
+
+def shares_steps(n_weights: int, n_rows: float) -> bool:
+    """Whether a training step on so many dense rows is large enough for threads."""
+    return n_weights * n_rows >= _SHARED_STEP
 
 
 def matmul(left: Array, right: Array, out: Array) -> Array:
@@ -134,8 +142,10 @@ def stack(parts: Sequence[Inputs], buffer: Array) -> Inputs:
         return last
     n_upper = len(buffer) - len(last)
     if not isinstance(upper[0], SparseRows):
-        for start, part in zip(range(0, n_upper, len(upper[0])), upper, strict=True):
+        start = 0
+        for part in upper:
             buffer[start : start + len(part)] = part
+            start += len(part)
         return buffer
     shift = upper[0].dense
     csr = _joined([part.csr for part in parts if isinstance(part, SparseRows)])
@@ -157,7 +167,7 @@ def _add_projection(X: CSR, weights: Array, out: Array) -> None:
     """Add ``X @ weights`` to ``out``; threads share the rows of a large product."""
     data, indices, indptr = X
     n_touched = len(data) * out.shape[1]
-    if thread_count() == 1 or n_touched < SHARED_WEIGHTS:
+    if thread_count() == 1 or n_touched < _SHARED_WEIGHTS:
         kernels.add_sparse_projection(X, weights, out)
         return
 
@@ -165,7 +175,7 @@ def _add_projection(X: CSR, weights: Array, out: Array) -> None:
         block = data, indices, indptr[rows.start : rows.stop + 1]
         kernels.add_sparse_projection(block, weights, out[rows])
 
-    n_blocks = min(thread_count(), 2 * n_touched // SHARED_WEIGHTS)
+    n_blocks = min(thread_count(), 2 * n_touched // _SHARED_WEIGHTS)
     run_tiles(add_block, even_tiles(len(out), n_blocks))
 
 

@@ -9,6 +9,9 @@ from .._devices import on_device, place
 from .._devices.generators import GENERATORS
 from .._typing import Array
 
+# The draws from which on converting raw bits repays its further calls.
+_MANY_DRAWS = 2**14
+
 
 class Generator:
     """A fast random generator whose state is made of arrays and built-in types.
@@ -35,6 +38,8 @@ class Generator:
         """Draws from [0, 1), with the shape and type of ``like``."""
         if on_device(like):
             return self._draw_remotely("uniform", like)
+        if like.dtype == np.float32 and like.size >= _MANY_DRAWS:
+            return self._many_singles(like.size).reshape(like.shape)
         return self._generator.random(like.shape, dtype=like.dtype)
 
     def normal(self, like: Array) -> Array:
@@ -48,6 +53,20 @@ class Generator:
             return like.wrap(remote.permutation(length))
         return place(self._generator.permutation(length), like)
 
+    def _many_singles(self, count: int) -> Array:
+        """NumPy's own float32 draws, two from each 64 bits, in half of its time."""
+        out = np.empty(count, np.float32)
+        start = self._bits.state["has_uint32"]
+        stop = count - (count - start) % 2
+        self._generator.random(out=out[:start], dtype=np.float32)
+        bits = self._bits.random_raw((stop - start) // 2).astype("<u8", copy=False)
+        halves = bits.view("<u4")
+        halves >>= 8
+        out[start:stop] = halves.view("<i4")
+        out[start:stop] *= np.float32(2**-24)
+        self._generator.random(out=out[stop:], dtype=np.float32)
+        return out
+
     def _draw_remotely(self, kind: str, like: Any) -> Array:
         if remote := self._remote_generator(like):
             return like.wrap(remote.draw(kind, like))
@@ -58,6 +77,29 @@ class Generator:
             seed = int(self._generator.integers(2**63))
             self._remote = GENERATORS[like.device.library](like.device, seed)
         return self._remote
+
+
+class TrainingNoise(Generator):
+    """A generator whose normal draws have a stream of their own.
+
+    All the uniform and all the normal draws of many steps can then be made at once, and
+    are those that the steps would make in turn.
+    """
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self._normal = Generator(seed + 2**32)
+
+    @property
+    def state(self) -> Any:
+        return [self._bits.state, self._normal.state]
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._bits.state, self._normal.state = state
+
+    def normal(self, like: Array) -> Array:
+        return self._normal.normal(like)
 
 
 def seeded(random_state: Any) -> Generator:

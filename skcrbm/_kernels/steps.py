@@ -1,5 +1,6 @@
 """The solvers' update rules, in plain array operations."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,13 @@ import numpy as np
 from .._typing import CSR, Array
 from .elementary import group_totals
 from .sparse import as_matrix
+
+# The values of Kingma and Ba (2015), which scikit-learn uses too.
+_ADAM_BETA_2 = 0.999
+_ADAM_EPSILON = 1e-8
+# Step t has a weight proportional to t^4, so the last 13% of the steps make up half of
+# the average, and the poor early ones fade whatever the length of the run.
+_AVERAGE_POWER = 5
 
 #: The gradient ``(X - shift).T @ delta`` for a sparse X, before it is multiplied out:
 #: the transpose of X, ``shift``, ``delta``, and the sum of the rows of ``delta``.
@@ -62,6 +70,21 @@ def sgd_step(
         velocity *= momentum
         velocity += gradient
     vector -= velocity if momentum else gradient
+
+
+def adam_rates(
+    learning_rate: float, beta_1: float, n_steps: int
+) -> tuple[float, float, float, float]:
+    """The rate, betas and epsilon with which ``adam_step`` takes step ``n_steps``."""
+    # The moments are decaying sums; these two turn them into unbiased means.
+    first = (1 - beta_1 ** float(n_steps)) / (1 - beta_1)
+    second = math.sqrt((1 - _ADAM_BETA_2 ** float(n_steps)) / (1 - _ADAM_BETA_2))
+    return learning_rate * second / first, beta_1, _ADAM_BETA_2, _ADAM_EPSILON * second
+
+
+def earlier_share(n_averaged: int, n_steps: int) -> float:
+    """The share of the first ``n_averaged`` steps in the average of ``n_steps``."""
+    return (n_averaged / n_steps) ** _AVERAGE_POWER
 
 
 def adam_step(

@@ -127,9 +127,9 @@ def posterior_gradient(
     truth = torch.zeros_like(log_posterior).scatter_(
         1, labels[:, None], -row_weights[:, None]
     )
-    residual = torch.addcmul(
-        truth, log_posterior.exp(), row_weights[:, None], value=share
-    )
+    residual = torch.addcmul(truth, log_posterior.exp(), row_weights[:, None])
+    if share != 1:
+        residual.mul_(share)
     pulls = (
         (pre_activation[:, None] + label_weights).sigmoid_().mul_(residual[:, :, None])
     )

@@ -10,13 +10,15 @@ from .._typing import Array
 class Batch:
     """Some rows. ``labels`` are classes or real targets; a plain RBM ignores them.
 
-    A row's ``scores`` come from a linear model that has not seen it.
+    A row's ``scores`` come from a linear model that has not seen it. In a
+    training step's batch, the last ``n_unlabelled`` rows have no label.
     """
 
     inputs: Inputs
     labels: Array
     weights: Array
     scores: Array | None = None
+    n_unlabelled: int = 0
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -24,3 +26,6 @@ class Batch:
     def __getitem__(self, rows: slice | Array) -> "Batch":
         scores = None if self.scores is None else self.scores[rows]
         return Batch(self.inputs[rows], self.labels[rows], self.weights[rows], scores)
+
+    def labelled(self) -> "Batch":
+        return self[: len(self) - self.n_unlabelled] if self.n_unlabelled else self

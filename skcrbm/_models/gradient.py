@@ -1,19 +1,16 @@
-"""The gradient that trains every RBM."""
+"""The gradient that trains every RBM: a discriminative term plus a generative one.
 
-from dataclasses import dataclass
+This is the reference for the compiled trainer, which draws its noise in the same order.
+"""
+
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .. import _kernels as kernels
 from .._devices import place, zeros
-from .._kernels.products import (
-    Inputs,
-    SparseRows,
-    back_project,
-    stack,
-    to_dense,
-    weighted_sum,
-)
+from .._kernels.products import Inputs, back_project, stack, to_dense, weighted_sum
 from .._kernels.random import Generator
 from .._typing import Array
 from .batch import Batch
@@ -29,51 +26,53 @@ from .sampling import run_chains
 class Objective:
     """The loss -(1 - alpha) log p(y | z) - alpha log p(z, y), and how to sample it.
 
-    A plain RBM has alpha = 1 and no y. ``dropout`` acts on the first term alone. For
-    ``unlabelled`` rows the labels are drawn from the posterior, which makes the loss
-    -log p(z). A persistent chain restarts at a training row after ``lifetime`` updates.
-    ``fractional_labels`` are those of a regression: positions between two classes.
+    A plain RBM has alpha = 1 and no y. Unlabelled rows add -log p(z), whatever alpha
+    is. ``dropout`` acts on the first term alone. The second is estimated from the
+    ``generative_share`` of a batch's labelled rows. A persistent chain restarts at a
+    training row after ``lifetime`` updates. ``fractional_labels`` are those of a
+    regression: positions between two classes.
     """
 
     alpha: float
     persistent: bool
     n_gibbs_steps: int
     dropout: InputDropout | None = None
-    unlabelled: bool = False
     lifetime: int | None = None
     fractional_labels: bool = False
+    generative_share: float = 1.0
+
+    def n_modelled(self, n_labelled: int) -> int:
+        """How many of a batch's labelled rows the generative term takes."""
+        return math.ceil(self.generative_share * n_labelled) if self.alpha else 0
 
 
 class Workspace:
-    """Buffers for batches of up to ``n_rows`` rows and as many chains.
+    """Buffers for batches of up to so many labelled and unlabelled rows.
 
-    ``chains`` holds the chains' hidden states. Where they persist, it is training
-    state; it starts from ``previous_chains``, or else from the first batch.
+    ``chains`` holds the hidden states of the Gibbs chains, one for each row of the
+    generative term. Where they persist they are training state, and start from any
+    ``previous_chains``, which may be more.
     """
 
     def __init__(
         self,
         parameters: RBMParameters,
         objective: Objective,
-        n_rows: int,
+        n_labelled: int,
         previous_chains: Array | None = None,
+        n_unlabelled: int = 0,
     ) -> None:
         n_visible, n_hidden, _ = parameters.shape
         like = parameters.vector
         dtype = parameters.vector.dtype
-        self.chains_started = objective.persistent and previous_chains is not None
-        if self.chains_started and previous_chains is not None:
-            shape = max(n_rows, len(previous_chains)), n_hidden
+        n_data = objective.n_modelled(n_labelled) + n_unlabelled
+        self.chains = zeros((n_data, n_hidden), dtype, like)
+        if objective.persistent and n_data and previous_chains is not None:
+            shape = max(n_data, len(previous_chains)), n_hidden
             self.chains = place(np.resize(previous_chains, shape).astype(dtype), like)
-        else:
-            self.chains = zeros(
-                (n_rows if objective.alpha else 0, n_hidden), dtype, like
-            )
-        n_stacked = n_rows * (2 if objective.alpha < 1 else 1) + len(self.chains)
+        n_stacked = n_labelled * parameters.has_labels + n_data + len(self.chains)
         self.gradient = parameters.with_vector(zeros(len(like), dtype, like))
-        self.visible = zeros(
-            (n_stacked if objective.alpha else 0, n_visible), dtype, like
-        )
+        self.visible = zeros((n_stacked if n_data else 0, n_visible), dtype, like)
         self.pre_activation = zeros((n_stacked, n_hidden), dtype, like)
         self.delta = zeros((n_stacked, n_hidden), dtype, like)
         self.signed_weights = zeros(n_stacked, dtype, like)
@@ -99,200 +98,215 @@ def loss_delta(
     """As ``loss_gradient``, but return (loss, inputs, delta) and leave W's gradient.
 
     That gradient is ``inputs.T @ delta``, where a row's *delta* is the gradient for its
-    hidden pre-activations. So that one product serves, ``inputs`` stacks the data, any
-    second copy for the discriminative term, and the chains, in that order.
+    hidden pre-activations. So that one product serves, ``inputs`` stacks the rows of
+    the discriminative term, those of the generative term if they differ, and the ends
+    of the chains.
     """
-    n_rows = len(batch)
-    alpha = objective.alpha
     gradient = work.gradient
-    data = slice(n_rows)
-    weights = batch.weights / n_rows
-    targets = batch.labels
-    scores = batch.scores
-    if alpha and objective.fractional_labels:
-        # The generative term needs one class a row, so round up or down at random.
-        rounded = (targets + rng.uniform(targets)).astype(np.intp)
-        batch = Batch(
-            batch.inputs, np.minimum(rounded, gradient.shape[2] - 1), batch.weights
-        )
-    batch, noisy = _complete(rbm, batch, objective, rng)
-    targets = batch.labels if objective.unlabelled else targets
-    if noisy is None and (gradient.has_temperature or scores is not None):
-        noisy = batch.inputs  # Those two are in the first term alone.
-    if objective.dropout and alpha < 1:
-        noisy = objective.dropout(batch.inputs if noisy is None else noisy, rng)
-    if alpha:
-        inputs, chains, labels = _sample_model(rbm, batch, noisy, objective, work, rng)
+    missing = missing_mask(rbm, batch.inputs)
+    if missing is not None:
+        batch = replace(batch, inputs=fill(rbm, batch.inputs))
+    labelled = batch.labelled()
+    loss = 0.0
+    predicted = None
+    if gradient.has_labels and len(labelled):
+        predicted = labelled
+        if objective.dropout and objective.alpha < 1:
+            predicted = replace(
+                labelled, inputs=objective.dropout(labelled.inputs, rng)
+            )
+        loss = _discriminative_term(rbm, predicted, 1 - objective.alpha, work)
+    elif gradient.has_labels:
+        gradient.vector[gradient.weights.size :] = 0
+    if data := _modelled_rows(rbm, batch, labelled, missing, objective, rng):
+        inputs = _generative_term(rbm, predicted, data, objective, work, rng)
     else:
-        inputs = batch.inputs if noisy is None else noisy
-        hidden_pre_activation(rbm, inputs, work.pre_activation[data])
-    copy = slice(n_rows, 2 * n_rows) if alpha else data
-    if gradient.n_scores:
-        scores = _feed_scores(rbm, inputs, scores, work.pre_activation, copy)
-
-    if not gradient.has_labels:
-        loss = 0.0
-        _positive_phase(rbm, batch.labels, weights, work)
-    elif noisy is None or not alpha:
-        # Both objectives pull up the true class's logit; only one normalises.
-        loss = _posterior_phase(rbm, data, targets, weights, 1 - alpha, work)
-    else:
-        loss = _posterior_phase(rbm, copy, targets, (1 - alpha) * weights, 1, work)
-        loss /= 1 - alpha
-        _positive_phase(rbm, batch.labels, alpha * weights, work)
-    if alpha:
-        _negative_phase(rbm, inputs, chains, labels, weights, objective, work, rng)
-
+        assert predicted is not None
+        inputs = predicted.inputs
+        gradient.visible_bias[:] = 0
+        if gradient.has_variances:
+            gradient.log_variance[:] = 0
     delta = work.delta[: len(inputs)]
-    # The signed weights sum to zero, so the hidden biases' gradient needs no centring.
     delta.sum(axis=0, out=gradient.hidden_bias)
-    if alpha and rbm.hidden_centre:
-        delta -= rbm.hidden_centre * work.signed_weights[: len(inputs), None]
-    if scores is not None:
-        back_project(scores, delta, gradient.score_weights)
+    if gradient.n_scores:
+        back_project(_scores(rbm, inputs, predicted), delta, gradient.score_weights)
     return loss, inputs, delta
 
 
-def _feed_scores(
-    rbm: RBM, inputs: Inputs, scores: Array | None, pre_activation: Array, rows: slice
-) -> Array | None:
-    """Give the first term's ``rows`` their own ``scores``; return those of all inputs.
+def start_chains(rbm: RBM, rows: Batch, chains: Array, rng: Generator) -> None:
+    """Draw the hidden states of persistent chains from as many training rows."""
+    pre_activation = hidden_pre_activation(rbm, fill(rbm, rows.inputs))
+    labels = complete_labels(rbm, pre_activation, rows.labels.astype(np.intp), rng)
+    hidden_state(rbm, pre_activation, labels, rng, chains)
 
-    The generative term has a model of the inputs alone, into which the score is folded.
-    There, every input has the score that the folded weights give it.
+
+def _discriminative_term(rbm: RBM, rows: Batch, share: float, work: Workspace) -> float:
+    """Write this ``share`` of the gradient of -log p(y | z), and return that loss.
+
+    It overwrites the labels' gradients, so it must run before the generative term.
     """
-    if rbm.folded_score is None:
-        with_scores(rbm, pre_activation[rows], scores)
-        return scores
-    folded = affine(rbm.folded_score, inputs)
-    if scores is not None:
-        with_scores(rbm, pre_activation[rows], scores - folded[rows])
-        folded[rows] = scores
-    return folded
+    parameters = rbm.parameters
+    gradient = work.gradient
+    pre_activation = work.pre_activation[: len(rows)]
+    hidden_pre_activation(rbm, rows.inputs, pre_activation)
+    scores = rows.scores
+    if scores is not None and rbm.folded_score:
+        # The weights hold the score of all rows, which these rows' own must replace.
+        scores = scores - affine(rbm.folded_score, rows.inputs)
+    with_scores(rbm, pre_activation, scores)
+    return kernels.posterior_gradient(
+        pre_activation,
+        parameters.label_weights,
+        parameters.label_bias,
+        rows.labels,
+        rows.weights / len(rows),
+        share,
+        work.delta[: len(rows)],
+        gradient.label_weights,
+        gradient.label_bias,
+        parameters.log_inverse_temperature,
+        gradient.log_inverse_temperature,
+    )
 
 
-def _complete(
-    rbm: RBM, batch: Batch, objective: Objective, rng: Generator
-) -> tuple[Batch, Inputs | None]:
-    """Draw the batch's missing values and labels, for the generative term.
-
-    Also return any other rows for the discriminative term. It must see missing values
-    as prediction does: at their inferred means, without knowing y.
-    """
-    missing = missing_mask(rbm, batch.inputs)
-    if missing is None and not objective.unlabelled:
-        return batch, None
-    inputs = filled = fill(rbm, batch.inputs)
-    labels = batch.labels
-    if missing is not None and objective.alpha:
-        known = None if objective.unlabelled else labels
-        chain = objective.n_gibbs_steps, rng, objective.persistent
-        inputs = draw_missing(rbm, to_dense(filled), missing, known, *chain)
-    if objective.unlabelled:
-        labels = complete_labels(rbm, hidden_pre_activation(rbm, inputs), None, rng)
-    return Batch(inputs, labels, batch.weights), filled if objective.alpha < 1 else None
-
-
-def _sample_model(
+def _modelled_rows(
     rbm: RBM,
     batch: Batch,
-    noisy: Inputs | None,
+    labelled: Batch,
+    missing: Array | None,
     objective: Objective,
-    work: Workspace,
     rng: Generator,
-) -> tuple[Inputs, slice, Array]:
-    """Run the chains, and write the pre-activations of the data and the chains.
+) -> list[Batch]:
+    """The labelled and the unlabelled rows of the generative term, as far as any.
 
-    Return the stacked visible rows, the slice of the chains among them, and the chains'
-    labels.
+    What they lack is drawn, and each has its weight in the objective.
     """
-    n_rows = len(batch)
-    hidden = work.chains if objective.persistent else work.chains[:n_rows]
-    seen = [batch.inputs] if noisy is None else [batch.inputs, noisy]
-    chains = slice(len(seen) * n_rows, len(seen) * n_rows + len(hidden))
-    visible = work.visible[: chains.stop]
-    pre_activation = work.pre_activation[: chains.stop]
-    from_data = not work.chains_started
-    if from_data:
-        hidden_pre_activation(rbm, batch.inputs, pre_activation[:n_rows])
-        hidden_state(rbm, pre_activation[:n_rows], batch.labels, rng, hidden)
-        work.chains_started = objective.persistent
-    elif objective.lifetime:
-        young = batch[: -(-n_rows // objective.lifetime)]
-        hidden[len(young) :] = hidden[: -len(young)].copy()
-        young_pre_activation = hidden_pre_activation(rbm, young.inputs)
-        hidden_state(rbm, young_pre_activation, young.labels, rng, hidden[: len(young)])
-    like = batch.inputs if objective.persistent else None
-    ends, labels = run_chains(
-        rbm, hidden, objective.n_gibbs_steps, rng, visible[chains], drawn_like=like
-    )
-    inputs = stack([*seen, ends], visible)
-    if not from_data:
-        hidden_pre_activation(rbm, inputs, pre_activation)
-    elif isinstance(inputs, SparseRows):
-        hidden_pre_activation(
-            rbm, stack([*seen[1:], ends], visible[n_rows:]), pre_activation[n_rows:]
-        )
-    else:
-        hidden_pre_activation(rbm, visible[n_rows:], pre_activation[n_rows:])
-    return inputs, chains, labels
+    parts = []
+    chain = objective.n_gibbs_steps, rng, objective.persistent
+    if n_rows := objective.n_modelled(len(labelled)):
+        rows = labelled
+        places: slice | Array = slice(len(labelled))
+        if n_rows < len(labelled):
+            places = _systematic_sample(n_rows, labelled.weights, rng)
+            rows = labelled[places]
+        inputs = rows.inputs
+        labels = rows.labels
+        if objective.fractional_labels:
+            # This term needs one class a row, so round up or down at random.
+            labels = (labels + rng.uniform(rows.weights)).astype(np.intp)
+            labels = np.minimum(labels, rbm.parameters.shape[2] - 1)
+        if missing is not None:
+            inputs = draw_missing(
+                rbm, to_dense(inputs), missing[places], labels, *chain
+            )
+        parts.append(Batch(inputs, labels, rows.weights * (objective.alpha / n_rows)))
+    if batch.n_unlabelled:
+        places = slice(len(labelled), None)
+        rows = batch[places]
+        inputs = rows.inputs
+        if missing is not None:
+            inputs = draw_missing(rbm, to_dense(inputs), missing[places], None, *chain)
+        labels = complete_labels(rbm, hidden_pre_activation(rbm, inputs), None, rng)
+        parts.append(Batch(inputs, labels, rows.weights / len(rows)))
+    return parts
 
 
-def _posterior_phase(
-    rbm: RBM, rows: slice, labels: Array, weights: Array, share: float, work: Workspace
-) -> float:
-    """Differentiate the class posterior at ``rows``, and return the log loss.
+def _systematic_sample(n_rows: int, like: Array, rng: Generator) -> Array:
+    """Evenly spaced places in ``like`` from a random start, so that each is as likely.
 
-    It overwrites the labels' gradients, so it must run before the other phases.
+    The first rows would not do, since a batch need not be shuffled.
     """
-    model = (
-        work.pre_activation[rows],
-        rbm.parameters.label_weights,
-        rbm.parameters.label_bias,
-    )
-    out = work.delta[rows], work.gradient.label_weights, work.gradient.label_bias
-    inverse_temperature = (
-        rbm.parameters.log_inverse_temperature,
-        work.gradient.log_inverse_temperature,
-    )
-    return kernels.posterior_gradient(
-        *model, labels, weights, float(share), *out, *inverse_temperature
-    )
+    start = (rng.uniform(like[:1]) * len(like)).astype(np.intp)
+    return (np.arange(n_rows, like=like) * len(like) + start) // n_rows
 
 
-def _positive_phase(rbm: RBM, labels: Array, weights: Array, work: Workspace) -> None:
-    """Write the deltas of the data, with the hidden units at their means."""
-    delta = work.delta[: len(weights)]
-    hidden_state(rbm, work.pre_activation[: len(weights)], labels, None, delta)
-    _weigh(delta, labels, -weights, work.gradient)
-
-
-def _negative_phase(
+def _generative_term(
     rbm: RBM,
-    inputs: Inputs,
-    chains: slice,
-    labels: Array,
-    weights: Array,
+    predicted: Batch | None,
+    data: list[Batch],
     objective: Objective,
     work: Workspace,
     rng: Generator,
-) -> None:
-    """Write the chains' deltas, and the gradients of visible biases and variances."""
-    gradient = work.gradient
-    data = slice(len(weights))
-    delta = work.delta[chains]
-    signed = work.signed_weights[: len(inputs)]
-    hidden_state(rbm, work.pre_activation[chains], labels, None, delta)
-    np.multiply(weights, -objective.alpha, out=signed[data])
+) -> Inputs:
+    """Add the gradient of the ``data``'s -log p(z, y); return the stacked inputs."""
+    parts = [] if predicted is None else [predicted.inputs]
+    first = end = len(predicted or ())
+    shared = None
+    for rows in data:
+        if predicted and rows.inputs is predicted.inputs and predicted.scores is None:
+            # Both terms have the same rows, which so need only one product.
+            shared = work.delta[:end].copy()
+            first = 0
+            continue
+        parts.append(rows.inputs)
+        hidden_pre_activation(rbm, rows.inputs, work.pre_activation[end:][: len(rows)])
+        end += len(rows)
+    labels = _joined([rows.labels for rows in data])
+    weights = _joined([rows.weights for rows in data])
+
+    hidden = _chain_starts(
+        rbm, work.pre_activation[first:end], labels, objective, work, rng
+    )
+    chains = slice(end, end + len(hidden))
+    like = data[0].inputs if objective.persistent else None
+    ends, end_labels = run_chains(
+        rbm, hidden, objective.n_gibbs_steps, rng, work.visible[chains], drawn_like=like
+    )
+    hidden_pre_activation(rbm, ends, work.pre_activation[chains])
+
+    # The data's positive phase and the chains' negative one differ only in their signs.
+    phases = slice(first, chains.stop)
+    signed = work.signed_weights[: chains.stop]
+    signed[:first] = 0
+    np.negative(weights, out=signed[first:end])
+    # Persistent chains weigh as much as the data in total, however many they are.
+    signed[chains] = weights.sum() / len(hidden) if objective.persistent else weights
+    if rbm.parameters.has_labels:
+        labels = np.concatenate([labels, end_labels])
+    delta = work.delta[phases]
+    hidden_state(rbm, work.pre_activation[phases], labels, None, delta)
     if objective.persistent:
-        rbm.hidden.draw(delta, rng, work.chains)
-        # The phases weigh the same in total, however their counts differ.
-        signed[chains] = -signed[data].sum() / len(delta)
+        rbm.hidden.draw(work.delta[chains], rng, work.chains)
+    gradient = work.gradient
+    kernels.weigh_phase(
+        delta, labels, signed[phases], gradient.label_weights, gradient.label_bias
+    )
+    if rbm.hidden_centre:
+        # The signed weights sum to zero, so the hidden biases' gradient stays the same.
+        delta -= rbm.hidden_centre * signed[phases][:, None]
+    if shared is not None:
+        delta[: len(shared)] += shared
+    inputs = stack([*parts, ends], work.visible[: chains.stop])
+    _visible_gradients(rbm, inputs, signed, gradient)
+    return inputs
+
+
+def _chain_starts(
+    rbm: RBM,
+    pre_activation: Array,
+    labels: Array,
+    objective: Objective,
+    work: Workspace,
+    rng: Generator,
+) -> Array:
+    """The hidden states from which the chains go on. New ones start at the data."""
+    chains = work.chains
+    n_new = len(pre_activation)
+    if not objective.persistent:
+        chains = chains[:n_new]
+    elif objective.lifetime:
+        n_new = math.ceil(n_new / objective.lifetime)
+        chains[n_new:] = chains[:-n_new].copy()
     else:
-        np.negative(signed[data], out=signed[chains])
-    if chains.start > data.stop:
-        signed[data.stop : chains.start] = 0
-    _weigh(delta, labels, signed[chains], gradient)
+        return chains
+    hidden_state(rbm, pre_activation[:n_new], labels[:n_new], rng, chains[:n_new])
+    return chains
+
+
+def _visible_gradients(
+    rbm: RBM, inputs: Inputs, signed: Array, gradient: RBMParameters
+) -> None:
+    """Write the gradients of the visible biases, and of any variances."""
     weighted_sum(inputs, signed, gradient.visible_bias)
     if gradient.has_variances:
         variance = rbm.parameters.variance
@@ -301,5 +315,17 @@ def _negative_phase(
         gradient.visible_bias /= variance
 
 
-def _weigh(delta: Array, labels: Array, weights: Array, out: RBMParameters) -> None:
-    kernels.weigh_phase(delta, labels, weights, out.label_weights, out.label_bias)
+def _scores(rbm: RBM, inputs: Inputs, predicted: Batch | None) -> Array:
+    """The linear scores of the stacked inputs, of which the first have their own."""
+    own = None if predicted is None else predicted.scores
+    if rbm.folded_score is None:
+        assert own is not None
+        return own
+    scores = affine(rbm.folded_score, inputs)
+    if own is not None:
+        scores[: len(own)] = own
+    return scores
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return np.concatenate(arrays) if len(arrays) > 1 else arrays[0]

@@ -11,6 +11,8 @@ from .parameters import Layer
 # The rounds of estimating the priors. Each factors the matrix, and later ones hardly
 # change the predictions.
 _N_ROUNDS = 10
+# The rounds for a fold, which starts from the penalties of all rows.
+_N_REVISING_ROUNDS = 2
 # A coefficient's first prior variance over the noise's: that of a strong effect. A
 # tight prior would hide the difference of two near copies, and then confirm itself.
 _FIRST_VARIANCE = 1.0
@@ -20,7 +22,7 @@ _FIRST_DATED_VARIANCE = 0.05
 # The rounds for dated rows. They are few, so that the priors stay near that start.
 _N_DATED_ROUNDS = 5
 # The cheap inner updates, which let the groups of a kind agree on its usual variance.
-_N_POOLING_STEPS = 30
+_N_POOLING_STEPS = 6
 # The limits on a prior variance, which keep the matrix positive definite in float64.
 _VARIANCE_RANGE = 1e-8, 1e4
 # The weight of a kind's usual variance in each of its groups, in coefficients. With it,
@@ -74,12 +76,24 @@ def choose_penalties(
     off and a strong one is hardly shrunk. ``kinds`` has the kind of each group. The
     targets are standardised, and ``moments.total`` is the effective number of rows.
     """
-    xx, xy, yy = moments.centred()
     if dated:
         first_variance, n_rounds = _FIRST_DATED_VARIANCE, _N_DATED_ROUNDS
     else:
         first_variance, n_rounds = _FIRST_VARIANCE, _N_ROUNDS
-    variances = np.full(len(groups), first_variance)
+    start = np.full(len(groups), 1 / first_variance)
+    return revise_penalties(moments, groups, kinds, start, n_rounds)
+
+
+def revise_penalties(
+    moments: Moments,
+    groups: Array,
+    kinds: Array,
+    penalties: Array,
+    n_rounds: int = _N_REVISING_ROUNDS,
+) -> Array:
+    """As ``choose_penalties``, from those that much the same rows have given."""
+    xx, xy, yy = moments.centred()
+    variances = 1 / penalties
     for _ in range(n_rounds):
         root = _root(xx.copy(), 1 / variances)
         weights = linalg.cho_solve((root, False), xy, check_finite=False)
@@ -91,13 +105,18 @@ def choose_penalties(
         noise = errors / max(moments.total - 1 - determined.sum(), 1)
         squares = (np.square(weights) / np.maximum(noise, _LEAST_NOISE)).mean(axis=1)
         by_group = np.bincount(groups, squares), np.bincount(groups, determined)
-        variances = _pooled_variances(*by_group, kinds)[groups]
+        earlier = np.bincount(groups, variances) / np.bincount(groups)
+        variances = _pooled_variances(*by_group, kinds, earlier)[groups]
     return 1 / variances
 
 
-def _pooled_variances(squares: Array, counts: Array, kinds: Array) -> Array:
-    """Each group's mean square, drawn towards the usual one of its kind."""
-    variances = np.ones(len(kinds))
+def _pooled_variances(
+    squares: Array, counts: Array, kinds: Array, variances: Array
+) -> Array:
+    """Each group's mean square, drawn towards the usual one of its kind.
+
+    The iteration starts from the last round's ``variances``.
+    """
     for _ in range(_N_POOLING_STEPS):
         totals = (
             np.bincount(kinds, own / variances)[kinds] for own in (squares, counts)

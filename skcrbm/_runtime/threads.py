@@ -14,10 +14,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from sklearn import config_context, get_config
 from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
 
 # Each tile costs a copy of what the tiles share, even if one thread runs them all.
 _MOST_TILES = 32
@@ -91,6 +94,12 @@ class _Share(threading.local):
     """The running thread's team, which is None outside ``reproducible_threads``."""
 
     team: _Team | None = None
+    #: Set once another of the jobs has failed, among which this thread runs one.
+    cancelled: threading.Event | None = None
+
+
+class _CancelledError(Exception):
+    """Ends a job whose result nobody will read."""
 
 
 class _Threads:
@@ -163,6 +172,42 @@ class _Threads:
             for tile in tiles:
                 task(tile)
 
+    def run_jobs(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+        """Return the results of independent jobs. A free thread takes the next one."""
+        team = self._share.team
+        if not team or min(team.n_threads, len(jobs)) < 2:
+            return [job() for job in jobs]
+        results: dict[int, Result] = {}
+        waiting = iter(list(enumerate(jobs)))
+        cancelled = threading.Event()
+        config = get_config()
+
+        def work(_: slice) -> None:
+            self._share.cancelled = cancelled
+            try:
+                with self.unshared(), config_context(**config):
+                    for number, job in waiting:
+                        self.stop_if_cancelled()
+                        results[number] = job()
+            except _CancelledError:
+                pass  # The job that failed first gives the error.
+            except BaseException:
+                cancelled.set()
+                raise
+            finally:
+                self._share.cancelled = None
+
+        try:
+            team.run(work, [slice(0)] * min(team.n_threads, len(jobs)))
+        finally:
+            cancelled.set()  # Ctrl-C may come while this thread waits for the others.
+        return [results[number] for number in range(len(jobs))]
+
+    def stop_if_cancelled(self) -> None:
+        """End a long job early if another has failed, or Ctrl-C was pressed."""
+        if (cancelled := self._share.cancelled) and cancelled.is_set():
+            raise _CancelledError
+
 
 def _limit(undo: ExitStack) -> bool:
     """Try to limit BLAS to one thread, and return whether that took effect."""
@@ -175,6 +220,8 @@ def _limit(undo: ExitStack) -> bool:
 _threads = _Threads()
 reproducible_threads = _threads.borrow
 run_tiles = _threads.run
+run_jobs = _threads.run_jobs
+stop_if_cancelled = _threads.stop_if_cancelled
 unshared = _threads.unshared
 thread_count = _threads.count
 

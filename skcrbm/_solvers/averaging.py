@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
+from .._kernels.steps import earlier_share
 from .._typing import Array
-
-# Step t has a weight proportional to t^4, so the last 13% of the steps make up half of
-# the average, and the poor early ones fade whatever the length of the run.
-_POWER = 5
 
 
 @dataclass
@@ -20,6 +17,6 @@ class RunningAverage:
         """Add ``latest`` to the average, for all the steps since the last update."""
         if n_steps > self.n_steps:
             self.vector -= latest
-            self.vector *= (self.n_steps / n_steps) ** _POWER
+            self.vector *= earlier_share(self.n_steps, n_steps)
             self.vector += latest
             self.n_steps = n_steps

@@ -4,24 +4,23 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .. import _kernels as kernels
-from .._devices import on_device
+from .._devices import on_device, zeros
 from .._kernels.elementary import CACHE_ELEMENTS
 from .._kernels.products import Inputs, SparseRows, back_project
-from .._kernels.steps import Lasso
-from .._runtime.threads import run_tiles
+from .._kernels.steps import Lasso, adam_rates
 from .._typing import Array
 
-# The values of Kingma and Ba (2015), which scikit-learn uses too.
-ADAM_BETA_2 = 0.999
-ADAM_EPSILON = 1e-8
 # Values that get no gradient decay into the subnormal numbers (below 1e-38 in float32),
 # on which many processors are slow. So every 128 steps, those near them become zero.
-_FLUSH_STEPS = 128
+FLUSH_STEPS = 128
+# The value of Kingma and Ba (2015); fine-tuning has no ``momentum`` parameter.
+_FINE_TUNING_BETA_1 = 0.9
 
 
 class LinearMap(Protocol):
@@ -70,6 +69,8 @@ class StochasticSolver:
     basis: LinearMap | None = None
     lasso: Lasso | None = None
     signs: Array | None = None
+    #: How many steps cost as much as one pass over the whole vector.
+    sparseness: int = 1
     _coordinates: Array | None = None
 
     n_moments = 0
@@ -89,7 +90,7 @@ class StochasticSolver:
         if gradient.fixed_step:
             moved[gradient.fixed_step[0]] -= gradient.fixed_step[1]
         self._update(moved, gradient.vector, n_done)
-        if self.n_steps % self.steps_to_a_pass(_FLUSH_STEPS) == 0:
+        if self.n_steps % self.steps_to_a_pass(FLUSH_STEPS) == 0:
             self._flush(moved)
         if self.signs is not None:
             moved *= moved * self.signs >= 0
@@ -108,11 +109,8 @@ class StochasticSolver:
         """Apply any updates that were postponed."""
 
     def steps_to_a_pass(self, usual: int) -> int:
-        """The steps between passes over the whole vector, such as for averaging.
-
-        It is ``usual``, unless the solver's steps cost much less than such a pass.
-        """
-        return usual
+        """The steps between passes over the whole vector, such as for averaging."""
+        return usual * self.sparseness
 
     def coordinates(self, vector: Array) -> Array:
         """What the solver moves, which without a basis is ``vector`` itself."""
@@ -120,16 +118,9 @@ class StochasticSolver:
             self._coordinates = self.basis.coordinates(vector, self.signs)
         return vector if self._coordinates is None else self._coordinates
 
-    def count(self, n_steps: int, moved: Array) -> None:
-        """Record that a compiled kernel took ``n_steps`` steps for this solver."""
-        self.n_steps += n_steps
-        if self.n_steps % _FLUSH_STEPS < n_steps:
-            self._flush(moved)
-
     def _flush(self, moved: Array) -> None:
-        limits = np.finfo(moved.dtype)
         for values in moved, self.moments:
-            values *= np.abs(values) > float(limits.tiny / limits.eps)
+            values *= np.abs(values) > flush_limit(moved.dtype)
 
     def _take_factors(self, vector: Array, gradient: Gradient) -> int:
         """Deal with the first block of weights, whose gradient is still in factors.
@@ -148,17 +139,12 @@ class StochasticSolver:
         rates = self._rates(self.n_steps)
         arrays = vector, gradient, *self._moment_rows
 
-        def update(part: slice) -> None:
-            n_decayed = min(max(self.n_decayed - part.start, 0), part.stop - part.start)
+        # In blocks that stay in the cache, since NumPy makes several passes.
+        size = len(vector) if on_device(vector) else CACHE_ELEMENTS
+        for first in range(start, len(vector), size):
+            part = slice(first, min(first + size, len(vector)))
+            n_decayed = min(max(self.n_decayed - first, 0), part.stop - first)
             self._step(*(array[part] for array in arrays), *rates, n_decayed)
-
-        if len(vector) - start < 2 * CACHE_ELEMENTS or on_device(vector):
-            update(slice(start, len(vector)))
-        else:
-            firsts = range(start, len(vector), CACHE_ELEMENTS)
-            run_tiles(
-                update, [slice(i, min(i + CACHE_ELEMENTS, len(vector))) for i in firsts]
-            )
 
     @cached_property
     def _moment_rows(self) -> list[Array]:
@@ -186,20 +172,28 @@ class Adam(StochasticSolver):
     _step = staticmethod(kernels.adam_step)
 
     def _rates(self, n_steps: int) -> tuple[float, ...]:
-        # The moments are decaying sums; these two turn them into unbiased means.
-        first = _total_weight(self.momentum, n_steps)
-        second = math.sqrt(_total_weight(ADAM_BETA_2, n_steps))
-        rate = self.learning_rate * second / first
-        betas = self.momentum, ADAM_BETA_2
-        return rate, *betas, ADAM_EPSILON * second, self.weight_decay
+        return *adam_rates(
+            self.learning_rate, self.momentum, n_steps
+        ), self.weight_decay
+
+
+def fine_tuning_adam(
+    parameters: Any, learning_rate: float, weight_decay: float
+) -> Adam:
+    """A new solver for ``parameters``, which have their ``n_weights`` first."""
+    vector = parameters.vector
+    moments = zeros((Adam.n_moments, len(vector)), vector.dtype, vector)
+    rates = learning_rate, _FINE_TUNING_BETA_1, weight_decay
+    return Adam(*rates, parameters.n_weights, moments, 0)
+
+
+def flush_limit(dtype: DTypeLike) -> float:
+    limits = np.finfo(dtype)
+    return float(limits.tiny / limits.eps)
 
 
 def first_block(vector: Array, shape: tuple[int, int]) -> Array:
     return vector[: math.prod(shape)].reshape(shape)
-
-
-def _total_weight(beta: float, n_steps: int) -> float:
-    return (1 - beta**n_steps) / (1 - beta)
 
 
 STOCHASTIC_SOLVERS = {"adam": Adam, "sgd": SGD}

@@ -28,7 +28,7 @@ from .._training.records import TrainingState
 from .migrations import MIGRATIONS
 
 #: To change what a model holds, raise this and add a migration.
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _KEY = "_skcrbm_format"
 
 # The stored names in an RBM's ``_training_state``, and the fields called otherwise.

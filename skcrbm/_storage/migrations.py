@@ -295,5 +295,15 @@ def _means_in_place_of_missing(column: dict[str, Any]) -> Any:
     return counts / counts.sum()
 
 
+def _from_format_4(state: dict[str, Any]) -> dict[str, Any]:
+    """Migrate format 4, which had chains for each kind of row, and one noise stream."""
+    if "_training_state" in state:
+        training = state["_training_state"] = dict(state["_training_state"])
+        chains = list(training["chains"].values())
+        training["chains"] = np.vstack(chains) if chains else None
+        training["noise_state"] = [training["noise_state"], Generator(0).state]
+    return state
+
+
 #: The first takes format 1 to format 2, and so on.
-MIGRATIONS = _from_format_1, _from_format_2, _from_format_3
+MIGRATIONS = _from_format_1, _from_format_2, _from_format_3, _from_format_4

@@ -73,8 +73,8 @@ class Defaults:
     validates: bool = True
     #: The iterations of fine-tuning, from a network that follows its RBM closely.
     anchored_iterations: int = 20
-    #: What a search tries: pairs of dropout and a factor on weight decay.
-    regularisers: tuple[tuple[float, float], ...] = ()
+    #: What a CV estimator tries: a dropout, and factors on weight decay and the lasso.
+    regularisers: tuple[tuple[float, float, float], ...] = ()
 
 
 #: A model of the rows, which is judged by the features that it gives.
@@ -87,7 +87,7 @@ CLASSIFIER = Defaults(
     class_power=1,
     most_dropout=0.25,
     mean_field_steps=3,
-    regularisers=((0.1, 0.5), (0.0, 0.1), (0.3, 1.0)),
+    regularisers=((0.1, 0.5, 1.0), (0.0, 0.1, 0.0), (0.3, 1.0, 0.0)),
 )
 #: Each hidden unit costs a pass over the target's bins. Dropout would widen every
 #: interval. With a large inverse temperature the label weights can stay small, where
@@ -101,7 +101,7 @@ REGRESSOR = Defaults(
     inverse_temperature=8.0,
     anchored_iterations=25,
     first_deviation=1.0,
-    regularisers=((0.0, 1.0), (0.1, 1.0)),
+    regularisers=((0.0, 1.0, 1.0), (0.0, 1.0, 0.0), (0.1, 1.0, 0.0)),
 )
 #: The lasso keeps each hidden unit to a few columns, so that neither more units nor
 #: more updates learn the rows by heart. It would shrink every slope too, but for the
@@ -263,6 +263,15 @@ def alpha(shape: DataShape) -> float:
         return for_missing
     wide = shape.is_wide and shape.n_columns <= 8 * WIDE
     return 0.003 if wide and shape.n_rows <= 4 * shape.n_columns else 0.0
+
+
+def generative_share(alpha: float, solver: str) -> float:
+    """The share of a batch's labelled rows that estimates the generative term.
+
+    That term's noise then has a variance of alpha^1.5, which still vanishes faster than
+    the term's weight. Plain SGD takes the whole batch, as the textbooks do.
+    """
+    return 1.0 if solver == "sgd" else math.sqrt(alpha)
 
 
 def alphas(shape: DataShape) -> list[float]:

@@ -1,10 +1,4 @@
-"""What a search tries, in rounds of changes to the best candidate so far.
-
-Only what the user has left at "auto" is searched. The first candidate is the safest: a
-less regularised one learns sooner, so it can be pruned as soon as it falls behind.
-"""
-
-from collections.abc import Sequence
+"""What a search tries. Only what the user has left at "auto" is searched."""
 
 from . import auto
 from .auto import DataShape
@@ -12,40 +6,33 @@ from .records import RBMPlan
 from .search import Candidate
 
 
-def rbm_rounds(plan: RBMPlan, shape: DataShape, alpha: float) -> list[list[Candidate]]:
-    """A single RBM tries a group lasso, and then none."""
+def lasso_candidates(plan: RBMPlan, shape: DataShape, alpha: float) -> list[Candidate]:
+    """A single RBM tries a group lasso, and none. The first is kept in a tie.
+
+    The second is pruned if it falls behind, and without a lasso a model learns sooner.
+    """
     if not _tries_lasso(plan, shape):
-        return [[{}]]
+        return [{}]
     lassos = (1 - alpha) * auto.group_lasso(shape), 0.0
-    return [[{"group_lasso": lasso}] for lasso in lassos]
+    return [{"group_lasso": lasso} for lasso in lassos]
 
 
-def committee_rounds(
-    member: RBMPlan, alphas: Sequence[float], shape: DataShape
-) -> list[list[Candidate]]:
-    """A CV estimator also tries other regularisers, and then other alphas."""
-    least_alpha, *other_alphas = sorted(set(alphas))
+def regularisers(member: RBMPlan, shape: DataShape) -> list[Candidate]:
+    """The distinct settings of dropout, weight decay and lasso for a CV estimator."""
     lasso = auto.group_lasso(shape) * _tries_lasso(member, shape)
     least_dropout = auto.input_dropout(shape) if shape.is_wide else 0.0
-
-    def searched(**values: float) -> Candidate:
-        rounded = {name: float(f"{value:.3g}") for name, value in values.items()}
-        return {n: value for n, value in rounded.items() if member.given.is_auto(n)}
-
-    first, *others = (
-        searched(
-            input_dropout=1 - (1 - least_dropout) * (1 - dropout),
-            weight_decay=factor * auto.weight_decay(shape),
-        )
-        for dropout, factor in shape.task.regularisers
-    )
-    distinct = [c for k, c in enumerate(others) if c not in [first, *others[:k]]]
-    return [
-        [{"alpha": least_alpha} | first | searched(group_lasso=lasso)],
-        [{"group_lasso": 0.0}] if lasso else [],
-        distinct,
-        [{"alpha": alpha} for alpha in other_alphas],
-    ]
+    found: list[Candidate] = []
+    for dropout, decay, share in shape.task.regularisers:
+        values = {
+            "input_dropout": 1 - (1 - least_dropout) * (1 - dropout),
+            "weight_decay": decay * auto.weight_decay(shape),
+            "group_lasso": share * lasso,
+        }
+        free = (name for name in values if member.given.is_auto(name))
+        candidate = {name: float(f"{values[name]:.3g}") for name in free}
+        if candidate not in found:
+            found.append(candidate)
+    return found
 
 
 def _tries_lasso(plan: RBMPlan, shape: DataShape) -> bool:

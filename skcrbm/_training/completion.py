@@ -19,15 +19,16 @@ from .._models.completion import loss_gradient
 from .._models.rbm import RBM, MeanField
 from .._models.table import groups_of, without_states
 from .._runtime.tasks import Observer, Task
-from .._solvers.stochastic import Gradient
+from .._solvers.stochastic import Gradient, fine_tuning_adam
 from .._typing import Array
 from . import auto
 from .bases import group_lasso, input_basis
+from .batches import Batches
 from .committee import CommitteeResult
-from .epochs import Epochs, fine_tune_by_adam
 from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
+from .trainer import Trainer
 
 # The largest share of cells to hide in rows with missing ones. It is small, since those
 # already show how many to expect.
@@ -76,7 +77,7 @@ def fit_imputer(
         assert not isinstance(rbm, CommitteeResult)
         host = rows.viewed_on_host()
         rng = Generator(seed)
-        tuned = fine_tune_completion(
+        trainer = CompletionTrainer(
             task_defaults,
             rbm.checkpoint,
             host,
@@ -86,71 +87,78 @@ def fit_imputer(
             absences,
             reader.derived.members,
         )
-        return finish(tuned)
+        return finish(trainer.finish())
 
 
-def fine_tune_completion(
-    settings: auto.Defaults,
-    start: Checkpoint,
-    rows: Rows,
-    n_epochs: int,
-    monitor: Monitor,
-    rng: Generator,
-    absences: Array | None = None,
-    derived_from: Sequence[list[int]] = (),
-) -> Checkpoint:
-    """The result is a network in an RBM's shape, and no longer a model of the rows.
+class CompletionTrainer(Trainer[Checkpoint]):
+    """Its result is a network in an RBM's shape, and no longer a model of the rows.
 
     The states ``absences`` count as missing. Each of the last columns is hidden with
     any that it is ``derived_from``.
     """
-    state = start.state
-    scaling = state.scaling
-    dtype = state.moments.dtype
-    mean = state.statistics.mean
-    basis = None
-    if absences is None and state.statistics.n_missing:
-        settings = replace(settings, most_dropout=_MOST_HIDDEN_IF_INCOMPLETE)
-    rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
-    rbm = replace(
-        rbm,
-        mean_field=MeanField(
-            scaling.transform_row(mean, dtype), settings.mean_field_steps
-        ),
-    )
-    if absences is not None and (by_row := input_basis(rows, mean, dtype)):
-        rbm = without_states(rbm, absences)
-        basis = Basis([(by_row, 0, rbm.parameters.shape[1])])
-        by_row.centre(rbm.parameters.weights, rbm.parameters.hidden_bias)
-    rbm, basis, columns = place((rbm, basis, scaling.columns), rows.X)
-    gradient = rbm.parameters.astype(dtype)
-    n_columns = int(scaling.columns[-1]) + 1
 
-    def batch_gradient(batch: Batch) -> Gradient:
+    def __init__(
+        self,
+        settings: auto.Defaults,
+        start: Checkpoint,
+        rows: Rows,
+        n_epochs: int,
+        monitor: Monitor,
+        rng: Generator,
+        absences: Array | None = None,
+        derived_from: Sequence[list[int]] = (),
+    ) -> None:
+        state = start.state
+        scaling = state.scaling
+        dtype = state.moments.dtype
+        mean = state.statistics.mean
+        basis = None
+        if absences is None and state.statistics.n_missing:
+            settings = replace(settings, most_dropout=_MOST_HIDDEN_IF_INCOMPLETE)
+        rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
+        means = scaling.transform_row(mean, dtype)
+        rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
+        if absences is not None and (by_row := input_basis(rows, mean, dtype)):
+            rbm = without_states(rbm, absences)
+            basis = Basis([(by_row, 0, rbm.parameters.shape[1])])
+            by_row.centre(rbm.parameters.weights, rbm.parameters.hidden_bias)
+        rbm, basis, self._columns = place((rbm, basis, scaling.columns), rows.X)
+        parameters = rbm.parameters
+        solver = fine_tuning_adam(
+            parameters, settings.fastest_rate, settings.prior / len(rows)
+        )
+        solver.basis = basis
+        strength = settings.lasso / len(rows)
+        solver.lasso = group_lasso(strength, state.statistics, parameters)
+        batches = Batches(ScaledRows(rows, scaling, dtype), settings.batch_size, rng)
+        super().__init__(parameters.vector, batches, solver, monitor, n_epochs)
+        self._settings = settings
+        self._state = state
+        self._rbm = rbm
+        self._rng = rng
+        self._absences = absences
+        self._derived_from = derived_from
+        self._gradient = parameters.astype(dtype)
+
+    def gradient(self, batch: Batch) -> Gradient:
+        most_hidden = self._settings.most_dropout
+        n_columns = int(self._state.scaling.columns[-1]) + 1
         values = to_dense(batch.inputs)
-        draws = rng.uniform(values[:, :n_columns])
-        for j, members in enumerate(derived_from, n_columns - len(derived_from)):
+        draws = self._rng.uniform(values[:, :n_columns])
+        first_derived = n_columns - len(self._derived_from)
+        for j, members in enumerate(self._derived_from, first_derived):
             draws[:, j] = draws[:, members].min(axis=1)
-        if absences is not None:
-            absent = group_totals(values * absences, groups_of(rbm).bounds) > 0
+        if self._absences is not None:
+            bounds = groups_of(self._rbm).bounds
+            absent = group_totals(values * self._absences, bounds) > 0
             values = np.where(absent, np.nan, values)
-            draws = draws.take(columns, axis=1)
-        cells = draws < settings.most_dropout * rng.uniform(values[:, :1])
-        per_row = 1 if basis else n_columns
-        weights = batch.weights / (len(values) * per_row * settings.most_dropout / 2)
-        loss = loss_gradient(rbm, values, cells, weights, gradient)
-        return Gradient(loss / (n_columns / per_row), gradient.vector)
+            draws = draws.take(self._columns, axis=1)
+        cells = draws < most_hidden * self._rng.uniform(values[:, :1])
+        per_row = 1 if self.solver.basis else n_columns
+        weights = batch.weights / (len(values) * per_row * most_hidden / 2)
+        loss = loss_gradient(self._rbm, values, cells, weights, self._gradient)
+        return Gradient(loss / (n_columns / per_row), self._gradient.vector)
 
-    def checkpoint(_: Array) -> Checkpoint:
-        return Checkpoint.of(rbm.parameters, state, settings.mean_field_steps)
-
-    monitor.start(checkpoint)
-    epochs = Epochs(
-        ScaledRows(rows, scaling, dtype), n_epochs, settings.batch_size, rng
-    )
-    rates = settings.fastest_rate, settings.prior / len(rows)
-    lasso = group_lasso(settings.lasso / len(rows), state.statistics, rbm.parameters)
-    fine_tune_by_adam(
-        batch_gradient, rbm.parameters, epochs, monitor, *rates, basis, lasso=lasso
-    )
-    return checkpoint(rbm.parameters.vector)
+    def checkpoint(self) -> Checkpoint:
+        n_steps = self._settings.mean_field_steps
+        return Checkpoint.of(self._rbm.parameters, self._state, n_steps)

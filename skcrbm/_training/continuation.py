@@ -12,7 +12,7 @@ from .._data.codings.binned import interpolated
 from .._data.encoding import Encoding
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import choose_scaling
-from .._kernels.random import Generator
+from .._kernels.random import TrainingNoise
 from .._models.distribution import Grid
 from .._models.parameters import RBMParameters
 from .._models.scaling import RBMScaling
@@ -70,8 +70,8 @@ def taken_over(
         statistics, "bernoulli", centering=False, standardise=False
     )
     moments = np.zeros((0, 0), dtype)
-    rng = Generator(seed)
-    state = TrainingState(scaling, statistics, 0, moments, 0, None, {}, rng.state)
+    rng = TrainingNoise(seed)
+    state = TrainingState(scaling, statistics, 0, moments, 0, None, None, rng.state)
     return Checkpoint.of(unscaled, state, auto.FEATURES.mean_field_steps)
 
 

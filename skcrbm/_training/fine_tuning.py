@@ -1,6 +1,6 @@
 """Fine-tuning a network, on all of its training rows at once or in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,11 +25,12 @@ from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
 from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
-from .._solvers.stochastic import Gradient
+from .._solvers.stochastic import Gradient, fine_tuning_adam
 from .._typing import Array
 from .bases import input_basis
-from .epochs import Epochs, fine_tune_by_adam
+from .batches import Batches
 from .monitor import Monitor
+from .trainer import Trainer
 
 FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
@@ -211,41 +212,50 @@ def fine_tune(
         )
         last = objective.expand(found)
     else:
-        last = _run_adam(settings, objective, scaled, monitor, rng)
+        return NetworkTrainer(
+            settings, objective, scaled, monitor, rng, unscaled
+        ).finish()
     return unscaled(monitor.best_or(last))
 
 
-def _run_adam(
-    settings: FineTuningSettings,
-    objective: NetworkObjective,
-    rows: ScaledRows,
-    monitor: Monitor,
-    rng: Generator,
-) -> Array:
-    dropout = InputDropout.at_rate(
-        settings.input_dropout, rows.scaling, rows.dtype, rows.rows.layout
-    )
-    start = objective.free.vector.copy()
-    rate = settings.hidden_dropout
-    hidden_dropout = HiddenDropout(rate, rng) if rate else None
+class NetworkTrainer(Trainer[list[Layer]]):
+    """Fine-tunes by Adam. ``unscaled`` turns a vector into the network's layers."""
 
-    def batch_gradient(batch: Batch) -> Gradient:
-        inputs = dropout(batch.inputs, rng) if dropout else batch.inputs
+    def __init__(
+        self,
+        settings: FineTuningSettings,
+        objective: NetworkObjective,
+        rows: ScaledRows,
+        monitor: Monitor,
+        rng: Generator,
+        unscaled: Callable[[Array], list[Layer]],
+    ) -> None:
+        free = objective.free
+        solver = fine_tuning_adam(free, settings.learning_rate, settings.weight_decay)
+        solver.basis = objective.basis
+        solver.signs = objective.signs
+        batches = Batches(rows, settings.batch_size, rng)
+        super().__init__(free.vector, batches, solver, monitor, settings.max_iter)
+        self._objective = objective
+        self._rng = rng
+        self._unscaled = unscaled
+        self._start = free.vector.copy()
+        self._dropout = InputDropout.at_rate(
+            settings.input_dropout, rows.scaling, rows.dtype, rows.rows.layout
+        )
+        rate = settings.hidden_dropout
+        self._hidden_dropout = HiddenDropout(rate, rng) if rate else None
+
+    def gradient(self, batch: Batch) -> Gradient:
+        objective = self._objective
+        inputs = batch.inputs
+        if self._dropout:
+            inputs = self._dropout(inputs, self._rng)
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
-        loss, gradient = objective.summed_loss_gradient(mean, hidden_dropout)
+        loss, gradient = objective.summed_loss_gradient(mean, self._hidden_dropout)
         if objective.pull:
-            gradient += objective.pull * (objective.free.vector - start)
+            gradient += objective.pull * (self.vector - self._start)
         return Gradient(loss, gradient)
 
-    epochs = Epochs(rows, settings.max_iter, settings.batch_size, rng)
-    rates = settings.learning_rate, settings.weight_decay
-    fine_tune_by_adam(
-        batch_gradient,
-        objective.free,
-        epochs,
-        monitor,
-        *rates,
-        objective.basis,
-        objective.signs,
-    )
-    return objective.free.vector
+    def checkpoint(self) -> list[Layer]:
+        return self._unscaled(self.vector)

@@ -6,53 +6,114 @@ it folds into the weights when training ends.
 """
 
 from dataclasses import replace
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.special import ndtri
 
 from .._data.design import Design
 from .._models.distribution import Grid
-from .._models.ridge import choose_penalties, ridge
+from .._models.ridge import Moments, choose_penalties, revise_penalties, ridge
+from .._runtime.threads import run_jobs
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 from .splits import N_FOLDS, fold_numbers
 
 
+class LinearScore:
+    """The sums and penalties from which the score of all rows or a fold is solved.
+
+    A training row gets the score of a regression on the other parts of the rows, so
+    that the RBM trusts it no more than new rows will bear out.
+    """
+
+    def __init__(
+        self, data: TrainingSet, design: Design, parts: Array, dtype: DTypeLike
+    ) -> None:
+        rows = data.labelled
+        self._dtype = dtype
+        self._design = design
+        self._parts = parts
+        # Each label's targets are kept once: all rows' would not fit many classes.
+        labels, self._places = np.unique(rows.labels, return_inverse=True)
+        shares = rows.weights / rows.weights.sum()
+        self._targets = _targets(labels, np.bincount(self._places, shares), data.grid)
+        # These weights sum to the effective number of rows.
+        self._rows = rows.changed(weights=shares / np.square(shares).sum())
+        masks = {part: parts == part for part in np.unique(parts).tolist()}
+        sums = run_jobs([partial(self._moments, mask) for mask in masks.values()])
+        self._sums = dict(zip(masks, sums, strict=True))
+        self._penalties = choose_penalties(
+            reduce(add, sums),
+            design.groups,
+            design.kinds,
+            dated=rows.timeline is not None,
+        )
+
+    @classmethod
+    def of(
+        cls, data: TrainingSet, settings: RBMSettings, seed: int
+    ) -> "LinearScore | None":
+        """The score that the settings ask for, if the rows can give one."""
+        rows = data.labelled
+        if not (settings.linear_score and settings.n_epochs and rows):
+            return None
+        # The score would undo a column's monotone constraint.
+        constrained = (
+            np.zeros(rows.X.shape[1], bool) if data.signs is None else data.signs != 0
+        )
+        design = Design.of(data.statistics, constrained)
+        parts = fold_numbers(rows, N_FOLDS, seed)
+        return (
+            cls(data, design, parts, settings.dtype) if design and parts.any() else None
+        )
+
+    def added_to(self, data: TrainingSet, is_kept: Array | None = None) -> TrainingSet:
+        """Give the score to the same rows, or to the fold that keeps some of them."""
+        design = self._design
+        parts = self._parts
+        sums = self._sums
+        penalties = self._penalties
+        if is_kept is not None:
+            sums = self._sums_of_fold(is_kept)
+            parts = parts[is_kept]
+        if len(sums) < 2:
+            return data
+        whole = reduce(add, sums.values())
+        if is_kept is not None:
+            # Under the penalties of all rows, the held-out ones would look too good.
+            penalties = revise_penalties(whole, design.groups, design.kinds, penalties)
+        rows = data.labelled
+        scores = np.empty((len(rows), self._targets.shape[1]), self._dtype)
+        for part, own in sums.items():
+            model = ridge(whole - own, penalties)
+            scores[parts == part] = design.predictions(rows[parts == part], model)
+        score = design.of_units(ridge(whole, penalties), data.statistics.mean)
+        return replace(data, labelled=rows.changed(scores=scores), score=score)
+
+    def _sums_of_fold(self, is_kept: Array) -> dict[int, Moments]:
+        """Each part's sums. A search's own folds keep whole parts, which are known."""
+        found = {}
+        for part, of_all in self._sums.items():
+            mask = self._parts == part
+            if is_kept[mask].all():
+                found[part] = of_all
+            elif is_kept[mask].any():
+                found[part] = self._moments(mask & is_kept)
+        return found
+
+    def _moments(self, mask: Array) -> Moments:
+        return self._design.moments(self._rows[mask], self._targets[self._places[mask]])
+
+
 def with_linear_score(
     data: TrainingSet, settings: RBMSettings, seed: int
 ) -> TrainingSet:
-    """Add any score that the settings ask for.
-
-    A training row gets that of a regression on the other folds, so that the RBM trusts
-    the score no more than new rows will bear out.
-    """
-    rows = data.labelled
-    if not (settings.linear_score and settings.n_epochs and rows):
-        return data
-    # The score would undo a column's monotone constraint.
-    constrained = (
-        np.zeros(rows.X.shape[1], bool) if data.signs is None else data.signs != 0
-    )
-    design = Design.of(data.statistics, constrained)
-    folds = fold_numbers(rows, N_FOLDS, seed)
-    if design is None or not folds.any():
-        return data
-    # Each label's targets are kept once, since all rows' would not fit many classes.
-    labels, places = np.unique(rows.labels, return_inverse=True)
-    shares = rows.weights / rows.weights.sum()
-    targets = _targets(labels, np.bincount(places, shares), data.grid)
-    # These weights sum to the effective number of rows.
-    counted = rows.changed(weights=shares / np.square(shares).sum())
-    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    by_fold = [design.moments(counted[own], targets[places[own]]) for own in parts]
-    whole = sum(by_fold[1:], by_fold[0])
-    dated = rows.timeline is not None
-    penalties = choose_penalties(whole, design.groups, design.kinds, dated=dated)
-    scores = np.empty((len(rows), targets.shape[1]), settings.dtype)
-    for own, moments in zip(parts, by_fold, strict=True):
-        scores[own] = design.predictions(rows[own], ridge(whole - moments, penalties))
-    score = design.of_units(ridge(whole, penalties))
-    return replace(data, labelled=rows.changed(scores=scores), score=score)
+    """Add any score that the settings ask for."""
+    score = LinearScore.of(data, settings, seed)
+    return score.added_to(data) if score else data
 
 
 def _targets(labels: Array, shares: Array, grid: Grid | None) -> Array:

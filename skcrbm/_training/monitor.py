@@ -71,7 +71,7 @@ class Monitor:
     _measures: dict[str, Callable[[], float]] = field(default_factory=dict)
     _n_failed_checks: int = 0
     _began_at: float = 0.0
-    _is_late: bool = False
+    is_late: bool = False
 
     def copy(self, reference: Sequence[float] = ()) -> "Monitor":
         """A monitor with the same rules for a new run, which has this curve to beat."""
@@ -80,6 +80,16 @@ class Monitor:
     def start(self, result_of: Callable[[Array], Any]) -> None:
         self._result_of = result_of
         self._began_at = perf_counter()
+
+    def release(self) -> None:
+        """Forget the run, which refers to this monitor and would keep X alive."""
+        self._result_of = lambda vector: vector
+
+    @property
+    def only_records(self) -> bool:
+        """Whether it neither looks at the model nor can stop a run."""
+        looks = self.probe or self._validation_loss or self._measures or self.report
+        return not looks and self.deadline == NEVER
 
     def watch(self, validation_loss: Callable[[Array], float]) -> None:
         self._validation_loss = validation_loss
@@ -110,7 +120,7 @@ class Monitor:
         for name, measure in self._measures.items():
             history.curves.setdefault(name, []).append(measure())
         now = perf_counter()
-        self._is_late = now - self._began_at > self.deadline.seconds_left
+        self.is_late = now - self._began_at > self.deadline.seconds_left
         self._began_at = now
         asked = self.report is not None and self.report(lambda: self._result_of(vector))
         return asked or self.out_of_patience
@@ -122,7 +132,7 @@ class Monitor:
         to_beat = self.reference[:n_checks] if n_checks >= FEWEST_TO_JUDGE else ()
         if to_beat and exceeds(best, min(to_beat), _CLEARLY_WORSE):
             return True
-        return self._is_late or self._n_failed_checks >= self.patience
+        return self.is_late or self._n_failed_checks >= self.patience
 
     def best_or(self, last: Array) -> Array:
         return last if self.best_vector is None else self.best_vector

@@ -3,6 +3,8 @@
 No choice depends on a timing, so a seed always gives the same model.
 """
 
+import math
+
 from .._data.rows import Rows
 from .._devices import on_device
 from .._kernels.products import SPARSE_SHARE
@@ -21,11 +23,11 @@ def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
     large = settings.n_hidden >= _FEWEST_UNITS
     if large and compiled() and not (on_device(rows.X) or data.statistics.n_missing):
         return rows.density <= SPARSE_SHARE
-    return steps_lazily(settings, data)
+    return lazy_sparseness(settings, data) > 0
 
 
-def steps_lazily(settings: RBMSettings, data: TrainingSet) -> bool:
-    """Whether Adam should update only the weights of the columns in each batch.
+def lazy_sparseness(settings: RBMSettings, data: TrainingSet) -> int:
+    """The columns for each entry of a batch, if Adam is to skip the others; else 0.
 
     That pays if a batch has fewer entries than X has columns. A generative term,
     missing values, a group lasso, constraints or a basis would need all the weights.
@@ -35,10 +37,12 @@ def steps_lazily(settings: RBMSettings, data: TrainingSet) -> bool:
     needs_all = settings.objective.alpha or data.n_unlabelled or statistics.n_missing
     needs_all = needs_all or settings.group_lasso or data.signs is not None
     if needs_all or statistics.layout or data.grid or on_device(rows.X):
-        return False
-    return (
+        return 0
+    size = settings.batch_size
+    pays = (
         settings.solver == "adam"
         and rows.X.shape[1] >= _FEWEST_LAZY_COLUMNS
-        and settings.batch_size < len(rows)
-        and rows.density <= min(1 / settings.batch_size, SPARSE_SHARE)
+        and size < len(rows)
+        and rows.density <= min(1 / size, SPARSE_SHARE)
     )
+    return math.ceil(1 / (size * (rows.density + 1 / rows.X.shape[1]))) if pays else 0

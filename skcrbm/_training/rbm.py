@@ -6,15 +6,15 @@ from typing import Any
 
 from .._checks import draw_seeds
 from .._data.rows import Rows
-from .._kernels.random import Generator
+from .._kernels.random import TrainingNoise
 from .._models.distribution import Grid
 from .._runtime.tasks import Task
 from .auto import DataShape
 from .calibration import balanced, calibrated_grid, labels_to_balance, unbalanced
-from .choice import chosen
+from .choice import Choice, search_settings
 from .continuation import with_new_grid
 from .drawing import ready_to_draw
-from .linear_score import with_linear_score
+from .linear_score import LinearScore
 from .monitor import History
 from .records import Checkpoint, RBMPlan, RBMResult
 from .settings import rbm_settings, stopping_rule
@@ -60,17 +60,21 @@ def fit_rbm(
         and bool(data.labelled)
         and not (partial and seen_more)
     )
+    score = LinearScore.of(data, settings, seeds[0])
+    choice = Choice(settings, grid)
     if not (partial or given["warm_start"]):
         needs_levels = bool(grid) and calibrates and not (held_out or plan.is_layer)
-        settings, grid = chosen(
+        choice = search_settings(
             plan,
             kept,
             shape,
             settings,
+            score,
             seeds[0],
             chooses_epochs=not held_out,
             calibrates=needs_levels,
         )
+    grid = choice.grid
     if grid and calibrates:
         full = rows.for_totals()
         grid = grid.with_means(full.labels, full.weights)
@@ -88,8 +92,9 @@ def fit_rbm(
             result = ready_to_draw(result, rows, previous, partial=partial)
         return result
 
-    data = with_linear_score(data, settings, seeds[0])
-    return Run(plan, settings, data, monitor, seeds, start).train(task, complete)
+    data = score.added_to(data) if score else data
+    run = Run(plan, choice.settings, data, monitor, seeds, start)
+    return replace(run.train(task, complete), fold_models=choice.fold_models)
 
 
 def fit_inner_rbm(plan: RBMPlan, rows: Rows, task: Task) -> RBMResult:
@@ -117,6 +122,6 @@ def _start(
         isinstance(random_state, Integral)
         and (new := draw_seeds(random_state, 2)[1]) != seed
     ):
-        state = replace(start.state, rng_state=Generator(new).state)
+        state = replace(start.state, rng_state=TrainingNoise(new).state)
         return replace(start, state=state), [split_seed, new]
     return start, previous.seeds

@@ -1,5 +1,6 @@
 """What goes into the training of an RBM, and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,6 +43,7 @@ class RBMPlan:
     grid: Grid | None = None
     population: ColumnStatistics | None = None
     is_layer: bool = False
+    keeps_fold_models: bool = False
     deadline: Deadline = NEVER
     signs: Array | None = None
 
@@ -52,6 +54,11 @@ class RBMPlan:
     @property
     def has_labels(self) -> bool:
         return self.task.target is not None
+
+    @property
+    def title(self) -> str | None:
+        """Under which progress is shown, if it is."""
+        return self.observer.title
 
     def with_parameters(self, **parameters: Any) -> "RBMPlan":
         return replace(self, parameters=self.parameters | parameters)
@@ -149,7 +156,7 @@ class TrainingState:
     moments: Array
     n_steps: int
     lead: Array | None
-    chains: dict[str, Array]
+    chains: Array | None
     rng_state: Any
     label_shift: Array | None = None
 
@@ -175,6 +182,23 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
+class Fold:
+    """Rows to train on, and rows to watch. ``is_kept`` masks the labelled rows."""
+
+    kept: Rows
+    held_out: Rows
+    is_kept: Array
+
+
+@dataclass(frozen=True)
+class FoldModel:
+    """An RBM that has not seen the held-out rows of its ``fold``."""
+
+    fold: Fold
+    checkpoint: Checkpoint
+
+
+@dataclass(frozen=True)
 class RBMResult:
     """A trained RBM. Its ``seeds`` split the rows, and start the random stream.
 
@@ -192,6 +216,7 @@ class RBMResult:
     parameters: dict[str, Any] | None = None
     unseen: UnseenPairs | None = None
     tilts: Tilts | None = None
+    fold_models: Sequence[FoldModel] = ()
 
     @property
     def committee(self) -> Committee:

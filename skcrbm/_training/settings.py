@@ -13,11 +13,11 @@ from .._runtime.memory import require_memory
 from .._solvers.stochastic import STOCHASTIC_SOLVERS
 from . import auto
 from .auto import DataShape
-from .descent import training_bytes
-from .epochs import SCHEDULES
 from .fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
 from .monitor import Monitor
+from .rbm_trainer import training_bytes
 from .records import RBMSettings
+from .trainer import SCHEDULES
 
 # The rows for each hidden unit from which on a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
@@ -92,6 +92,7 @@ def rbm_settings(
             persistent,
             given.integer("n_gibbs_steps", 1),
             lifetime=shape.task.chain_lifetime,
+            generative_share=auto.generative_share(alpha, solver),
         ),
         has_temperature=bool(shape.task.inverse_temperature) and alpha < 1,
         unlabelled_weight=unlabelled_weight,

@@ -15,8 +15,8 @@ from .._models.distribution import Grid
 from .._models.monotone import unit_signs
 from .._runtime.tasks import Task
 from .calibration import with_reliability
-from .descent import Descent, begin_descent
 from .monitor import Monitor
+from .rbm_trainer import RBMTrainer
 from .records import (
     Checkpoint,
     RBMPlan,
@@ -39,8 +39,8 @@ class Run:
     seeds: list[int]
     start: Checkpoint | None = None
 
-    def begin(self) -> Descent:
-        return begin_descent(
+    def begin(self) -> RBMTrainer:
+        return RBMTrainer(
             self.settings, self.data, self.monitor, self.start, self.seeds[1]
         )
 
@@ -75,10 +75,7 @@ class Run:
 
         run = task.begin_fit(settings.n_epochs)
         with monitor.reporting(run, settings.n_epochs, plan.observer, finish):
-            descent = self.begin()
-            for _ in descent.epochs:
-                pass
-            return finish(descent.model_of(monitor.best_or(descent.vector)))
+            return finish(self.begin().finish())
 
 
 def as_inner_fit(

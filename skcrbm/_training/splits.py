@@ -14,12 +14,10 @@ from .._inference.network import over_rows
 from .._kernels.random import Generator
 from .._models.distribution import Grid
 from .._typing import Array
-from .records import TrainingSet, TrainingState
+from .records import Fold, TrainingSet, TrainingState
 
 #: Pairs of row numbers, to train on and to hold out, from a user's splitter.
 Splits: TypeAlias = list[tuple[Array, Array]]
-#: Rows to train on, and rows to watch.
-Fold: TypeAlias = tuple[Rows, Rows]
 
 # The rows in a stratum of a numeric target. Each then has some rows in every fold.
 _ROWS_TO_A_STRATUM = 50
@@ -129,7 +127,7 @@ def make_folds(rows: Rows, cv: int | Splits, seed: int) -> list[Fold]:
             labels = labelled.labels
             masks = [(a, b & np.isin(labels, labels[a])) for a, b in masks]
     return [
-        (labelled[kept].joined(rows.unlabelled()), labelled[held])
+        Fold(labelled[kept].joined(rows.unlabelled()), labelled[held], kept)
         for kept, held in masks
         if kept.any() and held.any()
     ]
@@ -151,11 +149,14 @@ def first_folds(rows: Rows, seed: int) -> list[Fold]:
     folds = make_folds(rows, N_FOLDS, seed)
     if not folds:
         return []
-    first_rows, _ = group_numbers(folds[0][1])
+    first_rows, _ = group_numbers(folds[0].held_out)
     if rows.timeline is not None:
         # Stretches of time differ, but less than their few numbers would suggest.
         return folds[
-            : max(math.ceil(_ENOUGH_HELD_OUT / len(folds[0][1])), _FEWEST_DATED_FOLDS)
+            : max(
+                math.ceil(_ENOUGH_HELD_OUT / len(folds[0].held_out)),
+                _FEWEST_DATED_FOLDS,
+            )
         ]
     return folds[: math.ceil(_ENOUGH_HELD_OUT / len(first_rows))]
 
@@ -164,11 +165,11 @@ def cover_evenly(folds: Sequence[Fold], rows: Rows) -> bool:
     """Whether every row trains in as many of the folds, and every class in all."""
     labelled = rows.labelled()
     n_rows = rows.X.shape[0]
-    votes = sum(np.bincount(kept.index, minlength=n_rows) > 0 for kept, _ in folds)
+    votes = sum(np.bincount(fold.kept.index, minlength=n_rows) > 0 for fold in folds)
     counts = np.asarray(votes)[labelled.index]
     return counts.min() == counts.max() > 0 and (
         rows.regression
-        or all(np.isin(labelled.labels, kept.labels).all() for kept, _ in folds)
+        or all(np.isin(labelled.labels, fold.kept.labels).all() for fold in folds)
     )
 
 

@@ -44,7 +44,7 @@ def test_it_beats_a_linear_model_of_the_same_columns(fitted, loans):
     )
 
 
-def test_the_results_are_a_grid_searchs_and_losers_drop_out(fitted):
+def test_the_results_are_a_grid_searchs(fitted):
     results = pd.DataFrame(fitted.cv_results_)
     best = results.loc[results["rank_test_score"].idxmin()]
     assert (best["params"], best["mean_test_score"]) == (
@@ -53,8 +53,7 @@ def test_the_results_are_a_grid_searchs_and_losers_drop_out(fitted):
     )
     losses = [rbm.best_validation_loss_ for rbm in fitted.estimators_]
     assert_allclose(-best.filter(like="split").astype(float), losses)
-    assert results["split4_test_score"].count() == 1
-    assert results["split1_test_score"].count() == len(results) == 5
+    assert results.filter(like="split").notna().all(axis=None)
     assert AlphaSearchDisplay.from_search(fitted).alphas == [0, 0.01]
 
 

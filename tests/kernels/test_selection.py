@@ -10,17 +10,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse
 
 import skcrbm
 from skcrbm import (
     BernoulliRBMTransformer,
     ClassificationRBM,
     PretrainedMLPClassifier,
-    RegressionRBM,
 )
 from skcrbm._kernels import arrays, selection
-from skcrbm._training import descent
 
 PROGRAM = """
 import sys, skcrbm
@@ -161,7 +158,8 @@ def test_a_kernel_that_fails_to_compile_costs_no_fit(monkeypatch, caplog, mixed,
     monkeypatch.setattr(selection, "_selection", selection.Selection(arrays, "numpy"))
     expected = rbm.fit(*mixed).predict_proba(mixed[0])
     broken = SimpleNamespace(**vars(arrays) | {"posterior_gradient": fail})
-    broken.discriminative_steps, broken.posterior_scratch = fail, fail
+    broken.compile_trainer = fail
+    broken.posterior_scratch = lambda label_weights: ()
     monkeypatch.setattr(selection, "_selection", selection.Selection(broken, "numba"))
     assert np.array_equal(rbm.fit(*mixed).predict_proba(mixed[0]), expected)
     assert selection.selected().module is arrays
@@ -187,47 +185,3 @@ def test_a_seed_means_the_same_on_both_paths(monkeypatch, mixed, model):
         outputs.append(method(mixed[0]))
         assert selection.selected().module is module
     assert_allclose(*outputs, atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        ClassificationRBM(5, input_dropout=0.3, average=True, n_bins=None),
-        ClassificationRBM(5, input_dropout=0.3, n_bins=4),
-        RegressionRBM(5),
-    ],
-)
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
-def test_a_compiled_run_takes_the_steps_of_the_loop(
-    monkeypatch, mixed, model, container
-):
-    compiled = pytest.importorskip("skcrbm._kernels.compiled", exc_type=ImportError)
-    X, runs, weights = mixed[0] if model.n_bins == 4 else container(mixed[0]), [], []
-    steps = compiled.discriminative_steps
-    monkeypatch.setattr(
-        compiled, "discriminative_steps", lambda *a: runs.append(1) or steps(*a)
-    )
-    model.set_params(max_iter=3, batch_size=7, dtype="float64", random_state=0)
-    model.set_params(calibrate=False, group_lasso=0.01)
-    for module in (compiled, arrays):
-        monkeypatch.setattr(selection, "_selection", selection.Selection(module, ""))
-        model.fit(X, mixed[1], 4 + np.arange(90) % 3)
-        weights.append(np.append(model.components_, model.loss_curve_))
-    assert len(runs) == 3 * 2  # Thirteen batches an epoch, in runs of eight.
-    assert_allclose(*weights, atol=1e-7)
-
-
-def test_the_loop_can_take_over_from_a_compiled_run(monkeypatch, mixed):
-    """It does so once the label weights are too large for the kernel."""
-    pytest.importorskip("skcrbm._kernels.compiled", exc_type=ImportError)
-    compiled_runs = descent.compiled_runs
-
-    def only_the_first_run(*arguments):
-        attempts = [compiled_runs(*arguments)]
-        return lambda rows: attempts.pop()(rows) if attempts else None
-
-    model = ClassificationRBM(5, max_iter=3, batch_size=7, dtype="float64")
-    model.set_params(group_lasso=0, random_state=0)
-    expected = model.fit(*mixed).components_
-    monkeypatch.setattr(descent, "compiled_runs", only_the_first_run)
-    assert_allclose(model.fit(*mixed).components_, expected, atol=1e-7)

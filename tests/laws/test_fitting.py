@@ -343,7 +343,7 @@ def test_the_results_of_a_search_are_all_measured(mixed):
     model = search(alphas=[0, 0.1, 1], cv=4, rbm=hybrid(max_iter=9)).fit(*mixed)
     results = pd.DataFrame(model.cv_results_)
     splits = results.filter(like="split")
-    assert splits.isna().any(axis=None)
+    assert splits.notna().all(axis=None)
     assert_allclose(results["mean_test_score"], splits.mean(axis=1))
     assert results["rank_test_score"][model.best_index_] == 1
     assert ClassificationRBM(**model.best_params_).fit(*mixed).alpha_ == model.alpha_

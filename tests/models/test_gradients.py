@@ -228,9 +228,10 @@ def test_what_rows_lack_is_summed_out_of_the_gradient(
 
     if unlabelled:
         batch.labels[:] = -1
-    objective, noise = Objective(1.0, True, 8, unlabelled=unlabelled), Generator(0)
-    repeated = batch[np.arange(10_000) % 5]
-    work = Workspace(rbm.parameters, objective, len(repeated))
+    objective, noise = Objective(1.0, True, 8), Generator(0)
+    repeated = replace(batch[np.arange(10_000) % 5], n_unlabelled=10_000 * unlabelled)
+    n_labelled = len(repeated.labelled())
+    work = Workspace(rbm.parameters, objective, n_labelled, None, repeated.n_unlabelled)
     samples = [gradient_of(rbm, repeated, objective, work, noise)[1] for _ in range(22)]
     expected = finite_differences(loss, rbm.parameters.vector)
     assert_mean_is(np.array(samples[2:]), expected)
@@ -401,3 +402,20 @@ def test_dropout_touches_the_discriminative_term_alone(persistent):
     _, generative = gradient_of(rbm, batch, Objective(1.0, persistent, 2))
     assert_allclose(loss, noisy_loss)
     assert_allclose(gradient, 0.7 * discriminative + 0.3 * generative, atol=1e-12)
+
+
+def test_a_share_of_the_batch_estimates_the_generative_term_without_bias():
+    """The rows are sorted and weighted unevenly, so no fixed ones would do."""
+    rbm, batch = random_problem(3, 2, 3)
+    batch = batch[np.repeat(range(5), [1, 3, 1, 5, 1])]
+    noise = Generator(0)
+
+    def gradients(share, count):
+        objective = Objective(0.3, False, 1, generative_share=share)
+        return np.array(
+            [gradient_of(rbm, batch, objective, noise=noise)[1] for _ in range(count)]
+        )
+
+    whole, part = gradients(1.0, 3000), gradients(0.25, 3000)
+    assert part.std(axis=0).mean() > 1.5 * whole.std(axis=0).mean()
+    assert_mean_is(part - whole, 0)

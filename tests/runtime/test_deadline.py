@@ -8,8 +8,7 @@ from cases import hybrid, network, search
 from sklearn.model_selection import TimeSeriesSplit
 
 from skcrbm._runtime import deadline
-from skcrbm._training import monitor
-from skcrbm._training import search as held_out_search
+from skcrbm._training import committee, monitor
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def clock(monkeypatch):
 
     monkeypatch.setattr(monitor.Monitor, "__call__", slowly)
     monkeypatch.setattr(deadline, "time", SimpleNamespace(time=lambda: clock.now))
-    for module in monitor, held_out_search:
+    for module in monitor, committee:
         monkeypatch.setattr(module, "perf_counter", lambda: clock.now)
     return clock
 

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,30 +16,84 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from skcrbm import (
     ClassificationRBM,
+    ClassificationRBMCV,
     PretrainedMLPClassifier,
 )
-from skcrbm._runtime.threads import reproducible_threads, run_tiles, thread_count
+from skcrbm._runtime.threads import (
+    reproducible_threads,
+    run_jobs,
+    run_tiles,
+    stop_if_cancelled,
+    thread_count,
+)
 from skcrbm._solvers.stochastic import StochasticSolver
+from skcrbm._training.rbm_trainer import RBMTrainer
 
 
 @pytest.fixture
 def sharing_small_models(monkeypatch):
-    monkeypatch.setattr("skcrbm._training.epochs.SHARED_WEIGHTS", 0)
+    monkeypatch.setattr("skcrbm._kernels.products._SHARED_STEP", 0)
 
 
-@pytest.mark.parametrize(("n_hidden", "shared"), [(500, False), (1400, True)])
+@pytest.mark.parametrize(("n_hidden", "shared"), [(200, False), (1400, True)])
 def test_only_large_models_share_their_steps(monkeypatch, n_hidden, shared):
-    counts, step = set(), StochasticSolver.step
+    counts, step = {1}, StochasticSolver.step
 
     def counted(*arguments):
         counts.add(thread_count())
         step(*arguments)
 
     monkeypatch.setattr(StochasticSolver, "step", counted)
-    X = np.random.default_rng(0).random((64, 800))
+    X = np.random.default_rng(0).random((128, 800))
     with threadpool_limits(2):
-        ClassificationRBM(n_hidden, max_iter=1).fit(X, X[:, 0] > 0.5)
-    assert counts == {1 + shared}
+        ClassificationRBM(n_hidden, batch_size=64, max_iter=1, group_lasso=0).fit(
+            X, X[:, 0] > 0.5
+        )
+    assert max(counts) == 1 + shared
+
+
+@pytest.mark.parametrize(
+    "kind", [ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifier]
+)
+def test_a_search_uses_the_threads_that_blas_has_and_they_change_no_bit(
+    kind, mixed, monkeypatch
+):
+    seen, take_steps = set(), RBMTrainer.take_steps
+
+    def watched(*arguments):
+        seen.add(threading.get_ident())
+        time.sleep(1e-4)  # Or one thread might take all the jobs.
+        return take_steps(*arguments)
+
+    monkeypatch.setattr(RBMTrainer, "take_steps", watched)
+    found = []
+    for n_threads in (1, 2, 3):
+        seen.clear()
+        with threadpool_limits(n_threads):
+            found.append(kind(random_state=0).fit(*mixed).predict_proba(mixed[0]))
+        assert len(seen) == n_threads
+    assert_array_equal(found[0], found[1])
+    assert_array_equal(found[0], found[2])
+
+
+@pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
+def test_a_failed_job_ends_the_others(error):
+    begun = threading.Event()
+
+    def endless():
+        begun.set()
+        while True:
+            stop_if_cancelled()
+            time.sleep(1e-3)
+
+    def job():
+        if threading.current_thread() is not threading.main_thread():
+            endless()
+        begun.wait()
+        raise error
+
+    with threadpool_limits(2), reproducible_threads(), pytest.raises(error):
+        run_jobs([job, job])
 
 
 @pytest.mark.usefixtures("sharing_small_models")

@@ -38,7 +38,7 @@ def test_it_is_a_weighted_ridge_on_standardised_columns(container):
     Z = (X - X.mean(axis=0)) / np.sqrt(rows.statistics.variance)
     expected = Ridge(5.0).fit(Z, y, weights).predict(Z)
     assert_allclose(design.predictions(rows, model), expected, atol=1e-6)
-    layer = design.of_units(model)
+    layer = design.of_units(model, rows.statistics.mean)
     assert_allclose(X @ layer.weights + layer.bias, expected, atol=1e-6)
 
 

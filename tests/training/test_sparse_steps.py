@@ -69,10 +69,14 @@ def words():
 @pytest.mark.usefixtures("each_kernel_path")
 def test_wide_sparse_rows_move_their_own_weights_and_learn_as_well(words, monkeypatch):
     (X, y), calls = words, spy(monkeypatch, kernels, "lazy_adam_step")
-    model = ClassificationRBM(16, max_iter=12, batch_size=32, random_state=0)
+    model = ClassificationRBM(
+        16, max_iter=12, batch_size=32, group_lasso=0, random_state=0
+    )
     lazy = clone(model).fit(X[:600], y[:600])
+    # Each epoch ends by settling all columns. Compiled steps make no call of their own.
     n_moved = [len(call[5]) for call in calls]
-    assert sum(n > 32 * 12 for n in n_moved) == 12 < len(n_moved) / 10
+    assert sum(n > 32 * 12 for n in n_moved) == 12
+    assert len(n_moved) == 12 * (1 if selection.compiled() else 20)
     assert_allclose(
         clone(model).fit(X[:600].toarray(), y[:600]).components_,
         lazy.components_,

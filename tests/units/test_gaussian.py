@@ -77,7 +77,7 @@ def test_variances_are_learned_down_to_the_floor(clusters, template, monkeypatch
     X, y = clusters
     rbm = clone(template).set_params(learning_rate=0.03, weight_decay=0)
     assert_allclose(rbm.fit(X, y).visible_variance_, [30**2, 0.2**2], rtol=0.3)
-    monkeypatch.setattr("skcrbm._training.descent._LEAST_VARIANCE", 0.5)
+    monkeypatch.setattr("skcrbm._training.rbm_trainer._LEAST_VARIANCE", 0.5)
     rbm.set_params(max_iter=10).fit(X, y)
     assert_allclose(rbm.visible_variance_, X.var(axis=0) / 2, rtol=0.01)
     rbm.set_params(learn_variance=False).fit(X, y)

@@ -23,7 +23,7 @@ from skcrbm._models import completion
 from skcrbm._models.basis import Basis, RowBasis
 from skcrbm._models.batch import Batch
 from skcrbm._models.dropout import InputDropout
-from skcrbm._models.gradient import Objective, Workspace, loss_gradient
+from skcrbm._models.gradient import Objective, Workspace, loss_gradient, start_chains
 from skcrbm._models.missing import fill
 from skcrbm._models.scaling import Scaling
 
@@ -107,10 +107,9 @@ def scaled_problem(n_classes):
 def test_the_gradient_of_both_terms(alpha, unlabelled):
     rbm, Z = scaled_problem(2)
     rows, labels = np.tile([0, 3, 4, 9, 10], 200), np.tile([0, 1, 1, 0, 1], 200)
-    batch, objective = (
-        Batch(Z[rows], labels, np.ones(1000)),
-        Objective(alpha, True, 2, unlabelled=unlabelled),
-    )
+    sizes = (0, 1000) if unlabelled else (1000, 0)
+    batch = Batch(Z[rows], labels, np.ones(1000), n_unlabelled=sizes[1])
+    objective = Objective(alpha, True, 2)
 
     def loss():
         joint = log_softmax(logsumexp(scaled_negative_energies(rbm, Z), axis=1))
@@ -118,7 +117,10 @@ def test_the_gradient_of_both_terms(alpha, unlabelled):
         own = marginal if unlabelled else joint[rows, labels].mean()
         return (1 - alpha) * marginal - own
 
-    work, rng, found = Workspace(rbm.parameters, objective, 1000), Generator(0), []
+    work = Workspace(rbm.parameters, objective, sizes[0], None, sizes[1])
+    rng, found = Generator(0), []
+    if alpha:
+        start_chains(rbm, batch, work.chains, rng)
     for _ in range(60):
         loss_gradient(rbm, batch, objective, work, rng)
         found.append(work.gradient.vector.copy())

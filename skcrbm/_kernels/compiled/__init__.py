@@ -8,9 +8,8 @@ They are serial, release the GIL, allocate nothing and have no random state.
 from ..arrays import categorical, weigh_phase
 from .deltas import logistic_gradient, softmax_gradient
 from .gains import flip_gains, posterior_gradient, posterior_scratch, softplus_gains
-from .groups import contract_groups, expand_groups, group_units
+from .groups import contract_groups, expand_groups
 from .rows import column_moments, drop_values, standardise
-from .runs import discriminative_steps
 from .sparse import (
     add_sparse_projection,
     add_weighted_rows,
@@ -19,4 +18,5 @@ from .sparse import (
     transposed,
 )
 from .steps import adam_step, add_lasso, lazy_adam_step, sgd_step
-from .units import bernoulli_units, hidden_units, logistic_units
+from .trainer import compile_trainer
+from .units import bernoulli_units, group_units, hidden_units, logistic_units

@@ -1,54 +1,11 @@
-"""Groups of units: their softmax, and their weights in a smooth basis."""
+"""The weights of one-of-K groups, in a smooth basis."""
 
 import numpy as np
 
 from ..._typing import Array
-from .jit import ONE, jit, odds
-from .vectors import prefer_wide_vectors
-
-
-def group_units(
-    field: Array, bias: Array, low: Array, bounds: Array, uniform: Array | None
-) -> None:
-    draws = field[:0] if uniform is None else uniform
-    _group_units(field, bias, low, bounds, draws)
-
-
-@jit
-def _group_units(
-    field: Array, bias: Array, low: Array, bounds: Array, uniform: Array
-) -> None:
-    zero = field.dtype.type(0)
-    for i in range(len(field)):
-        row = field[i]
-        for j in range(len(row)):
-            row[j] += bias[j]
-        for group in range(len(bounds) - 1):
-            start, stop = np.uintp(bounds[group]), np.uintp(bounds[group + 1])
-            largest = row[start]
-            for j in range(start, stop):
-                largest = row[j] if row[j] > largest else largest
-            for j in range(start, stop):
-                row[j] -= largest
-        # One long loop vectorises even where the groups are small.
-        for j in range(len(row)):
-            row[j] = odds(row[j])
-        for group in range(len(bounds) - 1):
-            start, stop = np.uintp(bounds[group]), np.uintp(bounds[group + 1])
-            total = zero
-            for j in range(start, stop):
-                total += row[j]
-            if len(uniform):
-                left = uniform[i, group] * total
-                drawn = bounds[group]
-                for j in range(start, stop):
-                    left -= row[j]
-                    drawn += left >= 0
-                    row[j] = low[j]
-                row[min(drawn, bounds[group + 1] - 1)] += ONE
-            else:
-                for j in range(start, stop):
-                    row[j] = low[j] + row[j] / total
+from .jit import helper, jit
+from .vectors import prefer_wide_vectors, unaliased
+from .views import span
 
 
 def expand_groups(
@@ -63,7 +20,8 @@ def expand_loops(
     coordinates: Array, last: Array, coefficients: Array, scratch: Array, out: Array
 ) -> None:
     prefer_wide_vectors()
-    mean = scratch[0]
+    unaliased()
+    mean = span(scratch[0], 0, out.shape[1])
     climbed = scratch[1]
     start = 0
     while start < len(out):
@@ -92,15 +50,16 @@ def contract_groups(
     gradient: Array, first: Array, last: Array, coefficients: Array
 ) -> None:
     scratch = np.empty((3, gradient.shape[1]), gradient.dtype)
-    contract_loops(gradient, last, coefficients, scratch)
+    _contract(gradient, last, coefficients, scratch)
 
 
-@jit
+@helper
 def contract_loops(
     gradient: Array, last: Array, coefficients: Array, scratch: Array
 ) -> None:
     prefer_wide_vectors()
-    total = scratch[0]
+    unaliased()
+    total = span(scratch[0], 0, gradient.shape[1])
     tail = scratch[1]
     line = scratch[2]
     start = 0
@@ -126,3 +85,6 @@ def contract_loops(
         for j in range(len(total)):
             row[j] += line[j]
         start = stop
+
+
+_contract = jit(contract_loops)

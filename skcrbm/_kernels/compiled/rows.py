@@ -1,10 +1,12 @@
 """Passes over dense rows."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._typing import Array
-from .jit import jit
-from .vectors import prefer_wide_vectors
+from .jit import helper, jit
+from .vectors import prefer_wide_vectors, unaliased
 
 # Numba has neither half nor extended precision.
 _SUBSTITUTE_TYPES = {"e": "f", "g": "d"}
@@ -28,16 +30,13 @@ def _standardise(X: Array, centre: Array, factor: Array, out: Array) -> None:
             out[i, j] = (X[i, j] - centre[j]) * factor[j]
 
 
-@jit
-def drop_values(
-    values: Array,
-    spared: Array,
-    by_row: Array,
-    by_column: Array,
-    rate: float,
-    out: Array,
+@helper
+def drop_loops(
+    values: Array, spared: Array, by_row: Array, by_column: Array, rate: float
 ) -> None:
+    """``drop_values`` in place."""
     prefer_wide_vectors()
+    unaliased()
     real = values.dtype.type
     boost = real(1 / (1 - rate))
     for i in range(values.shape[0]):
@@ -46,7 +45,13 @@ def drop_values(
             value = values[i, j]
             draw = row_draw + by_column[j]
             factor = boost if draw - np.floor(draw) >= real(rate) else real(0)
-            out[i, j] = value * (real(1) if value == spared[j] else factor)
+            values[i, j] = value * (real(1) if value == spared[j] else factor)
+
+
+def drop_values(values: Array, *others: Any) -> None:
+    *settings, out = others
+    out[:] = values
+    _drop(out, *settings)
 
 
 def column_moments(X: Array, shares: Array) -> tuple[Array, Array, Array, Array]:
@@ -62,6 +67,7 @@ def _column_moments(
     X: Array, shares: Array, low: Array, high: Array, mean: Array, variance: Array
 ) -> None:
     prefer_wide_vectors()
+    unaliased()
     for i in range(X.shape[0]):
         share = shares[i]
         for j in range(X.shape[1]):
@@ -78,3 +84,6 @@ def _column_moments(
         for j in range(X.shape[1]):
             deviation = X[i, j] - mean[j]
             variance[j] += share * (deviation * deviation)
+
+
+_drop = jit(drop_loops)

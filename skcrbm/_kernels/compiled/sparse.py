@@ -3,31 +3,43 @@
 import numpy as np
 
 from ..._typing import CSR, Array
-from .jit import jit
+from .jit import helper, jit
 from .rows import readable
-from .vectors import add_rows
+from .vectors import add_rows, lowest_bit, prefer_wide_vectors, unaliased
+from .views import span
+
+_MASK_BITS = 64
 
 
 def compressed(X: Array, base: Array, factor: Array) -> CSR:
     data, indices = np.empty(X.size, factor.dtype), np.empty(X.size, np.int32)
     indptr = np.zeros(len(X) + 1, np.int32)
-    _compress(readable(X), base, factor, (data, indices, indptr))
+    compress_loops(readable(X), base, factor, (data, indices, indptr))
     return data[: indptr[-1]], indices[: indptr[-1]], indptr
 
 
 @jit
-def _compress(X: Array, base: Array, factor: Array, out: CSR) -> None:
+def compress_loops(X: Array, base: Array, factor: Array, out: CSR) -> None:
+    """Write ``(X - base) * factor`` as sparse rows, from ``out``'s first pointer on."""
+    prefer_wide_vectors()
+    unaliased()
     data, indices, indptr = out
     count = np.uintp(indptr[0])
     for i in range(len(X)):
-        start = count
-        # Without a branch, which the processor could not predict.
-        for j in range(X.shape[1]):
-            indices[count] = j
-            count += np.uintp(X[i, j] != base[j])
-        for entry in range(start, count):
-            column = np.uintp(indices[entry])
-            data[entry] = (X[i, column] - base[column]) * factor[column]
+        for start in range(0, len(base), _MASK_BITS):
+            stop = start + _MASK_BITS if start + _MASK_BITS < len(base) else len(base)
+            values = span(X[i], start, stop)
+            zeros = span(base, start, stop)
+            # Comparing into bits vectorises, and leaves one turn for each entry.
+            mask = np.uint64(0)
+            for j in range(len(values)):
+                mask |= np.uint64(values[j] != zeros[j]) << np.uint64(j)
+            while mask:
+                column = np.uint64(start) + lowest_bit(mask)
+                indices[count] = column
+                data[count] = (X[i, column] - base[column]) * factor[column]
+                count += np.uintp(1)
+                mask &= mask - np.uint64(1)
         indptr[i + 1] = count
 
 
@@ -35,19 +47,20 @@ def transposed(X: CSR, n_columns: int) -> CSR:
     n_entries = X[2][-1] - X[2][0]
     data, rows = np.empty(n_entries, X[0].dtype), np.empty(n_entries, np.int32)
     starts = np.empty(n_columns + 2, np.int32)
-    transpose_loops(X, (data, rows, starts))
+    _transpose(X, (data, rows, starts))
     return data, rows, starts[:-1]
 
 
-@jit
+@helper
 def transpose_loops(X: CSR, out: CSR) -> None:
     """Transpose by a counting sort; the output needs ``n_columns + 2`` pointers."""
+    unaliased()
     data, indices, indptr = X
     values, rows, starts = out
     for column in range(len(starts)):
         starts[column] = 0
-    for column in indices[indptr[0] : indptr[-1]]:
-        starts[np.uintp(column + 2)] += 1
+    for entry in range(np.uintp(indptr[0]), np.uintp(indptr[len(indptr) - 1])):
+        starts[np.uintp(indices[entry] + 2)] += 1
     total = 0
     for column in range(len(starts)):
         total += starts[column]
@@ -63,11 +76,7 @@ def transpose_loops(X: CSR, out: CSR) -> None:
 
 @jit
 def add_sparse_projection(X: CSR, weights: Array, out: Array) -> None:
-    data, indices, indptr = X
-    for i in range(len(indptr) - 1):
-        start, stop = indptr[i], indptr[i + 1]
-        if start < stop:
-            add_rows(out[i], data[start:stop], indices[start:stop], weights)
+    add_rows(out, X, weights)
 
 
 @jit
@@ -78,10 +87,11 @@ def add_weighted_rows(X: CSR, weights: Array, out: Array) -> None:
             out[np.uintp(indices[entry])] += weights[i] * data[entry]
 
 
-@jit
-def drop_entries(
+@helper
+def drop_entry_loops(
     X: CSR, shift: Array, spared: Array, by_row: Array, by_column: Array, rate: float
 ) -> None:
+    unaliased()
     data, indices, indptr = X
     real = data.dtype.type
     boost = real(1 / (1 - rate))
@@ -94,3 +104,9 @@ def drop_entries(
             data[entry] = shift[unit] + (
                 value if value == spared[unit] else value * factor
             )
+
+
+_transpose = jit(transpose_loops)
+
+
+drop_entries = jit(drop_entry_loops)

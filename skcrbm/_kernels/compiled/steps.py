@@ -1,29 +1,31 @@
 """The solvers' updates, each in one pass over the weights."""
 
-from typing import Any
+import math
 
 import numpy as np
 
 from ..._devices import zeros
 from ..._typing import Array
 from ..steps import Factors, Lasso
-from .jit import helper, jit
-from .vectors import add_rows, prefer_wide_vectors
+from .jit import helper, jit, odds
+from .vectors import add_rows, fill, prefer_wide_vectors, unaliased
+from .views import as_rows, span
 
 _AdamRates = tuple[float, float, float, float, float]
 
 
 def add_lasso(weights: Array, lasso: Lasso, gradient: Array) -> None:
-    lasso_loops(weights, tuple(lasso), gradient, np.empty_like(weights[0]))
+    _add_lasso(weights, lasso, gradient, np.empty_like(weights[0]))
 
 
-@jit
-def lasso_loops(weights: Array, lasso: Any, gradient: Array, decays: Array) -> None:
+@helper
+def lasso_loops(weights: Array, lasso: Lasso, gradient: Array, decays: Array) -> None:
     prefer_wide_vectors()
+    unaliased()
     real = weights.dtype.type
     bounds, variances, strength, radius, per_unit, _, n_exempt, exempt_decays = lasso
     for group in range(len(bounds) - 1):
-        decays[:] = 0
+        fill(decays, 0)
         for i in range(bounds[group], bounds[group + 1]):
             variance = variances[i]
             for j in range(len(decays)):
@@ -34,7 +36,7 @@ def lasso_loops(weights: Array, lasso: Any, gradient: Array, decays: Array) -> N
         for j in range(len(decays)):
             square = decays[j] if per_unit else total
             decays[j] = real(strength) / np.sqrt(square + real(radius**2))
-        decays[:n_exempt] = 0
+        fill(span(decays, 0, n_exempt), 0)
         for i in range(bounds[group], bounds[group + 1]):
             variance = variances[i]
             for j in range(len(decays)):
@@ -55,12 +57,15 @@ def sgd_step(
 ) -> None:
     for start, stop, penalty in (0, n_decayed, decay), (n_decayed, len(vector), 0.0):
         part = slice(start, stop)
-        _sgd(vector[part], gradient[part], velocity[part], (rate, momentum, penalty))
+        sgd_loops(
+            vector[part], gradient[part], velocity[part], (rate, momentum, penalty)
+        )
 
 
 @helper
-def _sgd(w: Array, g: Array, v: Array, rates: tuple[float, ...]) -> None:
+def sgd_loops(w: Array, g: Array, v: Array, rates: tuple[float, ...]) -> None:
     prefer_wide_vectors()
+    unaliased()
     real = w.dtype.type
     rate, momentum, decay = real(rates[0]), real(rates[1]), real(rates[2])
     for i in range(len(w)):
@@ -87,12 +92,13 @@ def adam_step(
     for start, stop, penalty in (0, n_decayed, decay), (n_decayed, len(vector), 0.0):
         part = slice(start, stop)
         rates = rate, beta_1, beta_2, epsilon, penalty
-        _adam(vector[part], gradient[part], first[part], second[part], rates)
+        adam_loops(vector[part], gradient[part], first[part], second[part], rates)
 
 
 @helper
-def _adam(w: Array, g: Array, m: Array, v: Array, rates: _AdamRates) -> None:
+def adam_loops(w: Array, g: Array, m: Array, v: Array, rates: _AdamRates) -> None:
     prefer_wide_vectors()
+    unaliased()
     real = w.dtype.type
     rate, beta_1, beta_2, epsilon, decay = rates
     for i in range(len(w)):
@@ -109,10 +115,9 @@ def _gradient_row(factors: Factors, i: int, out: Array) -> None:
     prefer_wide_vectors()
     (data, rows, starts), shift, delta, total = factors
     factor = -shift[i]
-    entries = slice(starts[i], starts[i + 1])
     for j in range(len(out)):
         out[j] = factor * total[j]
-    add_rows(out, data[entries], rows[entries], delta)
+    add_rows(as_rows(out, 0, 1, len(out)), (data, rows, span(starts, i, i + 2)), delta)
 
 
 def lazy_adam_step(
@@ -125,36 +130,42 @@ def lazy_adam_step(
     gaps: Array,
     offset: Array,
 ) -> None:
-    decays = np.exp(np.log(np.maximum(rates[1:3], 1e-30))[:, None] * gaps)
-    decays *= decays > 1e-9  # Or they would lead to the slow subnormal numbers.
-    by_row = rows, gaps, decays
     scratch = zeros(weights.shape[1], weights.dtype, None)
-    _lazy_adam_step(weights, factors, first, second, rates, by_row, offset, scratch)
+    lazy_adam_loops(weights, factors, first, second, rates, rows, gaps, offset, scratch)
+
+
+@helper
+def _decay(beta: float, n_steps: int) -> float:
+    """beta to this power, or 0 before it would lead to the slow subnormal numbers."""
+    power = odds(math.log(max(beta, 1e-30)) * n_steps)
+    return power if power > 1e-9 else 0.0
 
 
 @jit
-def _lazy_adam_step(
+def lazy_adam_loops(
     weights: Array,
     factors: Factors,
     first: Array,
     second: Array,
     rates: _AdamRates,
-    by_row: tuple[Array, Array, Array],
+    rows: Array,
+    gaps: Array,
     offset: Array,
     g: Array,
 ) -> None:
     prefer_wide_vectors()
     real = weights.dtype.type
-    rows, gaps, decays = by_row
-    rate, beta_1, _, epsilon, decay = rates
+    rate, beta_1, beta_2, epsilon, decay = rates
     for k, i in enumerate(rows):
         _gradient_row(factors, i, g)
         w = weights[i]
         m = first[i]
         v = second[i]
         shift = factors[1][i]
-        of_first, of_second = real(decays[0, k]), real(decays[1, k])
-        momenta = real(rate * (1 - decays[0, k]) / (1 - beta_1))
+        kept = _decay(beta_1, gaps[k])
+        of_first = real(kept)
+        of_second = real(_decay(beta_2, gaps[k]))
+        momenta = real(rate * (1 - kept) / (1 - beta_1))
         pull = real(rate * gaps[k] * decay / (1 - beta_1))
         for j in range(len(w)):
             m[j] = mean = of_first * m[j] + g[j]
@@ -165,3 +176,6 @@ def _lazy_adam_step(
             w[j] -= g[j]
         for j in range(len(w)):
             offset[j] += shift * g[j]
+
+
+_add_lasso = jit(lasso_loops)

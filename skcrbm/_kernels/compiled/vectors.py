@@ -10,10 +10,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..._typing import Array
-from .jit import CHECKS_BOUNDS, helper
+from ..._typing import CSR, Array
+from .jit import CHECKS_BOUNDS, helper, shared
+from .views import span
 
-# Four 512-bit registers, in bytes. Sums are kept in one or two such strips.
+# The bytes of a strip of sums: half of the registers that AVX2 has.
 _STRIP_BYTES = 256
 
 
@@ -28,8 +29,45 @@ def prefer_wide_vectors(_: Any) -> Any:
     return types.void(), generate
 
 
-def _strip_adder(n_bytes: int) -> Any:
-    """Make an intrinsic that does ``add_rows`` on ``n_bytes`` from column ``done``."""
+@intrinsic
+def unaliased(_: Any) -> Any:
+    """Promise that no array which the calling function writes overlaps another of its.
+
+    Its loops then need no checks for overlap, which take as long as a short loop.
+    """
+
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        for argument in builder.function.args:
+            if isinstance(argument.type, ir.PointerType):
+                argument.add_attribute("noalias")
+
+    return types.void(), generate
+
+
+@helper
+def add(out: Array, factor: Any, values: Array) -> None:
+    prefer_wide_vectors()
+    unaliased()
+    for j in range(len(out)):
+        out[j] += factor * values[j]
+
+
+@helper
+def copy(out: Array, values: Array) -> None:
+    unaliased()
+    for j in range(len(out)):
+        out[j] = values[j]
+
+
+@helper
+def fill(out: Array, value: int) -> None:
+    for j in range(len(out)):
+        out[j] = value
+
+
+@intrinsic
+def _add_strip(_: Any, out: Any, values: Any, rows: Any, matrix: Any, done: Any) -> Any:
+    """``add_rows`` on one strip of ``out``, from column ``done`` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         out, values, rows, matrix = (
@@ -41,7 +79,8 @@ def _strip_adder(n_bytes: int) -> Any:
         real = context.get_data_type(signature.args[0].dtype)
         size = context.get_abi_sizeof(real)
         vector, lanes = (
-            ir.VectorType(kind, n_bytes // size) for kind in (real, cgutils.int32_t)
+            ir.VectorType(kind, _STRIP_BYTES // size)
+            for kind in (real, cgutils.int32_t)
         )
 
         def splat(value: Any) -> Any:
@@ -77,39 +116,42 @@ def _strip_adder(n_bytes: int) -> Any:
         after = builder.select(is_old, before, builder.load(total))
         builder.store(after, strip(out, start), align=size)
 
-    @intrinsic
-    def add(_: Any, out: Any, values: Any, rows: Any, matrix: Any, done: Any) -> Any:
-        arrays = out, values, rows, matrix
-        if all(array.layout == "C" for array in arrays) and (
-            out.dtype == values.dtype == matrix.dtype
-        ):
-            return types.void(*arrays, types.intp), generate
-        return None
-
-    return add
+    arrays = out, values, rows, matrix
+    if all(array.layout == "C" for array in arrays) and (
+        out.dtype == values.dtype == matrix.dtype
+    ):
+        return types.void(*arrays, types.intp), generate
+    return None
 
 
-_add_short_strip = _strip_adder(_STRIP_BYTES)
-_add_long_strip = _strip_adder(2 * _STRIP_BYTES)
+@shared
+def add_rows(out: Array, X: CSR, matrix: Array) -> None:
+    """Add ``X @ matrix`` to the first columns of ``out``, as many as it has."""
+    unaliased()
+    data, indices, indptr = X
+    width = out.shape[1]
+    strip = _STRIP_BYTES // out.itemsize
+    # All rows take one strip of the matrix before the next, so it stays in the cache.
+    for done in range(0, width, strip):
+        for i in range(len(indptr) - 1):
+            values = span(data, indptr[i], indptr[i + 1])
+            rows = span(indices, indptr[i], indptr[i + 1])
+            # Numba cannot check the bounds of the strips, so it gets the plain loop.
+            if width < strip or CHECKS_BOUNDS:
+                for entry in range(len(values) if done == 0 else 0):
+                    value = values[entry]
+                    row = matrix[rows[entry]]
+                    for j in range(width):
+                        out[i, j] += value * row[j]
+            elif len(values):
+                _add_strip(out[i], values, rows, matrix, done)
 
 
-@helper
-def add_rows(out: Array, values: Array, rows: Array, matrix: Array) -> None:
-    """Add ``values @ matrix[rows, : len(out)]`` to ``out``."""
-    short = _STRIP_BYTES // out.itemsize
-    long = 2 * short
-    # Numba cannot check the bounds of the strips, so it is given the plain loop.
-    if len(out) < short or CHECKS_BOUNDS:
-        for entry in range(len(values)):
-            value = values[entry]
-            row = matrix[rows[entry]]
-            for j in range(len(out)):
-                out[j] += value * row[j]
-        return
-    done = 0
-    while len(out) >= long and len(out) - done > short:
-        _add_long_strip(out, values, rows, matrix, done)
-        done += long
-    while done < len(out):
-        _add_short_strip(out, values, rows, matrix, done)
-        done += short
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The place of the lowest bit that is set, of which there must be one."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return mask(mask), generate

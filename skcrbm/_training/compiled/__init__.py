@@ -1,0 +1,1 @@
+"""Handing an RBM's steps to the compiled trainer of ``_kernels``."""
