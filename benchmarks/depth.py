@@ -19,6 +19,7 @@ from sklearn.frozen import FrozenEstimator
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
 
 from .data import Split, add_data_option, load_split
+from .literature import plain_adam
 from .report import print_table, with_range
 from .scoring import add_jobs_option, fit_and_score, run_all
 
@@ -33,7 +34,6 @@ LAYER = {
     "learning_rate_schedule": "linear",
 }
 HYBRID = {"alpha": 0.02, "init": "small", "learning_rate": 0.0025, "input_dropout": 0.4}
-ADAM = {"anchor": 0, "solver": "adam", "early_stopping": False}
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def starts(
             pretraining=kind,
             max_iter=0,
             random_state=seed,
-            **ADAM,
+            **plain_adam(data),
         )
         score = fit_and_score(network, data, process_time)
         rbms = list(map(FrozenEstimator, network.rbms_)) or network.rbm
@@ -114,7 +114,7 @@ def run_study(name: str, seed: int, options: Any) -> dict[Any, tuple[float, ...]
                 learning_rate=rate,
                 max_iter=round(task.epochs * (1 if kind else RANDOM_START_EPOCHS)),
                 random_state=seed,
-                **ADAM,
+                **plain_adam(data),
             )
             after = fit_and_score(network, data, process_time)
             key = name, depth, kind or "random start", rate

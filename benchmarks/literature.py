@@ -15,7 +15,7 @@ from sklearn.frozen import FrozenEstimator
 
 from skcrbm import ClassificationRBM, PretrainedMLPClassifier
 
-from .data import add_data_option, load_split
+from .data import Split, add_data_option, load_split
 from .report import print_table, with_range
 from .scoring import Score, add_jobs_option, fit_and_score, run_all
 
@@ -75,6 +75,17 @@ TASKS = {
 }
 
 
+def plain_adam(data: Split) -> dict[str, Any]:
+    """Fine-tuning by Adam with typed settings, so that no folds are trained."""
+    return {
+        "solver": "adam",
+        "weight_decay": 0.5 / (len(data.y) * data.y.max()),
+        "group_lasso": 0,
+        "shrink": 1,
+        "linear_score": False,
+    }
+
+
 def run_task(name: str, seed: int, folder: Path | None, validate: bool) -> list[Score]:
     task = TASKS[name]
     data = load_split(task.data, folder)
@@ -83,7 +94,7 @@ def run_task(name: str, seed: int, folder: Path | None, validate: bool) -> list[
     rbm = ClassificationRBM(
         task.n_hidden, learning_rate_schedule="linear", **shared, **task.rbm
     )
-    shared |= {"solver": "adam", "early_stopping": False, "anchor": 0}
+    shared |= plain_adam(data)
     fine_tuned = PretrainedMLPClassifier(
         rbm=FrozenEstimator(rbm), **shared, **task.fine_tuning
     )

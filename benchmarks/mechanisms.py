@@ -20,7 +20,6 @@ import pandas as pd
 from sklearn.metrics import log_loss, r2_score
 
 import skcrbm
-from skcrbm._training.fine_tuning import FineTuningSettings
 
 from .data import existing_folder
 from .report import print_table
@@ -43,10 +42,6 @@ class Variant:
     model: str = "Network"
 
 
-def _without_pull(**settings: Any) -> FineTuningSettings:
-    return FineTuningSettings(**settings | {"pull": 0.0})
-
-
 VARIANTS = {
     "the defaults": Variant(),
     "linear score": Variant(rbm={"linear_score": False}),
@@ -54,12 +49,8 @@ VARIANTS = {
     "choice of the epochs": Variant(patch=("_training.choice._AS_GOOD", math.inf)),
     "pretraining": Variant({"pretraining": None}),
     "fine-tuning": Variant({"max_iter": 0}),
-    "anchor on the targets": Variant(
-        patch=("_training.network._towards_the_rbm", lambda rows, *_: rows)
-    ),
-    "anchor on the weights": Variant(
-        patch=("_training.settings.FineTuningSettings", _without_pull)
-    ),
+    "shrinking": Variant({"shrink": 1}),
+    "linear score in fine-tuning": Variant({"linear_score": False}),
     "bins": Variant({"n_bins": None}),
     "bins and fill values": Variant(
         {"n_bins": None}, patch=("_data.learning.learn_fill_values", lambda rows: None)

@@ -5,6 +5,7 @@ scikit-learn, so nothing is downloaded.
 """
 
 import argparse
+import time
 
 import numpy as np
 from sklearn.base import clone
@@ -14,7 +15,7 @@ from skcrbm import ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifi
 
 from .data import BUNDLED_TABLES, Split
 from .report import print_table
-from .scoring import add_jobs_option, fit_and_score
+from .scoring import fit_and_score
 from .tables.frames import loans
 from .tables.rivals import scaled
 
@@ -23,28 +24,40 @@ ALPHAS = [0, 0.01, 0.1, 1]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--table", choices=["loans", *BUNDLED_TABLES], default="loans")
-    add_jobs_option(parser)
+    parser.add_argument(
+        "--tables",
+        nargs="+",
+        choices=["loans", *BUNDLED_TABLES],
+        default=["digits", "loans"],
+    )
+    parser.add_argument("--jobs", type=int, default=2, help="the worker processes")
     options = parser.parse_args()
-    if options.table == "loans":
+    for table in options.tables:
+        search_table(table, options.jobs)
+
+
+def search_table(table: str, n_jobs: int) -> None:
+    if table == "loans":
         X, risk = loans(1500)
         y = np.where(risk > 1, "late", "on time")
         print(X.head(), end="\n\n")
     else:
-        X, y = BUNDLED_TABLES[options.table](return_X_y=True, as_frame=True)
+        X, y = BUNDLED_TABLES[table](return_X_y=True, as_frame=True)
     X, X_test, y, y_test = train_test_split(
         X, y, test_size=0.3, stratify=y, random_state=0
     )
 
-    print(f"Searching alpha on {len(y)} rows of {options.table}, in 5 folds.")
+    print(f"Searching alpha on {len(y)} rows of {table}, in 5 folds.")
+    start = time.perf_counter()
     search = GridSearchCV(
         PretrainedMLPClassifier(random_state=0),
         {"alpha": ALPHAS},
         scoring=["accuracy", "neg_log_loss"],
         refit="neg_log_loss",
         cv=StratifiedKFold(5, shuffle=True, random_state=0),
-        n_jobs=options.jobs,
+        n_jobs=n_jobs,
     ).fit(X, y)
+    print(f"That took {time.perf_counter() - start:.1f} s with n_jobs={n_jobs}.")
     accuracies = search.cv_results_["mean_test_accuracy"]
     scores = search.cv_results_["mean_test_neg_log_loss"]
     print_table(
@@ -62,7 +75,7 @@ def main() -> None:
         "ClassificationRBM": ClassificationRBM(alpha=alpha, random_state=0),
         "Unfolded network": clone(network).set_params(max_iter=0),
         "Fine-tuned network": network,
-        "ClassificationRBMCV": ClassificationRBMCV(n_jobs=options.jobs, random_state=0),
+        "ClassificationRBMCV": ClassificationRBMCV(random_state=0),
         "One-hot + logistic regression": scaled(X, regression=False)[0],
     }
     rows = []

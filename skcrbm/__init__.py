@@ -1,6 +1,6 @@
 """Restricted Boltzmann machines, and networks unfolded from them, for scikit-learn."""
 
-from ._estimators.base import hide_dataclasses as _hide_dataclasses
+from ._constructors import finish_constructors as _finish_constructors
 from ._estimators.belief_classifier import DeepBeliefClassifier
 from ._estimators.belief_transformer import DeepBeliefTransformer
 from ._estimators.bernoulli_rbm import BernoulliRBMTransformer
@@ -40,4 +40,4 @@ __all__ = [
 for _name in __all__:
     globals()[_name].__module__ = __name__
 
-_hide_dataclasses(globals()[name] for name in __all__)
+_finish_constructors(globals()[name] for name in __all__)

@@ -24,6 +24,9 @@ from skcrbm import (
 SMALL = {"n_components": 6, "max_iter": 2, "batch_size": 32, "dtype": "float64"}
 SEED = {"random_state": 0}
 
+#: With these no search runs, so a few iterations of fine-tuning are really taken.
+TYPED_TUNING = {"weight_decay": 0.001, "group_lasso": 0.001, "shrink": 1}
+
 
 def hybrid(**settings):
     usual = {"alpha": 0.3, "n_bins": None, "group_lasso": 0.0}
@@ -35,7 +38,7 @@ def plain(**settings):
 
 
 def network(**settings):
-    usual = {"rbm": hybrid(), "max_iter": 3, "anchor": 30}
+    usual = {"rbm": hybrid(), "max_iter": 3} | TYPED_TUNING
     return PretrainedMLPClassifier(**usual | SEED | settings)
 
 
@@ -62,7 +65,7 @@ ONE_OF_EACH = {
     "hybrid": hybrid(),
     "network": network(),
     "stack": DeepBeliefTransformer(rbm=plain(), **SEED),
-    "belief": DeepBeliefClassifier(rbm=hybrid(), max_iter=3, **SEED),
+    "belief": DeepBeliefClassifier(rbm=hybrid(), max_iter=3, **TYPED_TUNING, **SEED),
     "per_class": PerClassRBMClassifier(plain(), **SEED),
     "imputer": RBMImputer(plain(), max_iter=2, add_indicator=True, **SEED),
 }
@@ -71,7 +74,9 @@ PREDICTORS = {
     "search": search(),
     "regressor": regressor(),
     "regressor_search": RegressionRBMCV(regressor(), cv=2, **SEED),
-    "regression_network": PretrainedMLPRegressor(rbm=regressor(), max_iter=3, **SEED),
+    "regression_network": PretrainedMLPRegressor(
+        rbm=regressor(), max_iter=3, **TYPED_TUNING, **SEED
+    ),
 }
 WHOLE_TABLES = {
     "tabular": tabular(),
@@ -100,7 +105,7 @@ EVERY_PATH = (
         "discriminative": hybrid(alpha=0, class_weight="balanced", early_stopping=True),
         "persistent": hybrid(sampler="pcd", n_gibbs_steps=2, sparsity_target=0.1),
         "unlabelled": hybrid(unlabeled=2),
-        "lbfgs": network(solver="lbfgs", freeze_hidden=True),
+        "lbfgs": network(solver="lbfgs", freeze_hidden=True, group_lasso=0),
         "adam": network(hidden_layer_sizes=(5, 4), solver="adam"),
         "random_start": network(pretraining=None),
     }

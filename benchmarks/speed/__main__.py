@@ -28,7 +28,8 @@ CASES = {
         startup.first_fit,
         training.ten_times_the_rows,
         frames.against_lightgbm,
-        frames.two_cores,
+        frames.five_alphas,
+        frames.two_threads,
         frames.ten_times_the_frame,
     )
 }

@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from skcrbm import ClassificationRBM, ClassificationRBMCV
+from skcrbm import ClassificationRBM, ClassificationRBMCV, PretrainedMLPClassifier
 
 from ..tables.frames import load, loans, names_in
 from ..tables.prediction import MODELS
 from .timing import Result, interleave, peak_bytes, slow_down, speed_up
+
+ALPHAS = 0, 0.01, 0.1, 0.5, 1
 
 
 def against_lightgbm(folder: Path | None, repeats: int) -> Iterator[Result]:
@@ -46,15 +49,34 @@ def _seconds_to_fit(
         return [run.seconds for run in interleave(repeats, *fits)]
 
 
-def two_cores(folder: Path | None, repeats: int) -> Iterator[Result]:
-    X, y = load("mixed/adult", folder)
-    fits = [
-        partial(ClassificationRBMCV(n_jobs=n, random_state=0).fit, X, y) for n in (2, 1)
-    ]
-    fits[0]()  # Starts the workers.
-    times = interleave(min(repeats, 3), *fits)
-    work = "ClassificationRBMCV on adult, n_jobs=2: n_jobs=1"
-    yield speed_up(work, *times, "log loss", lambda model: -model.best_score_)
+def five_alphas(folder: Path | None, repeats: int) -> Iterator[Result]:
+    """Run this in a checkout of another version to compare with that."""
+    tables = [load(name, folder) for name in [*names_in("mixed", folder), "digits"]]
+
+    def fit_all(model: Any) -> None:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for X, y in tables:
+                model.fit(X, y)
+
+    for kind in ClassificationRBM, PretrainedMLPClassifier:
+        fits = [partial(fit_all, kind(alpha=a, random_state=0)) for a in ALPHAS]
+        for alpha, run in zip(ALPHAS, interleave(min(repeats, 2), *fits), strict=True):
+            work = f"{kind.__name__} on the mixed tables and digits, alpha {alpha}"
+            yield Result(work, run.seconds, "s", "")
+
+
+def two_threads(folder: Path | None, repeats: int) -> Iterator[Result]:
+    def fit(model: Any, table: str, n_threads: int) -> Any:
+        with threadpool_limits(n_threads):
+            return model.fit(*load(table, folder))
+
+    for table in "mixed/adult", "digits":
+        for kind in ClassificationRBMCV, ClassificationRBM:
+            fits = [partial(fit, kind(random_state=0), table, n) for n in (2, 1)]
+            work = f"{kind.__name__} on {table}, two threads: one"
+            times = interleave(min(repeats, 3), *fits)
+            yield speed_up(work, *times, "units", lambda model: model.n_components_)
 
 
 def ten_times_the_frame(folder: Path | None, repeats: int) -> Iterator[Result]:

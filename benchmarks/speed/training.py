@@ -32,6 +32,7 @@ PLAIN_SGD = {
     "momentum": 0,
     "weight_decay": 0,
     "centering": False,
+    "average": False,
     "random_state": 0,
 }
 DISCRIMINATIVE = {
@@ -123,8 +124,9 @@ def discriminative_epoch(folder: Path | None, repeats: int) -> Iterator[Result]:
 def wine(folder: Path | None, repeats: int) -> Iterator[Result]:
     X, y = load_table("wine", folder)
     X = minmax_scale(X).astype(np.float32)
-    settings = PLAIN_SGD | {"batch_size": len(X), "max_iter": 1000}
-    ours = ClassificationRBM(10, alpha=0.5, **settings)
+    ours = ClassificationRBM.textbook(
+        learning_rate=0.1, momentum=0, init="normal", dtype="float32", random_state=0
+    )
     theirs = BernoulliRBM(10, batch_size=len(X), n_iter=1000, random_state=0)
     times = interleave(repeats, partial(ours.fit, X, y), partial(theirs.fit, X))
 
@@ -171,7 +173,9 @@ def fine_tuning_gradient(folder: Path | None, repeats: int) -> Iterator[Result]:
                 solver="lbfgs",
                 max_iter=30,
                 weight_decay=theirs.alpha / len(data.y),
-                early_stopping=False,
+                group_lasso=0,
+                shrink=1,
+                linear_score=False,
                 random_state=0,
             )
             runs.append(_gradient_calls(ours, "skcrbm._solvers.lbfgs.minimize", data))

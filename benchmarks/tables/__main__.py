@@ -15,6 +15,7 @@ from ..data import existing_folder
 from ..report import plot_table, print_table
 from ..scoring import add_jobs_option, run_all
 from . import results
+from .arena import compete
 from .density import model_density
 from .frames import names_in
 from .generated import pool, relate
@@ -39,6 +40,7 @@ PARTS = {
     "regression": Part(
         "regression", regress, (*_OURS, *_STRONG, "LightGBM", "Boosting", "MLP")
     ),
+    "arena": Part("arena", compete, (*_OURS, *_STRONG[:2])),
     "large": Part("large", predict_large, ("CV", "Network", "Unfolded", *_STRONG[:2])),
     "dated": Part("dated", predict_later, (*_OURS, "Calendar", "skrub")),
     "text": Part("text", predict_from_text, (*_OURS, "skrub", "CatBoost")),

@@ -45,7 +45,7 @@ def load(name: str, folder: Path | None) -> tuple[Any, Any]:
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
-        nrows=None if name.startswith(("large", "dated")) else MOST_ROWS,
+        nrows=None if name.startswith(("large", "dated", "arena")) else MOST_ROWS,
     )
     return X.drop(columns="target"), X["target"]
 

@@ -14,17 +14,11 @@ from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClas
 N_TRAINING = 124
 #: How many of the other 54 rows validate, for each test and validation share.
 N_VALIDATION = {"20, 10": 18, "15, 15": 27, "10, 20": 36}
-RBM_SETTINGS = {
-    "n_components": 10,
-    "sampler": "cd",
-    "solver": "sgd",
-    "learning_rate": 0.01,
-    "momentum": 0.9,
-    "weight_decay": 0,
-    "batch_size": N_TRAINING,
-    "centering": False,
-    "init": "uniform",
-    "dtype": "float64",
+# The thesis's plain RBM is trained like its classification RBM.
+_PLAIN_RBM = {
+    name: value
+    for name, value in ClassificationRBM.textbook().get_params().items()
+    if name in BernoulliRBMTransformer().get_params()
 }
 UNSUPERVISED = {
     "p1N_1": {"pretraining": "unsupervised", "freeze_hidden": True},
@@ -75,11 +69,10 @@ class Wine:
 def network(data: Wine, seed: int, rbm: Any = None, **options: Any) -> Any:
     """A fitted network, from a fitted RBM or else from a random start."""
     if rbm is None:
-        options |= {"rbm": ClassificationRBM(**RBM_SETTINGS), "pretraining": None}
+        options |= {"pretraining": None}
     else:
         options |= {"rbm": FrozenEstimator(rbm)}
-    settings = {"refit_output": False, "max_iter": 1000, "weight_decay": 0} | options
-    model = PretrainedMLPClassifier(n_iter_no_change=6, random_state=seed, **settings)
+    model = PretrainedMLPClassifier.textbook(random_state=seed, **options)
     X_val, y_val = data.validation
     return model.fit(*data.training, X_val=X_val, y_val=y_val)
 
@@ -88,11 +81,11 @@ def stages(
     data: Wine, seed: int, alpha: float | None, epochs: Sequence[int], **options: Any
 ) -> Iterator[tuple[int, Any]]:
     """One RBM after each number of epochs; without ``alpha`` it has no labels."""
-    options |= RBM_SETTINGS | {"warm_start": True, "random_state": seed}
+    options |= {"warm_start": True, "random_state": seed}
     if alpha is None:
-        rbm = BernoulliRBMTransformer(**options)
+        rbm = BernoulliRBMTransformer(**_PLAIN_RBM | options)
     else:
-        rbm = ClassificationRBM(alpha=alpha, **options)
+        rbm = ClassificationRBM.textbook(alpha=alpha, **options)
     for total, more in zip(epochs, np.diff([0, *epochs]), strict=True):
         yield total, rbm.set_params(max_iter=more).fit(*data.training)
 

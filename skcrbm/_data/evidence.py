@@ -70,19 +70,14 @@ class Evidence:
     row_counts: Array | None = None
 
     @classmethod
-    def of(
-        cls, table: Table, rows: Rows, *, supervised: bool, draws_batches: bool
-    ) -> "Evidence":
-        """Judge the table's ``rows``, which are all of them.
-
-        A model that ``draws_batches`` needs more than the counts of the levels.
-        """
+    def of(cls, table: Table, rows: Rows, *, supervised: bool) -> "Evidence":
+        """Judge the table's ``rows``, which are all of them."""
         weights = rows.weights
         rows = rows.where(weights > 0)
         has_text = any(column.content == "text" for column in table.separate or [])
         keys = None
         may_count = _are_whole(rows.labelled().weights)
-        if has_text or may_count or (draws_batches and supervised):
+        if has_text or may_count or supervised:
             keys = np.unique(_row_keys(table), return_inverse=True)[1]
         found = cls(weights)
         if keys is not None and len(rows.labelled()) > 1:
@@ -95,7 +90,7 @@ class Evidence:
         elif has_text and (not supervised or rows.unlabelled()):
             assert keys is not None
             counts[rows.index] *= ~_are_later_copies(table, rows, keys[rows.index])
-        return replace(found if draws_batches else cls(weights), row_counts=counts)
+        return replace(found, row_counts=counts)
 
     @classmethod
     def _of_labelled(
@@ -298,11 +293,16 @@ def _rows_to_list(rows: Rows) -> float:
 
 
 def _listed(rows: Rows, n_rows: float) -> Rows:
-    """About ``n_rows`` rows, in which each is listed as often as its weight says."""
+    """About ``n_rows`` rows, in which each is listed as often as its weight says.
+
+    A row's repeats are spread evenly, since batches need not be shuffled.
+    """
     repeats = np.round(rows.weights * (n_rows / rows.weights.sum()))
     repeats = np.maximum(repeats, 1).astype(np.intp)
     shared = replace(rows, weights=rows.weights / repeats)
-    return shared[np.repeat(np.arange(len(rows)), repeats)]
+    places = np.repeat(np.arange(len(rows)), repeats)
+    turns = np.arange(len(places)) - (repeats.cumsum() - repeats)[places]
+    return shared[places[np.argsort((turns + 0.5) / repeats[places], kind="stable")]]
 
 
 def _truncated(rows: Rows, inputs: Array, n_rows: int) -> Rows:

@@ -1,6 +1,7 @@
 """Checks of labels and class weights."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
@@ -106,6 +107,21 @@ def _refuse_converted_marker(values: Array, dtype: Any, name: str, marker: Any) 
         raise ValueError(
             f"{name} has the label {converted!r}, which is what its type makes of "
             f"unlabeled={marker!r}. Change its type, or pass unlabeled={converted!r}."
+        )
+
+
+def warn_if_unmarked(labels: Array, classes: Array) -> None:
+    """scikit-learn's semi-supervised estimators take -1 for a row without a label.
+
+    With one other class, -1 is the usual name of a class.
+    """
+    if len(classes) > 2 and (share := np.mean(labels == -1)) > 0.5:
+        warnings.warn(
+            f"{share:.0%} of y is -1, which is taken as a class. If it marks rows "
+            "without a label, pass unlabeled=-1 where the estimator takes it, or drop "
+            "those rows.",
+            UserWarning,
+            stacklevel=2,
         )
 
 

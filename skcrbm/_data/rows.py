@@ -196,6 +196,7 @@ class ScaledRows:
         self.rows, self.scaling = place((rows, scaling), rows.X)
         self.dtype = dtype
         self.mean_weight = mean_weight or float(rows.weights.mean())
+        self._chunks: dict[int, list[Batch]] = {}
         #: All the rows, if they are few enough to keep a scaled copy.
         self.kept: Batch | None = None
         if len(rows) * values_per_row(rows.X) <= block_factor(rows.X) * COPIED_VALUES:
@@ -217,6 +218,10 @@ class ScaledRows:
         """Batches for a pass that needs arrays of ``width`` values for a row."""
         X = self.rows.X
         size = chunk_length(max(width, values_per_row(X)), X)
-        if self.kept is not None and size >= len(self):
-            return iter([self.kept])
-        return map(self.__getitem__, slices(len(self), size))
+        chunks = map(self.__getitem__, slices(len(self), size))
+        if self.kept is None:
+            return chunks
+        # The same batches serve every pass, since sparse ones keep their transposes.
+        if size not in self._chunks:
+            self._chunks[size] = list(chunks)
+        return iter(self._chunks[size])

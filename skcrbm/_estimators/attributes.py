@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .._constructors import all_parameters
 from .._data.inputs import dispatched
 from .._data.matrices import is_far_from_zero
 from .._data.reader import Reader
@@ -164,7 +165,15 @@ def read_result(rbm: Any) -> RBMResult:
         list(rbm.loss_curve_), list(rbm.validation_loss_curve_ or []), curves
     )
     codes = rbm._codes["bits"] if hasattr(rbm, "_codes") else None
-    return RBMResult(read_checkpoint(rbm), history, rbm._seeds, read_grid(rbm), codes)
+    lasso = getattr(rbm, "group_lasso_", 0.0)
+    return RBMResult(
+        read_checkpoint(rbm),
+        history,
+        rbm._seeds,
+        read_grid(rbm),
+        codes,
+        group_lasso=lasso,
+    )
 
 
 def table_model(rbm: Any) -> TableModel:
@@ -314,7 +323,10 @@ def of_network(result: NetworkResult) -> dict[str, Any]:
         "initial_loss_": result.history.initial_losses[0],
         "initial_validation_loss_": result.history.initial_losses[1],
         "max_iter_": settings.max_iter,
-        "anchor_": settings.anchor,
+        "group_lasso_": settings.group_lasso,
+        "shrink_": settings.shrink,
+        "linear_score_": settings.linear_score,
+        "held_out_losses_": result.held_out_losses,
         "calibrate_": result.calibrated,
         "weight_decay_": settings.weight_decay,
         **{f"{name}_": getattr(settings, name) if adam else None for name in of_adam},
@@ -334,7 +346,7 @@ def fitted_arrays(estimator: Any) -> dict[str, Any]:
         return isinstance(first, np.ndarray) or is_foreign(first)
 
     found = {n: value for n, value in vars(estimator).items() if holds_arrays(value)}
-    others = {*_ALWAYS_ON_HOST, *estimator.get_params(deep=False)} if found else ()
+    others = {*_ALWAYS_ON_HOST, *all_parameters(estimator)} if found else ()
     return {name: value for name, value in found.items() if name not in others}
 
 

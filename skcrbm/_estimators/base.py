@@ -1,7 +1,7 @@
 """What all estimators share: their input, what happens around a fit, and storage."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import wraps
@@ -16,6 +16,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, check_real, check_verbose
+from .._constructors import all_parameters
 from .._data.constraints import column_signs
 from .._data.encoding import ColumnChoice, Encoding
 from .._data.evidence import Evidence
@@ -40,20 +41,6 @@ from . import attributes
 from .attributes import read_committee, read_reader, set_attributes
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-#: The dataclass options of an estimator, which scikit-learn compares and prints.
-ESTIMATOR: dict[str, Any] = {"eq": False, "repr": False}
-
-
-def hide_dataclasses(kinds: Iterable[Any]) -> None:
-    """Call this once all estimators are defined. Dataclasses only write constructors.
-
-    Dask and others would take a dataclass for no more than its fields, and so confuse
-    two fitted models with equal parameters.
-    """
-    for kind in kinds:
-        for base in getattr(kind, "__mro__", ()):
-            if "__dataclass_fields__" in base.__dict__:
-                del base.__dataclass_fields__
 
 
 def fitted_method(method: Method) -> Method:
@@ -104,8 +91,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     # As for a splitter, routed groups need no request. Without them, a split leaks.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
-    #: What to pass as ``rbm``, if the estimator has that parameter.
-    _example_template: ClassVar[str | None] = None
+    #: Makes the template for which ``rbm=None`` stands, if there is that parameter.
+    _default_template: ClassVar[Callable[[], Any] | None] = None
     #: The ``n_bins`` of the RBM that it makes if it is given no template.
     _default_n_bins: ClassVar[str | None] = "auto"
     #: Whether missing values that tell of the class get a value of their own.
@@ -191,7 +178,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return deepcopy(self)
 
     def set_params(self, **params: Any) -> Any:
-        """Set parameters; those of the form ``rbm__name`` need a single template.
+        """Set parameters; ``rbm__name`` acts on the template, or on a default one.
 
         Parameters
         ----------
@@ -205,12 +192,10 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """
         nested = [name for name in params if name.startswith("rbm__")]
         template = params.get("rbm", self._template)
-        is_single = template is not None and as_list(template) is None
-        if nested and self._example_template and not is_single:
-            raise ValueError(
-                f"{nested[0]} needs one template to act on: pass "
-                f"rbm={self._example_template}()."
-            )
+        if nested and self._default_template and template is None:
+            params = params | {"rbm": self._default_template()}
+        elif nested and as_list(template) is not None:
+            raise ValueError(f"{nested[0]} needs one template, and rbm is a list.")
         return super().set_params(**params)
 
     def __sklearn_tags__(self) -> Tags:
@@ -231,7 +216,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     @property
     def _given(self) -> Parameters:
-        return Parameters(self.get_params(deep=False))
+        return Parameters(all_parameters(self))
 
     @property
     def _template(self) -> Any:
@@ -295,10 +280,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             groups = check_groups(groups, len(weights))
         index = np.arange(len(weights))
         given = Rows(None, index, labels, weights, None, regression, groups)
-        draws_batches = self._draws_batches(int(np.count_nonzero(weights)))
-        evidence = Evidence.of(
-            table, given, supervised=supervised, draws_batches=draws_batches
-        )
+        evidence = Evidence.of(table, given, supervised=supervised)
         if reader := _frozen_reader(self, table):
             layout = reader.encoding.layout() if reader.encoding else None
             units, _ = reader.read_dated(table, dense_row=False)
@@ -321,10 +303,6 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             groups = stretches(timeline[rows.index])
         rows = rows.changed(regression=regression, groups=groups, timeline=timeline)
         return evidence.for_batches(rows, streaming=streaming)
-
-    def _draws_batches(self, n_rows: int) -> bool:
-        """Whether it learns from random batches, and not from the rows as they are."""
-        return True
 
     def _column_choice(self, table: Table) -> ColumnChoice:
         return _chosen_columns(self, self._default_n_bins, self._models_whole_table)
@@ -415,7 +393,7 @@ def monotonic_signs(model: Any) -> Array | None:
 
 def _constrained(model: Any) -> Array | None:
     """A mask of the constrained columns; None unless the model is a predictor."""
-    if "time_column" not in model.get_params(deep=False):
+    if not hasattr(model, "time_column"):
         return None
     signs = _signs(model, None)
     return np.zeros(model.n_features_in_, bool) if signs is None else signs != 0
@@ -465,11 +443,9 @@ def _chosen_columns(
     n_bins = [*counts, default_n_bins if len(chain) == 1 else "auto"][0]
     if whole_table and n_bins is None:
         raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    rbm = Parameters(chain[-1].get_params(deep=False))
-    # A chosen kind of unit, or the textbook's update, is meant for the plain numbers.
-    keeps_numbers = "visible_units" in rbm and (
-        rbm["visible_units"] != "auto" or rbm["solver"] == "sgd"
-    )
+    rbm = Parameters(all_parameters(chain[-1]))
+    # A chosen kind of unit is meant for the plain numbers.
+    keeps_numbers = "visible_units" in rbm and rbm["visible_units"] != "auto"
     ordering = [getattr(each, "time_column", "auto") for each in chain]
     typed = [own for own in ordering if not (isinstance(own, str) and own == "auto")]
     return ColumnChoice(
@@ -478,7 +454,7 @@ def _chosen_columns(
 
 
 def _lowest_template(model: Any) -> Any:
-    template = model.get_params(deep=False).get("rbm")
+    template = all_parameters(model).get("rbm")
     return next(iter(as_list(template) or []), template)
 
 

@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._checks import layer_seeds
+from .._constructors import ESTIMATOR
 from .._data.statistics import ColumnStatistics
-from .base import ESTIMATOR
 from .classification_rbm import ClassificationRBM
 from .network import BaseNetwork
 from .predictors import BaseClassifier, ClassSamplerMixin
@@ -36,15 +36,11 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
         The solver of fine-tuning, as in ``PretrainedMLPClassifier``.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 keeps the stack as it
-        was pretrained. "auto" is 200, or 0 for a single layer with its anchor; for Adam
-        it is as in ``ClassificationRBM``.
-    early_stopping : bool or "auto", default="auto"
-        Whether to watch the weighted log loss of validation rows, which stay out of
-        pretraining too, and keep the best weights. "auto" does so unless there is a
-        single layer and ``fit`` gets no ``X_val``.
-    weight_decay, anchor, calibrate, learning_rate, batch_size
-        For fine-tuning, as in ``PretrainedMLPClassifier``. Only a single layer gets an
-        anchor by default, and "auto" always calibrates.
+        was pretrained. "auto" is as in ``PretrainedMLPClassifier``.
+    weight_decay, group_lasso, shrink, linear_score, calibrate, early_stopping
+        For fine-tuning, as in ``PretrainedMLPClassifier``.
+    learning_rate, batch_size
+        Likewise.
     input_dropout, hidden_dropout, validation_fraction, n_iter_no_change, tol, max_time
         Likewise.
     class_weight, unlabeled, categorical_features, n_bins, monotonic_cst, time_column
@@ -80,7 +76,7 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
     """
 
     _associative = True
-    _example_template = "ClassificationRBM"
+    _default_template = ClassificationRBM
 
     _: KW_ONLY
     class_weight: Any = None

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import layer_seeds
+from .._constructors import ESTIMATOR
 from .._data.matrices import output_dtype
 from .._data.tables import check_table
 from .._inference.rbm import hidden_means, inputs_above
@@ -13,9 +14,15 @@ from .._runtime.tasks import Task
 from .._training.stacking import fit_stack
 from .._typing import Array
 from .attributes import read_model
-from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
+from .base import BaseModel, FitArguments, fitted_method
 from .rbm import BaseRBMTransformer, sample_stack
-from .templates import fitted_layers, layer_plan, layer_rbms, layer_sizes
+from .templates import (
+    fitted_layers,
+    layer_plan,
+    layer_rbms,
+    layer_sizes,
+    plain_template,
+)
 
 
 @dataclass(**ESTIMATOR)
@@ -64,7 +71,7 @@ class DeepBeliefTransformer(
     """
 
     _default_n_bins = None
-    _example_template = "BernoulliRBMTransformer"
+    _default_template = staticmethod(plain_template)
 
     hidden_layer_sizes: Any = None
     _: KW_ONLY

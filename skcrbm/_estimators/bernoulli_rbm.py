@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, draw_seeds
 from .._data.reader import Reader
-from .._training import auto
+from .._training import auto, textbook
 from .._training.continuation import taken_over
 from .._training.monitor import History
 from .._training.records import RBMResult
@@ -167,6 +167,37 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
     """
 
     @classmethod
+    def textbook(
+        cls, n_components: int = 256, **parameters: Any
+    ) -> "BernoulliRBMTransformer":
+        """Make scikit-learn's ``BernoulliRBM``, with its defaults.
+
+        That is PCD by plain SGD, on unshuffled batches of ten. It takes that class's
+        ``n_iter`` too.
+
+        Parameters
+        ----------
+        n_components : int, default=256
+            The hidden units.
+        **parameters : dict
+            The constructor's other arguments, which win over the textbook's.
+
+        Returns
+        -------
+        BernoulliRBMTransformer
+            An ordinary unfitted estimator, whose repr shows its settings.
+
+        Examples
+        --------
+        >>> from skcrbm import BernoulliRBMTransformer
+        >>> BernoulliRBMTransformer.textbook(64, n_iter=5).max_iter
+        5
+        """
+        if "n_iter" in parameters and "max_iter" not in parameters:
+            parameters["max_iter"] = parameters.pop("n_iter")
+        return cls(n_components, **textbook.BERNOULLI_RBM | parameters)
+
+    @classmethod
     def from_sklearn(cls, rbm: Any) -> "BernoulliRBMTransformer":
         """Take over a fitted ``BernoulliRBM``, with the settings that train as it does.
 
@@ -198,7 +229,7 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
         check_is_fitted(rbm)
         n_hidden, n_visible = rbm.components_.shape
         dtype = rbm.components_.dtype
-        ours = cls(
+        ours = cls.textbook(
             n_hidden,
             learning_rate=rbm.learning_rate,
             batch_size=rbm.batch_size,
@@ -206,12 +237,6 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
             dtype=dtype.name,
             verbose=rbm.verbose,
             random_state=rbm.random_state,
-            sampler="pcd",
-            solver="sgd",
-            momentum=0.0,
-            shuffle=False,
-            centering=False,
-            init="small",
         )
         seeds = draw_seeds(ours.random_state, 2)
         start = taken_over(

@@ -3,9 +3,10 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from .._constructors import ESTIMATOR
 from .._data.labels import split_labels
 from .._typing import Array
-from .base import ESTIMATOR
+from .classification_rbm import ClassificationRBM
 from .predictors import BaseClassifier
 from .search import BaseSearch, member_template
 
@@ -15,10 +16,10 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     """Classification RBMs, one to a fold, with their settings chosen by log loss.
 
     Each model trains on all folds but one, and stops early on that one. Every setting
-    runs on two folds, or one if that has 4,000 rows, and the best on the rest.
-    The prediction
-    is the mean of the logits of the best setting's models, with class biases under
-    which the probabilities sum to each class's count.
+    runs to its end on as many folds as hold out 2,000 rows. A clear winner then gets
+    all the folds, and settings that tie share them. The prediction is the mean of the
+    fold models' logits, with class biases under which the probabilities sum to each
+    class's count.
 
     Parameters
     ----------
@@ -28,8 +29,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         each model 64 hidden units, or 128 for more than four classes.
     alphas : sequence of float in [0, 1] or "auto", default="auto"
         The generative shares to try. "auto" is the template's ``alpha`` if that is set.
-        Else it is 0, a single RBM's "auto", and with up to 1,000 training rows or from
-        256 columns on, 0.01. Unlike ``MLPClassifier``'s ``alpha`` it is no L2 penalty.
+        Else it is 0, 0.01 and a single RBM's "auto". Unlike ``MLPClassifier``'s
+        ``alpha`` it is no L2 penalty.
     cv : int, splitter or iterable of splits, default=5
         An int gives that many shuffled folds, stratified by class, which part no group.
         A splitter whose folds do not cover the rows and classes evenly only chooses the
@@ -50,7 +51,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         A budget in seconds, within which ``fit`` returns the best model that it has.
         Reading the table and one epoch of each fold model always run.
     n_jobs : int or None, default=None
-        How many fold models joblib fits at once. It does not change the result.
+        How many fold models joblib fits at once. None shares them among as many
+        threads as BLAS may use. It does not change the result.
     verbose : int, default=0
         Whether to show each fold model's held-out loss, and the time left.
     random_state : int, RandomState instance or None, default=None
@@ -61,7 +63,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     estimators_ : list of ClassificationRBM
-        The best setting's fold models. Each takes the tables that this model takes.
+        The fold models, the first of which has the best setting. Each takes the tables
+        that this model takes.
     alpha_ : float
         The best setting's generative share.
     best_params_, best_score_, best_index_, n_splits_
@@ -69,9 +72,8 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
         The score is the negative log loss. It flatters a little, since the same rows
         stopped the models.
     cv_results_ : dict
-        In the layout of ``GridSearchCV``. A fold that a setting did not reach has NaN.
-        Its mean is over the folds that it ran on, and it ranks after those that ran on
-        all.
+        In the layout of ``GridSearchCV``. The means are over the folds that all
+        settings ran on. A run that was not made, or that ``max_time`` cut, has NaN.
     n_components_ : int
         The hidden units of all fold models together.
     visible_names_ : ndarray of shape (n_units,)
@@ -94,7 +96,7 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     True
     """
 
-    _example_template = "ClassificationRBM"
+    _default_template = ClassificationRBM
 
     _: KW_ONLY
     class_weight: Any = None

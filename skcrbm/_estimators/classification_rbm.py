@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._constructors import ESTIMATOR
 from .._data.labels import distinct_classes
 from .._runtime.tasks import Task, with_callbacks
-from .._training import auto
-from .base import ESTIMATOR, FitArguments
+from .._training import auto, textbook
+from .base import FitArguments
 from .predictors import BaseClassifier
 from .rbm import BaseSupervisedRBM
 
@@ -36,7 +37,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         An integer encodes each numeric column with more than two values piecewise
         linearly, on about that many quantile bins. None gives each number one unit.
         "auto" is 8 to 128, by the rows. It is None for pixels, for sparse input, from
-        256 numeric columns on, with "sgd", and if ``visible_units`` is set.
+        256 numeric columns on, and if ``visible_units`` is set.
     max_iter : int or "auto", default="auto"
         Epochs in one call to ``fit``. "auto" runs enough for 4,000 updates (2,000 from
         256 columns on), but at least 20 and at most 100. It first trains on four fifths
@@ -65,8 +66,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         map for columns outside [0, 1].
     learn_variance : bool or "auto", default="auto"
         Whether each Gaussian unit learns its variance, down to a hundredth of its
-        column's, or keeps that. Only the generative term bears on it. "auto" learns,
-        except with "sgd" or a full batch.
+        column's, or keeps that. Only the generative term bears on it. "auto" learns.
     class_weight : dict, "balanced" or None, default=None
         A weight for each label, multiplied with the sample weights. "balanced" gives
         every class the same total weight.
@@ -105,21 +105,20 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         Adds to the mean loss, for each column, this times the norm of its weights times
         the root of its number of units. That switches irrelevant columns off. "auto"
         is ``2 * (1 - alpha) / n_samples``, or 0 if that is clearly better on held-out
-        rows. It is 0 from 256 columns on, with unlabelled rows, and in a stream or a
-        warm start.
+        rows. From 256 columns on it is the lasso that must be clearly better. It is 0
+        on very sparse rows, with unlabelled rows, and in a stream.
     input_dropout : float in [0, 1) or "auto", default="auto"
         The probability that the discriminative term sees a non-zero value as its
         column's mean. "auto" is up to 0.25 where rows are few and up to 0.6 where
-        columns are many, but 0 with "sgd" or a full batch.
+        columns are many.
     linear_score : bool or "auto", default="auto"
         Whether the hidden units also get the prediction of a ridge regression, which
         finds rare levels and many weak effects at once. It folds into ``components_``.
-        "auto" is True, except with "sgd" or a full batch, in a stream and in a warm
-        start. At ``alpha=1`` there is none.
+        "auto" is True, except in a stream and where a fitted model goes on. At
+        ``alpha=1`` there is none.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the class biases last, so that over the training rows each
-        class's probabilities sum to its count. "auto" does so except with "sgd" or a
-        full batch.
+        class's probabilities sum to its count. "auto" is True.
     sparsity_target : float in (0, 1) or None, default=None
         The mean activation at which each hidden unit starts, and towards which its
         bias is drawn.
@@ -239,6 +238,33 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     class_weight: Any = None
     unlabeled: Any = None
     unlabeled_weight: float = 0.1
+
+    @classmethod
+    def textbook(cls, n_components: int = 10, **parameters: Any) -> "ClassificationRBM":
+        """Make the classification RBM of Erhard (2017).
+
+        It has Bernoulli units, no bins and alpha 0.5. It takes 1,000 steps of CD-1 by
+        uncentred SGD on the full batch, with no regulariser, score or calibration.
+
+        Parameters
+        ----------
+        n_components : int, default=10
+            The hidden units.
+        **parameters : dict
+            The constructor's other arguments, which win over the textbook's.
+
+        Returns
+        -------
+        ClassificationRBM
+            An ordinary unfitted estimator, whose repr shows its settings.
+
+        Examples
+        --------
+        >>> from skcrbm import ClassificationRBM
+        >>> ClassificationRBM.textbook(alpha=0.1).learning_rate
+        0.01
+        """
+        return cls(n_components, **textbook.CLASSIFICATION_RBM | parameters)
 
     @with_callbacks
     def partial_fit(

@@ -1,8 +1,10 @@
 """The unsupervised RBM with one Gaussian layer."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
-from .base import ESTIMATOR
+from .._constructors import ESTIMATOR
+from .._training import textbook
 from .rbm import BaseRBMTransformer
 
 
@@ -24,7 +26,7 @@ class GaussianRBMTransformer(BaseRBMTransformer):
         gets a min-max map.
     learn_variance : bool or "auto", default="auto"
         Whether each Gaussian visible unit learns its variance, down to a hundredth of
-        its column's, or keeps that. "auto" learns, except with "sgd" or a full batch.
+        its column's, or keeps that. "auto" learns.
     sampler, n_gibbs_steps, solver, learning_rate, learning_rate_schedule, average
         As in ``BernoulliRBMTransformer``. Contrastive divergence draws the units whose
         variance it learns.
@@ -67,3 +69,31 @@ class GaussianRBMTransformer(BaseRBMTransformer):
     _: KW_ONLY
     gaussian: str = "visible"
     learn_variance: bool | str = "auto"
+
+    @classmethod
+    def textbook(
+        cls, n_components: int = 256, **parameters: Any
+    ) -> "GaussianRBMTransformer":
+        """Make the Gaussian RBM of Hinton's practical guide (2010).
+
+        That is CD-1 on standardised columns with unit variances, by SGD with momentum.
+
+        Parameters
+        ----------
+        n_components : int, default=256
+            The hidden units.
+        **parameters : dict
+            The constructor's other arguments, which win over the textbook's.
+
+        Returns
+        -------
+        GaussianRBMTransformer
+            An ordinary unfitted estimator, whose repr shows its settings.
+
+        Examples
+        --------
+        >>> from skcrbm import GaussianRBMTransformer
+        >>> GaussianRBMTransformer.textbook(64).learning_rate
+        0.001
+        """
+        return cls(n_components, **textbook.GAUSSIAN_RBM | parameters)

@@ -13,6 +13,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import layer_seeds
+from .._constructors import ESTIMATOR
 from .._data.codings.category import Category
 from .._data.encoding import ColumnChoice
 from .._data.imputed import (
@@ -37,9 +38,16 @@ from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes, table_model
-from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
+from .base import BaseModel, FitArguments, fitted_method
 from .tabular_rbm import TabularRBM
-from .templates import fitted_layers, layer_plan, single_rbm, table_rbm, unfrozen
+from .templates import (
+    fitted_layers,
+    layer_plan,
+    plain_template,
+    single_rbm,
+    table_rbm,
+    unfrozen,
+)
 
 
 @dataclass(**ESTIMATOR)
@@ -117,7 +125,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     """
 
     _default_n_bins = None
-    _example_template = "GaussianRBMTransformer"
+    _default_template = staticmethod(plain_template)
 
     rbm: Any = None
     _: KW_ONLY

@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, draw_seeds, layer_seeds
+from .._constructors import ESTIMATOR
 from .._data.missing import has_missing
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
@@ -27,7 +28,6 @@ from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_predictor, read_reader, set_attributes
 from .base import (
-    ESTIMATOR,
     BaseModel,
     FitArguments,
     as_list,
@@ -73,7 +73,9 @@ class BaseNetwork(BaseModel):
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
-    anchor: float | str = "auto"
+    group_lasso: float | str = "auto"
+    shrink: float | str = "auto"
+    linear_score: bool | str = "auto"
     calibrate: bool | str = "auto"
     learning_rate: float | str = "auto"
     batch_size: int | str = "auto"
@@ -94,6 +96,13 @@ class BaseNetwork(BaseModel):
     feature_importances_ = property(feature_importances)
     to_onnx = to_onnx
     time_column_ = property(chosen_time_column)
+
+    @property
+    def alpha_(self) -> float | list[float] | None:
+        """The generative share of the RBMs with labels, or of each if they differ."""
+        check_is_fitted(self)
+        alphas = [rbm.alpha_ for rbm in self.rbms_ if hasattr(rbm, "alpha_")]
+        return alphas if len(set(alphas)) > 1 else next(iter(alphas), None)
 
     @property
     def input_scale_(self) -> Array:
@@ -173,11 +182,12 @@ class BaseNetwork(BaseModel):
             rbm for rbm in rbms if isinstance(rbm, BaseSupervisedRBM | BaseSearch)
         ]
         takers = takers if self._unfolding().get("pretrained", True) else []
+        kind = "RegressionRBM" if is_regressor(self) else "ClassificationRBM"
         if self.alpha is not None and not takers:
             frozen = isinstance(rbms[-1], FrozenEstimator)
             raise ValueError(
                 f"alpha has no effect: {'With rbm frozen' if frozen else reason}, no "
-                f"{self._example_template} is trained."
+                f"{kind} is trained."
             )
         alphas = as_list(self.alpha)
         if alphas is None:
@@ -185,7 +195,7 @@ class BaseNetwork(BaseModel):
         if len(alphas) != len(takers):
             raise ValueError(
                 f"alpha must have one value for each of the {len(takers)} "
-                f"{self._example_template} layer(s) to train, got {self.alpha!r}."
+                f"{kind} layer(s) to train, got {self.alpha!r}."
             )
         for rbm, alpha in zip(takers, alphas, strict=True):
             names = {"class_weight", "unlabeled"} if is_classifier(self) else set()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from .._constructors import ESTIMATOR
 from .._data.frames import as_frame_like
 from .._data.tables import check_table
 from .._inference.cell_scores import ordinariness, threshold
@@ -15,7 +16,8 @@ from .._training.records import RBMPlan
 from .._training.stacking import fit_layer
 from .._typing import Array
 from .attributes import table_model
-from .base import ESTIMATOR, BaseModel, FitArguments, fitted_method
+from .base import BaseModel, FitArguments, fitted_method
+from .tabular_rbm import TabularRBM
 from .templates import fitted_layers, layer_plan, table_rbm
 
 
@@ -68,7 +70,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     0
     """
 
-    _example_template = "TabularRBM"
+    _default_template = TabularRBM
     _models_whole_table = True
 
     rbm: Any = None

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._checks import check_integer, draw_seeds
+from .._constructors import ESTIMATOR
 from .._data.labels import repeat_scalar
 from .._data.matrices import new_result
 from .._data.tables import check_table
@@ -20,10 +21,10 @@ from .._training.per_class import fit_per_class
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
-from .base import ESTIMATOR, FitArguments
+from .base import FitArguments
 from .predictors import BaseClassifier, ClassSamplerMixin
 from .rbm import fitted_rbm, rbm_plan
-from .templates import single_rbm
+from .templates import plain_template, single_rbm
 
 
 @dataclass(**ESTIMATOR)
@@ -88,7 +89,7 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     """
 
     _default_n_bins = None
-    _example_template = "GaussianRBMTransformer"
+    _default_template = staticmethod(plain_template)
     _learns_fill_values = False
 
     rbm: Any = None

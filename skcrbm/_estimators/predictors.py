@@ -12,7 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
 from .._data.inputs import check_weights
-from .._data.labels import distinct_classes, repeat_scalar, row_classes, split_labels
+from .._data.labels import (
+    distinct_classes,
+    repeat_scalar,
+    row_classes,
+    split_labels,
+    warn_if_unmarked,
+)
 from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._data.missing import has_missing
 from .._data.rows import Rows
@@ -166,6 +172,8 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         labels, labelled = self._split_labels(y, len(weights), "y")
         if reset:
             self.classes_ = distinct_classes(labels, "y")
+            if labelled.all():
+                warn_if_unmarked(labels, self.classes_)
             if not weights[labelled].any():
                 raise ValueError("sample_weight is zero for every labelled row.")
         return row_classes(labels, labelled, self.classes_, "y")

@@ -3,7 +3,9 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .base import ESTIMATOR
+from .._constructors import ESTIMATOR
+from .._training import textbook
+from .classification_rbm import ClassificationRBM
 from .network import BasePretrainedMLP
 from .predictors import BaseClassifier
 
@@ -14,7 +16,8 @@ class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
 
     ``fit`` trains one RBM for each logistic hidden layer, from the bottom up, unfolds
     them into a network with a softmax output, and fine-tunes that on the log loss. The
-    method is that of Erhard (2017); the output refit is added here.
+    method is that of Erhard (2017). Added here are the output refit, and folds that
+    choose the penalties, or keep the unfolded network if fine-tuning does not pay.
 
     Parameters
     ----------
@@ -39,8 +42,8 @@ class PretrainedMLPClassifier(BaseClassifier, BasePretrainedMLP):
         or Adam on batches, at a rate that falls over the second half of its epochs.
     max_iter : int or "auto", default="auto"
         The most iterations of fine-tuning, or Adam's epochs. 0 gives the unfolded
-        network. "auto" is 20 with an ``anchor`` of 300 or more, and else 200; for Adam
-        it is as in ``ClassificationRBM``.
+        network. "auto" is 100, or 200 with validation rows; for Adam it is as in
+        ``ClassificationRBM``. Where folds choose a penalty, they may take fewer.
 
     Other Parameters
     ----------------
@@ -62,20 +65,23 @@ default="labels_throughout"
     weight_decay : float or "auto", default="auto"
         Adds ``weight_decay / 2`` times the squared weights to the mean loss of
         fine-tuning. It acts on the weights of each hidden layer's scaled inputs and of
-        the output, and spares biases. "auto" is 0.5 / (n_samples * (n_classes - 1)).
-    anchor : float or "auto", default="auto"
-        Keeps fine-tuning near the top RBM, so that it can converge without overfitting.
-        The targets become a blend in which the RBM's predictions have the share
-        ``anchor / (anchor + sqrt(n_samples) / 2)``, and the mean loss gains ``anchor /
-        (2 * n_samples)`` times the squared distance from the unfolded weights. 0 is the
-        plain fine-tuning of Erhard (2017). "auto" is 300 if labels trained every layer,
-        the output is refitted and no validation rows are asked for; else 0.
+        the output, and spares biases. "auto" is chosen by held-out rows, from
+        3 / n_samples down by halves.
+    group_lasso : float or "auto", default="auto"
+        Switches irrelevant columns off in fine-tuning, as in ``ClassificationRBM`` but
+        with its corner rounded. "auto" is chosen like ``weight_decay``, and with it.
+    shrink : float in (0, 1] or "auto", default="auto"
+        The factor on the unfolded weights at the start of fine-tuning. "auto" is 0.1,
+        which keeps the features and frees saturated units, but needs some 25 iterations
+        to recover. With several RBMs it is 1.
+    linear_score : bool or "auto", default="auto"
+        Whether fine-tuning gives the first layer a ridge regression's prediction as one
+        more input. It folds into ``coefs_``. "auto" is True, unless that is frozen.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the output biases last, so that over the training rows each
-        class's probabilities sum to its count. "auto" follows ``refit_output``.
+        class's probabilities sum to its count. "auto" is True.
     learning_rate, input_dropout : float or "auto", default="auto"
-        For ``solver="adam"`` alone, as in ``ClassificationRBM``. From an unfolded
-        classification RBM, the "auto" rate is a third of that.
+        For ``solver="adam"`` alone, as in ``ClassificationRBM``.
     batch_size : int or "auto", default="auto"
         Likewise.
     hidden_dropout : float in [0, 1) or "auto", default="auto"
@@ -84,8 +90,7 @@ default="labels_throughout"
     early_stopping : bool or "auto", default="auto"
         Whether to watch the weighted log loss of validation rows, which stay out of
         pretraining too, and keep the best weights. The unfolded network is the first
-        candidate. "auto" does so if there is no ``anchor``, or if ``fit`` gets
-        ``X_val``.
+        candidate. "auto" does so if ``fit`` gets ``X_val``.
     validation_fraction : float in (0, 1), default=0.1
         The share of rows held out for early stopping, unless ``fit`` gets ``X_val``.
     n_iter_no_change : int, default=6
@@ -125,16 +130,22 @@ default="labels_throughout"
         The spread by which the first layer divides each column in training.
     rbms_ : list of estimators
         The fitted RBMs, bottom first, before fine-tuning; empty for a random start.
+    alpha_ : float, list of float or None
+        The generative share of the RBMs with labels, or of each if they differ.
+    held_out_losses_ : tuple of two floats, or None
+        The mean loss before and after fine-tuning, on the validation rows or else on
+        the folds. None if no rows were held out.
     max_iter_ : int
-        The limit that was used, with "auto" resolved. The RBMs' are in ``rbms_``.
-    n_bins_, weight_decay_, anchor_, calibrate_
+        The limit that was used, with "auto" resolved; 0 if the folds have kept the
+        unfolded network. The RBMs' are in ``rbms_``.
+    n_bins_, weight_decay_, group_lasso_, shrink_, linear_score_, calibrate_
         Likewise.
     learning_rate_, batch_size_, input_dropout_, hidden_dropout_ : number or None
         Likewise for Adam; None with the other solvers.
     n_iter_ : int
-        Iterations of fine-tuning run.
+        Iterations of fine-tuning run. If it did not pay, those of its trial on a fold.
     loss_curve_ : list of float
-        The training loss, with weight decay and the anchor, after each iteration. For
+        The training loss, with the penalties, after each of those iterations. For
         Adam, the mean log loss of each epoch's batches.
     initial_loss_, initial_validation_loss_ : float or None
         The two losses of the unfolded network, before the first iteration.
@@ -167,9 +178,39 @@ default="labels_throughout"
     ((10, 3), True)
     """
 
-    _example_template = "ClassificationRBM"
+    _default_template = ClassificationRBM
 
     _: KW_ONLY
     bias_compensation: bool = True
     class_weight: Any = None
     unlabeled: Any = None
+
+    @classmethod
+    def textbook(
+        cls, hidden_layer_sizes: Any = None, **parameters: Any
+    ) -> "PretrainedMLPClassifier":
+        """Make the network of Erhard (2017).
+
+        It is unfolded from ``ClassificationRBM.textbook()`` with no output refit, and
+        fine-tuned by plain SCG until validation rows stop it.
+
+        Parameters
+        ----------
+        hidden_layer_sizes : int, sequence of int or None, default=None
+            The units of each hidden layer. None takes those of ``rbm``.
+        **parameters : dict
+            The constructor's other arguments, which win over the textbook's.
+
+        Returns
+        -------
+        PretrainedMLPClassifier
+            An ordinary unfitted estimator, whose repr shows its settings.
+
+        Examples
+        --------
+        >>> from skcrbm import PretrainedMLPClassifier
+        >>> PretrainedMLPClassifier.textbook(10).rbm.alpha
+        0.5
+        """
+        template = {"rbm": ClassificationRBM.textbook()}
+        return cls(hidden_layer_sizes, **textbook.NETWORK | template | parameters)

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._constructors import ESTIMATOR
 from .._data.missing import has_missing
 from .._inference.network import network_outputs
 from .._models.parameters import Layer
 from .._typing import Array
 from .attributes import read_predictor
-from .base import ESTIMATOR, fitted_method
+from .base import fitted_method
 from .network import BasePretrainedMLP
 from .predictors import answer_dtype
+from .regression_rbm import RegressionRBM
 
 
 @dataclass(**ESTIMATOR)
@@ -47,17 +49,16 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         and any other value wins over it. Sparse input is never binned.
     refit_output : bool, default=True
         Whether the output starts from the top RBM's mean, or else at random.
-    weight_decay : float or "auto", default="auto"
+    weight_decay, group_lasso : float or "auto", default="auto"
         For fine-tuning, on half the squared error of the standardised target. "auto" is
-        0.01 / n_samples.
-    anchor : float or "auto", default="auto"
-        As in ``PretrainedMLPClassifier``, with a gentler pull on the weights.
+        as in ``PretrainedMLPClassifier``, times the variance of the start's errors.
     calibrate : bool or "auto", default="auto"
         Whether to solve for the output bias last, so that the predictions sum to the
-        target's total. "auto" follows ``refit_output``.
-    pretraining, freeze_hidden, solver, max_iter, learning_rate, batch_size
-        As in ``PretrainedMLPClassifier``, but "auto" is 25 iterations with an ordinal
-        layer and an anchor, and else 200.
+        target's total. "auto" is True.
+    pretraining, freeze_hidden, solver, max_iter, shrink, linear_score
+        As in ``PretrainedMLPClassifier``.
+    learning_rate, batch_size
+        Likewise.
     input_dropout, hidden_dropout, validation_fraction, tol, max_time
         Likewise.
     n_iter_no_change : int, default=30
@@ -73,7 +74,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     n_ordinal_units_ : int
         With "auto" resolved. A target of few values may need fewer than were asked for.
     loss_curve_ : list of float
-        Half the mean squared error of the standardised target, with weight decay.
+        Half the mean squared error of the standardised target, with the penalties.
 
     Notes
     -----
@@ -89,7 +90,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     True
     """
 
-    _example_template = "RegressionRBM"
+    _default_template = RegressionRBM
 
     _: KW_ONLY
     n_ordinal_units: int | str = "auto"

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks as checks
 from .._checks import check_bool, check_dtype, check_integer, draw_seeds
+from .._constructors import ESTIMATOR, all_parameters
 from .._data.frames import with_index_of
 from .._data.inputs import check_weights
 from .._data.labels import repeat_scalar
@@ -36,7 +37,6 @@ from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
 from .base import (
-    ESTIMATOR,
     BaseModel,
     FitArguments,
     fit_with_validation,
@@ -434,11 +434,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
             summarise_shares(self, rows, min(share, 1) if partial else 1)
 
-    def _draws_batches(self, n_rows: int) -> bool:
-        """Whether batches are random: shuffled, and smaller than the table."""
-        given = self._given
-        return given.flag("shuffle") and given.integer("batch_size", 1, 1) < n_rows
-
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
         return inference.free_energies(read_model(self), X, labels)
@@ -593,7 +588,7 @@ def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
     """The plan to train an RBM with these parameters on the target of ``outer``."""
     classes = outer.classes_ if is_classifier(rbm) else None
     observer = Observer(rbm, partial(_inner_attributes, classes))
-    return RBMPlan(attributes.task_of(rbm), rbm.get_params(), observer, classes)
+    return RBMPlan(attributes.task_of(rbm), all_parameters(rbm), observer, classes)
 
 
 def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:

@@ -37,7 +37,7 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
         A budget in seconds, within which ``fit`` returns the best model that it has.
         Reading the table and one epoch of each fold model always run.
     n_jobs : int or None, default=None
-        How many fold models joblib fits at once. It does not change the result.
+        As in ``ClassificationRBMCV``.
     verbose : int, default=0
         Whether to show each fold model's held-out loss, and the time left.
     random_state : int, RandomState instance or None, default=None
@@ -46,7 +46,7 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     Attributes
     ----------
     estimators_ : list of RegressionRBM
-        The best setting's fold models, which share their bins.
+        The fold models, which share their bins.
     target_edges_, target_supports_, target_knots_ : ndarray
         As in ``RegressionRBM``.
 

@@ -3,12 +3,12 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from .._constructors import ESTIMATOR
 from .._data.labels import repeat_scalar
 from .._data.target import check_target
 from .._kernels.random import Generator
 from .._training import auto
 from .._typing import Array, Matrix
-from .base import ESTIMATOR
 from .predictors import BaseDistributionRegressor
 from .rbm import BaseSupervisedRBM
 
@@ -47,7 +47,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     calibrate : bool or "auto", default="auto"
         Whether to balance the predicted total on the training rows, and to calibrate
         the quantiles on held-out rows. Those are the validation rows, or else the rows
-        that choose the epochs. "auto" does so except with "sgd" or a full batch.
+        that choose the epochs. "auto" is True.
     max_iter, group_lasso, linear_score, batch_size, solver, learning_rate_schedule
         As in ``ClassificationRBM``.
     early_stopping, validation_fraction, n_iter_no_change, tol

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone, is_regressor
 
 from .._checks import check_integer, check_real
+from .._constructors import ESTIMATOR, all_parameters, with_all_parameters
 from .._data.tables import check_table
 from .._devices import to_host
 from .._runtime.tasks import Observer, Task
@@ -17,7 +18,6 @@ from .._training.records import RBMPlan
 from . import attributes
 from .attributes import read_reader, set_attributes
 from .base import (
-    ESTIMATOR,
     BaseModel,
     FitArguments,
     as_list,
@@ -81,14 +81,14 @@ def member_template(rbm: Any) -> Any:
     kind = RegressionRBM if is_regressor(rbm) else ClassificationRBM
     if not isinstance(rbm.rbm, kind | None):
         raise TypeError(f"rbm must be one unfitted {kind.__name__}, got {rbm.rbm!r}.")
-    return kind() if rbm.rbm is None else rbm.rbm
+    return kind() if rbm.rbm is None else with_all_parameters(rbm.rbm)
 
 
 def search_plan(
     search: BaseSearch, outer: Any, arguments: FitArguments
 ) -> CommitteePlan:
     """The plan for a search on the rows that ``outer`` is being fitted to."""
-    parameters = search.get_params(deep=False)
+    parameters = all_parameters(search)
     member = rbm_plan(member_template(search), outer).limited(deadline_of(search), None)
     if parameters.get("class_weight") is not None:
         member = member.with_parameters(class_weight=parameters["class_weight"])

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._checks import check_integer, check_steps
+from .._constructors import ESTIMATOR
 from .._data.frames import as_frame_like, as_rows, opened_type
 from .._data.imputed import filled_in
 from .._data.tables import check_table
@@ -19,7 +20,7 @@ from .._runtime.memory import require_memory
 from .._training import auto
 from .._typing import Array
 from .attributes import read_reader, table_model
-from .base import ESTIMATOR, fitted_method
+from .base import fitted_method
 from .rbm import BaseRBMTransformer
 
 

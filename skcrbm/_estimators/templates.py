@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 
 from .._checks import check_integer, check_option
+from .._constructors import with_all_parameters
 from .._data.statistics import ColumnStatistics
 from .._data.unit_choice import gaussian_columns
 from .._training.committee import CommitteePlan, CommitteeResult
@@ -74,7 +75,7 @@ def layer_rbms(
             rbms.append(template)
             continue
         default = RegressionRBM if is_regressor(model) else ClassificationRBM
-        rbm = default() if template is None else template
+        rbm = default() if template is None else with_all_parameters(template)
         if kind in (BaseRBM, BaseRBMTransformer):  # A search needs the labels.
             rbm = member_template(rbm)
         _check_kind(member_template(rbm), BaseRBM, reason)
@@ -142,22 +143,24 @@ def fitted_layers(
     return rbms
 
 
+def plain_template() -> GaussianRBMTransformer:
+    """A plain RBM that gives each column the kind of unit that suits it."""
+    return GaussianRBMTransformer(gaussian="auto")
+
+
 def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str) -> Any:
     """The one plain RBM of a model that has no layers."""
     if as_list(model.rbm) is not None:
         raise TypeError(f"rbm must be one estimator, got {model.rbm!r}.")
     if model.rbm is None and gaussian_columns(statistics, "by_shape").any():
-        verbose = model.verbose
-        return GaussianRBMTransformer(
-            gaussian="auto", verbose=verbose, random_state=seed
-        )
+        return plain_template().set_params(verbose=model.verbose, random_state=seed)
     (rbm,) = layer_rbms(model, [None], [BaseRBMTransformer], [seed], statistics, reason)
     return rbm
 
 
 def table_rbm(model: Any, seed: Any) -> Any:
     """The ``TabularRBM`` of a model that has one, or its ``FrozenEstimator``."""
-    template = TabularRBM() if model.rbm is None else model.rbm
+    template = TabularRBM() if model.rbm is None else with_all_parameters(model.rbm)
     if not isinstance(unfrozen(template), TabularRBM):
         raise TypeError(
             f"To model a whole table, rbm must be a TabularRBM, got {template!r}."

@@ -64,6 +64,7 @@ class SparseRows:
     csr: CSR
     dense: Array
     offset: Array | None = None
+    _by_column: CSR | None = None
 
     @classmethod
     def from_matrix(cls, values: Matrix, dense: Array) -> "SparseRows":
@@ -95,7 +96,8 @@ class SparseRows:
 
     def factors(self, delta: Array) -> Factors:
         """Return the factors of ``rows.T @ delta``, for the sparse rows alone."""
-        columns = kernels.transposed(self.csr, self.dense.shape[1])
+        columns = self._by_column or kernels.transposed(self.csr, self.dense.shape[1])
+        self._by_column = columns
         delta = delta[: self.n_sparse]
         width = delta.shape[1]
         total = delta.sum(axis=0)

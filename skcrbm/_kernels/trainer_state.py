@@ -163,6 +163,7 @@ class Solver(NamedTuple):
     coefficients: Array
     lasso: Lasso
     signs: Array
+    zeroed: Array
     log_variance_range: tuple[float, float]
     flush_steps: int
     flush_limit: float

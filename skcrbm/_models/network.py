@@ -74,19 +74,33 @@ def affine(layer: Layer, inputs: Inputs) -> Array:
     return output
 
 
-def _forward(
-    network: Network, inputs: Inputs, dropout: HiddenDropout | None = None
-) -> tuple[list[Inputs], list[Array], list[Array | None]]:
-    """Run the layers below the output head.
+def _first_product(layer: Layer, inputs: Inputs, scores: Array | None) -> Array:
+    """The rows times the weights, of which the last rows take any linear scores."""
+    if scores is None:
+        return project(inputs, layer.weights)
+    n_inputs = len(layer.weights) - scores.shape[1]
+    product = project(inputs, layer.weights[:n_inputs])
+    product += project(scores, layer.weights[n_inputs:])
+    return product
 
-    Return each layer's inputs, the activations, and the factors by which scaling and
-    dropout multiplied those.
+
+def _forward(
+    network: Network,
+    inputs: Inputs,
+    scores: Array | None,
+    dropout: HiddenDropout | None = None,
+) -> tuple[list[Inputs], Array, list[Array], list[Array | None]]:
+    """Run the network up to the head's first layer.
+
+    Return each layer's inputs, that one's pre-activation, the activations below it, and
+    the factors by which scaling and dropout multiplied those.
     """
     fed = [inputs]
     activations = []
     slopes: list[Array | None] = []
+    output = _first_product(network.layers[0], inputs, scores)
     for depth, layer in enumerate(network.layers[: network.n_below_head], start=1):
-        output = activation(layer, fed[-1])
+        kernels.logistic_units(output, layer.bias)
         slope = None
         activations.append(output)
         if depth < len(network.scalings):
@@ -98,13 +112,15 @@ def _forward(
             output *= slope
         fed.append(output)
         slopes.append(slope)
-    return fed, activations, slopes
+        output = project(output, network.layers[depth].weights)
+    output += network.layers[network.n_below_head].bias
+    return fed, output, activations, slopes
 
 
-def outputs(network: Network, inputs: Inputs) -> Array:
+def outputs(network: Network, inputs: Inputs, scores: Array | None = None) -> Array:
     """The logits, or the one column of a regression's predictions."""
     head = network.layers[network.n_below_head :]
-    logits = affine(head[0], _forward(network, inputs)[0][-1])
+    logits = _forward(network, inputs, scores)[1]
     if network.associative:
         logits = kernels.softplus_gains(logits, head[1].weights.T.copy())
         logits += head[1].bias
@@ -119,11 +135,8 @@ def output_loss(network: Network, outputs: Array, batch: Batch) -> float:
 
 
 def log_loss(log_probabilities: Array, batch: Batch) -> float:
-    """The weighted sum of -log p(label). A label may be a row of probabilities."""
-    if batch.labels.ndim == 2:
-        of_truth = (log_probabilities * batch.labels).sum(axis=1)
-    else:
-        of_truth = of_labels(log_probabilities, batch.labels)
+    """The weighted sum of -log p(label)."""
+    of_truth = of_labels(log_probabilities, batch.labels)
     return -scalar(of_truth.astype(np.float64) @ batch.weights)
 
 
@@ -139,8 +152,9 @@ def loss_gradient(
     """
     layers = network.layers
     top = network.n_below_head
-    fed, activations, slopes = _forward(network, batch.inputs, dropout)
-    delta = affine(layers[top], fed[top])
+    fed, delta, activations, slopes = _forward(
+        network, batch.inputs, batch.scores, dropout
+    )
     if network.associative:
         loss, delta = _posterior_gradient(layers[-1], delta, batch, gradient[-1])
         delta.sum(axis=0, out=gradient[-2].bias)
@@ -149,20 +163,18 @@ def loss_gradient(
         delta -= batch.labels[:, None]
         delta *= batch.weights[:, None]
         delta.sum(axis=0, out=gradient[-1].bias)
-    elif batch.labels.ndim == 2:
-        log_probabilities = log_softmax(delta)
-        loss = log_loss(log_probabilities, batch)
-        np.exp(log_probabilities, out=delta)
-        delta -= batch.labels
-        delta *= batch.weights[:, None]
-        delta.sum(axis=0, out=gradient[-1].bias)
     else:
         loss = kernels.softmax_gradient(
             delta, batch.labels, batch.weights, gradient[-1].bias
         )
     n_fixed = len(layers) - len(gradient)
     for depth in range(top, n_fixed - 1, -1):
-        back_project(fed[depth], delta, gradient[depth - n_fixed].weights)
+        out = gradient[depth - n_fixed].weights
+        if not depth and batch.scores is not None:
+            n_inputs = len(out) - batch.scores.shape[1]
+            back_project(batch.scores, delta, out[n_inputs:])
+            out = out[:n_inputs]
+        back_project(fed[depth], delta, out)
         if depth > n_fixed:
             delta = project(delta, layers[depth].weights.T)
             if (slope := slopes[depth - 1]) is not None:

@@ -12,6 +12,9 @@ _PROBE_LENGTH = 5e-5
 _FIRST_DAMPING = 5e-7
 # The damping changes by factors, so it could never come back from zero or infinity.
 _DAMPING_RANGE = 1e-15, 1e30
+# The least share of the gradient's own descent that a conjugate direction must have.
+# After an overshoot it can have almost none, and its tiny step would end the run.
+_LEAST_DESCENT = 0.1
 
 
 def minimize_scg(
@@ -60,7 +63,7 @@ def minimize_scg(
             vector = candidate
             loss = new_loss
             gradient = new_gradient
-            if direction @ gradient >= 0:
+            if -direction @ gradient <= _LEAST_DESCENT * (gradient @ gradient):
                 direction = -gradient
         if callback(vector, loss, moved):
             break

@@ -56,7 +56,8 @@ class StochasticSolver:
     The first ``n_decayed`` entries have the penalty weight_decay * w^2 / 2. ``moments``
     has ``n_moments`` rows as long as the gradient, zero at the start. ``bounds`` clips
     a slice of the vector to a range, and an entry that goes against its ``signs`` is
-    set to zero. With a ``basis``, all of this applies to the coordinates in that basis.
+    set to zero, as are those at the places ``zeroed``. With a ``basis``, all of this
+    applies to the coordinates in that basis.
     """
 
     learning_rate: float
@@ -69,6 +70,7 @@ class StochasticSolver:
     basis: LinearMap | None = None
     lasso: Lasso | None = None
     signs: Array | None = None
+    zeroed: Array | None = None
     #: How many steps cost as much as one pass over the whole vector.
     sparseness: int = 1
     _coordinates: Array | None = None
@@ -94,6 +96,8 @@ class StochasticSolver:
             self._flush(moved)
         if self.signs is not None:
             moved *= moved * self.signs >= 0
+        if self.zeroed is not None:
+            moved[self.zeroed] = 0
         if self.bounds:
             values = moved[self.bounds[0]]
             low, high = self.bounds[1:]

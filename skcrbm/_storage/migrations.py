@@ -296,7 +296,15 @@ def _means_in_place_of_missing(column: dict[str, Any]) -> Any:
 
 
 def _from_format_4(state: dict[str, Any]) -> dict[str, Any]:
-    """Migrate format 4, which had chains for each kind of row, and one noise stream."""
+    """Migrate format 4, with its anchor, two sets of chains and one noise stream."""
+    if "anchor" in state:
+        del state["anchor"]
+        state |= dict.fromkeys(["group_lasso", "shrink", "linear_score"], "auto")
+    if "anchor_" in state:
+        del state["anchor_"]
+        losses = state["initial_validation_loss_"], state["best_validation_loss_"]
+        state["held_out_losses_"] = None if None in losses else losses
+        state |= {"group_lasso_": 0.0, "shrink_": 1.0, "linear_score_": False}
     if "_training_state" in state:
         training = state["_training_state"] = dict(state["_training_state"])
         chains = list(training["chains"].values())

@@ -54,8 +54,6 @@ class Defaults:
     #: Weight decay is this over the rows, and over the classes less one to a power.
     prior: float = 1.0
     class_power: int = 0
-    #: A network's weight decay as a share of that, and its pull as one of the anchor.
-    network_prior: float = 1.0
     #: The group lasso, where no validation chooses it, is this over the rows.
     lasso: float = 0.0
     #: The share of the hidden units that are *linear*: they see each number through its
@@ -71,8 +69,6 @@ class Defaults:
     first_deviation: float = 1.5
     #: Whether to choose the epochs and any group lasso by validation.
     validates: bool = True
-    #: The iterations of fine-tuning, from a network that follows its RBM closely.
-    anchored_iterations: int = 20
     #: What a CV estimator tries: a dropout, and factors on weight decay and the lasso.
     regularisers: tuple[tuple[float, float, float], ...] = ()
 
@@ -91,15 +87,12 @@ CLASSIFIER = Defaults(
 )
 #: Each hidden unit costs a pass over the target's bins. Dropout would widen every
 #: interval. With a large inverse temperature the label weights can stay small, where
-#: the mean is easy to move; but it multiplies the noise of each step. A squared error
-#: is a log loss times the noise's variance, which is often small.
+#: the mean is easy to move; but it multiplies the noise of each step.
 REGRESSOR = Defaults(
     target="bins",
     n_hidden=64,
-    network_prior=0.01,
     mean_field_steps=3,
     inverse_temperature=8.0,
-    anchored_iterations=25,
     first_deviation=1.0,
     regularisers=((0.0, 1.0, 1.0), (0.0, 1.0, 0.0), (0.1, 1.0, 0.0)),
 )
@@ -138,6 +131,7 @@ class DataShape:
 
     ``n_rows`` leaves out a classifier's unlabelled rows, and a plain RBM has no
     classes. ``encoded`` has an encoded table's columns and its units' total variance.
+    If it ``is_mostly_zeros``, Adam steps lazily.
     """
 
     task: Defaults
@@ -148,6 +142,7 @@ class DataShape:
     missing_share: float = 0.0
     encoded: tuple[int, float] | None = None
     has_bins: bool = False
+    is_mostly_zeros: bool = False
 
     @classmethod
     def of(
@@ -220,7 +215,7 @@ def batch_size(shape: DataShape) -> int:
     """The rows of a batch; twice as many for wide data, or for many chains.
 
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
-    It is never a full batch, which stands for the textbook's plain update.
+    A small one's epoch has at least two.
     """
     many_chains = shape.task.whole_table and shape.n_rows >= _ROWS_FOR_MANY_CHAINS
     size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
@@ -275,9 +270,8 @@ def generative_share(alpha: float, solver: str) -> float:
 
 
 def alphas(shape: DataShape) -> list[float]:
-    """The alphas to search. A generative term is slow, and helps only few rows."""
-    scarce = shape.n_rows <= 1000 or shape.is_wide
-    return sorted({0.0, alpha(shape), 0.01 * scarce})
+    """The alphas to search. A small one steadies a model, and a larger seldom pays."""
+    return sorted({0.0, alpha(shape), 0.01})
 
 
 def weight_decay(shape: DataShape) -> float:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from .._data.rows import Rows
 from .._data.statistics import ColumnStatistics
-from .._devices import place
+from .._devices import place, to_host
 from .._kernels.steps import Lasso
 from .._models.basis import Basis, RowBasis
 from .._models.layout import Layout
@@ -132,27 +132,55 @@ def group_lasso(
     ``exempt`` has a count of hidden units, and the decays that they have instead.
     """
     layout = statistics.layout
+    radius = float(np.finfo(parameters.vector.dtype).eps)
+    lasso = column_lasso(strength, statistics, parameters.weights, radius)
+    if lasso is None or parameters.has_labels:
+        return lasso
+    like = parameters.vector
+    n_exempt, decays = exempt
+    lasso = lasso._replace(
+        per_unit=True,
+        n_exempt=n_exempt,
+        exempt_decays=place(decays.astype(like.dtype), like),
+    )
+    if not layout:
+        return lasso
+    on = RowBasis.of(layout, statistics.mean, float).shares_moved()
+    on = np.where(layout.centred, on, statistics.mean)
+    return lasso._replace(
+        variances=place((4 * on * (1 - on)).astype(like.dtype), like),
+        radius=max(_LEAST_RADIUS, strength / _MOST_DECAY),
+    )
+
+
+def column_lasso(
+    strength: float, statistics: ColumnStatistics, weights: Array, radius: float
+) -> Lasso | None:
+    """The penalty on the norm of each column's ``weights``, times its units' root."""
     if not strength:
         return None
+    layout = statistics.layout
     sizes = (
         np.bincount(layout.columns) if layout else np.ones_like(statistics.mean, int)
     )
-    variances = np.repeat(sizes, sizes)
-    dtype = parameters.vector.dtype
-    radius = float(np.finfo(dtype).eps)
-    if layout and not parameters.has_labels:
-        on = RowBasis.of(layout, statistics.mean, float).shares_moved()
-        on = np.where(layout.centred, on, statistics.mean)
-        variances = 4 * on * (1 - on)
-        radius = max(_LEAST_RADIUS, strength / _MOST_DECAY)
-    n_exempt, decays = exempt
+    variances = place(np.repeat(sizes, sizes).astype(weights.dtype), weights)
+    bounds = np.append(0, sizes.cumsum())
     return Lasso(
-        bounds=np.append(0, sizes.cumsum()),
-        variances=place(variances.astype(dtype), parameters.vector),
-        strength=strength,
-        radius=radius,
-        per_unit=not parameters.has_labels,
-        width=parameters.shape[1],
-        n_exempt=n_exempt,
-        exempt_decays=place(decays.astype(dtype), parameters.vector),
+        bounds, variances, strength, radius, False, weights.shape[1], 0, variances[:0]
     )
+
+
+def constant_weights(statistics: ColumnStatistics, weights: Array) -> Array | None:
+    """The places in ``weights`` of those that are to stay zero, if any are.
+
+    They belong to columns that have not varied. Chains would give them weights that no
+    row corrects, and another value would then sway a prediction.
+    """
+    layout = statistics.layout
+    units = np.flatnonzero(
+        (statistics.variance == 0) & ~(layout.grouped if layout else np.False_)
+    )
+    if len(units):
+        units = units[~to_host(weights)[units].any(axis=1)]
+    width = weights.shape[1]
+    return np.add.outer(units * width, np.arange(width)).ravel() if len(units) else None

@@ -115,7 +115,7 @@ def search_settings(
     silent = replace(plan, observer=Observer(None, vars)).with_parameters(
         max_iter=n_tried,
         learning_rate_schedule="constant",
-        average=not settings.is_plain,
+        average=True,
     )
     runs = FoldRuns(silent, shape, folds, score, seed)
     patience = auto.patience(shape.n_epoch_rows, settings.batch_size)
@@ -123,7 +123,7 @@ def search_settings(
         announce(
             plan.title,
             f"candidate {number} of {len(candidates)}",
-            candidate,
+            {"alpha": alpha} | candidate,
             f"{len(folds)} fold(s)",
         )
     trials = _race(runs, candidates, patience, keeps_models=keeps_models)

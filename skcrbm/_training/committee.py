@@ -25,9 +25,11 @@ from .._typing import Array
 from . import auto
 from .auto import DataShape
 from .calibration import balanced, labels_to_balance
-from .candidates import regularisers
+from .candidates import apportioned, regularisers
+from .choice import noise_margin
 from .linear_score import LinearScore
 from .monitor import Monitor
+from .products import lazy_sparseness
 from .records import FoldModel, RBMPlan, RBMResult, TrainingSet
 from .search import Candidate, FoldRuns
 from .settings import rbm_settings, stopping_rule
@@ -37,6 +39,9 @@ from .splits import Splits, cover_evenly, make_folds
 # The held-out rows that are enough to compare candidates. The other folds then train
 # only the models that are kept.
 _ENOUGH_TO_COMPARE = 2000
+# The noise margins within which candidates are averaged. The best of several is lucky
+# by about one, and unlike models also cancel each other's errors.
+_TIE_MARGINS = 2
 
 
 @dataclass(frozen=True)
@@ -202,7 +207,7 @@ class _Search:
 
 
 def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResult:
-    """Search the regularisers and then alpha, and keep one model of each fold."""
+    """Search the regularisers, then alpha, and share the folds among the best."""
     rows = rows.viewed_on_host()
     split_seed, seed = draw_seeds(plan.parameters["random_state"], 2)
     folds = make_folds(rows, plan.cv, split_seed)
@@ -222,9 +227,9 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
     least_alpha, *other_alphas = sorted(set(plan.alphas or auto.alphas(shape)))
     first = member.with_parameters(alpha=least_alpha)
     data = prepare_rows(member, rows, None)
-    score = LinearScore.of(
-        data, rbm_settings(first.given, shape, shape.n_rows), split_seed
-    )
+    settings = rbm_settings(first.given, shape, shape.n_rows)
+    shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
+    score = LinearScore.of(data, settings, split_seed)
     runs = FoldRuns(member, shape, folds, score, seed)
     tried = [{"alpha": least_alpha} | each for each in regularisers(member, shape)]
     refits = not (isinstance(plan.cv, int) or cover_evenly(folds, rows))
@@ -241,7 +246,9 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
         search.compare(tried)
         best = search.candidates[search.losses.argmin()]
         search.compare([best | {"alpha": alpha} for alpha in other_alphas])
-        pairs = [(int(search.losses.argmin()), k) for k in range(len(folds))]
+        margin = _TIE_MARGINS * noise_margin(folds[:n_compared])
+        seats = apportioned(search.losses, margin, len(folds))
+        pairs = [(number, fold) for fold, number in enumerate(seats)]
         search.train(pairs, len(folds) * refits)
         members = [search.outcomes[pair].result for pair in pairs]
         checkpoints = [each.checkpoint for each in members]

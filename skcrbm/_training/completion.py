@@ -22,7 +22,7 @@ from .._runtime.tasks import Observer, Task
 from .._solvers.stochastic import Gradient, fine_tuning_adam
 from .._typing import Array
 from . import auto
-from .bases import group_lasso, input_basis
+from .bases import constant_weights, group_lasso, input_basis
 from .batches import Batches
 from .committee import CommitteeResult
 from .monitor import History, Monitor
@@ -128,6 +128,8 @@ class CompletionTrainer(Trainer[Checkpoint]):
             parameters, settings.fastest_rate, settings.prior / len(rows)
         )
         solver.basis = basis
+        zeroed = constant_weights(state.statistics, parameters.weights)
+        solver.zeroed = place(zeroed, rows.X)
         strength = settings.lasso / len(rows)
         solver.lasso = group_lasso(strength, state.statistics, parameters)
         batches = Batches(ScaledRows(rows, scaling, dtype), settings.batch_size, rng)

@@ -1,53 +1,60 @@
 """Fine-tuning a network, on all of its training rows at once or in batches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._data.rows import Rows, ScaledRows
+from .._data.rows import ScaledRows
 from .._devices import place, to_host
+from .._kernels.elementary import log_softmax, of_labels
 from .._kernels.random import Generator
 from .._models.basis import Basis
 from .._models.batch import Batch
 from .._models.dropout import InputDropout
-from .._models.fitted import FittedNetwork
-from .._models.monotone import with_signs
-from .._models.network import (
-    HiddenDropout,
-    Network,
-    loss_gradient,
-    output_loss,
-    outputs,
-)
+from .._models.network import HiddenDropout, Network, affine
 from .._models.parameters import Layer, NetworkParameters
 from .._models.scaling import Scaling
+from .._runtime.threads import stop_if_cancelled
 from .._solvers.lbfgs import minimize_lbfgs
 from .._solvers.scg import minimize_scg
 from .._solvers.stochastic import Gradient, fine_tuning_adam
 from .._typing import Array
-from .bases import input_basis
+from .bases import column_lasso, constant_weights, input_basis
 from .batches import Batches
 from .monitor import Monitor
+from .network_loss import NetworkObjective
+from .network_start import Start, Target
+from .products import has_sparse_products
+from .records import TrainingSet
 from .trainer import Trainer
 
 FULL_BATCH_SOLVERS = {"scg": minimize_scg, "lbfgs": minimize_lbfgs}
 
+# The radius within which the lasso's corner is rounded off, so that a smooth solver can
+# minimise it. A column whose weights have this norm has hardly any effect.
+_LASSO_RADIUS = 0.3
+# The factor on a linear score. Weight decay then costs it a ninth of what it costs an
+# input, so a strong penalty leaves a linear model, and not a constant.
+_SCORE_FACTOR = 3.0
+
 
 @dataclass(frozen=True)
 class FineTuningSettings:
-    """The checked settings of fine-tuning. ``pull`` is the anchor's penalty.
+    """The checked settings of fine-tuning. The last four are Adam's.
 
-    The last four are Adam's.
+    It starts from the unfolded weights times ``shrink``.
     """
 
     solver: str
     max_iter: int
     weight_decay: float
     dtype: np.dtype[Any]
-    anchor: float = 0.0
-    pull: float = 0.0
+    group_lasso: float = 0.0
+    shrink: float = 1.0
+    linear_score: bool = False
     freeze_hidden: bool = False
     learning_rate: float = 0.0
     batch_size: int = 0
@@ -55,171 +62,196 @@ class FineTuningSettings:
     hidden_dropout: float = 0.0
 
 
-class NetworkObjective:
-    """A network's loss as a function of one float64 vector: its top layers.
+class FineTuning:
+    """A network on its way from a ``start``, on rows with nothing missing.
 
-    The products run in ``dtype``, and their sums over chunks in float64. ``pull`` / 2
-    times the squared distance from the start is added (Li et al. 2018). A coordinate
-    that goes against its entry in ``signs`` counts as zero.
+    Any linear score of the ``data`` is one more input of the first layer, and is folded
+    into its weights at the end. The data's validation rows are only looked at.
     """
 
     def __init__(
-        self,
-        network: Network,
-        n_free: int,
-        weight_decay: float,
-        dtype: Any,
-        basis: Basis | None = None,
+        self, settings: FineTuningSettings, start: Start, data: TrainingSet, seed: int
     ) -> None:
-        self.basis = basis
-        layers = network.layers
-        self._weight_decay = weight_decay
-        self.pull = 0.0
-        self.signs: Array | None = None
-        self.free = NetworkParameters(layers[-n_free:], dtype)
-        self._gradient = NetworkParameters(self.free.layers, dtype)
-        frozen = NetworkParameters(layers, dtype).layers[:-n_free]
-        self._network = replace(network, layers=frozen + self.free.layers)
-        self.start = NetworkParameters(layers[-n_free:], np.float64).vector
-
-    def layers_of(self, vector: Array) -> list[Layer]:
-        parameters = NetworkParameters(self.free.layers, np.float64)
-        parameters.vector[:] = vector
-        return to_host(parameters.layers)
-
-    def expand(self, coordinates: Array) -> Array:
-        if self.signs is not None:
-            coordinates = with_signs(coordinates, self.signs)
-        return self.basis.expand(coordinates) if self.basis else coordinates
-
-    def mean_loss(self, vector: Array, rows: ScaledRows) -> float:
-        self.free.vector[:] = vector
-        total = sum(
-            output_loss(self._network, outputs(self._network, chunk.inputs), chunk)
-            for chunk in rows.chunks(self._network.width)
+        self._start = start.network
+        self._rng = Generator(seed)
+        rows = data.labelled
+        layers = start.network.layers
+        scalings = start.network.scalings
+        n_free = 1 if settings.freeze_hidden else len(layers)
+        self._moves_inputs = n_free == len(layers)
+        self._statistics = data.statistics
+        network = Network.from_unscaled(layers, scalings, start.network.associative)
+        if rows.regression:
+            network = replace(network, loss="squared_error")
+        self._score = None
+        first = network.layers[0]
+        basis = None
+        self._is_full_batch = settings.solver in FULL_BATCH_SOLVERS
+        self._precision = np.float64 if self._is_full_batch else settings.dtype
+        by_row = input_basis(rows, start.network.mean, self._precision)
+        if by_row and self._moves_inputs:
+            by_row.centre(first.weights, first.bias)
+            basis = Basis([(by_row, 0, len(first.bias))])
+        if data.score and rows.scores is not None:
+            self._score = Layer(
+                *(_SCORE_FACTOR * own for own in vars(data.score).values())
+            )
+            rows = rows.changed(scores=_SCORE_FACTOR * rows.scores)
+            first.weights = _with_rows(first.weights, data.n_scores)
+        network, basis = place((network, basis), rows.X)
+        self._objective = objective = NetworkObjective(
+            network, n_free, 0, settings.dtype, basis
         )
-        return float(total) / len(rows)
+        if start.signs:
+            signs = [_with_rows(start.signs[0], data.n_scores), *start.signs[1:]]
+            by_layer = [Layer(own, np.zeros(own.shape[1])) for own in signs[-n_free:]]
+            objective.signs = place(
+                NetworkParameters(by_layer, settings.dtype).vector, rows.X
+            )
+        if self._moves_inputs:
+            zeroed = constant_weights(data.statistics, first.weights)
+            objective.zeroed = place(zeroed, rows.X)
+        compress = has_sparse_products(rows, len(first.bias))
+        self._rows = ScaledRows(rows, scalings[0], settings.dtype, None, compress)
+        self._held_out = data.validation and ScaledRows(
+            data.validation, scalings[0], settings.dtype, None, compress
+        )
+        self._unfolded = objective.coordinates(objective.start)
+        self._position = self._unfolded.copy()
+        self._position[: objective.free.n_weights] *= settings.shrink
+        self._is_shrunk = settings.shrink != 1
 
-    def loss_gradient(self, vector: Array, rows: ScaledRows) -> tuple[float, Array]:
-        """The mean loss plus weight_decay * |weights|^2 / 2, in any basis's terms."""
-        expanded = self.expand(vector)
-        self.free.vector[:] = expanded
-        loss = 0.0
-        gradient = np.zeros_like(vector)
-        for chunk in rows.chunks(self._network.width):
-            chunk_loss, chunk_gradient = self.summed_loss_gradient(chunk)
-            loss += chunk_loss
-            gradient += chunk_gradient
-        weights = vector[: self.free.n_weights]
-        gradient /= len(rows)
-        moved = expanded - self.start
-        gradient += self.pull * moved
-        loss = float(loss) / len(rows) + self.pull / 2 * float(moved @ moved)
-        if self.basis:
-            self.basis.contract(gradient)
-        if self.signs is not None:
-            inside = vector * self.signs
-            gradient *= (inside > 0) | ((inside == 0) & (gradient * self.signs <= 0))
-        gradient[: len(weights)] += self._weight_decay * weights
-        return loss + self.penalty(vector), gradient
+    @property
+    def like(self) -> Array:
+        """An array on the network's device."""
+        return self._position
 
-    def penalty(self, vector: Array) -> float:
-        weights = vector[: self.free.n_weights]
-        return self._weight_decay / 2 * float(weights @ weights)
+    @cached_property
+    def unfolded_loss(self) -> float:
+        """The start's mean loss on the training rows."""
+        return self._objective.mean_loss(self._objective.start, self._chunks())
 
-    def summed_loss_gradient(
-        self, batch: Batch, dropout: HiddenDropout | None = None
-    ) -> tuple[float, Array]:
-        """A batch's summed loss and gradient at ``free.vector``, without penalties."""
-        loss = loss_gradient(self._network, batch, self._gradient.layers, dropout)
-        return loss, self._gradient.vector
+    def run(
+        self, stages: Sequence[FineTuningSettings], monitor: Monitor
+    ) -> list[Layer]:
+        """Fine-tune, and return the layers: the best, if there are validation rows."""
+        objective = self._objective
+        start = objective.start
+        if self._held_out:
+            monitor.watch(
+                lambda vector: objective.mean_loss(vector, self._held_out_chunks())
+            )
+        monitor.start(self._layers)
+        # From shrunk weights, it may take longer than the patience to match the start.
+        monitor.check(start, sets_the_pace=not self._is_shrunk)
+        self._penalise(stages[0])
+        penalty = objective.penalty(self._unfolded) if self._is_full_batch else 0
+        monitor.history.initial_losses = (
+            self.unfolded_loss + penalty,
+            monitor.latest_loss,
+        )
+        last = start
+        for stage in stages:
+            if stage.max_iter and monitor.deadline.seconds_left:
+                self.advance(stage, monitor)
+                last = objective.expand(self._position)
+            if monitor.has_stopped:
+                break
+        monitor.release()
+        return self._layers(monitor.best_or(last))
 
+    def advance(self, settings: FineTuningSettings, monitor: Monitor) -> None:
+        """Go on for ``max_iter`` iterations, under the penalties of these settings."""
+        objective = self._objective
+        self._penalise(settings)
+        if not self._is_full_batch:
+            objective.free.vector[:] = objective.expand(self._position)
+            trainer = _AdamFineTuning(
+                settings, objective, self._rows, monitor, self._rng
+            )
+            while not trainer.is_finished:
+                trainer.epoch()
+            self._position = objective.coordinates(trainer.checkpoint())
+            return
 
-def fine_tune(
-    settings: FineTuningSettings,
-    start: FittedNetwork,
-    rows: Rows,
-    validation: Rows | None,
-    monitor: Monitor,
-    rng: Generator,
-    signs: Sequence[Array] = (),
-) -> list[Layer]:
-    """Improve on the layers of ``start``, for rows with nothing missing.
+        def end_iteration(vector: Array, loss: float, moved: bool) -> bool:
+            stop_if_cancelled()
+            expanded = vector if monitor.only_records else objective.expand(vector)
+            return monitor(expanded, loss, moved)
 
-    Under monotone constraints, ``signs`` has those of each layer's weights.
-    """
-    layers = start.layers
-    scalings = start.scalings
-    n_free = 1 if settings.freeze_hidden else len(layers)
-    network = Network.from_unscaled(layers, scalings, start.associative)
-    scaling = scalings[0]
-    if rows.regression:
-        network = replace(network, loss="squared_error")
-    full_batch = settings.solver in FULL_BATCH_SOLVERS
-    basis = None
-    by_row = input_basis(rows, start.mean, np.float64 if full_batch else settings.dtype)
-    if by_row and n_free == len(layers):
-        by_row.centre(network.layers[0].weights, network.layers[0].bias)
-        basis = Basis([(by_row, 0, len(layers[0].bias))])
-    network, basis = place((network, basis), rows.X)
-    objective = NetworkObjective(
-        network, n_free, settings.weight_decay, settings.dtype, basis
-    )
-    if signs:
-        by_layer = [Layer(own, np.zeros(own.shape[1])) for own in signs[-n_free:]]
-        by_entry = NetworkParameters(by_layer, settings.dtype).vector
-        objective.signs = place(by_entry, rows.X)
-    scaled = ScaledRows(rows, scaling, settings.dtype)
-    if validation is not None:
-        held_out = ScaledRows(validation, scaling, settings.dtype)
-        monitor.watch(lambda vector: objective.mean_loss(vector, held_out))
+        self._position = FULL_BATCH_SOLVERS[settings.solver](
+            lambda vector: objective.loss_gradient(vector, self._chunks()),
+            self._position,
+            settings.max_iter,
+            end_iteration,
+            precision=float(np.finfo(settings.dtype).eps),
+        )
 
-    def unscaled(vector: Array) -> list[Layer]:
+    def held_out_losses(self, target: Target, *, unfolded: bool = False) -> Array:
+        """Each validation row's weighted loss, as the network stands or as it began."""
+        objective = self._objective
+        vector = objective.start if unfolded else objective.expand(self._position)
+        losses = []
+        for outputs, chunk in objective.outputs(vector, self._held_out_chunks()):
+            found, labels, weights = to_host((outputs, chunk.labels, chunk.weights))
+            if objective.network.loss == "log_loss":
+                own = -of_labels(log_softmax(found.astype(float)), labels)
+            else:
+                limits = target.scaled(np.array([target.low, target.high]))
+                own = np.square(found[:, 0].clip(*limits) - labels) / 2
+            losses.append(weights * own)
+        return np.concatenate(losses)
+
+    def _penalise(self, settings: FineTuningSettings) -> None:
+        objective = self._objective
+        objective.weight_decay = settings.weight_decay
+        like = objective.free.layers[0].weights.astype(self._precision)
+        strength = settings.group_lasso * self._moves_inputs
+        objective.lasso = column_lasso(strength, self._statistics, like, _LASSO_RADIUS)
+
+    def _chunks(self) -> Iterable[Batch]:
+        return self._rows.chunks(self._objective.network.width)
+
+    def _held_out_chunks(self) -> Iterable[Batch]:
+        """The validation rows, with the score of all the training rows."""
+        assert self._held_out
+        chunks = self._held_out.chunks(self._objective.network.width)
+        if not self._score:
+            return chunks
+        score = self._start.scalings[0].scale_layer(self._score)
+        dtype = self._held_out.dtype
+        score = place(
+            Layer(score.weights.astype(dtype), score.bias.astype(dtype)), self._position
+        )
+        return (replace(chunk, scores=affine(score, chunk.inputs)) for chunk in chunks)
+
+    def _layers(self, vector: Array) -> list[Layer]:
+        """The layers for an expanded vector, in the user's units."""
+        layers = self._start.layers
+        scalings = self._start.scalings
         # Adding the change, not converting the result, leaves what did not move exact.
-        changes = objective.layers_of(vector - objective.start)
-        if n_free == len(layers):
+        changes = self._objective.layers_of(vector - self._objective.start)
+        n_free = len(changes)
+        if self._moves_inputs:
+            changes[0].weights, by_score = np.vsplit(
+                changes[0].weights, [len(layers[0].weights)]
+            )
             changes[: len(scalings)] = map(Scaling.unscale_layer, scalings, changes)
+            if self._score:
+                changes[0].weights += self._score.weights @ by_score
+                changes[0].bias += self._score.bias @ by_score
         return [*layers[:-n_free]] + [
             Layer(layer.weights + change.weights, layer.bias + change.bias)
             for layer, change in zip(layers[-n_free:], changes, strict=True)
         ]
 
-    def end_iteration(vector: Array, loss: float, moved: bool) -> bool:
-        return monitor(objective.expand(vector), loss, moved)
 
-    monitor.start(unscaled)
-    monitor.check(objective.start)
-    first = (
-        basis.coordinates(objective.start, objective.signs)
-        if basis
-        else objective.start
-    )
-    loss = objective.mean_loss(objective.start, scaled)
-    objective.pull = settings.pull / len(rows)
-    monitor.history.initial_losses = (
-        loss + full_batch * objective.penalty(first),
-        monitor.latest_loss,
-    )
-    if settings.max_iter == 0 or not monitor.deadline.seconds_left:
-        last = objective.start
-    elif full_batch:
-        found = FULL_BATCH_SOLVERS[settings.solver](
-            lambda vector: objective.loss_gradient(vector, scaled),
-            first,
-            settings.max_iter,
-            end_iteration,
-            precision=float(np.finfo(settings.dtype).eps),
-        )
-        last = objective.expand(found)
-    else:
-        return NetworkTrainer(
-            settings, objective, scaled, monitor, rng, unscaled
-        ).finish()
-    return unscaled(monitor.best_or(last))
+def _with_rows(matrix: Array, count: int) -> Array:
+    return np.pad(matrix, [(0, count), (0, 0)])
 
 
-class NetworkTrainer(Trainer[list[Layer]]):
-    """Fine-tunes by Adam. ``unscaled`` turns a vector into the network's layers."""
+class _AdamFineTuning(Trainer[Array]):
+    """Moves the ``objective``'s own parameters by Adam."""
 
     def __init__(
         self,
@@ -228,18 +260,17 @@ class NetworkTrainer(Trainer[list[Layer]]):
         rows: ScaledRows,
         monitor: Monitor,
         rng: Generator,
-        unscaled: Callable[[Array], list[Layer]],
     ) -> None:
         free = objective.free
         solver = fine_tuning_adam(free, settings.learning_rate, settings.weight_decay)
         solver.basis = objective.basis
         solver.signs = objective.signs
+        solver.lasso = objective.lasso
+        solver.zeroed = objective.zeroed
         batches = Batches(rows, settings.batch_size, rng)
         super().__init__(free.vector, batches, solver, monitor, settings.max_iter)
         self._objective = objective
         self._rng = rng
-        self._unscaled = unscaled
-        self._start = free.vector.copy()
         self._dropout = InputDropout.at_rate(
             settings.input_dropout, rows.scaling, rows.dtype, rows.rows.layout
         )
@@ -247,15 +278,13 @@ class NetworkTrainer(Trainer[list[Layer]]):
         self._hidden_dropout = HiddenDropout(rate, rng) if rate else None
 
     def gradient(self, batch: Batch) -> Gradient:
-        objective = self._objective
         inputs = batch.inputs
         if self._dropout:
             inputs = self._dropout(inputs, self._rng)
         mean = replace(batch, inputs=inputs, weights=batch.weights / len(batch))
-        loss, gradient = objective.summed_loss_gradient(mean, self._hidden_dropout)
-        if objective.pull:
-            gradient += objective.pull * (self.vector - self._start)
-        return Gradient(loss, gradient)
+        return Gradient(
+            *self._objective.summed_loss_gradient(mean, self._hidden_dropout)
+        )
 
-    def checkpoint(self) -> list[Layer]:
-        return self._unscaled(self.vector)
+    def checkpoint(self) -> Array:
+        return self.vector.copy()

@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike
 from scipy.special import ndtri
 
 from .._data.design import Design
-from .._models.distribution import Grid
 from .._models.ridge import Moments, choose_penalties, revise_penalties, ridge
 from .._runtime.threads import run_jobs
 from .._typing import Array
@@ -39,7 +38,7 @@ class LinearScore:
         # Each label's targets are kept once: all rows' would not fit many classes.
         labels, self._places = np.unique(rows.labels, return_inverse=True)
         shares = rows.weights / rows.weights.sum()
-        self._targets = _targets(labels, np.bincount(self._places, shares), data.grid)
+        self._targets = _targets(labels, np.bincount(self._places, shares), data)
         # These weights sum to the effective number of rows.
         self._rows = rows.changed(weights=shares / np.square(shares).sum())
         masks = {part: parts == part for part in np.unique(parts).tolist()}
@@ -57,18 +56,22 @@ class LinearScore:
         cls, data: TrainingSet, settings: RBMSettings, seed: int
     ) -> "LinearScore | None":
         """The score that the settings ask for, if the rows can give one."""
-        rows = data.labelled
-        if not (settings.linear_score and settings.n_epochs and rows):
+        if not (settings.linear_score and settings.n_epochs and data.labelled):
             return None
+        return cls.of_rows(data, settings.dtype, seed)
+
+    @classmethod
+    def of_rows(
+        cls, data: TrainingSet, dtype: DTypeLike, seed: int
+    ) -> "LinearScore | None":
+        rows = data.labelled
         # The score would undo a column's monotone constraint.
         constrained = (
             np.zeros(rows.X.shape[1], bool) if data.signs is None else data.signs != 0
         )
         design = Design.of(data.statistics, constrained)
         parts = fold_numbers(rows, N_FOLDS, seed)
-        return (
-            cls(data, design, parts, settings.dtype) if design and parts.any() else None
-        )
+        return cls(data, design, parts, dtype) if design and parts.any() else None
 
     def added_to(self, data: TrainingSet, is_kept: Array | None = None) -> TrainingSet:
         """Give the score to the same rows, or to the fold that keeps some of them."""
@@ -116,16 +119,19 @@ def with_linear_score(
     return score.added_to(data) if score else data
 
 
-def _targets(labels: Array, shares: Array, grid: Grid | None) -> Array:
+def _targets(labels: Array, shares: Array, data: TrainingSet) -> Array:
     """The standardised indicators of the classes, or a target and its normal scores.
 
-    Effects may add up in the target itself, or in a monotone function of it.
+    Effects may add up in the target itself, or in a monotone function of it. A network
+    has no grid, and takes the target alone.
     """
-    if grid:
+    if grid := data.grid:
         normal = ndtri(grid.shares.cumsum() - grid.shares / 2)
         by_bin = grid.knots - grid.knots[0], normal
         places = np.arange(len(normal))
         targets = np.column_stack([np.interp(labels, places, v) for v in by_bin])
+    elif data.labelled.regression:
+        targets = labels[:, None].astype(float)
     else:
         # Of two classes, one indicator says all.
         classes = labels[1:] if len(labels) == 2 else labels

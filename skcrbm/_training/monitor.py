@@ -70,8 +70,10 @@ class Monitor:
     _validation_loss: Callable[[Array], float] | None = None
     _measures: dict[str, Callable[[], float]] = field(default_factory=dict)
     _n_failed_checks: int = 0
+    _loss_to_beat: float = math.inf
     _began_at: float = 0.0
     is_late: bool = False
+    has_stopped: bool = False
 
     def copy(self, reference: Sequence[float] = ()) -> "Monitor":
         """A monitor with the same rules for a new run, which has this curve to beat."""
@@ -97,14 +99,19 @@ class Monitor:
     def track(self, measures: dict[str, Callable[[], float]]) -> None:
         self._measures = measures
 
-    def check(self, vector: Array) -> None:
-        """Consider ``vector`` as a candidate, if there is a loss to watch."""
+    def check(self, vector: Array, *, sets_the_pace: bool = True) -> None:
+        """Consider ``vector`` as a candidate, if there is a loss to watch.
+
+        Unless it ``sets_the_pace``, a run is not stopped for failing to beat it.
+        """
         if self._validation_loss is None:
             return
         history = self.history
         loss = self.latest_loss = self._validation_loss(vector)
-        improved = loss < history.best_loss - self.tol
-        self._n_failed_checks = 0 if improved else self._n_failed_checks + 1
+        if sets_the_pace:
+            improved = loss < self._loss_to_beat - self.tol
+            self._n_failed_checks = 0 if improved else self._n_failed_checks + 1
+            self._loss_to_beat = min(self._loss_to_beat, loss)
         if loss < history.best_loss:
             history.best_loss = loss
             history.best_iteration = len(history.losses)
@@ -123,7 +130,8 @@ class Monitor:
         self.is_late = now - self._began_at > self.deadline.seconds_left
         self._began_at = now
         asked = self.report is not None and self.report(lambda: self._result_of(vector))
-        return asked or self.out_of_patience
+        self.has_stopped = asked or self.out_of_patience
+        return self.has_stopped
 
     @property
     def out_of_patience(self) -> bool:
@@ -144,6 +152,7 @@ class Monitor:
         n_iterations: int,
         observer: Observer,
         finish: Callable[[Any], Any],
+        label: str = "",
     ) -> Iterator[None]:
         """Show progress and call any callbacks. ``finish`` completes a run's result."""
         progress = None
@@ -155,7 +164,7 @@ class Monitor:
 
         def report(result: Callable[[], Any]) -> bool:
             if progress:
-                progress.advance(self.history.losses[-1], self.latest_loss)
+                progress.advance(self.history.losses[-1], self.latest_loss, label)
             # Training goes on writing to the arrays of the result.
             return iterations.advance(
                 lambda: observer.snapshot(finish(deepcopy(result()))),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import brentq
@@ -11,40 +12,42 @@ from scipy.optimize import brentq
 from .._checks import Parameters
 from .._data.labels import weigh_classes
 from .._data.rows import Rows
-from .._data.statistics import column_statistics
-from .._data.unit_choice import choose_scaling
-from .._devices import host_view
-from .._inference.network import (
-    completed,
-    layer_activations,
-    network_outputs,
-    over_rows,
-)
-from .._kernels.elementary import log_softmax
-from .._kernels.random import Generator
+from .._inference.network import network_outputs, over_rows
 from .._models.fitted import FittedNetwork
-from .._models.layout import Layout
-from .._models.monotone import hidden_signs, monotone, output_signs, unit_signs
+from .._models.monotone import unit_signs
 from .._models.parameters import Layer
-from .._models.scaling import RBMScaling
 from .._runtime.deadline import Deadline
-from .._runtime.memory import require_memory
 from .._runtime.tasks import Observer, Task
 from .._typing import Array, Matrix
 from .auto import DataShape, Defaults
-from .calibration import balancing_shift, mean_log_probabilities
-from .fine_tuning import FineTuningSettings, fine_tune
+from .calibration import balancing_shift
+from .committee import CommitteeResult
+from .fine_tuning import FineTuning, FineTuningSettings
+from .linear_score import LinearScore
 from .monitor import History
-from .records import RBMSettings
-from .settings import anchor, fine_tuning_settings, ordinal_units, stopping_rule
+from .network_start import Pretrain, Start, Target, Unfolding, with_monotone_weights
+from .penalty_path import (
+    FIRST_PRIOR,
+    PENALTIES,
+    PathChoice,
+    path_stages,
+    search_path,
+    typed_penalty,
+)
+from .pretraining import Pretraining
+from .records import Fold, RBMSettings, TrainingSet
+from .search import side_by_side
+from .settings import (
+    auto_iterations,
+    fine_tuning_settings,
+    ordinal_units,
+    stopping_rule,
+)
 from .splits import split_rows
-from .stacking import LayerPlan, LayerResult, fit_layer, plan_of, stack_settings
-from .starts import random_hidden_layer, random_layer
-from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
+from .stacking import LayerPlan, LayerResult, stack_settings
 
-# The weight of the true targets against the anchor, over the root of the rows. The
-# noise that fine-tuning then fits is about the same on small and on large tables.
-_TRUST_IN_ROWS = 0.5
+# The most held-out rows of a fold that judge fine-tuning. More would choose no better.
+_MOST_JUDGED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -82,143 +85,221 @@ class NetworkResult:
     target_scaling: tuple[float, ...] | None
     n_ordinal_units: int
     calibrated: bool
+    held_out_losses: tuple[float, float] | None
 
 
 def fit_network(
     plan: NetworkPlan, rows: Rows, validation: Rows | None, task: Task
 ) -> NetworkResult:
     given = plan.given
-    supervised = plan.pretrained and all(
-        plan_of(layer).has_labels for layer in plan.layers
-    )
-    faithful = plan.refit_output or plan.associative
-    validates = validation is not None or given.flag("early_stopping", False)
-    pull = anchor(given, trusted=supervised and faithful and not validates)
-    training, validation = split_rows(
-        given, rows, validation, plan.seeds[0], auto_holds_out=not pull
-    )
-    weighted, validation = weigh_classes(
-        given.get("class_weight"), plan.classes, training, validation
-    )
+    training, validation = split_rows(given, rows, validation, plan.seeds[0])
+    weighted, validation = _weighed(plan, training, validation)
     unlabelled = rows.unlabelled()
-    by_layer = stack_settings(plan.layers, training.joined(unlabelled))
+    training = training.joined(unlabelled)
+    by_layer = stack_settings(plan.layers, training)
+    unfolding = _unfolding(plan, by_layer, rows)
+    target = unfolding.target
+    shape = DataShape.of(
+        plan.task, rows.statistics, max(unfolding.n_outputs, 2), len(unlabelled)
+    )
+    shape = replace(shape, n_rows=len(weighted))
+    validates = validation is not None
+    settings = fine_tuning_settings(
+        given, shape, by_layer[0].dtype, len(by_layer), validates=validates
+    )
+    calibrates = given.flag("calibrate", True)
+    monitor = replace(stopping_rule(given), deadline=plan.deadline)
+    free = _free_penalties(given, settings)
+
+    task.begin_fit(len(by_layer) * plan.pretrained + 1)
+    keeps_fold_models = bool(free) and settings.max_iter > 0 and not validates
+    # Fine-tuning needs about as long as the RBMs.
+    pretraining = Pretraining(
+        plan.layers, plan.deadline.share(1 / 2), task, keeps_fold_models
+    )
+    start = unfolding.start(
+        training, weighted.joined(unlabelled), pretraining if plan.pretrained else None
+    )
+    if not plan.deadline.seconds_left:
+        settings = replace(settings, max_iter=0)
+    data = _tuning_rows(plan, start, target, rows, weighted, validation)
+    score = _linear_score(plan, settings, data)
+    data = score.added_to(data) if score else data
+    tuning = FineTuning(settings, start, data, plan.seeds[1])
+    first = FIRST_PRIOR * _noise(tuning, data) / len(weighted)
+    n_usual = auto_iterations(settings.solver, shape, settings.batch_size)
+    stages = path_stages(settings, free, first, n_usual)
+    chooses = bool(free and settings.max_iter) and not typed_penalty(settings)
+    search = partial(
+        search_path,
+        stages,
+        target,
+        chooses=chooses,
+        deadline=plan.deadline,
+        title=plan.observer.title,
+    )
+    if validates and not chooses:
+        # Validation rows would end a run within its first stage.
+        choice = PathChoice([replace(stages[-1], max_iter=settings.max_iter)])
+    elif not (free and settings.max_iter):
+        choice = PathChoice(stages)
+    elif validates:
+        found = search([FineTuning(settings, start, data, plan.seeds[1])], 0)
+        choice = PathChoice([replace(found.settings, max_iter=settings.max_iter)])
+    else:
+        jobs = [
+            partial(_on_fold, plan, unfolding, settings, score, *fold)
+            for fold in pretraining.folds(training, plan.seeds[0])
+        ]
+        twins = side_by_side(jobs, data.labelled.X)
+        choice = search(twins, _trust(pretraining, unfolding))
+        del twins
+
+    def finish(layers: list[Layer]) -> NetworkResult:
+        layers = with_monotone_weights(layers, start.signs, rows.layout)
+        output = layers[-1]
+        if calibrates:
+            labelled, _ = _weighed(plan, rows.labelled().for_totals(), None)
+            X = start.completed(labelled, rows)
+            output = _balanced(
+                replace(start.network, layers=layers), labelled, X, target
+            )
+        history = deepcopy(monitor.history)
+        history.losses += choice.declined
+        before = history.initial_losses[1]
+        return NetworkResult(
+            replace(start.network, layers=[*layers[:-1], target.unscaled(output)]),
+            pretraining.results,
+            choice.settings,
+            history,
+            rows.statistics.n_missing > 0,
+            astuple(target) if rows.regression else None,
+            len(output.weights) if len(layers) > len(by_layer) + 1 else 0,
+            calibrates,
+            choice.losses if before is None else (before, history.best_loss),
+        )
+
+    n_iterations = choice.settings.max_iter
+    with (
+        task.running("fine-tuning", n_iterations) as run,
+        monitor.reporting(run, n_iterations, plan.observer, finish),
+    ):
+        return finish(tuning.run(choice.stages, monitor))
+
+
+def _weighed(
+    plan: NetworkPlan, rows: Rows, held_out: Rows | None
+) -> tuple[Rows, Rows | None]:
+    return weigh_classes(plan.given.get("class_weight"), plan.classes, rows, held_out)
+
+
+def _unfolding(
+    plan: NetworkPlan, by_layer: Sequence[RBMSettings], rows: Rows
+) -> Unfolding:
     if not all(settings.units.binary_hidden for settings in by_layer):
         raise ValueError(
             "A network's hidden units are logistic, so rbm cannot have "
             "gaussian='hidden'."
         )
-    n_outputs = 1 if plan.classes is None else len(plan.classes)
     predicts = (
         plan.pretrained
         and by_layer[-1].n_classes > 0
         and (plan.refit_output or not rows.regression)
     )
-    n_ordinal = ordinal_units(given, predicts=predicts) if rows.regression else 0
-    shape = DataShape.of(plan.task, rows.statistics, max(n_outputs, 2), len(unlabelled))
-    settings = fine_tuning_settings(
-        given,
-        replace(shape, n_rows=len(weighted)),
-        by_layer[0].dtype,
-        anchor=pull,
-        classifies=predicts,
-        follows=bool(n_ordinal) or not rows.regression,
-        depth=len(by_layer),
-        is_rbm=plan.associative and len(by_layer) == 1,
-    )
-    calibrates = given.flag("calibrate", faithful)
-    monitor = replace(stopping_rule(given), deadline=plan.deadline)
-    rng = Generator(plan.seeds[1])
-    target = _Target.of(rows)
-
-    task.begin_fit(len(by_layer) * plan.pretrained + 1)
-    # Drawn first, so that one seed gives every baseline the same output layer.
-    top = by_layer[-1]
-    output = None if predicts else random_layer(top.n_hidden, n_outputs, top.init, rng)
-    both = training.joined(unlabelled), weighted.joined(unlabelled)
-    start, X, rbms, signs = _unfolded(
-        plan, by_layer, *both, output, n_ordinal, target, rng, task
+    return Unfolding(
+        by_layer,
+        n_outputs=1 if plan.classes is None else len(plan.classes),
+        n_ordinal=ordinal_units(plan.given, predicts=predicts)
+        if rows.regression
+        else 0,
+        target=Target.of(rows),
+        signs=plan.signs,
+        seed=plan.seeds[1],
+        predicts=predicts,
+        bias_compensation=plan.bias_compensation,
+        refit_output=plan.refit_output,
+        associative=plan.associative,
     )
 
-    def complete(some: Rows) -> Matrix:
-        return X if some.X is rows.X else completed(some.X, start.first_rbm, start.mean)
 
-    if validation is not None:
-        validation = target.prepared(validation, complete(validation))
-
-    tuned_on = target.prepared(weighted, X)
-    if settings.anchor and predicts and not plan.associative:
-        tuned_on = _towards_the_rbm(tuned_on, start, rbms, target, settings.anchor)
-
-    def finish(layers: list[Layer]) -> NetworkResult:
-        layers = _monotone(layers, signs, rows.layout)
-        output = layers[-1]
-        if calibrates:
-            labelled, _ = weigh_classes(
-                given.get("class_weight"),
-                plan.classes,
-                rows.labelled().for_totals(),
-                None,
-            )
-            output = _balanced(
-                replace(start, layers=layers), labelled, complete(labelled), target
-            )
-        network = replace(start, layers=[*layers[:-1], target.unscaled(output)])
-        had_missing = rows.statistics.n_missing > 0
-        scaling = astuple(target) if rows.regression else None
-        return NetworkResult(
-            network,
-            rbms,
-            settings,
-            deepcopy(monitor.history),
-            had_missing,
-            scaling,
-            len(output.weights) if len(layers) > len(by_layer) + 1 else 0,
-            calibrates,
-        )
-
-    with (
-        task.running("fine-tuning", settings.max_iter) as run,
-        monitor.reporting(run, settings.max_iter, plan.observer, finish),
-    ):
-        return finish(
-            fine_tune(settings, start, tuned_on, validation, monitor, rng, signs)
-        )
+def _free_penalties(given: Parameters, settings: FineTuningSettings) -> frozenset[str]:
+    names = ["weight_decay"] if settings.freeze_hidden else PENALTIES
+    return frozenset(filter(given.is_auto, names))
 
 
-def _towards_the_rbm(
+def _tuning_rows(
+    plan: NetworkPlan,
+    start: Start,
+    target: Target,
+    like: Rows,
     rows: Rows,
-    start: FittedNetwork,
-    rbms: Sequence[LayerResult],
-    target: "_Target",
-    anchor: float,
-) -> Rows:
-    """Blend the rows' targets with the top RBM's predictions.
+    held_out: Rows | None,
+) -> TrainingSet:
+    """The rows to fine-tune this ``start`` on. It had the matrix of ``like``."""
+    if held_out is not None:
+        held_out = target.prepared(held_out, start.completed(held_out, like))
+    rows = target.prepared(rows, start.X)
+    signs = None if plan.signs is None else unit_signs(plan.signs, rows.layout)
+    return TrainingSet(rows, rows[:0], held_out, rows.statistics, 0, None, signs)
 
-    The RBM has stopped where held-out rows said so, and fine-tuning has none to ask.
-    With the default ``anchor`` the truth has a share of 5% on 1,000 rows, and of 25% on
-    40,000.
+
+def _linear_score(
+    plan: NetworkPlan, settings: FineTuningSettings, data: TrainingSet
+) -> LinearScore | None:
+    if not (settings.linear_score and settings.max_iter):
+        return None
+    return LinearScore.of_rows(data, settings.dtype, plan.seeds[0])
+
+
+def _on_fold(
+    plan: NetworkPlan,
+    unfolding: Unfolding,
+    settings: FineTuningSettings,
+    score: LinearScore | None,
+    fold: Fold,
+    pretrain: Pretrain,
+) -> FineTuning:
+    """A network like the real one, which has not seen the fold's held-out rows."""
+    judged = fold.held_out.at_most(_MOST_JUDGED_ROWS)
+    weighted, held_out = _weighed(plan, fold.kept.labelled(), judged)
+    start = unfolding.start(
+        fold.kept,
+        weighted.joined(fold.kept.unlabelled()),
+        pretrain if plan.pretrained else None,
+    )
+    data = _tuning_rows(plan, start, unfolding.target, fold.kept, weighted, held_out)
+    data = score.added_to(data, fold.is_kept) if score else data
+    return FineTuning(settings, start, data, plan.seeds[1])
+
+
+def _noise(tuning: FineTuning, data: TrainingSet) -> float:
+    """What turns a penalty on a log loss into one on the network's loss.
+
+    A squared error is a log loss times the noise's variance. The start's error stands
+    for that, or any linear score's if it is less.
     """
-    top = rbms[-1].committee
-
-    def predictions(X: Matrix) -> Array:
-        for depth in range(len(rbms) - 1):
-            X = layer_activations(start.layers[depth], X, start.scalings[depth], float)
-        found = np.exp(log_softmax(mean_log_probabilities(top.members, X)))
-        return found if top.knots is None else found @ target.scaled(top.knots)
-
-    share = anchor / (anchor + _TRUST_IN_ROWS * math.sqrt(len(rows)))
-    blend = over_rows(predictions, rows)
-    blend *= share
-    if rows.regression:
-        blend += (1 - share) * rows.labels
-    else:
-        blend[np.arange(len(rows)), rows.labels] += 1 - share
-    return rows.changed(labels=blend)
+    rows = data.labelled
+    if not rows.regression:
+        return 1.0
+    variance = min(2 * tuning.unfolded_loss, 1.0)
+    if rows.scores is None:
+        return variance
+    errors = np.square(rows.scores[:, 0] - rows.labels)
+    return min(variance, float(np.average(errors, weights=rows.weights)))
 
 
-def _balanced(
-    network: FittedNetwork, rows: Rows, X: Matrix, target: "_Target"
-) -> Layer:
+def _trust(pretraining: Pretraining, unfolding: Unfolding) -> float:
+    """From 1 for a start that was trained to predict, to 0 for any other."""
+    if not unfolding.predicts:
+        return 0.0
+    alphas = [settings.objective.alpha for settings in unfolding.by_layer]
+    for depth, result in enumerate(pretraining.results):
+        if isinstance(result, CommitteeResult):
+            alphas[depth] = result.scores["params"][result.best_index]["alpha"]
+    return 1 - math.sqrt(max(alphas))
+
+
+def _balanced(network: FittedNetwork, rows: Rows, X: Matrix, target: Target) -> Layer:
     """The output layer, with biases under which the predicted totals balance."""
     output = network.layers[-1]
     rows = target.prepared(rows, X)
@@ -242,139 +323,4 @@ def _balanced(
         return Layer(output.weights, output.bias + shift)
     return Layer(
         output.weights, output.bias + balancing_shift(outputs, rows, len(output.bias))
-    )
-
-
-@dataclass(frozen=True)
-class _Target:
-    """A regression trains on its standardised target. Classes stay as they are."""
-
-    mean: float = 0
-    deviation: float = 1
-    low: float = -math.inf
-    high: float = math.inf
-
-    @classmethod
-    def of(cls, rows: Rows) -> "_Target":
-        if not rows.regression:
-            return cls()
-        found = column_statistics([(rows.labels[:, None], rows.weights)])
-        extremes = float(found.minimum[0]), float(found.maximum[0])
-        return cls(float(found.mean[0]), math.sqrt(found.variance[0]), *extremes)
-
-    def scaled(self, values: Array) -> Array:
-        return (values - self.mean) / (self.deviation or 1)
-
-    def unscaled(self, output: Layer) -> Layer:
-        return Layer(
-            output.weights * self.deviation, output.bias * self.deviation + self.mean
-        )
-
-    def prepared(self, rows: Rows, X: Matrix) -> Rows:
-        """The rows for fine-tuning, of an X in which nothing is missing."""
-        labels = self.scaled(rows.labels) if rows.regression else rows.labels
-        return rows.with_inputs(host_view(X)).changed(labels=labels)
-
-
-def _unfolded(
-    plan: NetworkPlan,
-    by_layer: Sequence[RBMSettings],
-    rows: Rows,
-    weighted: Rows,
-    output: Layer | None,
-    n_ordinal: int,
-    target: _Target,
-    rng: Generator,
-    task: Task,
-) -> tuple[FittedNetwork, Matrix, list[LayerResult], list[Array]]:
-    """The start of fine-tuning, X with nothing missing, the RBMs, and any signs.
-
-    Those are of each layer's weights, under monotone constraints.
-    ``weighted`` are the rows with class weights, which an RBM adds by itself.
-    """
-    if output is None and plan.refit_output:
-        require_memory(
-            refit_bytes(by_layer[-1].n_hidden, max(n_ordinal, 1)),
-            f"Refitting the output on {by_layer[-1].n_hidden:,} hidden units",
-            "Use fewer, or refit_output=False",
-        )
-    layers: list[Layer] = []
-    scalings: list[RBMScaling] = []
-    rbms: list[LayerResult] = []
-    mean = weighted.statistics.mean
-    inputs = X = rows.X
-    layout = rows.layout
-    by_column = plan.signs
-    below = None if by_column is None else unit_signs(by_column, layout)
-    signs: list[Array] = []
-    # Unfolding takes a few passes over the rows, and fine-tuning gains the least.
-    pretraining = plan.deadline.share(2 / 3)
-    for layer_plan, settings in zip(plan.layers, by_layer, strict=True):
-        if layers:
-            inputs = layer_activations(layers[-1], inputs, scalings[-1], settings.dtype)
-            rows = rows.with_features(inputs)
-            weighted = weighted.with_features(inputs)
-        scalings.append(_input_scaling(weighted, settings))
-        if plan.pretrained:
-            deadline = pretraining.share(1 / (len(by_layer) - len(layers)))
-            layer_plan = layer_plan.limited(deadline, by_column)
-            rbms.append(fit_layer(layer_plan, rows, task))
-            layer = hidden_layer(
-                rbms[-1].committee,
-                weighted.labelled(),
-                bias_compensation=plan.bias_compensation,
-            )
-        else:
-            layer = random_hidden_layer(weighted, settings.n_hidden, settings.init, rng)
-            layer = scalings[-1].unscale_layer(layer)
-        if not layers:
-            first = rbms[0].committee.members[0] if rbms else None
-            inputs = X = completed(X, first, mean)
-        layers.append(layer)
-        if below is not None:
-            n_members = len(rbms[-1].committee.members) if rbms else 1
-            own = np.tile(hidden_signs(len(layer.bias) // n_members), n_members)
-            signs.append(np.outer(below, own))
-            layers = _monotone(layers, signs, layout)
-            by_column = below = own
-    if output is None:
-        top = rbms[-1].committee
-        if top.knots is not None:
-            n_ordinal = min(n_ordinal, len(top.knots) - 1)
-            top = replace(top, knots=target.scaled(top.knots))
-        fed = top, layers[-1], weighted.with_inputs(inputs), scalings[-1], below
-        if n_ordinal:
-            ordinal, output = ordinal_layers(*fed, n_ordinal)
-            inputs = layer_activations(layers[-1], inputs, scalings[-1], settings.dtype)
-            scalings.append(_input_scaling(weighted.with_features(inputs), settings))
-            layers.append(ordinal)
-            if below is not None:
-                signs.append(np.outer(below, np.ones(n_ordinal)))
-                below = np.ones(n_ordinal)
-        else:
-            output = output_layer(*fed, refit=plan.refit_output)
-    if below is not None:
-        signs.append(np.outer(below, output_signs(len(output.bias))))
-    layers = _monotone([*layers, output], signs, layout)
-    return (
-        FittedNetwork(layers, scalings, plan.associative, first, mean),
-        X,
-        rbms,
-        signs,
-    )
-
-
-def _monotone(
-    layers: list[Layer], signs: Sequence[Array], layout: Layout | None
-) -> list[Layer]:
-    """Make the layers' weights keep their ``signs`` exactly, if there are any."""
-    return [
-        Layer(monotone(layer.weights, own, None if depth else layout), layer.bias)
-        for depth, (layer, own) in enumerate(zip(layers, signs, strict=False))
-    ] or layers
-
-
-def _input_scaling(rows: Rows, settings: RBMSettings) -> RBMScaling:
-    return choose_scaling(
-        rows.statistics, "by_range", centering=settings.centering, standardise=True
     )

@@ -10,7 +10,6 @@ from .._checks import Parameters, draw_seeds
 from .._data.labels import weigh_classes
 from .._data.rows import Rows
 from .._inference.network import class_free_energies
-from .._kernels.random import Generator
 from .._models.fitted import FittedNetwork
 from .._models.parameters import Layer
 from .._models.scaling import Scaling
@@ -18,10 +17,11 @@ from .._runtime.memory import require_memory
 from .._runtime.tasks import Task
 from .._typing import Array
 from . import auto
-from .fine_tuning import FineTuningSettings, fine_tune
+from .fine_tuning import FineTuning, FineTuningSettings
 from .monitor import Monitor
+from .network_start import Start
 from .rbm import fit_inner_rbm
-from .records import RBMPlan, RBMResult
+from .records import RBMPlan, RBMResult, TrainingSet
 from .stacking import stack_settings
 
 
@@ -83,5 +83,7 @@ def _train_softmax(energies: Rows, weight_decay: float) -> Layer:
     start = FittedNetwork(layers, scalings, False, None, statistics.mean)
     # The loss is convex, so L-BFGS runs until it has converged.
     settings = FineTuningSettings("lbfgs", sys.maxsize, weight_decay, np.dtype(float))
-    (layer,) = fine_tune(settings, start, rows, None, Monitor(), Generator(0))
+    data = TrainingSet(rows, rows[:0], None, statistics, 0, None, None)
+    tuning = FineTuning(settings, Start(start, rows.X, []), data, 0)
+    (layer,) = tuning.run([settings], Monitor())
     return Layer(centring @ layer.weights, layer.bias)

@@ -20,10 +20,17 @@ _FEWEST_LAZY_COLUMNS = 2048
 
 def compresses(settings: RBMSettings, data: TrainingSet, rows: Rows) -> bool:
     """Whether to convert batches of dense rows to sparse ones."""
-    large = settings.n_hidden >= _FEWEST_UNITS
-    if large and compiled() and not (on_device(rows.X) or data.statistics.n_missing):
-        return rows.density <= SPARSE_SHARE
+    if not data.statistics.n_missing and has_sparse_products(rows, settings.n_hidden):
+        return True
     return lazy_sparseness(settings, data) > 0
+
+
+def has_sparse_products(rows: Rows, n_hidden: int) -> bool:
+    """Whether complete rows are faster to multiply by so many units as sparse ones."""
+    large = n_hidden >= _FEWEST_UNITS
+    return bool(
+        large and compiled() and not on_device(rows.X) and rows.density <= SPARSE_SHARE
+    )
 
 
 def lazy_sparseness(settings: RBMSettings, data: TrainingSet) -> int:

@@ -16,6 +16,7 @@ from .continuation import with_new_grid
 from .drawing import ready_to_draw
 from .linear_score import LinearScore
 from .monitor import History
+from .products import lazy_sparseness
 from .records import Checkpoint, RBMPlan, RBMResult
 from .settings import rbm_settings, stopping_rule
 from .single_run import Run, as_inner_fit, n_labels, prepare_rows, with_grid
@@ -50,7 +51,12 @@ def fit_rbm(
     shape = DataShape.of(plan.task, data.statistics, n_labels(plan), data.n_unlabelled)
     n_rows = max(len(data.labelled), len(data.unlabelled))
     settings = rbm_settings(
-        given, shape, n_rows, start.model if start else None, partial=partial
+        given,
+        shape,
+        n_rows,
+        start.model if start else None,
+        partial=partial,
+        prior_lasso=_prior_lasso(previous),
     )
     # A stream's latest rows alone say little of the totals.
     seen_more = data.statistics.n_rows > len(data.labelled) + len(data.unlabelled)
@@ -60,9 +66,10 @@ def fit_rbm(
         and bool(data.labelled)
         and not (partial and seen_more)
     )
+    shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
     score = LinearScore.of(data, settings, seeds[0])
     choice = Choice(settings, grid)
-    if not (partial or given["warm_start"]):
+    if not (partial or previous):
         needs_levels = bool(grid) and calibrates and not (held_out or plan.is_layer)
         choice = search_settings(
             plan,
@@ -103,6 +110,14 @@ def fit_inner_rbm(plan: RBMPlan, rows: Rows, task: Task) -> RBMResult:
     return as_inner_fit(
         plan, rows, task, lambda inner: fit_rbm(plan, own, None, None, inner)
     )
+
+
+def _prior_lasso(previous: RBMResult | None) -> float | None:
+    """The lasso of the model to continue, times the rows that it had."""
+    if previous is None:
+        return None
+    state = previous.checkpoint.state
+    return previous.group_lasso * (state.statistics.n_rows - state.n_unlabelled)
 
 
 def _start(

@@ -24,7 +24,7 @@ from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
 from .._typing import Array
-from .bases import centre, group_lasso, linear_units, rbm_basis
+from .bases import centre, constant_weights, group_lasso, linear_units, rbm_basis
 from .batches import Batches, Block
 from .compiled.gate import is_compiled
 from .compiled.records import visible_units
@@ -326,6 +326,9 @@ def _solver(
     rates = settings.learning_rate, settings.momentum, settings.weight_decay
     solver = kind(*rates, parameters.n_weights, moments, n_steps)
     solver.sparseness = sparseness or 1
+    if not sparseness:  # Lazy steps never touch a column that is all zeros.
+        zeroed = constant_weights(data.statistics, parameters.weights)
+        solver.zeroed = place(zeroed, parameters.vector)
     if parameters.has_variances:
         # Given the hidden units, no column can vary more than it does in all.
         solver.bounds = parameters.log_variance_part, math.log(_LEAST_VARIANCE), 0.0

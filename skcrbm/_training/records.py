@@ -76,8 +76,7 @@ class RBMSettings:
     """The checked settings of one run.
 
     A model that has no generative term takes no ``mean_field_steps``, and one that has
-    seen no unlabelled row has no ``unlabelled_weight``. A run ``is_plain`` if it takes
-    the textbook's updates, to which "auto" adds nothing.
+    seen no unlabelled row has no ``unlabelled_weight``.
     """
 
     task: Defaults
@@ -103,7 +102,6 @@ class RBMSettings:
     batch_size: int
     n_epochs: int
     shuffle: bool
-    is_plain: bool
     linear_score: bool
     calibrate: bool
     dtype: np.dtype[Any]
@@ -204,7 +202,8 @@ class RBMResult:
 
     A model of a whole table has ``codes``, at which its chains start, ``unseen``
     pairs, which they avoid, and ``tilts``, with which they end. One that is read back
-    in order to continue needs neither ``settings`` nor ``parameters``.
+    in order to continue needs only the ``group_lasso`` of its ``settings``, and no
+    ``parameters``. A network's layer has the ``fold_models`` of its search.
     """
 
     checkpoint: Checkpoint
@@ -217,6 +216,7 @@ class RBMResult:
     unseen: UnseenPairs | None = None
     tilts: Tilts | None = None
     fold_models: Sequence[FoldModel] = ()
+    group_lasso: float = 0.0
 
     @property
     def committee(self) -> Committee:

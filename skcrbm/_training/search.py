@@ -22,6 +22,11 @@ Result = TypeVar("Result")
 Candidate: TypeAlias = dict[str, Any]
 
 
+def side_by_side(jobs: Sequence[Callable[[], Result]], like: Any) -> list[Result]:
+    """Run jobs in threads, unless they are for a device, which would queue them."""
+    return [job() for job in jobs] if on_device(like) else run_jobs(jobs)
+
+
 class FoldRuns:
     """Makes the runs of a search for the "auto" settings of ``plan``.
 
@@ -71,10 +76,7 @@ class FoldRuns:
         return Run(plan, settings, data, monitor, draw_seeds(seed, 2))
 
     def side_by_side(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
-        """Run jobs on these rows in threads, unless a device would queue them."""
-        if on_device(self.folds[0].kept.X):
-            return [job() for job in jobs]
-        return run_jobs(jobs)
+        return side_by_side(jobs, self.folds[0].kept.X)
 
     def calibrated(self, grid: Grid, models: Sequence[Checkpoint]) -> Grid:
         """Calibrate the quantiles on the folds' models, balanced as the final one."""

@@ -21,16 +21,17 @@ from .trainer import SCHEDULES
 
 # The rows for each hidden unit from which on a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
-# The most iterations of fine-tuning without an anchor. Early stopping ends it well
-# before.
-_FREE_ITERATIONS = 200
+# The most iterations that folds choose for fine-tuning. Under its penalty it has then
+# all but converged. Validation rows, which can stop it at any point, get twice as many.
+_AUTO_ITERATIONS = 100
+# The factor on the unfolded weights at the start of fine-tuning (Ash and Adams 2020).
+# It keeps the features, and frees units that a solver would take long to unsaturate.
+# Through several shrunk layers no signal would pass, and they would decay to zero.
+_SHRINK = 0.1
 # The most ordinal units of a regressor. One for each of 48 bins does no better.
 _ORDINAL_UNITS = 12
 # The dropout between two hidden layers, whose many weights would otherwise overfit.
 _HIDDEN_DROPOUT = 0.3
-#: The precision of the prior around the pretrained weights. It is high, since
-#: pretraining has used the same rows, which must not count twice.
-ANCHOR = 300.0
 
 
 def rbm_settings(
@@ -40,8 +41,12 @@ def rbm_settings(
     previous: FittedRBM | None = None,
     *,
     partial: bool = False,
+    prior_lasso: float | None = None,
 ) -> RBMSettings:
-    """Settings for one call on ``n_rows`` rows, which may continue a fitted model."""
+    """Settings for one call on ``n_rows`` rows, which may continue a fitted model.
+
+    That model's group lasso times its rows is the ``prior_lasso``.
+    """
     fitted_size = previous.parameters.shape[1] if previous else None
     size = auto.n_components(shape, streaming=partial)
     n_hidden = given.integer("n_components", 1, fitted_size or size)
@@ -58,18 +63,15 @@ def rbm_settings(
     solver = given.option("solver", STOCHASTIC_SOLVERS)
     batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
     n_epochs = given.integer("max_iter", 0, auto.max_iter(shape, n_rows, batch_size))
-    schedule = _schedule(given, shape, partial=partial)
-    # Who asks for SGD or a full batch wants the textbook's update, with nothing added.
-    full_batch = batch_size >= max(shape.n_rows, shape.n_unlabelled)
-    plain = solver == "sgd" or (full_batch and shape.n_rows > 1)
+    schedule = _schedule(given, shape, partial=partial, continues=previous is not None)
     alpha = 1.0
     dropout = lasso = unlabelled_weight = 0.0
     if shape.n_classes:
         alpha = given.real("alpha", 0, 1, closed="both", auto=auto.alpha(shape))
-        dropout = 0.0 if plain or alpha == 1 else auto.input_dropout(shape)
+        dropout = 0.0 if alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
     if "group_lasso" in given:
-        usual = shape.task.lasso / shape.n_rows
+        usual = (prior_lasso or shape.task.lasso) / shape.n_rows
         lasso = given.real("group_lasso", 0, auto=usual)
     if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
@@ -81,8 +83,8 @@ def rbm_settings(
         auto.weight_decay(shape) if shape.n_classes or not units.binary_visible else 0.0
     )
     supervised = shape.task.target is not None
-    # A model that is to be continued must not depend on where a call ends.
-    scores = not (plain or partial or given["warm_start"])
+    # A model that goes on has its score in its weights, and a stream's rows are few.
+    scores = not (partial or previous)
     settings = RBMSettings(
         task=shape.task,
         n_hidden=n_hidden,
@@ -98,13 +100,13 @@ def rbm_settings(
         unlabelled_weight=unlabelled_weight,
         mean_field_steps=shape.task.mean_field_steps if generative else 0,
         units=units,
-        learn_variance=_learns_variance(given, units, plain=plain) and samples,
+        learn_variance=_learns_variance(given, units) and samples,
         centering=given.flag("centering"),
         init=given.option("init", ("normal", "small", "uniform")),
         solver=solver,
         learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
         schedule=schedule,
-        average=given.flag("average", schedule == "constant" and not plain),
+        average=given.flag("average", schedule == "constant"),
         momentum=given.real("momentum", 0, 1),
         weight_decay=given.real("weight_decay", 0, auto=decay),
         group_lasso=lasso,
@@ -112,10 +114,9 @@ def rbm_settings(
         sparsity=_sparsity(given),
         batch_size=batch_size,
         n_epochs=1 if partial else n_epochs,
-        is_plain=plain,
         shuffle=given.flag("shuffle"),
         linear_score=supervised and given.flag("linear_score", scores) and alpha < 1,
-        calibrate=supervised and given.flag("calibrate", not plain),
+        calibrate=supervised and given.flag("calibrate", True),
         dtype=check_dtype(given["dtype"]),
     )
     require_memory(
@@ -131,7 +132,7 @@ def validates(settings: RBMSettings, shape: DataShape) -> bool:
 
     A purely generative model is not after the log loss.
     """
-    usual = shape.task.validates and not settings.is_plain
+    usual = shape.task.validates
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
         return (
@@ -140,16 +141,18 @@ def validates(settings: RBMSettings, shape: DataShape) -> bool:
     return usual and settings.objective.alpha < 1
 
 
-def _learns_variance(given: Parameters, units: UnitChoice, *, plain: bool) -> bool:
+def _learns_variance(given: Parameters, units: UnitChoice) -> bool:
     if "learn_variance" not in given:
         return False
-    learns = given.flag("learn_variance", not (units.binary_visible or plain))
+    learns = given.flag("learn_variance", not units.binary_visible)
     if learns and units.binary_visible:
         raise ValueError("learn_variance has no effect: no visible unit is Gaussian.")
     return learns
 
 
-def _schedule(given: Parameters, shape: DataShape, *, partial: bool) -> str:
+def _schedule(
+    given: Parameters, shape: DataShape, *, partial: bool, continues: bool
+) -> str:
     name = "learning_rate_schedule"
     schedule = given.option(name, ["auto", *SCHEDULES])
     if partial and schedule == "linear":
@@ -159,7 +162,7 @@ def _schedule(given: Parameters, shape: DataShape, *, partial: bool) -> str:
         )
     if schedule != "auto":
         return schedule
-    return "constant" if partial or given["warm_start"] else shape.task.schedule
+    return "constant" if partial or continues else shape.task.schedule
 
 
 def _sparsity(given: Parameters) -> Sparsity | None:
@@ -167,11 +170,6 @@ def _sparsity(given: Parameters) -> Sparsity | None:
     if given["sparsity_target"] is None:
         return None
     return Sparsity(given.real("sparsity_target", 0, 1, closed="neither"), strength)
-
-
-def anchor(given: Parameters, *, trusted: bool) -> float:
-    """Resolve ``anchor``. A ``trusted`` start is all supervised, and not validated."""
-    return given.real("anchor", 0, auto=ANCHOR * trusted)
 
 
 def ordinal_units(given: Parameters, *, predicts: bool) -> int:
@@ -189,32 +187,17 @@ def fine_tuning_settings(
     given: Parameters,
     shape: DataShape,
     dtype: np.dtype[Any],
-    *,
-    anchor: float,
-    classifies: bool,
-    follows: bool,
     depth: int,
-    is_rbm: bool,
+    *,
+    validates: bool,
 ) -> FineTuningSettings:
-    """Resolve the settings of fine-tuning.
-
-    If the start already ``classifies``, large steps would undo that.
-    It ``follows`` its RBM closely, unless it is a linear output on a regression's.
-    If the network ``is_rbm``, pretraining has minimised its very loss.
-    """
+    """Resolve fine-tuning's settings. An "auto" penalty is 0 until it is chosen."""
     solver = given.option("solver", [*FULL_BATCH_SOLVERS, "adam"])
     batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
-    rate = auto.learning_rate(shape, "adam", batch_size) / (3 if classifies else 1)
-    if solver == "adam":
-        max_iter = auto.max_iter(shape, shape.n_rows, batch_size)
-    else:
-        # Near a firm anchor the optimum is soon reached.
-        firm = follows and anchor >= ANCHOR
-        max_iter = (
-            (0 if is_rbm else shape.task.anchored_iterations)
-            if firm
-            else _FREE_ITERATIONS
-        )
+    rate = auto.learning_rate(shape, "adam", batch_size)
+    max_iter = auto_iterations(solver, shape, batch_size)
+    if solver != "adam":
+        max_iter *= 1 + validates
         for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
             if not given.is_auto(name):
                 raise ValueError(f"{name} has no effect with solver={solver!r}.")
@@ -222,21 +205,35 @@ def fine_tuning_settings(
     hidden_dropout = given.real("hidden_dropout", 0, 1, auto=hidden_dropout)
     if hidden_dropout and depth == 1:
         raise ValueError("hidden_dropout has no effect with one hidden layer.")
+    frozen = "freeze_hidden" in given and given.flag("freeze_hidden")
+    group_lasso = given.real("group_lasso", 0, auto=0.0)
+    linear_score = given.flag("linear_score", not frozen)
+    if frozen and (group_lasso or linear_score):
+        name = "group_lasso" if group_lasso else "linear_score"
+        raise ValueError(f"{name} has no effect with freeze_hidden=True.")
     return FineTuningSettings(
         solver=solver,
-        anchor=anchor,
-        pull=anchor * shape.task.network_prior,
         max_iter=given.integer("max_iter", 0, max_iter),
-        weight_decay=given.real(
-            "weight_decay", 0, auto=auto.weight_decay(shape) * shape.task.network_prior
+        weight_decay=given.real("weight_decay", 0, auto=0.0),
+        group_lasso=group_lasso,
+        shrink=given.real(
+            "shrink", 0, 1, closed="right", auto=_SHRINK if depth == 1 else 1
         ),
-        freeze_hidden="freeze_hidden" in given and given.flag("freeze_hidden"),
+        linear_score=linear_score,
+        freeze_hidden=frozen,
         dtype=dtype,
         learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
         batch_size=batch_size,
         input_dropout=given.real("input_dropout", 0, 1, auto=auto.input_dropout(shape)),
         hidden_dropout=hidden_dropout,
     )
+
+
+def auto_iterations(solver: str, shape: DataShape, batch_size: int) -> int:
+    """The most iterations of fine-tuning that folds choose; for Adam, the epochs."""
+    if solver == "adam":
+        return auto.max_iter(shape, shape.n_rows, batch_size)
+    return _AUTO_ITERATIONS
 
 
 def stopping_rule(given: Parameters) -> Monitor:

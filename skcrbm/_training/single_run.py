@@ -74,7 +74,8 @@ class Run:
             return complete(result) if complete else result
 
         run = task.begin_fit(settings.n_epochs)
-        with monitor.reporting(run, settings.n_epochs, plan.observer, finish):
+        label = f"alpha={settings.objective.alpha:.3g}" if settings.n_classes else ""
+        with monitor.reporting(run, settings.n_epochs, plan.observer, finish, label):
             return finish(self.begin().finish())
 
 

@@ -35,13 +35,11 @@ def split_rows(
     rows: Rows,
     validation: Rows | None,
     seed: int,
-    *,
-    auto_holds_out: bool = False,
 ) -> tuple[Rows, Rows | None]:
     """The labelled rows: those to train on and, for early stopping, to watch."""
     rows = rows.labelled()
     fraction = given.real("validation_fraction", 0, 1, closed="neither")
-    stops_early = given.flag("early_stopping", auto_holds_out or validation is not None)
+    stops_early = given.flag("early_stopping", validation is not None)
     if validation is None:
         return hold_out(rows, fraction, seed) if stops_early else (rows, None)
     if not stops_early:
@@ -147,18 +145,16 @@ def score_folds(rows: Rows) -> Array:
 def first_folds(rows: Rows, seed: int) -> list[Fold]:
     """As many of five folds as hold out enough rows or groups to choose by."""
     folds = make_folds(rows, N_FOLDS, seed)
-    if not folds:
-        return []
-    first_rows, _ = group_numbers(folds[0].held_out)
-    if rows.timeline is not None:
+    return folds[: n_enough_folds(folds[0])] if folds else []
+
+
+def n_enough_folds(fold: Fold) -> int:
+    """How many folds like this one hold out enough rows or groups to choose by."""
+    held_out = fold.held_out
+    if held_out.timeline is not None:
         # Stretches of time differ, but less than their few numbers would suggest.
-        return folds[
-            : max(
-                math.ceil(_ENOUGH_HELD_OUT / len(folds[0].held_out)),
-                _FEWEST_DATED_FOLDS,
-            )
-        ]
-    return folds[: math.ceil(_ENOUGH_HELD_OUT / len(first_rows))]
+        return max(math.ceil(_ENOUGH_HELD_OUT / len(held_out)), _FEWEST_DATED_FOLDS)
+    return math.ceil(_ENOUGH_HELD_OUT / len(group_numbers(held_out)[0]))
 
 
 def cover_evenly(folds: Sequence[Fold], rows: Rows) -> bool:

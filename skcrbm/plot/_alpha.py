@@ -75,7 +75,7 @@ class AlphaSearchDisplay(Display):
         """Draw each alpha's score, at the best of any other searched parameters.
 
         For a CV estimator those are the ones that it chose, and only the folds that all
-        settings reached count.
+        settings ran on count. A run that ``max_time`` has cut short is not drawn.
 
         Parameters
         ----------
@@ -106,7 +106,10 @@ class AlphaSearchDisplay(Display):
         others = {}
         # A fold on which a fit has failed is no fold that was never reached.
         if not hasattr(search, "scoring"):
-            scores = scores[~np.isnan(scores).any(axis=1)]
+            finished = ~np.isnan(results["mean_test_score"])
+            if not finished.any():
+                raise ValueError("max_time let no run of this search finish.")
+            scores = scores[~np.isnan(scores[:, finished]).any(axis=1)]
             others = {k: v for k, v in search.best_params_.items() if k != name}
         means = scores.mean(axis=0)
         stds = scores.std(axis=0)

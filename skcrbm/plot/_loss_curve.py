@@ -101,7 +101,7 @@ class LossCurveDisplay(Display):
             initial_validation_loss=getattr(model, "initial_validation_loss_", None),
             best_iteration=getattr(model, "best_iteration_", None),
             same_measure=not isinstance(model, GaussianRBMTransformer),
-            has_penalties=hasattr(model, "anchor_"),
+            has_penalties=hasattr(model, "coefs_"),
             name=name,
         ).plot(ax, **style)
 

@@ -261,7 +261,7 @@ def test_a_wide_category_makes_no_dense_copy():
     X = pd.DataFrame({"shop": (np.arange(n_rows) % n_levels).astype(str)})
     # The linear score takes a fixed amount, which test_linear_score.py bounds.
     rbm = hybrid(alpha=0, max_iter=1, batch_size=500, linear_score=False)
-    model = network(rbm=rbm, max_iter=1)
+    model = network(rbm=rbm, max_iter=1, linear_score=False)
     model.fit(X[:99], np.arange(99) % 2)  # Loads what loads lazily.
     tracemalloc.start()
     try:
@@ -348,7 +348,7 @@ def test_the_gradient_of_fine_tuning_is_that_for_the_coordinates(small):
             max_iter=n,
             early_stopping=False,
             weight_decay=10,
-            anchor=0,
+            group_lasso=0,
         ).fit(*small)
         for n in (0, 60)
     )

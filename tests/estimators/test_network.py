@@ -42,6 +42,7 @@ def test_plain_unfolding_copies_the_rbm(wine, compensate):
     fitted = network(
         max_iter=0,
         refit_output=False,
+        calibrate=False,
         bias_compensation=compensate,
         early_stopping=False,
         class_weight={1: 2},
@@ -80,7 +81,8 @@ def test_refit_brings_the_network_close_to_the_rbm(wine):
     X, y = wine
     divergence = {}
     for refit in (False, True):
-        fitted = network(max_iter=0, alpha=0.5, refit_output=refit).fit(X[::2], y[::2])
+        fitted = network(max_iter=0, alpha=0.5, refit_output=refit, calibrate=refit)
+        fitted.fit(X[::2], y[::2])
         both = (model.predict_proba(X[1::2]) for model in (*fitted.rbms_, fitted))
         divergence[refit] = rel_entr(*both).sum(axis=1).mean()
     assert divergence[True] < min(0.005, divergence[False] / 2)
@@ -98,7 +100,7 @@ def test_refit_survives_saturated_units(wine):
 @solvers
 def test_a_frozen_hidden_layer_leaves_a_logistic_regression(wine, solver):
     X, y = wine
-    fitted = network(solver=solver, freeze_hidden=True, early_stopping=False, anchor=0)
+    fitted = network(solver=solver, freeze_hidden=True, group_lasso=0)
     fitted.set_params(weight_decay=0.01, max_iter=1000, rbm__dtype="float64").fit(X, y)
     assert_array_equal(fitted.coefs_[0], fitted.rbms_[0].components_.T)
     hidden = activations(fitted, X)
@@ -114,7 +116,7 @@ def test_fine_tuning_never_worsens_the_validation_loss(wine, solver, labels):
     X, y = wine
     X_val, y_val = X[1::2], y[1::2] if labels == "true" else (y[1::2] + 1) % 3
     unfolded, tuned = (
-        network(solver=solver, max_iter=max_iter, calibrate=False)
+        network(solver=solver, max_iter=max_iter, calibrate=False, shrink=1)
         .set_params(rbm__max_iter=5)
         .fit(X[::2], y[::2], X_val=X_val, y_val=y_val)
         for max_iter in (0, 200)
@@ -217,9 +219,8 @@ def test_a_frozen_rbm_must_match(wine):
             network(**{"rbm": frozen} | options).fit(*data)
 
 
-def test_nested_parameters_need_a_template():
-    with pytest.raises(ValueError, match=r"rbm=ClassificationRBM\(\)"):
-        PretrainedMLPClassifier().set_params(rbm__alpha=0.5)
+def test_nested_parameters_act_on_the_template_or_a_default_one():
+    assert PretrainedMLPClassifier().set_params(rbm__alpha=0.5).rbm.alpha == 0.5
     both = PretrainedMLPClassifier().set_params(rbm=ClassificationRBM(), rbm__alpha=0.5)
     assert both.rbm.alpha == 0.5
 
@@ -234,7 +235,7 @@ def test_sparse_input_gives_the_dense_network(mixed):
 
 @pytest.mark.parametrize("frozen", [False, True])
 def test_adam_finds_the_optimum_of_the_full_batch_solvers(wine, frozen):
-    options = {"freeze_hidden": frozen, "early_stopping": False, "weight_decay": 0.02}
+    options = {"freeze_hidden": frozen, "group_lasso": 0, "weight_decay": 0.02}
     exact = network(solver="lbfgs", max_iter=500, **options).fit(*wine)
     adam = network(solver="adam", max_iter=400, input_dropout=0, **options).fit(*wine)
     assert_allclose(

@@ -329,5 +329,5 @@ def test_a_network_stays_in_the_targets_range_and_balances(options):
     y = np.maximum(X[:, 0] - 1, 0)
     model = PretrainedMLPRegressor(n_bins=None, random_state=0, **options).fit(X, y)
     found = model.predict(np.vstack([X, 30 * X]))
-    assert y.min() == found.min() < found.max() <= y.max()
+    assert y.min() < found.min() < 0.001 < found.max() < y.max()
     assert found[:600].sum() == pytest.approx(y.sum(), rel=1e-4)

@@ -15,6 +15,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, PredefinedSplit
 
 from skcrbm import ClassificationRBMCV, PretrainedMLPClassifier, RegressionRBM
+from skcrbm._training.candidates import apportioned
 from skcrbm.plot import AlphaSearchDisplay
 
 
@@ -27,7 +28,7 @@ def test_it_is_the_mean_of_its_fold_models_logits(fitted, loans):
     logits = [rbm.predict_log_proba(loans[0]) for rbm in fitted.estimators_]
     assert len(logits) == 5
     assert_allclose(fitted.predict_proba(loans[0]), softmax(np.mean(logits, 0), axis=1))
-    assert {rbm.alpha_ for rbm in fitted.estimators_} == {fitted.alpha_}
+    assert fitted.estimators_[0].alpha_ == fitted.alpha_
 
 
 def test_it_beats_a_linear_model_of_the_same_columns(fitted, loans):
@@ -51,8 +52,13 @@ def test_the_results_are_a_grid_searchs(fitted):
         fitted.best_params_,
         fitted.best_score_,
     )
-    losses = [rbm.best_validation_loss_ for rbm in fitted.estimators_]
-    assert_allclose(-best.filter(like="split").astype(float), losses)
+    for fold, rbm in enumerate(fitted.estimators_):
+        (row,) = (
+            number
+            for number, candidate in enumerate(results["params"])
+            if candidate.items() <= rbm.get_params().items()
+        )
+        assert results[f"split{fold}_test_score"][row] == -rbm.best_validation_loss_
     assert results.filter(like="split").notna().all(axis=None)
     assert AlphaSearchDisplay.from_search(fitted).alphas == [0, 0.01]
 
@@ -139,3 +145,29 @@ def test_weights_count_and_rows_without_any_are_left_out(mixed):
 def test_bad_settings_are_named(mixed, settings, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         search(**settings).fit(*mixed)
+
+
+def test_a_candidates_score_does_not_depend_on_its_rivals(loans):
+    rbm = ClassificationRBM(8, input_dropout=0, weight_decay=0.001, group_lasso=0)
+    both, alone = (
+        ClassificationRBMCV(rbm, alphas=alphas, random_state=0).fit(*loans)
+        for alphas in ([0, 0.5], [0.5])
+    )
+    assert both.cv_results_["mean_test_score"][1] == alone.best_score_
+
+
+@pytest.mark.parametrize(
+    ("losses", "expected"),
+    [
+        ([1.2, 1, 1.3], [1] * 5),
+        ([1.001, 1, 1.3], [1, 0, 1, 0, 1]),
+        ([0, 0], [0, 1, 0, 1, 0]),
+    ],
+)
+def test_a_clear_winner_gets_every_fold_and_a_tie_shares_them(losses, expected):
+    assert apportioned(np.array(losses), 0.02, 5) == expected
+
+
+def test_verbose_names_the_candidate_its_alpha_and_the_fold(loans, capsys):
+    ClassificationRBMCV(ClassificationRBM(4, max_iter=1), cv=2, verbose=1).fit(*loans)
+    assert "candidate 4 of 4, alpha=0.01, fold 2 of 2" in capsys.readouterr().out

@@ -43,11 +43,11 @@ def test_a_released_model_opens_whole(version, name):
     X, y = pd.DataFrame(file["X"], columns=file["columns"]), file["y"]
     model = pickle.loads(file["models"][name])
     y = file["target"] if is_regressor(model) else y
-    # The changelog has the upgrade step for the one parameter that was removed.
-    removed = (
-        ["bias_compensation"] if name == "regression_network" and version < 4 else []
-    )
-    assert [n for n in file["public"][name] if not hasattr(model, n)] == removed
+    # The changelog has the upgrade steps for the parameters that were removed.
+    removed = {"anchor", "anchor_"} if "coefs_" in vars(model) else set()
+    if name == "regression_network":
+        removed.add("bias_compensation")
+    assert {n for n in file["public"][name] if not hasattr(model, n)} <= removed
     for method, expected in file["outputs"][name].items():
         compare = assert_allclose if expected.dtype.kind == "f" else assert_array_equal
         compare(getattr(model, method)(X[:8]), expected)

@@ -145,7 +145,7 @@ def test_many_chains_and_rows_that_are_read_in_blocks(mixed, monkeypatch):
 
 
 def test_the_reference_takes_over_once_the_label_weights_are_large(mixed, monkeypatch):
-    model = classifier(alpha=0.3, input_dropout=0.2, learning_rate=70.0, weight_decay=0)
+    model = classifier(alpha=0.3, input_dropout=0.2, learning_rate=300.0)
     ours, n_left = steps_of(model, compiled, *mixed, monkeypatch, False)
     expected, n_steps = steps_of(model, arrays, *mixed, monkeypatch, False)
     assert 0 < n_left < n_steps

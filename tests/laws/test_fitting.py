@@ -147,7 +147,7 @@ def test_more_iterations_are_never_much_worse(solver, alpha):
     model = clone(CLASSIFIERS["network"]).set_params(solver=solver, alpha=alpha)
     unfolded, tuned = (noisy_loss(model.set_params(max_iter=n)) for n in (0, 200))
     assert tuned < unfolded + 0.02
-    assert noisy_loss(model.set_params(anchor=0, early_stopping=False)) > unfolded + 0.1
+    assert noisy_loss(model.set_params(weight_decay=0, group_lasso=0)) > unfolded + 0.1
 
 
 @pytest.mark.parametrize("in_training", [False, True])

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import hybrid, network, plain, regressor, search
+from cases import TYPED_TUNING, hybrid, network, plain, regressor, search
 from sklearn.base import clone, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import log_loss
@@ -24,21 +24,21 @@ MODELS = {
     "sgd": hybrid(alpha=0, solver="sgd", momentum=0, weight_decay=0, **FAST),
     "untrained": hybrid(max_iter=0, n_bins=8),
     "search": search(rbm=hybrid(**FAST)),
-    "network": network(
-        rbm=hybrid(**FAST), n_bins=8, anchor=0, early_stopping=False, max_iter=30
-    ),
+    "network": network(rbm=hybrid(**FAST), n_bins=8, shrink=0.1, max_iter=30),
     "unfolded search": network(
         rbm=search(rbm=hybrid(n_components=5, **FAST)), max_iter=0
     ),
     "deep": network(hidden_layer_sizes=(5, 4), solver="lbfgs", max_iter=30),
     "adam": network(solver="adam", learning_rate=0.1, pretraining=None, n_bins=8),
     "frozen hidden": network(
-        rbm=plain(), pretraining="unsupervised", freeze_hidden=True
+        rbm=plain(), pretraining="unsupervised", freeze_hidden=True, group_lasso=0
     ),
-    "belief": DeepBeliefClassifier(rbm=hybrid(**FAST), max_iter=20),
+    "belief": DeepBeliefClassifier(rbm=hybrid(**FAST), max_iter=20, **TYPED_TUNING),
     "regressor": regressor(**FAST),
     "regressor search": RegressionRBMCV(regressor(alpha=0, **FAST), cv=2),
-    "ordinal": PretrainedMLPRegressor(rbm=regressor(**FAST), anchor=1, max_iter=30),
+    "ordinal": PretrainedMLPRegressor(
+        rbm=regressor(**FAST), max_iter=30, **TYPED_TUNING
+    ),
     "linear": PretrainedMLPRegressor(6, rbm=regressor(**FAST), max_iter=30),
 }
 SIGNS = {"wave": 1, "against": -1, "flag": 1}

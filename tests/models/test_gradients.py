@@ -30,7 +30,7 @@ from skcrbm._models.network import HiddenDropout, Network
 from skcrbm._models.parameters import Layer, RBMParameters
 from skcrbm._models.rbm import RBM, MeanField
 from skcrbm._models.scaling import Scaling
-from skcrbm._training.fine_tuning import NetworkObjective
+from skcrbm._training.network_loss import NetworkObjective
 from skcrbm._units.layers import HIDDEN_KINDS, VisibleLayer
 
 pytestmark = pytest.mark.usefixtures("each_kernel_path")
@@ -150,7 +150,7 @@ def test_network_gradient(head, hidden_sizes, seed):
     for matrix in (X, sparse.csr_array(X)):
         rows = Rows(matrix, np.arange(7), y, weights)
         rows = ScaledRows(rows, scalings[0], np.float64)
-        value, gradient = objective.loss_gradient(vector, rows)
+        value, gradient = objective.loss_gradient(vector, rows.chunks(4))
         assert_allclose(value, loss())
         assert_allclose(gradient, expected, atol=1e-7)
 

@@ -40,7 +40,7 @@ ESTIMATORS = [
     GaussianRBMTransformer(6, sampler="pcd", early_stopping=True, **QUICK),
     GaussianRBMTransformer(6, gaussian="hidden", **QUICK),
     ClassificationRBM(6, n_bins=None, group_lasso=0, early_stopping=True, **QUICK),
-    ClassificationRBM(6, alpha=0, solver="sgd", momentum=0, weight_decay=0, **QUICK),
+    ClassificationRBM.textbook(6, alpha=0, momentum=0, **QUICK),
     PretrainedMLPClassifier(rbm=RBM, max_iter=3, random_state=0),
     PretrainedMLPClassifier(rbm=RBM, max_iter=3, pretraining=None, random_state=0),
     DeepBeliefClassifier(rbm=RBM, max_iter=3, random_state=0),

@@ -208,7 +208,7 @@ def test_a_pipeline_shows_its_rbm_wherever_that_stands(wine):
 
 @pytest.mark.parametrize("solver", ["scg", "adam"])
 def test_a_networks_curves_start_from_what_pretraining_gave(wine, solver):
-    (X, y), model = wine, network(solver=solver, weight_decay=0, anchor=0)
+    (X, y), model = wine, network(solver=solver, weight_decay=0, group_lasso=0)
     start = clone(model).set_params(max_iter=0)
     model.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])
     start.fit(X[::2], y[::2], X_val=X[1::2], y_val=y[1::2])

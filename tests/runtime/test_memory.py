@@ -63,7 +63,12 @@ def test_the_limit_is_the_containers_if_that_is_lower(monkeypatch, tmp_path):
     [
         {},
         {"alpha": 0, "solver": "sgd", "momentum": 0, "weight_decay": 0},
-        {"dtype": "float32", "batch_size": 2000, "n_components": 100},
+        {
+            "dtype": "float32",
+            "batch_size": 2000,
+            "n_components": 100,
+            "linear_score": False,
+        },
     ],
 )
 def test_the_estimate_of_memory_is_a_near_lower_bound(settings, monkeypatch):

@@ -38,6 +38,7 @@ def test_only_verbose_prints_and_it_changes_nothing_else(template, mixed):
     model = clone(template).set_params(verbose=True)
     lines = shown(model, mixed, io.StringIO).splitlines()
     inner = getattr(model, "rbms_", [model.rbm_] if hasattr(model, "rbm_") else [])
+    lines = [line for line in lines if " left" in line]
     assert len(lines) == sum(getattr(part, "n_iter_", 0) for part in [model, *inner])
 
 
@@ -46,7 +47,7 @@ def test_a_log_gets_a_line_with_the_losses_and_the_time_left(mixed):
     rbm = hybrid(max_iter=3, early_stopping=True, verbose=1)
     lines = shown(rbm, mixed, io.StringIO).split("\n")[:-1]
     assert lines == [
-        f"ClassificationRBM {i + 1}/3: loss {rbm.loss_curve_[i]:#.4g}, "
+        f"ClassificationRBM {i + 1}/3: alpha=0.3, loss {rbm.loss_curve_[i]:#.4g}, "
         f"val {rbm.validation_loss_curve_[i]:#.4g}, {left} left"
         for i, left in enumerate(["0:01:20", "0:00:40", "0:00:00"])
     ]
@@ -66,7 +67,7 @@ def test_a_screen_gets_one_bar_for_each_run(mixed, stream, monkeypatch):
     draws = pretraining.split("\r")[1:]
     bars = [re.search(r"\[([= ]+)\]", draw)[1] for draw in draws]
     assert [round(bar.count("=") / len(bar), 1) for bar in bars] == [0, 0.5, 1, 1]
-    assert re.search(r"1/2: loss [\d.]+, \d:\d\d:\d\d left", draws[1])
+    assert re.search(r"1/2: alpha=0.3, loss [\d.]+, \d:\d\d:\d\d left", draws[1])
     assert set(map(len, draws)) == {199}
     assert re.search(r"\rPretrainedMLPClassifier \[=+\] 3/3: .*val.*took", fine_tuning)
     assert not rest

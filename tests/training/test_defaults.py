@@ -108,10 +108,14 @@ def test_the_rules_as_the_manual_states_them(shape, expected):
     assert_allclose([*chosen, s.learning_rate, s.input_dropout], expected, rtol=0.01)
 
 
-@pytest.mark.parametrize("options", [{"solver": "sgd"}, {"batch_size": 178}])
-def test_sgd_and_full_batches_stay_plain(wine, options):
-    rbm = ClassificationRBM(max_iter=1, **options).fit(*wine)
-    assert (rbm.input_dropout_, rbm.average_) == (0, False)
+@pytest.mark.parametrize(
+    "options",
+    [{"solver": "sgd"}, {"batch_size": 178}, {"shuffle": False}, {"warm_start": True}],
+)
+def test_no_parameter_switches_off_anothers_mechanism(wine, options):
+    usual, rbm = (ClassificationRBM(max_iter=1, **o).fit(*wine) for o in ({}, options))
+    for name in "input_dropout_", "average_", "linear_score_", "calibrate_", "n_bins_":
+        assert getattr(rbm, name) == getattr(usual, name) > 0
     assert rbm.learning_rate_schedule_ == "constant"
 
 
@@ -136,27 +140,6 @@ def test_unfolding_loses_next_to_nothing(digits):
     network = PretrainedMLPClassifier(max_iter=0, random_state=0).fit(X[::2], y[::2])
     both = (model.predict_proba(X[1::2]) for model in (*network.rbms_, network))
     assert rel_entr(*both).sum(axis=1).mean() < 0.003
-
-
-@pytest.mark.parametrize(
-    ("options", "anchor", "max_iter", "holds_out"),
-    [
-        ({}, 300, 20, False),
-        ({"max_iter": 7}, 300, 7, False),
-        ({"alpha": 0.5}, 300, 20, False),
-        ({"rbm": ClassificationRBM(max_iter=1)}, 300, 20, False),
-        ({"early_stopping": True}, 0, 200, True),
-        ({"anchor": 0}, 0, 200, True),
-        ({"pretraining": None}, 0, 200, True),
-    ],
-)
-def test_a_start_that_the_labels_trained_is_anchored(
-    wine, options, anchor, max_iter, holds_out
-):
-    network = PretrainedMLPClassifier(8, random_state=0, **options).fit(*wine)
-    assert (network.anchor_, network.max_iter_) == (anchor, max_iter)
-    assert (network.validation_loss_curve_ is not None) == holds_out
-    assert np.isfinite(network.loss_curve_).all()
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,8 @@ def test_averaging_leaves_the_path_alone_and_returns_its_average(mixed):
 
 def test_the_linear_schedule_falls_over_the_second_half(mixed):
     # Steps this small all see the same gradient, so that their lengths add up.
-    rbm = ClassificationRBM(4, alpha=0, solver="sgd", learning_rate=1e-7, momentum=0)
-    rbm.set_params(batch_size=1000, dtype="float64", random_state=0)
+    rbm = ClassificationRBM.textbook(4, alpha=0, learning_rate=1e-7, momentum=0)
+    rbm.set_params(random_state=0)
     start, constant, linear = (
         rbm.set_params(max_iter=n, learning_rate_schedule=kind).fit(*mixed).components_
         for n, kind in [(0, "constant"), (8, "constant"), (8, "linear")]

@@ -29,7 +29,7 @@ def test_auto_bins_a_table_and_leaves_redundant_columns(wine, digits):
     assert n_bins(*digits) is None
     assert n_bins(np.tile(X, 20), y) is None
     assert n_bins(sparse.csr_array(X), y) is None
-    assert n_bins(X, y, visible_units="gaussian") is n_bins(X, y, solver="sgd") is None
+    assert n_bins(X, y, visible_units="gaussian") is None
     assert n_bins(*digits, n_bins=4) == 4
     many = np.random.default_rng(0).normal(size=(10_000, 1))
     assert n_bins(many, many[:, 0] > 0) == 50
@@ -113,7 +113,9 @@ def test_the_ordinal_layer_follows_the_rbm_where_a_linear_output_cannot(skewed):
     for weights, bias in zip(ordinal.coefs_, ordinal.intercepts_, strict=True):
         output = units @ weights + bias
         units = expit(output)
-    assert_allclose(ordinal.predict(X), output[:, 0].clip(y.min(), y.max()), atol=1e-9)
+    ends = np.array([y.min(), y.max()])
+    ends += (y.mean() - ends) / (len(y) + 1)
+    assert_allclose(ordinal.predict(X), output[:, 0].clip(*ends), atol=1e-9)
 
 
 def test_typed_sizes_are_all_the_layers_unless_more_are_asked_for(skewed):

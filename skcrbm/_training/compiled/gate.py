@@ -48,7 +48,6 @@ ACCEPTED: dict[type, dict[str, Callable[[Any], bool]]] = {
         "schedule": _any,
         "n_epochs": _any,
         "mean_field_steps": _any,
-        "is_plain": _any,
         "calibrate": _any,
     },
     Objective: {

@@ -95,6 +95,7 @@ def solver_state(
         ),
         lasso=solver.lasso or no_lasso,
         signs=empty if solver.signs is None else solver.signs,
+        zeroed=ends[:0] if solver.zeroed is None else solver.zeroed,
         log_variance_range=solver.bounds[1:] if solver.bounds else (0.0, 0.0),
         flush_steps=solver.steps_to_a_pass(FLUSH_STEPS),
         flush_limit=flush_limit(vector.dtype),

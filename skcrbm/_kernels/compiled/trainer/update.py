@@ -135,11 +135,13 @@ def _flush(values: Array, limit: float) -> None:
 
 @helper
 def _constrain(solver: Solver, n_variances: int) -> None:
-    """Keep the signs, and the range of the log variances, which come last."""
+    """Keep the signs, the zeros, and the range of the log variances at the end."""
     moved = solver.coordinates
     real = moved.dtype.type
     for i in range(len(solver.signs)):
         moved[i] *= real(moved[i] * solver.signs[i] >= real(0))
+    for place in solver.zeroed:
+        moved[place] = 0
     low, high = solver.log_variance_range
     for i in range(len(moved) - n_variances, len(moved)):
         moved[i] = low if moved[i] < low else high if moved[i] > high else moved[i]
