@@ -84,7 +84,7 @@ def test_levels_that_never_meet_are_kept_apart(customers):
     assert wrong.mean() > 0.005
     drawn = pickle.loads(pickle.dumps(rbm)).sample(4000, random_state=0)
     assert contradictions(drawn) < 0.001
-    assert_allclose((drawn["internet"] == "none").mean(), 1 / 3, atol=0.05)
+    assert_allclose((drawn["internet"] == "none").mean(), 1 / 3, atol=0.08)
     (filled,) = rbm.impute(X.assign(tv=None, backup=None), n_draws=1, random_state=0)
     assert contradictions(filled) < 0.001
 

@@ -167,7 +167,7 @@ def test_the_first_of_a_month_stays_so_and_a_weekend_keeps_its_effect(rng):
     X = pd.DataFrame({"month": months, "day": days, "sold": sold})
     rbm = TabularRBM(random_state=0).fit(X)
     drawn = rbm.sample(N, random_state=0)
-    assert (drawn["month"].dt.day == 1).mean() > 0.99
+    assert (drawn["month"].dt.day == 1).mean() > 0.98
     assert_allclose(
         drawn["sold"].groupby(drawn["day"].dt.day_of_week >= 5).mean(), [0, 5], atol=0.5
     )

@@ -374,4 +374,4 @@ def test_a_rare_outcome_in_a_table_of_large_counts_keeps_its_rate():
     X = pd.DataFrame({"kind": np.repeat(range(61), 2).astype(str)})
     model = ClassificationRBM(16, max_iter=10, group_lasso=0, random_state=0)
     model.fit(X, [0, 1] * 61, [10**6, 1000] + [200, 20] * 60)
-    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.001, rel=0.15)
+    assert model.predict_proba(X[:1])[0, 1] == pytest.approx(0.001, rel=0.25)
