@@ -45,8 +45,12 @@ def with_all_parameters(template: Any) -> Any:
 
 def public_class(kind: type) -> type:
     """The class of ours from which this one derives, or else itself."""
-    ours = (base for base in kind.__mro__ if base.__module__.startswith("skcrbm."))
+    ours = (base for base in kind.__mro__ if _is_ours(base))
     return next(ours, kind)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "skcrbm"
 
 
 @cache

@@ -115,7 +115,8 @@ def warn_if_unmarked(labels: Array, classes: Array) -> None:
 
     With one other class, -1 is the usual name of a class.
     """
-    if len(classes) > 2 and (share := np.mean(labels == -1)) > 0.5:
+    has_marker = len(classes) > 2 and -1 in classes.tolist()
+    if has_marker and (share := np.mean(labels == -1)) > 0.5:
         warnings.warn(
             f"{share:.0%} of y is -1, which is taken as a class. If it marks rows "
             "without a label, pass unlabeled=-1 where the estimator takes it, or drop "

@@ -92,7 +92,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     #: Makes the template for which ``rbm=None`` stands, if there is that parameter.
-    _default_template: ClassVar[Callable[[], Any] | None] = None
+    _default_template: ClassVar[Any] = None
     #: The ``n_bins`` of the RBM that it makes if it is given no template.
     _default_n_bins: ClassVar[str | None] = "auto"
     #: Whether missing values that tell of the class get a value of their own.

@@ -104,9 +104,10 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     group_lasso : float or "auto", default="auto"
         Adds to the mean loss, for each column, this times the norm of its weights times
         the root of its number of units. That switches irrelevant columns off. "auto"
-        is ``2 * (1 - alpha) / n_samples``, or 0 if that is clearly better on held-out
-        rows. From 256 columns on it is the lasso that must be clearly better. It is 0
-        on very sparse rows, with unlabelled rows, and in a stream.
+        is ``2 * (1 - alpha) / n_samples``, more beyond 64 columns, or 0 if that is
+        clearly better on held-out rows. From 256 columns on it is the lasso that must
+        be clearly better. It is 0 on very sparse rows, with unlabelled rows, and in a
+        stream.
     input_dropout : float in [0, 1) or "auto", default="auto"
         The probability that the discriminative term sees a non-zero value as its
         column's mean. "auto" is up to 0.25 where rows are few and up to 0.6 where

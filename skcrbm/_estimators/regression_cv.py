@@ -1,6 +1,7 @@
 """The regression RBM that chooses its own settings."""
 
 from .predictors import BaseDistributionRegressor
+from .regression_rbm import RegressionRBM
 from .search import BaseSearch
 
 
@@ -66,4 +67,4 @@ class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):
     True
     """
 
-    _example_template = "RegressionRBM"
+    _default_template = RegressionRBM

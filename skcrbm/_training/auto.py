@@ -16,6 +16,8 @@ FEWEST_TO_JUDGE = 4
 # The fewest hidden units of a predictor. Fewer save no time, since a step's overhead is
 # then most of it.
 _FEW_UNITS = 64
+# The most columns of a usual table, any of which may well tell of the target.
+_FEW_COLUMNS = 64
 # The most weights of a model that still trains within a processor's cache.
 _CHEAP_WEIGHTS = 2**20
 # A whole table gets 3 sqrt(n) hidden units, from 16 to 128. Only a large one fills more
@@ -281,8 +283,11 @@ def weight_decay(shape: DataShape) -> float:
 
 
 def group_lasso(shape: DataShape) -> float:
-    """The strength that validation tries, against no lasso at all."""
-    return 2 / shape.n_rows
+    """The strength that validation tries, against no lasso at all.
+
+    Among many columns each is less likely to matter, so the strength grows with them.
+    """
+    return 2 * max(shape.n_columns / _FEW_COLUMNS, 1) / shape.n_rows
 
 
 def input_dropout(shape: DataShape) -> float:

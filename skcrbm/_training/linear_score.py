@@ -8,6 +8,7 @@ it folds into the weights when training ends.
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
+from time import perf_counter
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,10 +16,16 @@ from scipy.special import ndtri
 
 from .._data.design import Design
 from .._models.ridge import Moments, choose_penalties, revise_penalties, ridge
+from .._runtime.deadline import NEVER, Deadline
 from .._runtime.threads import run_jobs
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 from .splits import N_FOLDS, fold_numbers
+
+# A score's time is judged by this fraction of the rows.
+_PARTS_TO_A_TRIAL = 10
+# The ridge regressions and their predictions take about as long again as the sums.
+_SUMS_TO_A_SCORE = 2
 
 
 class LinearScore:
@@ -109,6 +116,25 @@ class LinearScore:
 
     def _moments(self, mask: Array) -> Moments:
         return self._design.moments(self._rows[mask], self._targets[self._places[mask]])
+
+
+def has_time_for_score(data: TrainingSet, deadline: Deadline) -> bool:
+    """Whether a score would leave half of the time, by what a few rows' sums take.
+
+    It costs about as much as a search's first epochs. So if it has no time, the search
+    has none either.
+    """
+    rows = data.labelled
+    if deadline == NEVER or not rows:
+        return True
+    design = Design.of(data.statistics, np.zeros(rows.X.shape[1], bool))
+    if not design:
+        return deadline.seconds_left > 0
+    some = rows.at_most(max(len(rows) // _PARTS_TO_A_TRIAL, 1))
+    began = perf_counter()
+    design.moments(some, np.zeros((len(some), 1)))
+    seconds = (perf_counter() - began) * len(rows) / len(some)
+    return _SUMS_TO_A_SCORE * seconds < deadline.seconds_left / 2
 
 
 def with_linear_score(

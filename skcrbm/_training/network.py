@@ -23,7 +23,7 @@ from .auto import DataShape, Defaults
 from .calibration import balancing_shift
 from .committee import CommitteeResult
 from .fine_tuning import FineTuning, FineTuningSettings
-from .linear_score import LinearScore
+from .linear_score import LinearScore, has_time_for_score
 from .monitor import History
 from .network_start import Pretrain, Start, Target, Unfolding, with_monotone_weights
 from .penalty_path import (
@@ -120,9 +120,9 @@ def fit_network(
     start = unfolding.start(
         training, weighted.joined(unlabelled), pretraining if plan.pretrained else None
     )
-    if not plan.deadline.seconds_left:
-        settings = replace(settings, max_iter=0)
     data = _tuning_rows(plan, start, target, rows, weighted, validation)
+    if not has_time_for_score(data, plan.deadline):
+        settings = replace(settings, max_iter=0)
     score = _linear_score(plan, settings, data)
     data = score.added_to(data) if score else data
     tuning = FineTuning(settings, start, data, plan.seeds[1])

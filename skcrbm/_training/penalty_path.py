@@ -76,7 +76,7 @@ def path_stages(
     ends = ends[: len(penalties)].clip(max=settings.max_iter)
     if not free:
         ends[-1] = settings.max_iter
-    stages = []
+    stages: list[FineTuningSettings] = []
     for penalty, count in zip(penalties, np.diff([0, *ends]).tolist(), strict=True):
         is_last = len(stages) == len(penalties) - 1
         falling = [n for n in PENALTIES if vars(settings)[n] and not is_last]

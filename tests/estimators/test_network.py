@@ -81,8 +81,7 @@ def test_refit_brings_the_network_close_to_the_rbm(wine):
     X, y = wine
     divergence = {}
     for refit in (False, True):
-        fitted = network(max_iter=0, alpha=0.5, refit_output=refit, calibrate=refit)
-        fitted.fit(X[::2], y[::2])
+        fitted = network(max_iter=0, alpha=0.5, refit_output=refit).fit(X[::2], y[::2])
         both = (model.predict_proba(X[1::2]) for model in (*fitted.rbms_, fitted))
         divergence[refit] = rel_entr(*both).sum(axis=1).mean()
     assert divergence[True] < min(0.005, divergence[False] / 2)

@@ -14,7 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, PredefinedSplit
 
-from skcrbm import ClassificationRBMCV, PretrainedMLPClassifier, RegressionRBM
+from skcrbm import (
+    ClassificationRBM,
+    ClassificationRBMCV,
+    PretrainedMLPClassifier,
+    RegressionRBM,
+)
 from skcrbm._training.candidates import apportioned
 from skcrbm.plot import AlphaSearchDisplay
 
@@ -147,10 +152,10 @@ def test_bad_settings_are_named(mixed, settings, cause):
         search(**settings).fit(*mixed)
 
 
-def test_a_candidates_score_does_not_depend_on_its_rivals(loans):
+def test_a_candidates_score_does_not_depend_on_its_rivals(mixed):
     rbm = ClassificationRBM(8, input_dropout=0, weight_decay=0.001, group_lasso=0)
     both, alone = (
-        ClassificationRBMCV(rbm, alphas=alphas, random_state=0).fit(*loans)
+        ClassificationRBMCV(rbm, alphas=alphas, random_state=0).fit(*mixed)
         for alphas in ([0, 0.5], [0.5])
     )
     assert both.cv_results_["mean_test_score"][1] == alone.best_score_
@@ -168,6 +173,6 @@ def test_a_clear_winner_gets_every_fold_and_a_tie_shares_them(losses, expected):
     assert apportioned(np.array(losses), 0.02, 5) == expected
 
 
-def test_verbose_names_the_candidate_its_alpha_and_the_fold(loans, capsys):
-    ClassificationRBMCV(ClassificationRBM(4, max_iter=1), cv=2, verbose=1).fit(*loans)
+def test_verbose_names_the_candidate_its_alpha_and_the_fold(mixed, capsys):
+    ClassificationRBMCV(ClassificationRBM(4, max_iter=1), cv=2, verbose=1).fit(*mixed)
     assert "candidate 4 of 4, alpha=0.01, fold 2 of 2" in capsys.readouterr().out
