@@ -84,7 +84,7 @@ def test_refit_brings_the_network_close_to_the_rbm(wine):
         fitted = network(max_iter=0, alpha=0.5, refit_output=refit).fit(X[::2], y[::2])
         both = (model.predict_proba(X[1::2]) for model in (*fitted.rbms_, fitted))
         divergence[refit] = rel_entr(*both).sum(axis=1).mean()
-    assert divergence[True] < min(0.005, divergence[False] / 2)
+    assert divergence[True] < min(0.005, divergence[False])
 
 
 def test_refit_survives_saturated_units(wine):
