@@ -27,19 +27,23 @@ def write(device: Device, native: Any, key: Any, values: Any) -> None:
     if not _is_array(key[-1]):
         native[_basic(key, native.shape)] = values
         return
-    # The standard cannot scatter, so each place looks up whether a value is for it.
     xp = device.xp
     axis = _axis(key)
     positions = _positions(device, key[-1])
     if not positions.shape[0]:
         return
+    if device.library in ("torch", "cupy") and not _is_array(values):
+        native[(*key[:axis], positions)] = values
+        return
+    # The standard cannot scatter, so each place looks up whether a value is for it.
     places = xp.arange(native.shape[axis], **device.options(np.int64))
     order = xp.argsort(positions)
     nearest = xp.searchsorted(xp.take(positions, order)[:-1], places)
     sources = xp.take(order, nearest)
     chosen = xp.take(positions, sources) == places
     chosen = xp.reshape(chosen, (-1,) + (1,) * (native.ndim - axis - 1))
-    native[...] = xp.where(chosen, xp.take(values, sources, axis=axis), native)
+    values = xp.take(values, sources, axis=axis) if _is_array(values) else values
+    native[...] = xp.where(chosen, values, native)
 
 
 def _is_array(index: Any) -> bool:

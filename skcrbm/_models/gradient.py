@@ -188,7 +188,7 @@ def _modelled_rows(
         places: slice | Array = slice(len(labelled))
         if n_rows < len(labelled):
             places = _systematic_sample(n_rows, labelled.weights, rng)
-            rows = labelled[places]
+            rows = replace(labelled, scores=None)[places]
         inputs = rows.inputs
         labels = rows.labels
         if objective.fractional_labels:

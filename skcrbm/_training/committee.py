@@ -27,7 +27,7 @@ from .auto import DataShape
 from .calibration import balanced, labels_to_balance
 from .candidates import apportioned, regularisers
 from .choice import noise_margin
-from .linear_score import LinearScore, has_time_for_score
+from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
 from .monitor import Monitor
 from .products import lazy_sparseness
 from .records import FoldModel, RBMPlan, RBMResult, TrainingSet
@@ -229,7 +229,7 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
     data = prepare_rows(member, rows, None)
     settings = rbm_settings(first.given, shape, shape.n_rows)
     shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
-    if not has_time_for_score(data, member.deadline):
+    if affordable_sums(data, member.deadline) < SUMS_FOR_A_SCORE:
         member = member.with_parameters(linear_score=False)
         settings = replace(settings, linear_score=False)
     score = LinearScore.of(data, settings, split_seed)

@@ -5,6 +5,7 @@ or a sum of many weak columns. The score hands it those. It is linear in the uni
 it folds into the weights when training ends.
 """
 
+import math
 from dataclasses import replace
 from functools import partial, reduce
 from operator import add
@@ -24,8 +25,9 @@ from .splits import N_FOLDS, fold_numbers
 
 # A score's time is judged by this fraction of the rows.
 _PARTS_TO_A_TRIAL = 10
-# The ridge regressions and their predictions take about as long again as the sums.
-_SUMS_TO_A_SCORE = 2
+#: The time that a score needs, in that of its sums. Its regressions take as long again,
+#: and half of the time is for training.
+SUMS_FOR_A_SCORE = 4
 
 
 class LinearScore:
@@ -118,23 +120,22 @@ class LinearScore:
         return self._design.moments(self._rows[mask], self._targets[self._places[mask]])
 
 
-def has_time_for_score(data: TrainingSet, deadline: Deadline) -> bool:
-    """Whether a score would leave half of the time, by what a few rows' sums take.
+def affordable_sums(data: TrainingSet, deadline: Deadline) -> float:
+    """How often a score's sums could be taken until the deadline, by a few rows' time.
 
-    It costs about as much as a search's first epochs. So if it has no time, the search
-    has none either.
+    They take about as long as the first epochs of a search.
     """
     rows = data.labelled
     if deadline == NEVER or not rows:
-        return True
+        return math.inf
     design = Design.of(data.statistics, np.zeros(rows.X.shape[1], bool))
     if not design:
-        return deadline.seconds_left > 0
+        return math.inf if deadline.seconds_left else 0
     some = rows.at_most(max(len(rows) // _PARTS_TO_A_TRIAL, 1))
     began = perf_counter()
     design.moments(some, np.zeros((len(some), 1)))
     seconds = (perf_counter() - began) * len(rows) / len(some)
-    return _SUMS_TO_A_SCORE * seconds < deadline.seconds_left / 2
+    return deadline.seconds_left / seconds
 
 
 def with_linear_score(

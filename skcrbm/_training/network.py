@@ -23,7 +23,7 @@ from .auto import DataShape, Defaults
 from .calibration import balancing_shift
 from .committee import CommitteeResult
 from .fine_tuning import FineTuning, FineTuningSettings
-from .linear_score import LinearScore, has_time_for_score
+from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
 from .monitor import History
 from .network_start import Pretrain, Start, Target, Unfolding, with_monotone_weights
 from .penalty_path import (
@@ -121,7 +121,7 @@ def fit_network(
         training, weighted.joined(unlabelled), pretraining if plan.pretrained else None
     )
     data = _tuning_rows(plan, start, target, rows, weighted, validation)
-    if not has_time_for_score(data, plan.deadline):
+    if affordable_sums(data, plan.deadline) < SUMS_FOR_A_SCORE:
         settings = replace(settings, max_iter=0)
     score = _linear_score(plan, settings, data)
     data = score.added_to(data) if score else data

@@ -114,10 +114,8 @@ class NetworkObjective:
         total = self.weight_decay / 2 * float(weights @ weights)
         if lasso := self.lasso:
             squares = lasso.variances * np.square(self._inputs(vector)).sum(axis=1)
-            by_column = np.add.reduceat(
-                to_host(squares), lasso.bounds[:-1], dtype=float
-            )
-            total += lasso.strength * np.sqrt(by_column + lasso.radius**2).sum()
+            by_column = np.add.reduceat(squares[None], lasso.bounds[:-1], axis=-1)
+            total += lasso.strength * float(np.sqrt(by_column + lasso.radius**2).sum())
         return total
 
     def summed_loss_gradient(

@@ -14,7 +14,7 @@ from .calibration import balanced, calibrated_grid, labels_to_balance, unbalance
 from .choice import Choice, search_settings
 from .continuation import with_new_grid
 from .drawing import ready_to_draw
-from .linear_score import LinearScore, has_time_for_score
+from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
 from .monitor import History
 from .products import lazy_sparseness
 from .records import Checkpoint, RBMPlan, RBMResult
@@ -67,11 +67,12 @@ def fit_rbm(
         and not (partial and seen_more)
     )
     shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
-    has_time = has_time_for_score(data, plan.deadline)
-    settings = replace(settings, linear_score=settings.linear_score and has_time)
+    n_sums = affordable_sums(data, plan.deadline)
+    if n_sums < SUMS_FOR_A_SCORE:
+        settings = replace(settings, linear_score=False)
     score = LinearScore.of(data, settings, seeds[0])
     choice = Choice(settings, grid)
-    if has_time and not (partial or previous):
+    if n_sums >= 1 and not (partial or previous):
         needs_levels = bool(grid) and calibrates and not (held_out or plan.is_layer)
         choice = search_settings(
             plan,
