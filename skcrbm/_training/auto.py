@@ -71,8 +71,8 @@ class Defaults:
     first_deviation: float = 1.5
     #: Whether to choose the epochs and any group lasso by validation.
     validates: bool = True
-    #: What a CV estimator tries: a dropout, and factors on weight decay and the lasso.
-    regularisers: tuple[tuple[float, float, float], ...] = ()
+    #: What a CV estimator tries: pairs of dropout and a factor on weight decay.
+    regularisers: tuple[tuple[float, float], ...] = ()
 
 
 #: A model of the rows, which is judged by the features that it gives.
@@ -85,7 +85,7 @@ CLASSIFIER = Defaults(
     class_power=1,
     most_dropout=0.25,
     mean_field_steps=3,
-    regularisers=((0.1, 0.5, 1.0), (0.0, 0.1, 0.0), (0.3, 1.0, 0.0)),
+    regularisers=((0.1, 0.5), (0.0, 0.1), (0.3, 1.0)),
 )
 #: Each hidden unit costs a pass over the target's bins. Dropout would widen every
 #: interval. With a large inverse temperature the label weights can stay small, where
@@ -96,7 +96,7 @@ REGRESSOR = Defaults(
     mean_field_steps=3,
     inverse_temperature=8.0,
     first_deviation=1.0,
-    regularisers=((0.0, 1.0, 1.0), (0.0, 1.0, 0.0), (0.1, 1.0, 0.0)),
+    regularisers=((0.0, 1.0), (0.1, 1.0)),
 )
 #: The lasso keeps each hidden unit to a few columns, so that neither more units nor
 #: more updates learn the rows by heart. It would shrink every slope too, but for the

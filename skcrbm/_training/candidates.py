@@ -1,5 +1,7 @@
 """What a search tries. Only what the user has left at "auto" is searched."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._typing import Array
@@ -21,22 +23,34 @@ def lasso_candidates(plan: RBMPlan, shape: DataShape, alpha: float) -> list[Cand
     return [{"group_lasso": lasso} for lasso in lassos[:: -1 if shape.is_wide else 1]]
 
 
-def regularisers(member: RBMPlan, shape: DataShape) -> list[Candidate]:
-    """The distinct settings of dropout, weight decay and lasso for a CV estimator."""
+def committee_rounds(
+    member: RBMPlan, alphas: Sequence[float], shape: DataShape
+) -> list[list[Candidate]]:
+    """A CV estimator's rounds of changes to the best candidate so far.
+
+    It tries the lasso and none, then other regularisers, and then other alphas.
+    """
+    least_alpha, *other_alphas = sorted(set(alphas))
     lasso = auto.group_lasso(shape) * _tries_lasso(member, shape)
     least_dropout = auto.input_dropout(shape) if shape.is_wide else 0.0
-    found: list[Candidate] = []
-    for dropout, decay, share in shape.task.regularisers:
-        values = {
-            "input_dropout": 1 - (1 - least_dropout) * (1 - dropout),
-            "weight_decay": decay * auto.weight_decay(shape),
-            "group_lasso": share * lasso,
-        }
-        free = (name for name in values if member.given.is_auto(name))
-        candidate = {name: float(f"{values[name]:.3g}") for name in free}
-        if candidate not in found:
-            found.append(candidate)
-    return found
+
+    def searched(**values: float) -> Candidate:
+        free = filter(member.given.is_auto, values)
+        return {name: float(f"{values[name]:.3g}") for name in free}
+
+    first, *others = (
+        searched(
+            input_dropout=1 - (1 - least_dropout) * (1 - dropout),
+            weight_decay=factor * auto.weight_decay(shape),
+        )
+        for dropout, factor in shape.task.regularisers
+    )
+    first |= {"alpha": least_alpha}
+    return [
+        [first | searched(group_lasso=each) for each in dict.fromkeys([lasso, 0.0])],
+        [each for each in others if not each.items() <= first.items()],
+        [{"alpha": alpha} for alpha in other_alphas],
+    ]
 
 
 def apportioned(losses: Array, margin: float, n_members: int) -> list[int]:

@@ -25,7 +25,7 @@ from .._typing import Array
 from . import auto
 from .auto import DataShape
 from .calibration import balanced, labels_to_balance
-from .candidates import apportioned, regularisers
+from .candidates import apportioned, committee_rounds
 from .choice import noise_margin
 from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
 from .monitor import Monitor
@@ -224,8 +224,8 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
     )
     shape = replace(shape, n_rows=len(folds[0].kept.labelled()))
     member = fold_plan(member, shape)
-    least_alpha, *other_alphas = sorted(set(plan.alphas or auto.alphas(shape)))
-    first = member.with_parameters(alpha=least_alpha)
+    alphas = plan.alphas or auto.alphas(shape)
+    first = member.with_parameters(alpha=min(alphas))
     data = prepare_rows(member, rows, None)
     settings = rbm_settings(first.given, shape, shape.n_rows)
     shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
@@ -234,11 +234,11 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
         settings = replace(settings, linear_score=False)
     score = LinearScore.of(data, settings, split_seed)
     runs = FoldRuns(member, shape, folds, score, seed)
-    tried = [{"alpha": least_alpha} | each for each in regularisers(member, shape)]
+    rounds = committee_rounds(member, alphas, shape)
     refits = not (isinstance(plan.cv, int) or cover_evenly(folds, rows))
     n_compared = min(math.ceil(_ENOUGH_TO_COMPARE / len(folds[0].held_out)), len(folds))
     n_later = len(folds) - n_compared + len(folds) * refits
-    n_candidates = len(tried) + len(other_alphas)
+    n_candidates = sum(map(len, rounds))
     n_runs = n_candidates * n_compared + n_later
     task.begin_fit(n_runs)
     with closing(Progress(plan.observer.title, n_runs, 0, member.deadline)) as progress:
@@ -246,9 +246,10 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
         search = _Search(
             runs, n_compared, n_later, n_candidates, task, n_jobs, progress
         )
-        search.compare(tried)
-        best = search.candidates[search.losses.argmin()]
-        search.compare([best | {"alpha": alpha} for alpha in other_alphas])
+        best: Candidate = {}
+        for changes in rounds:
+            search.compare([best | each for each in changes])
+            best = search.candidates[search.losses.argmin()]
         margin = _TIE_MARGINS * noise_margin(folds[:n_compared])
         seats = apportioned(search.losses, margin, len(folds))
         pairs = [(number, fold) for fold, number in enumerate(seats)]

@@ -175,4 +175,4 @@ def test_a_clear_winner_gets_every_fold_and_a_tie_shares_them(losses, expected):
 
 def test_verbose_names_the_candidate_its_alpha_and_the_fold(mixed, capsys):
     ClassificationRBMCV(ClassificationRBM(4, max_iter=1), cv=2, verbose=1).fit(*mixed)
-    assert "candidate 4 of 4, alpha=0.01, fold 2 of 2" in capsys.readouterr().out
+    assert "candidate 5 of 5, alpha=0.01, fold 2 of 2" in capsys.readouterr().out
