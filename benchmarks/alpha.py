@@ -5,22 +5,27 @@ Each figure is the default network's test log loss in per cent of the class entr
 
 import argparse
 import time
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 from scipy.stats import entropy
+from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
 
-from skcrbm import PretrainedMLPClassifier
+from skcrbm import ClassificationRBM, PretrainedMLPClassifier
 
 from .data import add_data_option, load_split
 from .report import print_table
 from .scoring import add_jobs_option, run_all
-from .tables.frames import load
+from .tables.frames import load, names_in
+from .tables.prediction import relative_loss
 
 TABLES = (
     "mixed/adult",
@@ -36,6 +41,10 @@ MODELS: dict[str, dict[str, Any]] = {
     "alpha 0.01": {"alpha": 0.01},
     "alpha 0.1": {"alpha": 0.1},
     "Random start": {"pretraining": None},
+}
+STARTS: dict[str, dict[str, Any]] = {
+    **{f"alpha {alpha}": {"alpha": alpha} for alpha in (0, 0.3, 1)},
+    "random": {"pretraining": None},
 }
 N_ROWS = 1500
 N_LABELS = 100
@@ -77,17 +86,77 @@ def scores(name: str, model: str, seed: int, folder: Path | None) -> dict[str, f
     return found | {f"Seconds for {N_ROWS:,} labels": seconds}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_data_option(parser)
-    add_jobs_option(parser)
-    options = parser.parse_args()
+def tuned_loss(
+    name: str, options: dict[str, Any], max_iter: int | str, folder: Path | None
+) -> float:
+    """The default network's loss on a third of a table."""
+    X, y = load(name, folder)
+    y = np.unique(y.to_numpy(), return_inverse=True)[1]
+    X, X_test, y, y_test = train_test_split(
+        X, y, test_size=1 / 3, stratify=y, random_state=7
+    )
+    network = PretrainedMLPClassifier(max_iter=max_iter, random_state=7, **options)
+    return relative_loss(network.fit(X, y), X_test, y_test, regression=False)
+
+
+def print_fine_tuning(options: argparse.Namespace) -> None:
+    names = [*names_in("mixed", options.data), "digits"]
+    rows = []
+    for title, start in STARTS.items():
+        calls = list(product(names, [start], [0, "auto"], [options.data]))
+        before, after = np.reshape(run_all(tuned_loss, calls, options.jobs), (-1, 2)).T
+        figures = before.mean(), after.mean(), (after - before).max()
+        rows.append([title, *map("{:.1f}".format, figures)])
+    print_table(["Start", "Unfolded", "Fine-tuned", "Worst change"], rows)
+
+
+def share_scores(alpha: float, whole: bool, seed: int) -> list[float]:
+    """On digits: the test loss, and the test error of a model that sees only draws."""
+    X, X_test, y, y_test = train_test_split(
+        *load_digits(return_X_y=True), test_size=1 / 3, random_state=seed
+    )
+    rbm = ClassificationRBM(alpha=alpha, random_state=seed)
+    patch = mock.patch("skcrbm._training.auto.generative_share", return_value=1.0)
+    with patch if whole else nullcontext():
+        rbm.fit(X, y)
+    drawn, labels = rbm.sample(500, n_steps=100, random_state=seed)
+    learner = KNeighborsClassifier().fit(drawn, labels)
+    loss = relative_loss(rbm, X_test, y_test, regression=False)
+    return [loss, 100 * (1 - learner.score(X_test, y_test))]
+
+
+def print_shares(options: argparse.Namespace) -> None:
+    rows = []
+    for alpha, whole in product([0.01, 0.1, 0.5], [False, True]):
+        calls = list(product([alpha], [whole], range(N_SPLITS)))
+        means = np.mean(run_all(share_scores, calls, options.jobs), axis=0)
+        share = "whole batch" if whole else "sqrt(alpha)"
+        rows.append([alpha, share, *map("{:.1f}".format, means)])
+    print_table(["alpha", "Share", "Loss", "Error % from draws"], rows)
+
+
+def print_situations(options: argparse.Namespace) -> None:
     groups = {"Tables": (TABLES, N_SPLITS), "Images": (IMAGES, 1)}
     for title, (names, n_splits) in groups.items():
         calls = list(product(names, MODELS, range(n_splits), [options.data]))
         found = pd.DataFrame(run_all(scores, calls, options.jobs))
         means = found.groupby([model for _, model, *_ in calls]).mean().T[list(MODELS)]
         print_table([title, *MODELS], list(means.map("{:.1f}".format).itertuples()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_data_option(parser)
+    add_jobs_option(parser)
+    studies = {
+        "situations": print_situations,
+        "fine-tuning": print_fine_tuning,
+        "share": print_shares,
+    }
+    parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
+    options = parser.parse_args()
+    for name in options.only:
+        studies[name](options)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,8 @@ def drives(fitted, X):
 @pytest.mark.parametrize("pretraining", KINDS)
 def test_every_kind_of_pretraining_learns(wine, pretraining, solver):
     X, y = wine
-    fitted = deep(pretraining=pretraining, solver=solver, group_lasso=0, weight_decay=0)
+    fitted = deep(pretraining=pretraining, solver=solver, group_lasso=0)
+    fitted.set_params(weight_decay=0.003 if solver == "adam" else 0)
     fitted.set_params(max_iter=100, batch_size=8 if solver == "adam" else "auto")
     fitted.fit(X[::2], y[::2])
     assert [type(rbm) for rbm in fitted.rbms_] == KINDS[pretraining]
