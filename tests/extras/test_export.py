@@ -69,7 +69,9 @@ def test_onnx_refuses_an_encoder_and_takes_a_plain_regressor(wine):
     graph = skl2onnx.to_onnx(ours.to_sklearn(), X[:1]).SerializeToString()
     session = onnxruntime.InferenceSession(graph, providers=["CPUExecutionProvider"])
     found = session.run(None, {"X": X})[0][:, 0]
-    assert_allclose(found.clip(y.min(), y.max()), ours.predict(X), atol=1e-9)
+    ends = np.array([y.min(), y.max()], float)
+    ends += (y.mean() - ends) / (len(y) + 1)
+    assert_allclose(found.clip(*ends), ours.predict(X), atol=1e-9)
 
 
 @pytest.mark.parametrize("telling", [False, True])
