@@ -87,12 +87,21 @@ def tables() -> Iterator[tuple[str, Any, Any, Any]]:
         }
     )
     yield "frame", frame, classes, target
+    fruits = np.array(["apple", "pear", "plum"])[classes]
+    dated = frame.assign(
+        day=pd.date_range("2024-01-01", periods=n_rows, freq="3D"),
+        note=[f"{fruit} of lot {i % 45}" for i, fruit in enumerate(fruits)],
+    )
+    yield "dated", dated, classes, target + np.arange(n_rows) / 10
 
 
 def results(model: Any, X: Any) -> Iterator[tuple[str, Any]]:
     for name in _ROW_METHODS:
         if hasattr(model, name):
             yield name, getattr(model, name)(X)
+    if getattr(model, "time_column_", None) is not None:
+        later = X.assign(day=X["day"] + pd.Timedelta(days=100))
+        yield "later", getattr(model, "predict_proba", model.predict)(later)
     for name in _ATTRIBUTES:
         if getattr(model, name, None) is not None:
             yield name, getattr(model, name)
@@ -127,7 +136,7 @@ def all_outputs(only: str) -> dict[str, Any]:
         for label, template in estimators().items():
             case = f"{table}/{label}"
             # An imputer with a plain RBM as its template refuses text columns.
-            if only not in case or case == "frame/imputer":
+            if only not in case or case in ("frame/imputer", "dated/imputer"):
                 continue
             model = clone(template)
             model.fit(X, target if is_regressor(model) else classes)
