@@ -116,7 +116,7 @@ def share_scores(alpha: float, whole: bool, seed: int) -> list[float]:
         *load_digits(return_X_y=True), test_size=1 / 3, random_state=seed
     )
     rbm = ClassificationRBM(alpha=alpha, random_state=seed)
-    patch = mock.patch("skcrbm._training.auto.generative_share", return_value=1.0)
+    patch = mock.patch("skcrbm._tuning.auto.generative_share", return_value=1.0)
     with patch if whole else nullcontext():
         rbm.fit(X, y)
     drawn, labels = rbm.sample(500, n_steps=100, random_state=seed)

@@ -13,23 +13,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._constructors import all_parameters
-from .._data.inputs import dispatched
-from .._data.matrices import is_far_from_zero
-from .._data.reader import Reader
 from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
-from .._inference.pairs import UnseenPairs
-from .._inference.table import TableModel
-from .._models.distribution import Grid
-from .._models.fitted import Committee, FittedNetwork, FittedRBM, Predictor
-from .._models.forecast import Forecast
-from .._models.parameters import Layer, RBMParameters
-from .._models.scaling import Scaling
+from .._encoding.reader import Reader
+from .._forecast.later_rows import Forecast
+from .._network.fit_network import NetworkResult
+from .._rbm.distribution import Grid
+from .._rbm.fitted import Committee, FittedNetwork, FittedRBM, Predictor
+from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.scaling import Scaling
+from .._rows.inputs import dispatched
+from .._rows.matrices import is_far_from_zero
 from .._storage import format as storage
-from .._training.auto import Defaults
-from .._training.committee import CommitteeResult
 from .._training.monitor import History
-from .._training.network import NetworkResult
 from .._training.records import Checkpoint, RBMResult
+from .._tuning.auto import Defaults
+from .._tuning.committee import CommitteeResult
+from .._whole_table.model import TableModel
+from .._whole_table.pairs import UnseenPairs
 
 #: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
 _BY_UNIT = {

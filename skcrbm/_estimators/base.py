@@ -17,25 +17,25 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, check_real, check_verbose
 from .._constructors import all_parameters
-from .._data.constraints import column_signs
-from .._data.encoding import ColumnChoice, Encoding
-from .._data.evidence import Evidence
-from .._data.inputs import check_groups, check_weights, dispatched, on_device_of
-from .._data.learning import Purpose, learn_reader
-from .._data.matrices import in_memory
-from .._data.reader import Reader
-from .._data.rows import Rows
-from .._data.tables import Table, check_table
-from .._data.target import check_target, warn_of_dominant_row
-from .._data.timeline import stretches
 from .._devices import computing_on, to_host, unwrap, wrap
-from .._inference import rbm as inference
-from .._models.forecast import LaterRows
+from .._encoding.constraints import column_signs
+from .._encoding.encoding import ColumnChoice, Encoding
+from .._encoding.evidence import Evidence
+from .._encoding.learning import Purpose, learn_reader
+from .._encoding.reader import Reader
+from .._encoding.target import check_target, warn_of_dominant_row
+from .._forecast.later_rows import LaterRows
+from .._forecast.time_column import stretches
+from .._frames.tables import Table, check_table
+from .._inference import by_row as inference
+from .._rows.inputs import check_groups, check_weights, dispatched, on_device_of
+from .._rows.matrices import in_memory
+from .._rows.rows import Rows
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
-from .._training.splits import score_folds
+from .._tuning.splits import score_folds
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_committee, read_reader, set_attributes

@@ -6,11 +6,11 @@ from typing import Any
 
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
-from .._data.statistics import ColumnStatistics
+from .._rows.statistics import ColumnStatistics
+from .base_network import BaseNetwork
+from .base_rbm import BaseRBM, BaseRBMTransformer, sample_stack
 from .classification_rbm import ClassificationRBM
-from .network import BaseNetwork
 from .predictors import BaseClassifier, ClassSamplerMixin
-from .rbm import BaseRBM, BaseRBMTransformer, sample_stack
 from .templates import layer_rbms
 
 

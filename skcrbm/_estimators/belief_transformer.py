@@ -7,15 +7,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
-from .._data.matrices import output_dtype
-from .._data.tables import check_table
-from .._inference.rbm import hidden_means, inputs_above
+from .._frames.tables import check_table
+from .._inference.by_row import hidden_means, inputs_above
+from .._network.stacking import fit_stack
+from .._rows.matrices import output_dtype
 from .._runtime.tasks import Task
-from .._training.stacking import fit_stack
 from .._typing import Array
 from .attributes import read_model
 from .base import BaseModel, FitArguments, fitted_method
-from .rbm import BaseRBMTransformer, sample_stack
+from .base_rbm import BaseRBMTransformer, sample_stack
 from .templates import (
     fitted_layers,
     layer_plan,

@@ -5,15 +5,15 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import Parameters, draw_seeds
-from .._data.reader import Reader
-from .._training import auto, textbook
-from .._training.continuation import taken_over
+from .._encoding.reader import Reader
 from .._training.monitor import History
 from .._training.records import RBMResult
-from .._training.settings import rbm_settings
+from .._tuning import auto, textbook
+from .._tuning.continuation import taken_over
+from .._tuning.settings import rbm_settings
 from . import attributes
 from .attributes import set_attributes
-from .rbm import BaseRBMTransformer
+from .base_rbm import BaseRBMTransformer
 
 
 class BernoulliRBMTransformer(BaseRBMTransformer):

@@ -4,11 +4,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
-from .._data.labels import split_labels
+from .._frames.labels import split_labels
 from .._typing import Array
+from .base_search import BaseSearch, member_template
 from .classification_rbm import ClassificationRBM
 from .predictors import BaseClassifier
-from .search import BaseSearch, member_template
 
 
 @dataclass(**ESTIMATOR)

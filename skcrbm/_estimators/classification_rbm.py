@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from .._constructors import ESTIMATOR
-from .._data.labels import distinct_classes
+from .._frames.labels import distinct_classes
 from .._runtime.tasks import Task, with_callbacks
-from .._training import auto, textbook
+from .._tuning import auto, textbook
 from .base import FitArguments
+from .base_rbm import BaseSupervisedRBM
 from .predictors import BaseClassifier
-from .rbm import BaseSupervisedRBM
 
 
 @dataclass(**ESTIMATOR)

@@ -4,8 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
-from .._training import textbook
-from .rbm import BaseRBMTransformer
+from .._tuning import textbook
+from .base_rbm import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)

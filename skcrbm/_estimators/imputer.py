@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
-from .._data.codings.category import Category
-from .._data.encoding import ColumnChoice
-from .._data.imputed import (
+from .._devices import on_device, place, to_host
+from .._encoding.codings.category import Category
+from .._encoding.encoding import ColumnChoice
+from .._frames.imputed import (
     array_with_missing,
     filled_in,
     frame_with_missing,
@@ -26,16 +27,15 @@ from .._data.imputed import (
     rearranged,
     with_missing_for,
 )
-from .._data.inputs import dispatched
-from .._data.matrices import in_memory, output_dtype
-from .._data.tables import Table, check_table
-from .._devices import on_device, place, to_host
-from .._inference.drawing import imputations
-from .._inference.rbm import imputed
+from .._frames.tables import Table, check_table
+from .._inference.by_row import imputed
 from .._kernels.random import Generator
+from .._rows.inputs import dispatched
+from .._rows.matrices import in_memory, output_dtype
 from .._runtime.tasks import Observer, Task
 from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
+from .._whole_table.drawing import imputations
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes, table_model
 from .base import BaseModel, FitArguments, fitted_method

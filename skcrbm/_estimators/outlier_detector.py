@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from .._constructors import ESTIMATOR
-from .._data.frames import as_frame_like
-from .._data.tables import check_table
-from .._inference.cell_scores import ordinariness, threshold
+from .._frames.schema import as_frame_like
+from .._frames.tables import check_table
+from .._network.stacking import fit_layer
 from .._runtime.tasks import Task
-from .._training import auto
 from .._training.records import RBMPlan
-from .._training.stacking import fit_layer
+from .._tuning import auto
 from .._typing import Array
+from .._whole_table.cell_scores import ordinariness, threshold
 from .attributes import table_model
 from .base import BaseModel, FitArguments, fitted_method
 from .tabular_rbm import TabularRBM

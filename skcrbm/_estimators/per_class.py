@@ -9,21 +9,21 @@ from sklearn.frozen import FrozenEstimator
 
 from .._checks import check_integer, draw_seeds
 from .._constructors import ESTIMATOR
-from .._data.labels import repeat_scalar
-from .._data.matrices import new_result
-from .._data.tables import check_table
 from .._devices import place, to_host, wrap
-from .._inference.network import per_class_log_probabilities
+from .._frames.labels import repeat_scalar
+from .._frames.tables import check_table
+from .._inference.prediction import per_class_log_probabilities
 from .._kernels.random import Generator
-from .._models.parameters import Layer
+from .._network.per_class import fit_per_class
+from .._rbm.parameters import Layer
+from .._rows.matrices import new_result
 from .._runtime.tasks import Task
-from .._training.per_class import fit_per_class
 from .._typing import Array, Matrix
 from . import attributes
 from .attributes import read_model, read_reader, set_attributes
 from .base import FitArguments
+from .base_rbm import fitted_rbm, rbm_plan
 from .predictors import BaseClassifier, ClassSamplerMixin
-from .rbm import fitted_rbm, rbm_plan
 from .templates import plain_template, single_rbm
 
 

@@ -11,30 +11,30 @@ from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
-from .._data.inputs import check_weights
-from .._data.labels import (
+from .._devices import place, to_host
+from .._encoding.target import check_target
+from .._forecast.later_rows import LaterRows
+from .._forecast.learning import TimeColumn, learn_forecast
+from .._forecast.predictive import Predictive
+from .._frames.labels import (
     distinct_classes,
     repeat_scalar,
     row_classes,
     split_labels,
     warn_if_unmarked,
 )
-from .._data.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
-from .._data.missing import has_missing
-from .._data.rows import Rows
-from .._data.tables import check_table
-from .._data.target import check_target
-from .._devices import place, to_host
-from .._inference import network
-from .._inference.explanation import column_shares, share_summary
+from .._frames.tables import check_table
+from .._inference import prediction as network
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
-from .._models.distribution import Grid
-from .._models.forecast import LaterRows
-from .._models.predictive import Predictive
+from .._network.explanation import column_shares, share_summary
+from .._rbm.distribution import Grid
+from .._rows.inputs import check_weights
+from .._rows.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
+from .._rows.missing import has_missing
+from .._rows.rows import Rows
 from .._runtime.memory import require_memory
 from .._storage import format as storage
-from .._training.forecast import TimeColumn, learn_forecast
 from .._training.records import RBMPlan, RBMResult
 from .._typing import Array, Matrix
 from .attributes import (

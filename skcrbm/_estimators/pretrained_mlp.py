@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
-from .._training import textbook
+from .._tuning import textbook
+from .base_network import BasePretrainedMLP
 from .classification_rbm import ClassificationRBM
-from .network import BasePretrainedMLP
 from .predictors import BaseClassifier
 
 

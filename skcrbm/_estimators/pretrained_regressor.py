@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._constructors import ESTIMATOR
-from .._data.missing import has_missing
-from .._inference.network import network_outputs
-from .._models.parameters import Layer
+from .._inference.prediction import network_outputs
+from .._rbm.parameters import Layer
+from .._rows.missing import has_missing
 from .._typing import Array
 from .attributes import read_predictor
 from .base import fitted_method
-from .network import BasePretrainedMLP
+from .base_network import BasePretrainedMLP
 from .predictors import answer_dtype
 from .regression_rbm import RegressionRBM
 

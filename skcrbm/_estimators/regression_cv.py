@@ -1,8 +1,8 @@
 """The regression RBM that chooses its own settings."""
 
+from .base_search import BaseSearch
 from .predictors import BaseDistributionRegressor
 from .regression_rbm import RegressionRBM
-from .search import BaseSearch
 
 
 class RegressionRBMCV(BaseSearch, BaseDistributionRegressor):

@@ -4,13 +4,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
-from .._data.labels import repeat_scalar
-from .._data.target import check_target
+from .._encoding.target import check_target
+from .._frames.labels import repeat_scalar
 from .._kernels.random import Generator
-from .._training import auto
+from .._tuning import auto
 from .._typing import Array, Matrix
+from .base_rbm import BaseSupervisedRBM
 from .predictors import BaseDistributionRegressor
-from .rbm import BaseSupervisedRBM
 
 
 @dataclass(**ESTIMATOR)

@@ -10,18 +10,18 @@ import numpy as np
 
 from .._checks import check_integer, check_steps
 from .._constructors import ESTIMATOR
-from .._data.frames import as_frame_like, as_rows, opened_type
-from .._data.imputed import filled_in
-from .._data.tables import check_table
-from .._inference import cell_scores, drawing
-from .._inference.given import condition
+from .._frames.imputed import filled_in
+from .._frames.schema import as_frame_like, as_rows, opened_type
+from .._frames.tables import check_table
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
-from .._training import auto
+from .._tuning import auto
 from .._typing import Array
+from .._whole_table import cell_scores, drawing
+from .._whole_table.given import condition
 from .attributes import read_reader, table_model
 from .base import fitted_method
-from .rbm import BaseRBMTransformer
+from .base_rbm import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)

@@ -10,20 +10,26 @@ from sklearn.utils import get_tags
 
 from .._checks import check_integer, check_option
 from .._constructors import with_all_parameters
-from .._data.statistics import ColumnStatistics
-from .._data.unit_choice import gaussian_columns
-from .._training.committee import CommitteePlan, CommitteeResult
+from .._network.stacking import Frozen, LayerPlan, LayerResult
+from .._rows.statistics import ColumnStatistics
+from .._rows.unit_choice import gaussian_columns
 from .._training.records import RBMResult
-from .._training.stacking import Frozen, LayerPlan, LayerResult
+from .._tuning.committee import CommitteePlan, CommitteeResult
 from . import attributes
 from .attributes import read_committee, read_reader
 from .base import as_list, monotonic_signs, require_same, require_same_input
+from .base_rbm import (
+    BaseRBM,
+    BaseRBMTransformer,
+    BaseSupervisedRBM,
+    fitted_rbm,
+    rbm_plan,
+)
+from .base_search import BaseSearch, fitted_search, member_template, search_plan
 from .bernoulli_rbm import BernoulliRBMTransformer
 from .classification_rbm import ClassificationRBM
 from .gaussian_rbm import GaussianRBMTransformer
-from .rbm import BaseRBM, BaseRBMTransformer, BaseSupervisedRBM, fitted_rbm, rbm_plan
 from .regression_rbm import RegressionRBM
-from .search import BaseSearch, fitted_search, member_template, search_plan
 from .tabular_rbm import TabularRBM
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._data.conditional_means import N_STEPS, TINY, ConditionalMeans
+from .._encoding.conditional_means import N_STEPS, TINY, ConditionalMeans
 from .._typing import Array
 from .graph import Tensor, side_by_side
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._data.calendar import FIRST_WEEKDAY, Calendar
-from .._data.clocks import DAY, HOUR, offsets
-from .._data.derived import Derivation
-from .._data.words import Words
+from .._encoding.calendar import FIRST_WEEKDAY, Calendar
+from .._encoding.derived import Derivation
+from .._encoding.words import Words
+from .._frames.clocks import DAY, HOUR, offsets
 from .graph import Tensor
 from .words import word_scores
 

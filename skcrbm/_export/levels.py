@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.codings.category import Category, level_name
-from .._data.column import Column
+from .._encoding.codings.category import Category, level_name
+from .._frames.column import Column
 from .graph import Tensor, integers
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.reader import Reader
-from .._models.distribution import Grid
-from .._models.fitted import FittedNetwork, FittedRBM, Predictor
-from .._models.forecast import LEAST_FACTOR, Forecast
-from .._models.parameters import Layer
+from .._encoding.reader import Reader
+from .._forecast.later_rows import LEAST_FACTOR, Forecast
+from .._rbm.distribution import Grid
+from .._rbm.fitted import FittedNetwork, FittedRBM, Predictor
+from .._rbm.parameters import Layer
 from .._typing import Array
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
 from .quantiles import quantiles_of

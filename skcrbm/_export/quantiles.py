@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._models.distribution import Grid
+from .._rbm.distribution import Grid
 from .._typing import Array
 from .graph import Tensor
 

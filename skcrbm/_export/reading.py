@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.codings.base import Coding
-from .._data.codings.binned import Binned
-from .._data.codings.category import Category
-from .._data.codings.number import Number
-from .._data.encoding import Encoding
-from .._data.reader import Reader
-from .._data.tables import Table
+from .._encoding.codings.base import Coding
+from .._encoding.codings.binned import Binned
+from .._encoding.codings.category import Category
+from .._encoding.codings.number import Number
+from .._encoding.encoding import Encoding
+from .._encoding.reader import Reader
+from .._frames.tables import Table
 from .._typing import Array
 from .conditional_means import with_conditional_means
 from .derived import derived_columns

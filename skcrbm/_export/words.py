@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from .._data.words import ACCENTS, MOST_CHARACTERS, Words, plain_character
+from .._encoding.words import ACCENTS, MOST_CHARACTERS, Words, plain_character
 from .graph import Tensor, integers
 
 # Unicode's later planes have no letter with a case or an accent.

@@ -9,11 +9,11 @@ from scipy import sparse
 from .._devices import place, to_host
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
-from .._models import partition
-from .._models.fitted import FittedRBM
-from .._models.missing import fill
-from .._models.scaling import RBMScaling
-from .._models.tempering import Chains, Path, anneal_and_run
+from .._rbm import partition
+from .._rbm.fitted import FittedRBM
+from .._rbm.missing import fill
+from .._rbm.scaling import RBMScaling
+from .._rbm.tempering import Chains, Path, anneal_and_run
 from .._typing import Matrix
 from .sampling import require_memory_for_chains, tempering_path
 

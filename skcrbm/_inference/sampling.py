@@ -8,21 +8,21 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._checks import check_integer, check_real, check_steps
-from .._data.matrices import chunk_length
 from .._devices import to_host
 from .._kernels.elementary import slices
 from .._kernels.products import Inputs
 from .._kernels.random import Generator
-from .._models.annealing import at_temperature, cool
-from .._models.fitted import FittedRBM
-from .._models.missing import fill
-from .._models.rbm import RBM, complete_labels, draw_hidden, hidden_pre_activation
-from .._models.sampling import gibbs_step, visible_state
-from .._models.scaling import RBMScaling
-from .._models.tempering import Path, anneal_and_run, parallel_tempering
+from .._rbm.annealing import at_temperature, cool
+from .._rbm.energy import RBM, complete_labels, draw_hidden, hidden_pre_activation
+from .._rbm.fitted import FittedRBM
+from .._rbm.missing import fill
+from .._rbm.sampling import gibbs_step, visible_state
+from .._rbm.scaling import RBMScaling
+from .._rbm.tempering import Path, anneal_and_run, parallel_tempering
+from .._rows.matrices import chunk_length
 from .._runtime.memory import require_memory
 from .._typing import Array, Matrix
-from .rbm import row_mapper, visible_given
+from .by_row import row_mapper, visible_given
 
 #: Gives the scaled rows in which some chains end, for these labels.
 RunChains: TypeAlias = Callable[[Path, Array, Generator], Array]

@@ -6,25 +6,25 @@ Every stored name is spelled out, here or in ``attributes``, so no rename change
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._data.calendar import Calendar
-from .._data.codings.base import Coding
-from .._data.codings.binned import Binned
-from .._data.codings.category import Category
-from .._data.codings.intervals import Intervals
-from .._data.codings.number import Number
-from .._data.conditional_means import ConditionalMeans
-from .._data.derived import Derived
-from .._data.encoding import Encoding
-from .._data.reader import Reader
-from .._data.relations import Relation
-from .._data.statistics import ColumnStatistics
-from .._data.words import Words
-from .._models.distribution import Grid
-from .._models.forecast import Forecast
-from .._models.scaling import RBMScaling
-from .._models.tilts import Tilts
+from .._encoding.calendar import Calendar
+from .._encoding.codings.base import Coding
+from .._encoding.codings.binned import Binned
+from .._encoding.codings.category import Category
+from .._encoding.codings.intervals import Intervals
+from .._encoding.codings.number import Number
+from .._encoding.conditional_means import ConditionalMeans
+from .._encoding.derived import Derived
+from .._encoding.encoding import Encoding
+from .._encoding.reader import Reader
+from .._encoding.words import Words
+from .._forecast.later_rows import Forecast
+from .._rbm.distribution import Grid
+from .._rbm.scaling import RBMScaling
+from .._rows.statistics import ColumnStatistics
 from .._runtime.tasks import DURING_FIT
 from .._training.records import TrainingState
+from .._whole_table.relations import Relation
+from .._whole_table.tilts import Tilts
 from .migrations import MIGRATIONS
 
 #: To change what a model holds, raise this and add a migration.

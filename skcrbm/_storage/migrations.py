@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data.cells import CellType, cell_type, content_and_value, iso_seconds
-from .._data.codings.category import FEW_VALUES
+from .._encoding.codings.category import FEW_VALUES
+from .._frames.cells import CellType, cell_type, content_and_value, iso_seconds
 from .._kernels.random import Generator
 
 

@@ -1,1 +1,1 @@
-"""From rows to fitted weights: the epoch loop, early stopping and unfolding."""
+"""The epoch loop and its stopping rule, for settings that are already resolved."""

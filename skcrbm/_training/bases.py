@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._data.rows import Rows
-from .._data.statistics import ColumnStatistics
 from .._devices import place, to_host
 from .._kernels.steps import Lasso
-from .._models.basis import Basis, RowBasis
-from .._models.layout import Layout
-from .._models.parameters import RBMParameters
+from .._rbm.basis import Basis, RowBasis
+from .._rbm.layout import Layout
+from .._rbm.parameters import RBMParameters
+from .._rows.rows import Rows
+from .._rows.statistics import ColumnStatistics
 from .._typing import Array
 from .records import RBMSettings, TrainingSet
 

@@ -7,27 +7,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._checks import Parameters
-from .._data.reader import Reader
-from .._data.rows import Rows, ScaledRows
 from .._devices import place
+from .._encoding.reader import Reader
 from .._kernels.elementary import group_totals
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
-from .._models.basis import Basis
-from .._models.batch import Batch
-from .._models.completion import loss_gradient
-from .._models.rbm import RBM, MeanField
-from .._models.table import groups_of, without_states
+from .._network.stacking import Frozen, LayerPlan, LayerResult, fit_layer
+from .._rbm.basis import Basis
+from .._rbm.batch import Batch
+from .._rbm.completion import loss_gradient
+from .._rbm.energy import RBM, MeanField
+from .._rbm.groups import groups_of, without_states
+from .._rows.batches import Batches
+from .._rows.rows import Rows, ScaledRows
 from .._runtime.tasks import Observer, Task
 from .._solvers.stochastic import Gradient, fine_tuning_adam
+from .._tuning import auto
+from .._tuning.committee import CommitteeResult
 from .._typing import Array
-from . import auto
 from .bases import constant_weights, group_lasso, input_basis
-from .batches import Batches
-from .committee import CommitteeResult
 from .monitor import History, Monitor
 from .records import Checkpoint, RBMPlan
-from .stacking import Frozen, LayerPlan, LayerResult, fit_layer
 from .trainer import Trainer
 
 # The largest share of cells to hide in rows with missing ones. It is small, since those

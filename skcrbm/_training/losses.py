@@ -5,29 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.matrices import chunk_length
-from .._data.rows import ScaledRows
 from .._devices import place, to_host
 from .._kernels.elementary import pick
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
-from .._models.batch import Batch
-from .._models.distribution import Grid
-from .._models.missing import (
+from .._rbm.batch import Batch
+from .._rbm.distribution import Grid
+from .._rbm.energy import RBM, MeanField, log_posterior
+from .._rbm.missing import (
     fill,
     missing_mask,
     observed_free_energy,
     reconstruction_error,
 )
-from .._models.network import log_loss
-from .._models.pseudo_likelihood import (
-    pseudo_log_likelihood,
-    pseudo_log_likelihood_term,
-)
-from .._models.rbm import RBM, MeanField, log_posterior
-from .._models.scaling import RBMScaling
+from .._rbm.network import log_loss
+from .._rbm.pseudo_likelihood import pseudo_log_likelihood, pseudo_log_likelihood_term
+from .._rbm.scaling import RBMScaling
+from .._rows.matrices import chunk_length
+from .._rows.rows import ScaledRows
+from .._tuning.auto import CLASSIFIER
 from .._typing import Array
-from .auto import CLASSIFIER
 
 #: The rows of a probe, which are enough for a mean. The cheapest probe takes four times
 #: as many, and the dearest, which scores every column, a sixteenth.

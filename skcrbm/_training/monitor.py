@@ -11,8 +11,8 @@ from typing import Any
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.progress import Progress
 from .._runtime.tasks import Iterations, Observer, Task
+from .._tuning.auto import FEWEST_TO_JUDGE
 from .._typing import Array
-from .auto import FEWEST_TO_JUDGE
 
 # The largest loss, in nats, of which margins are shares. A larger one is mostly noise
 # that no model can lower.

@@ -5,10 +5,10 @@ No choice depends on a timing, so a seed always gives the same model.
 
 import math
 
-from .._data.rows import Rows
 from .._devices import on_device
 from .._kernels.products import SPARSE_SHARE
 from .._kernels.selection import compiled
+from .._rows.rows import Rows
 from .records import RBMSettings, TrainingSet
 
 # With fewer hidden units, finding a batch's non-zero entries costs more than

@@ -6,30 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from .._data.missing import has_missing
-from .._data.rows import ScaledRows
-from .._data.statistics import ColumnStatistics
-from .._data.unit_choice import choose_scaling
 from .._devices import place, to_host, zeros
 from .._kernels.random import Generator, TrainingNoise, random_subset
-from .._models.basis import Basis
-from .._models.batch import Batch
-from .._models.dropout import InputDropout
-from .._models.gradient import Workspace, loss_delta, start_chains
-from .._models.monotone import monotone, rbm_signs, with_signs
-from .._models.parameters import Layer, RBMParameters
-from .._models.rbm import RBM, MeanField, fold_score
-from .._models.scaling import RBMScaling
+from .._rbm.basis import Basis
+from .._rbm.batch import Batch
+from .._rbm.dropout import InputDropout
+from .._rbm.energy import RBM, MeanField, fold_score
+from .._rbm.gradient import Workspace, loss_delta, start_chains
+from .._rbm.monotone import monotone, rbm_signs, with_signs
+from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.scaling import RBMScaling
+from .._rows.batches import Batches, Block
+from .._rows.missing import has_missing
+from .._rows.rows import ScaledRows
+from .._rows.statistics import ColumnStatistics
+from .._rows.unit_choice import choose_scaling
 from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
+from .._tuning.continuation import carry_over
 from .._typing import Array
 from .bases import centre, constant_weights, group_lasso, linear_units, rbm_basis
-from .batches import Batches, Block
 from .compiled.gate import is_compiled
 from .compiled.records import visible_units
 from .compiled.steps import CompiledSteps
-from .continuation import carry_over
 from .monitor import Monitor
 from .products import compresses, lazy_sparseness
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from .._checks import Parameters
-from .._data.rows import Rows
-from .._data.statistics import ColumnStatistics
-from .._data.unit_choice import UnitChoice
 from .._devices import to_host
-from .._inference.pairs import UnseenPairs
-from .._models.distribution import Grid
-from .._models.fitted import Committee, FittedRBM
-from .._models.gradient import Objective
-from .._models.parameters import Layer, RBMParameters
-from .._models.scaling import RBMScaling
-from .._models.sparsity import Sparsity
-from .._models.tilts import Tilts
+from .._rbm.distribution import Grid
+from .._rbm.fitted import Committee, FittedRBM
+from .._rbm.gradient import Objective
+from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.scaling import RBMScaling
+from .._rbm.sparsity import Sparsity
+from .._rows.rows import Rows
+from .._rows.statistics import ColumnStatistics
+from .._rows.unit_choice import UnitChoice
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import Observer
+from .._tuning.auto import Defaults
 from .._typing import Array
-from .auto import Defaults
+from .._whole_table.pairs import UnseenPairs
+from .._whole_table.tilts import Tilts
 from .monitor import History
 
 

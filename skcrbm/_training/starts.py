@@ -5,19 +5,19 @@ import math
 import numpy as np
 from scipy.special import expit, logit
 
-from .._data.rows import Rows, ScaledRows
-from .._data.statistics import ColumnStatistics
 from .._devices import to_host
 from .._kernels.random import Generator, random_subset
-from .._models.basis import Basis
-from .._models.missing import fill
-from .._models.parameters import Layer, RBMParameters
-from .._models.rbm import RBM, class_logits, hidden_pre_activation
-from .._models.scaling import RBMScaling
+from .._rbm.basis import Basis
+from .._rbm.energy import RBM, class_logits, hidden_pre_activation
+from .._rbm.missing import fill
+from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.scaling import RBMScaling
+from .._rows.rows import Rows, ScaledRows
+from .._rows.statistics import ColumnStatistics
+from .._tuning.auto import CLASSIFIER, Defaults, total_variance
+from .._tuning.continuation import base_log_odds, unit_gaps
 from .._typing import Array
-from .auto import CLASSIFIER, Defaults, total_variance
 from .bases import centre, first_inverse_temperature, input_basis
-from .continuation import base_log_odds, unit_gaps
 from .losses import PROBE_ROWS
 from .records import RBMSettings
 

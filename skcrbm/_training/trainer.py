@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from .._kernels.products import shares_steps
-from .._models.batch import Batch
+from .._rbm.batch import Batch
+from .._rows.batches import Batches, Block
 from .._runtime.threads import stop_if_cancelled, unshared
 from .._solvers.averaging import RunningAverage
 from .._solvers.stochastic import Gradient, StochasticSolver
 from .._typing import Array
-from .batches import Batches, Block
 from .monitor import Monitor
 
 Model = TypeVar("Model")

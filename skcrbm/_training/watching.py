@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from .._data.rows import ScaledRows
 from .._devices import place
-from .._models.parameters import Layer
-from .._models.rbm import RBM, fold_score
-from .._models.scaling import RBMScaling
+from .._rbm.energy import RBM, fold_score
+from .._rbm.parameters import Layer
+from .._rbm.scaling import RBMScaling
+from .._rows.rows import ScaledRows
 from . import losses
 from .monitor import Monitor
 from .records import RBMSettings, TrainingSet

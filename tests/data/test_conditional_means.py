@@ -11,7 +11,7 @@ from skcrbm import (
     RegressionRBM,
     RegressionRBMCV,
 )
-from skcrbm._data.conditional_means import N_STEPS, _solved
+from skcrbm._encoding.conditional_means import N_STEPS, _solved
 
 
 @pytest.fixture(scope="module")

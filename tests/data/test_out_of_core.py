@@ -21,7 +21,7 @@ from cases import (
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
 
-from skcrbm._data import matrices
+from skcrbm._rows import matrices
 
 
 @pytest.fixture
@@ -102,7 +102,7 @@ def test_memory_grows_by_bookkeeping_alone(
     name, dtype, on_disk, lazy_layers, monkeypatch
 ):
     # Few rows are kept coded, which here would look like growth.
-    monkeypatch.setattr("skcrbm._data.rows.COPIED_VALUES", 10_000)
+    monkeypatch.setattr("skcrbm._frames.rows.COPIED_VALUES", 10_000)
     rng = np.random.default_rng(0)
     X = rng.integers(256, size=(48_000, 200), dtype=np.uint8).astype(dtype)
     if dtype is np.float32:

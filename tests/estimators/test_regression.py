@@ -15,11 +15,11 @@ from sklearn.pipeline import make_pipeline
 from skcrbm import PretrainedMLPRegressor, RegressionRBM, RegressionRBMCV
 from skcrbm._estimators.attributes import read_model
 from skcrbm._kernels.random import Generator
-from skcrbm._models import network
-from skcrbm._models.batch import Batch
-from skcrbm._models.gradient import Objective, Workspace, loss_gradient
-from skcrbm._models.parameters import Layer, NetworkParameters
-from skcrbm._models.rbm import log_posterior
+from skcrbm._rbm import network
+from skcrbm._rbm.batch import Batch
+from skcrbm._rbm.energy import log_posterior
+from skcrbm._rbm.gradient import Objective, Workspace, loss_gradient
+from skcrbm._rbm.parameters import Layer, NetworkParameters
 
 RNG = np.random.default_rng(0)
 X = RNG.uniform(-1, 1, (1600, 2))

@@ -20,7 +20,7 @@ from skcrbm import (
     PretrainedMLPClassifier,
     RegressionRBM,
 )
-from skcrbm._training.candidates import apportioned
+from skcrbm._tuning.candidates import apportioned
 from skcrbm.plot import AlphaSearchDisplay
 
 

@@ -17,7 +17,7 @@ from skcrbm import (
 )
 from skcrbm._kernels import arrays, selection
 from skcrbm._kernels.random import Generator
-from skcrbm._models.gradient import Objective
+from skcrbm._rbm.gradient import Objective
 from skcrbm._training.compiled.gate import ACCEPTED
 from skcrbm._training.compiled.steps import CompiledSteps
 from skcrbm._training.rbm_trainer import RBMTrainer
@@ -133,8 +133,8 @@ def test_wide_sparse_rows_take_the_lazy_steps_of_the_reference(monkeypatch):
 
 
 def test_many_chains_and_rows_that_are_read_in_blocks(mixed, monkeypatch):
-    monkeypatch.setattr("skcrbm._data.rows.COPIED_VALUES", 60)
-    monkeypatch.setattr("skcrbm._data.matrices._CHUNK_VALUES", 1000)
+    monkeypatch.setattr("skcrbm._frames.rows.COPIED_VALUES", 60)
+    monkeypatch.setattr("skcrbm._frames.matrices._CHUNK_VALUES", 1000)
     model = classifier(alpha=0.9, unlabeled=2, batch_size=25)
     ours, expected = (
         steps_of(model, module, *mixed, monkeypatch, False)[0]

@@ -19,19 +19,19 @@ from oracle import (
 from scipy import sparse
 from scipy.special import expit, log_softmax, logsumexp, softmax
 
-from skcrbm._data.rows import Rows, ScaledRows
 from skcrbm._kernels.products import SparseRows
 from skcrbm._kernels.random import Generator
-from skcrbm._models import completion
-from skcrbm._models.batch import Batch
-from skcrbm._models.gradient import Objective, Workspace, loss_gradient
-from skcrbm._models.missing import fill
-from skcrbm._models.network import HiddenDropout, Network
-from skcrbm._models.parameters import Layer, RBMParameters
-from skcrbm._models.rbm import RBM, MeanField
-from skcrbm._models.scaling import Scaling
-from skcrbm._training.network_loss import NetworkObjective
-from skcrbm._units.layers import HIDDEN_KINDS, VisibleLayer
+from skcrbm._network.objective import NetworkObjective
+from skcrbm._rbm import completion
+from skcrbm._rbm.batch import Batch
+from skcrbm._rbm.energy import RBM, MeanField
+from skcrbm._rbm.gradient import Objective, Workspace, loss_gradient
+from skcrbm._rbm.missing import fill
+from skcrbm._rbm.network import HiddenDropout, Network
+from skcrbm._rbm.parameters import Layer, RBMParameters
+from skcrbm._rbm.scaling import Scaling
+from skcrbm._rbm.units.layers import HIDDEN_KINDS, VisibleLayer
+from skcrbm._rows.rows import Rows, ScaledRows
 
 pytestmark = pytest.mark.usefixtures("each_kernel_path")
 

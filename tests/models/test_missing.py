@@ -28,7 +28,7 @@ from skcrbm import (
     PretrainedMLPClassifier,
     RBMImputer,
 )
-from skcrbm._data.rows import Rows
+from skcrbm._rows.rows import Rows
 
 QUICK = {"max_iter": 4, "dtype": "float64", "random_state": 0}
 RBM, GAUSSIAN = (

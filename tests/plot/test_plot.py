@@ -221,7 +221,7 @@ def test_a_networks_curves_start_from_what_pretraining_gave(wine, solver):
 def test_a_search_display_marks_the_winner_and_compares_on_the_same_folds(
     mixed, monkeypatch
 ):
-    monkeypatch.setattr("skcrbm._training.committee._ENOUGH_TO_COMPARE", 40)
+    monkeypatch.setattr("skcrbm._tuning.committee._ENOUGH_TO_COMPARE", 40)
     model = search(alphas=[0, 0.5], cv=4).fit(*mixed)
     display = AlphaSearchDisplay.from_search(model)
     results = model.cv_results_

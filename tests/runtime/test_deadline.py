@@ -8,7 +8,8 @@ from cases import hybrid, network, search
 from sklearn.model_selection import TimeSeriesSplit
 
 from skcrbm._runtime import deadline
-from skcrbm._training import committee, monitor
+from skcrbm._training import monitor
+from skcrbm._tuning import committee
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from skcrbm import (
     PerClassRBMClassifier,
 )
 from skcrbm._runtime import memory
-from skcrbm._training import settings as rbm_settings
+from skcrbm._tuning import settings as rbm_settings
 
 WIDE = sparse.csr_array(([1.0, 1.0], ([0, 1], [0, 1])), shape=(10**5, 10**5))
 

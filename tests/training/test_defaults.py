@@ -19,9 +19,9 @@ from skcrbm import (
     PretrainedMLPClassifier,
 )
 from skcrbm._checks import Parameters
-from skcrbm._training.auto import CLASSIFIER, DataShape
-from skcrbm._training.choice import _best_epochs
-from skcrbm._training.settings import rbm_settings
+from skcrbm._tuning.auto import CLASSIFIER, DataShape
+from skcrbm._tuning.choice import _best_epochs
+from skcrbm._tuning.settings import rbm_settings
 
 
 @pytest.mark.parametrize(

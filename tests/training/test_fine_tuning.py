@@ -12,8 +12,8 @@ from skcrbm import (
     PretrainedMLPClassifier,
     PretrainedMLPRegressor,
 )
-from skcrbm._training.fine_tuning import FineTuningSettings
-from skcrbm._training.penalty_path import PENALTIES, path_stages
+from skcrbm._network.fine_tuning import FineTuningSettings
+from skcrbm._network.penalty_path import PENALTIES, path_stages
 
 
 @pytest.fixture(scope="module")

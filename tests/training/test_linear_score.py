@@ -12,15 +12,15 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 
 from skcrbm import ClassificationRBM, RegressionRBM
-from skcrbm._data.design import Design
-from skcrbm._data.rows import Rows
-from skcrbm._data.unit_choice import choose_scaling
 from skcrbm._kernels.random import Generator
-from skcrbm._models.batch import Batch
-from skcrbm._models.gradient import Objective, Workspace, loss_gradient
-from skcrbm._models.parameters import Layer, RBMParameters
-from skcrbm._models.rbm import RBM, fold_score
-from skcrbm._models.ridge import choose_penalties, ridge
+from skcrbm._rbm.batch import Batch
+from skcrbm._rbm.energy import RBM, fold_score
+from skcrbm._rbm.gradient import Objective, Workspace, loss_gradient
+from skcrbm._rbm.parameters import Layer, RBMParameters
+from skcrbm._rows.ridge import choose_penalties, ridge
+from skcrbm._rows.rows import Rows
+from skcrbm._rows.unit_choice import choose_scaling
+from skcrbm._tuning.design import Design
 
 
 def rows_of(X, weights):

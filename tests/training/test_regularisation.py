@@ -9,8 +9,8 @@ from scipy import sparse
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM
 from skcrbm._kernels.products import to_dense
 from skcrbm._kernels.random import Generator
-from skcrbm._models.dropout import InputDropout
-from skcrbm._models.scaling import Scaling
+from skcrbm._rbm.dropout import InputDropout
+from skcrbm._rbm.scaling import Scaling
 from skcrbm._solvers.averaging import RunningAverage
 
 

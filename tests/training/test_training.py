@@ -13,10 +13,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss
 
 from skcrbm import BernoulliRBMTransformer, ClassificationRBM
-from skcrbm._data import matrices
-from skcrbm._data import rows as rows_module
-from skcrbm._data.rows import Rows
-from skcrbm._training.splits import hold_out
+from skcrbm._rows import matrices
+from skcrbm._rows import rows as rows_module
+from skcrbm._rows.rows import Rows
+from skcrbm._tuning.splits import hold_out
 
 
 @pytest.fixture(params=[BernoulliRBMTransformer, ClassificationRBM])

@@ -19,13 +19,13 @@ from scipy.special import log_softmax, logsumexp
 from skcrbm import ClassificationRBM, GaussianRBMTransformer, RegressionRBM
 from skcrbm._estimators.attributes import read_model, read_reader
 from skcrbm._kernels.random import Generator
-from skcrbm._models import completion
-from skcrbm._models.basis import Basis, RowBasis
-from skcrbm._models.batch import Batch
-from skcrbm._models.dropout import InputDropout
-from skcrbm._models.gradient import Objective, Workspace, loss_gradient, start_chains
-from skcrbm._models.missing import fill
-from skcrbm._models.scaling import Scaling
+from skcrbm._rbm import completion
+from skcrbm._rbm.basis import Basis, RowBasis
+from skcrbm._rbm.batch import Batch
+from skcrbm._rbm.dropout import InputDropout
+from skcrbm._rbm.gradient import Objective, Workspace, loss_gradient, start_chains
+from skcrbm._rbm.missing import fill
+from skcrbm._rbm.scaling import Scaling
 
 pytestmark = pytest.mark.usefixtures("each_kernel_path")
 

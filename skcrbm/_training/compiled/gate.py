@@ -8,9 +8,9 @@ import numpy as np
 from ..._devices import on_device
 from ..._kernels import selection
 from ..._kernels.products import shares_steps
-from ..._models.gradient import Objective
+from ..._rbm.gradient import Objective
+from ..._rows.batches import Batches
 from ..._typing import Array
-from ..batches import Batches
 from ..records import RBMSettings, TrainingSet
 
 

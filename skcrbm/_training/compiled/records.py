@@ -8,10 +8,10 @@ from ..._devices import zeros
 from ..._kernels import trainer_state as state
 from ..._kernels.products import SparseRows
 from ..._kernels.steps import Lasso
-from ..._models.basis import Basis
-from ..._models.batch import Batch
-from ..._models.parameters import RBMParameters
-from ..._models.rbm import RBM
+from ..._rbm.basis import Basis
+from ..._rbm.batch import Batch
+from ..._rbm.energy import RBM
+from ..._rbm.parameters import RBMParameters
 from ..._solvers.averaging import RunningAverage
 from ..._solvers.stochastic import FLUSH_STEPS, SGD, StochasticSolver, flush_limit
 from ..._typing import Array

@@ -11,16 +11,16 @@ from ..._kernels import selection
 from ..._kernels import trainer_state as state
 from ..._kernels.products import SPARSE_SHARE
 from ..._kernels.random import Generator
-from ..._models.batch import Batch
-from ..._models.gradient import Objective, Workspace
-from ..._models.parameters import Layer
-from ..._models.rbm import RBM
+from ..._rbm.batch import Batch
+from ..._rbm.energy import RBM
+from ..._rbm.gradient import Objective, Workspace
+from ..._rbm.parameters import Layer
+from ..._rows.batches import Batches, Block
 from ..._runtime.threads import stop_if_cancelled
 from ..._solvers.averaging import RunningAverage
 from ..._solvers.lazy import LazyAdam
 from ..._solvers.stochastic import StochasticSolver
 from ..._typing import Array
-from ..batches import Batches, Block
 from .records import empty_csr, parameter_views, solver_state, source_of
 
 # The draws of noise for one call, which then stay in the processor's cache.

@@ -1,1 +1,0 @@
-"""From any container to checked rows, their statistics and batches of them."""

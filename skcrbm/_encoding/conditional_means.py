@@ -1,0 +1,161 @@
+"""Filling a binned number that training never saw missing, from the other numbers.
+
+Where columns are nearly collinear, a model leans on their small differences. With one
+of them at its mean, a prediction can be worse than a constant. So a missing value gets
+its conditional mean under a normal distribution of the columns.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from .._devices import place, to_host
+from .._rows.matrices import output_dtype
+from .._rows.missing import fill_missing
+from .._rows.rows import Rows
+from .._typing import Array, Matrix
+
+#: The steps of conjugate gradients. They are exact for as many missing cells in a row,
+#: and close for more. Unlike a factorisation, they can be exported to ONNX.
+N_STEPS = 8
+#: It keeps a step finite in a row that has converged.
+TINY = 1e-18
+# Far knots can fall on one value, where the linear term has flattened out.
+_LEAST_GAP = 1e-6
+# The most columns that take part, since their matrix is square. A table with more is
+# not binned by default.
+_MOST_COLUMNS = 256
+# A regression must explain more than chance does, by this many standard deviations.
+_DEVIATIONS_OF_CHANCE = 3
+
+
+@dataclass(frozen=True)
+class ConditionalMeans:
+    """The units at ``places`` have these ``means``. A column's begin at its ``starts``.
+
+    A column's value is the sum of its units times their ``knots``, and averages zero.
+    The values have this ``precision`` matrix, whose diagonal is 1.
+
+    A missing column gets a mixture of its means and, with its share in ``weights``, the
+    units of one value. That is its conditional mean over its multiple correlation, so
+    the mixture has the conditional mean. A weight is NaN if no other column tells any.
+    """
+
+    places: Array
+    starts: Array
+    means: Array
+    knots: Array
+    precision: Array
+    correlations: Array
+    weights: Array
+
+    @property
+    def owners(self) -> Array:
+        """The column of each unit."""
+        return self.starts.searchsorted(np.arange(len(self.places)), "right") - 1
+
+    @property
+    def is_first(self) -> Array:
+        return np.isin(np.arange(len(self.places)), self.starts)
+
+    @property
+    def ramps(self) -> tuple[Array, Array]:
+        """For each knot, the slope and intercept of a line that rises from 0 to 1.
+
+        It starts at the knot before. For a column's first knot it is 1 everywhere.
+        """
+        before = np.roll(self.knots, 1)
+        slopes = ~self.is_first / np.maximum(self.knots - before, _LEAST_GAP)
+        return slopes / self.correlations[self.owners], self.is_first - slopes * before
+
+    def filled(self, X: Matrix) -> Matrix:
+        """The units, with NaN left only where this cannot infer them."""
+        return fill_missing(X, self._inferred, output_dtype(X), 1)
+
+    def _inferred(self, rows: Array) -> Array:
+        found = np.array(to_host(rows))
+        values = np.add.reduceat(found[:, self.places] * self.knots, self.starts, 1)
+        slopes, intercepts = self.ramps
+        values = _solved(values, self.precision)[:, self.owners]
+        passed = (values * slopes + intercepts).clip(0, 1)
+        # A knot has what its ramp has climbed, less what the next knot's has.
+        units = passed - np.roll(passed * ~self.is_first, -1, axis=1)
+        weights = self.weights[self.owners]
+        found[:, self.places] = self.means + weights * (units - self.means)
+        return place(found, rows)
+
+
+def _solved(values: Array, precision: Array) -> Array:
+    """The values, with each row's NaN at the minimum of its quadratic form."""
+    missing = np.isnan(values)
+    values = np.where(missing, 0, values)
+    direction = residual = -(values @ precision) * missing
+    size = np.square(residual).sum(axis=1, keepdims=True)
+    for _ in range(N_STEPS):
+        product = (direction @ precision) * missing
+        step = size / ((direction * product).sum(axis=1, keepdims=True) + TINY)
+        values = values + step * direction
+        residual = residual - step * product
+        size, before = np.square(residual).sum(axis=1, keepdims=True), size
+        direction = residual + size / (before + TINY) * direction
+    return values
+
+
+def learn_conditional_means(rows: Rows, left_out: Array) -> ConditionalMeans | None:
+    """Those of the binned columns without the units ``left_out``; None if unrelated."""
+    layout = rows.layout
+    assert layout
+    statistics = rows.statistics
+    usable = layout.ordered & (statistics.variance > 0) & ~left_out
+    columns = np.unique(layout.columns[usable])[:_MOST_COLUMNS]
+    if len(columns) < 2:
+        return None
+    places = np.flatnonzero(np.isin(layout.columns, columns))
+    _, starts, owners = np.unique(
+        layout.columns[places], return_index=True, return_inverse=True
+    )
+    some = rows.subsample(len(columns))
+    X = to_host(some.read())[:, places]
+    shares = some.weights / some.weights.sum()
+    means = shares @ X
+    knots = layout.line[places]
+    knots = knots - np.bincount(owners, means * knots)[owners]
+    values = X @ sparse.csr_array((knots, (np.arange(len(places)), owners)))
+    values = values.toarray() if sparse.issparse(values) else values
+    covariance = (shares * values.T) @ values
+    # A column may vary only in rows that the subsample lacks.
+    deviations = np.sqrt(np.maximum(covariance.diagonal(), TINY))
+    precision, correlations, weights = _regressions(
+        covariance / np.outer(deviations, deviations), 1 / np.square(shares).sum()
+    )
+    # A column that has a state for absence is never NaN.
+    weights[owners[~layout.ordered[places]]] = 0
+    if not weights.any():
+        return None
+    roots = np.sqrt(precision.diagonal())
+    return ConditionalMeans(
+        places,
+        starts,
+        means,
+        knots * (roots / deviations)[owners],
+        precision / np.outer(roots, roots),
+        correlations,
+        np.where(weights > 0, weights, np.nan),
+    )
+
+
+def _regressions(correlations: Array, n_rows: float) -> tuple[Array, Array, Array]:
+    """The precision matrix, and each column's multiple correlation and weight.
+
+    The weight is that correlation, less the share of its square that chance can give.
+    """
+    n_others = len(correlations) - 1
+    ridged = correlations + n_others / n_rows * np.eye(len(correlations))
+    precision = np.linalg.inv(ridged)
+    unexplained = 1 / (precision.diagonal() * ridged.diagonal())
+    explained = np.maximum(1 - unexplained, TINY)
+    by_chance = n_others + _DEVIATIONS_OF_CHANCE * math.sqrt(2 * n_others)
+    trusted = np.maximum(1 - by_chance / n_rows * unexplained / explained, 0)
+    return precision, np.sqrt(explained), trusted * np.sqrt(explained)

@@ -1,0 +1,281 @@
+"""A score from the words of a text column: a ridge on its character n-grams."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from .._frames.column import Column
+from .._rows.rows import Rows
+from .._typing import Array, Matrix
+from .codings.category import level_name
+
+# The lengths of the n-grams. They run across spaces, and so catch pairs of words.
+_LENGTHS = 3, 4
+# Symbols, emoji and East Asian scripts, in which one or two characters are a word.
+_SIGNS = re.compile("[\u2600-\U0010ffff]+")
+_LENGTHS_OF_SIGNS = 1, 2
+#: The characters of a cell that are read: about three pages, where a usual note has a
+#: few lines.
+MOST_CHARACTERS = 10_000
+#: Accents that are written as characters of their own are left out.
+ACCENTS = "\u0300-\u036f"
+# The fewest distinct values for a column to be read as words. With fewer it learns each
+# as a level, and seldom meets a new one.
+_FEWEST_VALUES = 40
+# The fewest distinct values that must have an n-gram. A rarer one could give one of
+# them away.
+_FEWEST_HOLDERS = 5
+# The most n-grams that are kept, commonest first. It bounds the size of a stored model.
+_MOST_NGRAMS = 20_000
+# The most classes that get a score, commonest first. Each is one more column to train
+# on.
+_MOST_SCORES = 100
+# The ridge on the n-grams' weights. A text's features have a length of about 1, so it
+# weighs as much as two rows.
+_PENALTY = 2.0
+# Conjugate gradients stop at this share of the first residual, well within the noise.
+_TOLERANCE = 1e-2
+# The standard errors by which words must predict the targets of unseen values. Random
+# identifiers hardly ever reach it.
+_LEAST_EVIDENCE = 3.0
+# The limits on that test's folds, and the values that all its fits may add up to. A
+# small table needs most of its values to learn from, and can afford more fits.
+_N_TEST_FOLDS = 2, 8
+_TESTED_VALUES = 4000
+# The most rows that one value counts as in that test, or a few values would decide it.
+_MOST_ROWS_OF_A_VALUE = 3
+
+
+@cache
+def plain_character(character: str) -> str:
+    """One character without case or accent. Control characters are spaces too."""
+    if character.isspace() or character < " ":
+        return " "
+    bare = re.sub(f"[{ACCENTS}]", "", unicodedata.normalize("NFD", character))
+    return (bare if len(bare) == 1 else character).casefold()[0]
+
+
+def _plain(text: str) -> str:
+    """The text between two spaces, as its n-grams see it."""
+    text = re.sub(f"[{ACCENTS}]", "", text)[:MOST_CHARACTERS]
+    return f" {''.join(map(plain_character, text))} "[: MOST_CHARACTERS + 1]
+
+
+def _ngrams(plain: str) -> list[str]:
+    parts = [(plain, _LENGTHS)]
+    parts += [(signs, _LENGTHS_OF_SIGNS) for signs in _SIGNS.findall(plain)]
+    return [
+        text[k : k + n]
+        for text, lengths in parts
+        for n in lengths
+        for k in range(len(text) - n + 1)
+    ]
+
+
+@dataclass(frozen=True)
+class Words:
+    """The scores of the text in column ``source``.
+
+    Each occurrence of one of the ``ngrams`` adds its row of ``weights``. The sum is
+    divided by the root of the occurrences' summed squares of ``idf``.
+    """
+
+    source: int
+    ngrams: list[str]
+    idf: Array
+    weights: Array
+
+    @property
+    def members(self) -> list[int]:
+        return [self.source]
+
+    @property
+    def suffixes(self) -> list[str]:
+        n_scores = self.weights.shape[1]
+        return [" words"] if n_scores == 1 else [f" words {k}" for k in range(n_scores)]
+
+    def columns(self, members: Sequence[Column]) -> list[Column]:
+        (column,) = members
+        codes, texts = _texts(column)
+        return _as_columns(column, self.of_texts(texts)[codes])
+
+    def of_texts(self, plain_texts: list[str]) -> Array:
+        """It looks the n-grams up, since a sparse matrix would outweigh one text."""
+        known = self._places
+        scores = np.empty((len(plain_texts), self.weights.shape[1]))
+        for row, text in enumerate(plain_texts):
+            places = np.array([known[g] for g in _ngrams(text) if g in known], np.intp)
+            idf = self.idf[places]
+            scores[row] = self.weights[places].sum(axis=0) / math.sqrt(idf @ idf or 1)
+        return scores
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {ngram: place for place, ngram in enumerate(self.ngrams)}
+
+
+@dataclass(frozen=True)
+class LearnedWords:
+    """A column's ``words``, with the scores that they give the training table.
+
+    To train on, each labelled row gets those of a ridge on the other folds instead, so
+    that a model trusts them no more than new rows will bear out.
+    """
+
+    words: Words
+    scores: list[Column]
+    to_train_on: list[Column]
+
+
+def learn_words(
+    source: int,
+    column: Column,
+    rows: Rows,
+    make_folds: Callable[[Rows], Array],
+    *,
+    is_required: bool,
+) -> LearnedWords | None:
+    """The column's words, if they tell of the target or if a score ``is_required``."""
+    if len(column.levels or []) < _FEWEST_VALUES:
+        return None
+    codes, texts = _texts(column)
+    seen, of_row = np.unique(codes[rows.index], return_inverse=True)
+    if len(seen) < _FEWEST_VALUES or not (folds := make_folds(rows)).any():
+        return None
+    ngrams, counts = _common_ngrams([texts[code] for code in seen])
+    if not ngrams:
+        return None
+    idf = 1 + np.log(len(seen) / np.bincount(counts.indices))
+    features = counts.astype(np.float32)
+    lengths = np.sqrt(np.maximum(counts @ np.square(idf), 1))
+    features.data *= idf[features.indices] / np.repeat(lengths, np.diff(counts.indptr))
+    targets = _targets(rows)
+    weights = rows.weights / rows.weights.mean()
+    by_value = _by_value(of_row, targets, weights)
+    if not (is_required or _foretell(features, *by_value)):
+        return None
+    _warn_of_long_cells(column)
+    words = Words(source, ngrams, idf, _ridge(features, *by_value) * idf[:, None])
+    scores = np.empty((len(texts), targets.shape[1]))
+    scores[seen] = counts @ words.weights / lengths[:, None]
+    if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
+        scores[others] = words.of_texts([texts[code] for code in others])
+    to_train_on = scores[codes]
+    for fold in np.unique(folds):
+        held = folds == fold
+        own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
+        to_train_on[rows.index[held]] = (features @ own)[of_row[held]]
+    return LearnedWords(
+        words, _as_columns(column, scores[codes]), _as_columns(column, to_train_on)
+    )
+
+
+def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
+    """The n-grams that enough of these distinct texts have, and their counts."""
+    from sklearn.feature_extraction.text import CountVectorizer  # It is slow to import.
+
+    counter = CountVectorizer(
+        analyzer=_ngrams,
+        min_df=_FEWEST_HOLDERS,
+        max_features=_MOST_NGRAMS,
+        dtype=np.float64,
+    )
+    try:
+        counts = counter.fit_transform(texts)
+    except ValueError:  # No n-gram is common enough.
+        return [], None
+    ngrams = counter.get_feature_names_out()
+    # Runs of spaces say nothing, so outer ones then change no score.
+    kept = np.flatnonzero(["  " not in ngram for ngram in ngrams])
+    return ngrams[kept].tolist(), sparse.csr_array(counts[:, kept])
+
+
+def _texts(column: Column) -> tuple[Array, list[str]]:
+    """Each cell's place among the distinct plain texts. A missing one is empty."""
+    codes, values = column.coded()
+    used = np.unique(codes)
+    place_of: dict[str, int] = {}
+    texts = (level_name(values[k], column.content) if k >= 0 else "" for k in used)
+    places = [place_of.setdefault(_plain(text), len(place_of)) for text in texts]
+    return np.array(places)[used.searchsorted(codes)], list(place_of)
+
+
+def _as_columns(column: Column, scores: Array) -> list[Column]:
+    return [Column(column.where, "number", own) for own in scores.T]
+
+
+def _targets(rows: Rows) -> Array:
+    """The centred indicators of the classes, or a target's normal scores."""
+    values, places, counts = np.unique(
+        rows.labels, return_inverse=True, return_counts=True
+    )
+    if rows.regression:
+        targets = ndtri((counts.cumsum() - counts / 2) / len(rows))[places, None]
+    else:
+        # Of two classes, one indicator says all.
+        commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_SCORES])
+        classes = values[1:] if len(values) == 2 else values[commonest]
+        targets = (rows.labels[:, None] == classes).astype(float)
+    return targets - np.average(targets, 0, rows.weights)
+
+
+def _by_value(of_row: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
+    """The mean targets and the total weight of each distinct value."""
+    totals = np.bincount(of_row, weights)
+    sums = np.column_stack([np.bincount(of_row, weights * own) for own in targets.T])
+    return sums / np.where(totals > 0, totals, 1)[:, None], totals
+
+
+def _ridge(features: Matrix, targets: Array, weights: Array) -> Array:
+    """The coefficients, without an intercept: a text with no known n-gram scores 0."""
+    from sklearn.linear_model import ridge_regression  # It is slow to import.
+
+    used = np.flatnonzero(weights)
+    found = ridge_regression(
+        features[used],
+        targets[used].astype(features.dtype),
+        _PENALTY,
+        sample_weight=weights[used].astype(features.dtype),
+        solver="sparse_cg",
+        tol=_TOLERANCE,
+    )
+    return found.reshape(targets.shape[1], -1).T
+
+
+def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
+    """Whether the words of the other folds of values predict each fold's targets.
+
+    Identifiers do not, and neither do codes such as "shop 17".
+    """
+    weights = np.minimum(weights, _MOST_ROWS_OF_A_VALUE)
+    n_folds = np.clip(_TESTED_VALUES // len(weights), *_N_TEST_FOLDS)
+    folds = np.random.default_rng(0).permutation(len(weights)) % n_folds
+    products = []
+    for held in folds == np.arange(n_folds)[:, None]:
+        found = (features @ _ridge(features, targets, weights * ~held))[held]
+        found = found - np.average(found, 0, weights[held])
+        truth = targets[held] - np.average(targets[held], 0, weights[held])
+        products.append(weights[held] * (found * truth).sum(axis=1))
+    agreement = np.concatenate(products)
+    return bool(agreement.sum() > _LEAST_EVIDENCE * math.sqrt(agreement @ agreement))
+
+
+def _warn_of_long_cells(column: Column) -> None:
+    longest = max(
+        len(text) for text in column.levels or [] if isinstance(text, str | bytes)
+    )
+    if longest > MOST_CHARACTERS:
+        warnings.warn(
+            f"{column.where} has cells of up to {longest:,} characters, of which only "
+            f"the first {MOST_CHARACTERS:,} are read. Split or shorten them.",
+            UserWarning,
+            stacklevel=2,
+        )

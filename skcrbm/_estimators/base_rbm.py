@@ -1,0 +1,637 @@
+"""What all RBM estimators share."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import (
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    clone,
+    is_classifier,
+)
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _checks as checks
+from .._checks import check_bool, check_dtype, check_integer, draw_seeds
+from .._constructors import ESTIMATOR, all_parameters
+from .._devices import place, to_host, unwrap, wrap
+from .._frames.labels import repeat_scalar
+from .._frames.schema import with_index_of
+from .._frames.tables import check_table
+from .._inference import by_row as inference
+from .._inference.partition import estimate_log_partition
+from .._inference.sampling import Sampler, draw_downwards, gibbs_rows
+from .._kernels.random import Generator, seeded
+from .._rows.inputs import check_weights
+from .._rows.matrices import new_result, output_dtype
+from .._runtime.tasks import Observer, Task, with_callbacks
+from .._training.records import RBMPlan, RBMResult
+from .._tuning import auto
+from .._tuning.continuation import with_new_states, without_momentum
+from .._tuning.fit_rbm import fit_rbm
+from .._typing import Array, Matrix
+from . import attributes
+from .attributes import read_model, read_reader, set_attributes
+from .base import (
+    BaseModel,
+    FitArguments,
+    fit_with_validation,
+    fitted_method,
+    monotonic_signs,
+)
+from .predictors import (
+    add_forecast,
+    chosen_time_column,
+    explain,
+    feature_importances,
+    summarise_shares,
+    to_onnx,
+)
+
+
+@dataclass(**ESTIMATOR)
+class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    categorical_features: Any = "auto"
+    n_bins: int | str | None = None
+    sampler: str = "cd"
+    n_gibbs_steps: int = 1
+    solver: str = "adam"
+    learning_rate: float | str = "auto"
+    learning_rate_schedule: str = "auto"
+    average: bool | str = "auto"
+    momentum: float = 0.9
+    weight_decay: float | str = "auto"
+    sparsity_target: float | None = None
+    sparsity_strength: float = 10.0
+    batch_size: int | str = "auto"
+    max_iter: int | str = "auto"
+    shuffle: bool = True
+    centering: bool = True
+    init: str = "normal"
+    early_stopping: bool | str = "auto"
+    validation_fraction: float = 0.1
+    n_iter_no_change: int | str = "auto"
+    tol: float = 0.0
+    warm_start: bool = False
+    dtype: Any = "float32"
+    verbose: int = 0
+    random_state: Any = None
+
+    _task: ClassVar[auto.Defaults] = auto.FEATURES
+
+    fit = fit_with_validation
+
+    @with_callbacks
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Train for one epoch over these rows, in batches.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The next rows of the stream.
+        y : array-like of shape (n_samples,), default=None
+            Their targets. A plain RBM ignores them.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Relative weights. Rows of zero weight are left out altogether.
+
+        Returns
+        -------
+        self
+            The updated estimator.
+        """
+        return self._fit_or_undo(FitArguments(X, y, sample_weight, partial=True))
+
+    @fitted_method
+    def transform(self, X: Any) -> Array:
+        """Compute the exact mean of each hidden unit, given a row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to transform.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            For binary units, p(h = 1 | x). A classifier sums over the classes; it never
+            sees a label.
+        """
+        return inference.hidden_means(read_model(self), self._read_inputs(X))
+
+    @fitted_method
+    def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
+        """Take one Gibbs step from each row: draw hidden units, then a new row.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to start from.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, labels to hold fixed, so that repeated steps sample
+            p(x | y). Without them the steps sample p(x).
+        random_state : int, RandomState instance or None, default=None
+            Seeds this step alone. To run a chain, pass None or one ``RandomState``:
+            an int would repeat the same noise at every step.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The new rows, in the units of X.
+        """
+        units = self._read(X)
+        rng = seeded(random_state)
+        labels = self._optional_labels(y, units.shape[0])
+        drawn = gibbs_rows(read_model(self), units, labels, rng)
+        return with_index_of(X, read_reader(self).rows(drawn, rng))
+
+    @fitted_method
+    def sample(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        n_temperatures: int = 1,
+        means: bool = False,
+        random_state: Any = None,
+    ) -> Any:
+        """Draw new rows, each from a Markov chain of its own.
+
+        A chain starts from independent columns, lets the weights in over the first
+        half of its steps, and takes plain Gibbs steps in the second.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of rows.
+        y : label or array-like of shape (n_samples,), default=None
+            For a classifier, the class of all rows or of each. Without it the model
+            draws the classes too.
+        n_steps : int, default=1000
+            Gibbs steps for each chain.
+        n_temperatures : int, default=1
+            With more than 1, parallel tempering: each chain has this many replicas,
+            from independent columns up to the model, and neighbours swap their states.
+            That weighs far-apart modes rightly, at as many times the cost.
+        means : bool, default=False
+            Whether to return each row's mean given its last hidden state, and not a
+            draw. Images are then grey and smooth.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The rows, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Their labels. Only a classifier returns them.
+        """
+        sampler = Sampler.tempered(n_steps, n_temperatures)
+        return self._draw(
+            sampler, n_samples, y, random_state, checks.check_bool(means, "means")
+        )
+
+    @fitted_method
+    def anneal(
+        self,
+        n_samples: int = 1,
+        y: Any = None,
+        *,
+        n_steps: int = 1000,
+        initial_temperature: float = 4.0,
+        final_temperature: float = 0.01,
+        random_state: Any = None,
+    ) -> Any:
+        """Search for states of low energy, by simulated annealing.
+
+        Each search takes Gibbs steps on exp(-E / T) while the temperature T falls
+        geometrically. It ends in a local minimum of the energy E, which with enough
+        steps is likely to be the global one.
+
+        Parameters
+        ----------
+        n_samples : int, default=1
+            The number of independent searches.
+        y : label or array-like of shape (n_samples,), default=None
+            For a classifier, the class to hold fixed, in all searches or in each.
+        n_steps : int, default=1000
+            Gibbs steps for each search.
+        initial_temperature, final_temperature : float, default=4.0 and 0.01
+            Of the first and the last step. The model itself has temperature 1.
+        random_state : int, RandomState instance or None, default=None
+            Seeds this call alone.
+
+        Returns
+        -------
+        X : ndarray of shape (n_samples, n_features)
+            The visible part of each last state, in the units of the training rows.
+        y : ndarray of shape (n_samples,)
+            Its label. Only a classifier returns it.
+        """
+        sampler = Sampler.cooling(n_steps, initial_temperature, final_temperature)
+        return self._draw(sampler, n_samples, y, random_state, False)
+
+    @fitted_method
+    def free_energy(self, X: Any, y: Any = None) -> Array:
+        """Compute -log p(x) or -log p(x, y), up to the model's one constant.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. Missing values are summed out by mean field, which gives an upper
+            bound.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, their labels. Without them, the classes are summed over.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Lower is more probable.
+        """
+        energy = self._free_energy(self._read(X), y)
+        return energy - self._log_share_of_state(X)
+
+    @fitted_method
+    def log_partition(
+        self,
+        X: Any = None,
+        *,
+        method: str = "auto",
+        n_runs: int = 100,
+        n_steps: int = 10_000,
+        random_state: Any = None,
+    ) -> tuple[float, float]:
+        """Compute the constant log Z in ``log p(x) = -free_energy(x) - log Z``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features), default=None
+            For "reverse" alone: typical rows to start the runs from. Without them the
+            runs start from samples, and cannot find a mode that sampling misses.
+        method : {"auto", "exact", "ais", "reverse"}, default="auto"
+            "exact" sums over the states of the smaller binary layer, of at most 25
+            units. "ais" is annealed importance sampling, whose errors flatter the
+            likelihood. "reverse" anneals from the model down, and errs the other way.
+            "auto" is "exact" up to 20 units, and else "ais".
+        n_runs : int, default=100
+            Independent annealing runs.
+        n_steps : int, default=10000
+            Temperatures in each, with one Gibbs step at each of them.
+        random_state : int, RandomState instance or None, default=None
+            Seeds the runs. None takes the seed of the fit, so that a model always
+            gives the same estimate.
+
+        Returns
+        -------
+        log_partition : float
+            In nats, for the units of the training rows.
+        standard_error : float
+            From the spread of the runs, and so blind to what all of them miss; 0 where
+            the value is exact.
+        """
+        method = checks.check_option(
+            method, "method", ("auto", "exact", "ais", "reverse")
+        )
+        if X is not None and method != "reverse":
+            raise ValueError("X has no effect unless method='reverse'.")
+        X = None if X is None else self._read(X)
+        size = check_integer(n_runs, "n_runs", 2), checks.check_steps(n_steps)
+        rng = seeded(self._seeds[0] if random_state is None else random_state)
+        dtype = check_dtype(self.dtype)
+        return estimate_log_partition(read_model(self), X, method, *size, dtype, rng)
+
+    @fitted_method
+    def log_likelihood(
+        self, X: Any, y: Any = None, *, log_partition: float | None = None
+    ) -> Array:
+        """Compute log p(x), or log p(x, y), for each row.
+
+        It is a probability in two-valued columns and a density, in the units of X, in
+        Gaussian ones; a category's levels have probabilities too. Other values, in a
+        Bernoulli or binned column, have none and draw a warning.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. One with missing values gets a lower bound for its observed ones.
+        y : array-like of shape (n_samples,), default=None
+            For a classifier, their labels. Without them, the classes are summed over.
+        log_partition : float, default=None
+            The first value from ``log_partition``. Without it, each call computes that
+            anew with its defaults, which for a large model takes about a minute.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is more probable.
+        """
+        model = read_model(self)
+        units = self._read(X)
+        energy = self._free_energy(units, y) - self._log_share_of_state(X)
+        self._warn_unless_generative(stacklevel=3)
+        if inference.has_values_between_states(model, units):
+            warnings.warn(
+                "X has values between the states of a Bernoulli or binned column, so "
+                "this log-likelihood is not normalised. Binarise those columns, or "
+                "give them Gaussian units.",
+                UserWarning,
+                stacklevel=3,
+            )
+        if log_partition is None:
+            log_partition, _ = self.log_partition()
+        return -energy - checks.check_real(log_partition, "log_partition", -np.inf)
+
+    @fitted_method
+    def reconstruction_error(self, X: Any) -> Array:
+        """Compute how far each row is from its mean given its hidden units' means.
+
+        It is cheap, and shows whether training gets anywhere. It is no likelihood: a
+        model that only copies its input scores well.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The mean squared error over each row's observed values, in the units of
+            ``encode(X)``.
+        """
+        return inference.reconstruction_errors(read_model(self), self._read(X))
+
+    def free_energy_gap(self, X: Any, X_val: Any) -> float:
+        """Compute by how much the model prefers its training rows to unseen ones.
+
+        The partition function cancels, so this is the exact gap in mean log-likelihood.
+        It grows as the model overfits.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training rows.
+        X_val : {array-like, sparse matrix} of shape (n_val, n_features)
+            Rows that training has not seen.
+
+        Returns
+        -------
+        float
+            The mean free energy of ``X_val`` less that of X, in nats.
+        """
+        seen, unseen = (
+            to_host(self.free_energy(rows)).mean(dtype=float) for rows in (X, X_val)
+        )
+        return float(unseen - seen)
+
+    @property
+    def visible_columns_(self) -> Array:
+        """The column of X from which each visible unit comes."""
+        check_is_fitted(self)
+        return read_reader(self).unit_columns(self.n_features_in_)
+
+    @property
+    def visible_units_(self) -> Array:
+        """The kind of each visible unit."""
+        return self._units["visible"]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.components_.shape[0]
+
+    def _fit(self, arguments: FitArguments, task: Task) -> None:
+        partial = arguments.partial
+        if partial and self._given.flag("early_stopping", False):
+            raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
+        continues = self._given.flag("warm_start") or partial
+        resumes = continues and self.__sklearn_is_fitted__()
+        previous = attributes.read_result(self) if resumes else None
+        old = read_reader(self) if resumes else None
+        table = check_table(self, arguments.X, reset=not resumes)
+        rows = self._training_rows(table, arguments, old)
+        new = read_reader(self).encoding
+        if previous and old and old.encoding and new:
+            widened = with_new_states(previous.checkpoint, old.encoding, new)
+            previous = replace(previous, checkpoint=widened)
+        held_out = self._validation_rows(rows, arguments)
+        observer = Observer(self, attributes.of_rbm)
+        signs = monotonic_signs(self)
+        plan = replace(rbm_plan(self, self), observer=observer, signs=signs)
+        result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
+        set_attributes(self, attributes.of_rbm(result))
+        if plan.has_labels:
+            add_forecast(self, rows, plan, [result])
+            # A stream's latest fifth counts, since its earlier models are outdated.
+            share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
+            summarise_shares(self, rows, min(share, 1) if partial else 1)
+
+    def _free_energy(self, X: Matrix, y: Any) -> Array:
+        labels = self._optional_labels(y, X.shape[0])
+        return inference.free_energies(read_model(self), X, labels)
+
+    def _log_share_of_state(self, X: Any) -> Array | float:
+        """What takes the log probability of a row's units to that of the row."""
+        reader = read_reader(self)
+        if not reader.maps:
+            return 0.0
+        table = check_table(self, X)
+        slopes = reader.log_slopes(table, self.visible_units_ == "gaussian")
+        return np.asarray(slopes, table.dtype)
+
+    def _optional_labels(self, y: Any, n_rows: int) -> Array:
+        """The label to hold fixed in each row, or -1 where there is none."""
+        if y is not None and not isinstance(self, BaseSupervisedRBM):
+            raise ValueError(
+                f"{type(self).__name__} has no classes, so y must be None."
+            )
+        return np.full(n_rows, -1) if y is None else self._labels_to_hold(y, n_rows)
+
+    def _labels_to_hold(self, y: Any, n_rows: int) -> Array:
+        return self._labels(y, n_rows, "y")
+
+    def _draw(
+        self, sampler: Sampler, n_samples: int, y: Any, random_state: Any, means: bool
+    ) -> Any:
+        model = read_model(self)
+        count = check_integer(n_samples, "n_samples", 1)
+        X = new_result((count, len(model.mean)), np.float64, model.like)
+        labels = self._optional_labels(repeat_scalar(y, count), count)
+        self._warn_unless_generative(stacklevel=4)
+        rng = seeded(random_state)
+        sampler.draw(model, X, labels, check_dtype(self.dtype), rng, means=means)
+        rows = read_reader(self).rows(X, None if means else rng)
+        if not isinstance(self, BaseSupervisedRBM):
+            return rows
+        return rows, place(self._drawn_targets(X, labels, y, rng), X)
+
+    def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
+        """The y that ``sample`` returns with the drawn units X and their labels."""
+        return self.classes_[labels]
+
+    def _warn_unless_generative(self, stacklevel: int) -> None:
+        if not self.mean_field_steps_:
+            warnings.warn(
+                f"This {type(self).__name__} was trained with alpha 0, so it has "
+                "learned nothing of the rows but their means. Fit it with alpha well "
+                "above 0.",
+                UserWarning,
+                stacklevel=stacklevel + 1,
+            )
+
+
+@dataclass(**ESTIMATOR)
+class BaseSupervisedRBM(BaseRBM):
+    """An RBM with a label layer."""
+
+    _: KW_ONLY
+    alpha: float | str = "auto"
+    n_bins: int | str | None = "auto"
+    visible_units: str = "auto"
+    learn_variance: bool | str = "auto"
+    group_lasso: float | str = "auto"
+    input_dropout: float | str = "auto"
+    linear_score: bool | str = "auto"
+    calibrate: bool | str = "auto"
+    monotonic_cst: Any = None
+    time_column: Any = "auto"
+
+    explain = explain
+    feature_importances_ = property(feature_importances)
+    to_onnx = to_onnx
+    time_column_ = property(chosen_time_column)
+
+
+class BaseRBMTransformer(BaseRBM):
+    """A plain RBM: one without labels."""
+
+    @fitted_method
+    def inverse_transform(self, X: Any) -> Array:
+        """Compute the expected row, given the hidden units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Hidden states or probabilities, as from ``transform``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The mean of p(x | h), in the units of the training rows. A category gets its
+            likeliest level, in the kind of frame that ``fit`` got.
+        """
+        hidden = wrap(check_array(unwrap(X), input_name="X"))
+        hidden = hidden.astype(output_dtype(hidden), copy=False)
+        if hidden.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
+                f"for each of the n_components={self._n_features_out} hidden units."
+            )
+        return read_reader(self).rows(
+            inference.visible_given(read_model(self), hidden), None
+        )
+
+    @fitted_method
+    def score_samples(self, X: Any) -> Array:
+        """Compute each row's exact pseudo-log-likelihood.
+
+        That is the sum over columns of log p(x_i | the other columns). A value that
+        lies a fraction t between its unit's two states scores t log p(on | the rest)
+        + (1 - t) log p(off | the rest). A Gaussian column scores its log density, in
+        the units of X, at the cost of some tens of Bernoulli columns. A missing
+        value scores nothing, and stands at its inferred mean among the other columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In nats; higher is better.
+        """
+        scores = inference.pseudo_log_likelihoods(read_model(self), self._read(X))
+        return scores + self._log_share_of_state(X)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Compute the mean pseudo-log-likelihood.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows to score.
+        y : None
+            Ignored.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the mean.
+
+        Returns
+        -------
+        float
+            The mean of ``score_samples``; higher is better.
+        """
+        scores = to_host(self.score_samples(X))
+        weights = check_weights(sample_weight, len(scores), "sample_weight")
+        return float((scores * weights).sum() / weights.sum())
+
+
+def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
+    """The plan to train an RBM with these parameters on the target of ``outer``."""
+    classes = outer.classes_ if is_classifier(rbm) else None
+    observer = Observer(rbm, partial(_inner_attributes, classes))
+    return RBMPlan(attributes.task_of(rbm), all_parameters(rbm), observer, classes)
+
+
+def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:
+    """An estimator for a result, on the device of X.
+
+    It takes the tables that ``outer`` takes, or without one the units below it.
+    """
+    parameters = dict(result.parameters or {})
+    if "monotonic_cst" in parameters and plan.signs is not None:
+        parameters["monotonic_cst"] = plan.signs.tolist()
+    found = plan.observer.snapshot(result)
+    if outer is not None:
+        parameters["categorical_features"], parameters["n_bins"] = read_reader(
+            outer
+        ).choice
+        found |= attributes.of_columns(outer)
+    rbm = set_attributes(clone(plan.observer.estimator).set_params(**parameters), found)
+    attributes.move_fitted_arrays(rbm, X)
+    return rbm
+
+
+def _inner_attributes(classes: Array | None, result: RBMResult) -> dict[str, Any]:
+    # The solver's moments are as large as the weights, and an inner RBM is finished.
+    state = without_momentum(result.checkpoint.state)
+    result = replace(result, checkpoint=replace(result.checkpoint, state=state))
+    found = attributes.of_rbm(result) | attributes.of_units(
+        len(result.checkpoint.model.mean)
+    )
+    return found if classes is None else found | {"classes_": classes}
+
+
+def sample_stack(
+    rbms: list[Any], n_samples: int, y: Any, random_state: Any, **chain: Any
+) -> Any:
+    """Draw from the top RBM, and then each layer below from the one above it."""
+    *below, top = rbms
+    if not below:
+        return top.sample(n_samples, y, random_state=random_state, **chain)
+    top_seed, seed = draw_seeds(random_state, 2)
+    means = check_bool(chain.pop("means"), "means")
+    models = list(map(read_model, below))
+    drawn = top.sample(n_samples, y, random_state=top_seed, **chain)
+    X, *labels = drawn if isinstance(drawn, tuple) else [drawn]
+    X = draw_downwards(models, wrap(X), rng := Generator(seed), means=means)
+    X = read_reader(below[0]).rows(X, None if means else rng)
+    return (X, *labels) if labels else X

@@ -1,0 +1,1 @@
+"""Rows after the last training date. It wraps a function that predicts."""

@@ -1,0 +1,1 @@
+"""Stacks of RBMs: pretraining, unfolding, fine-tuning and explanations."""

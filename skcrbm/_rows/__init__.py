@@ -1,0 +1,1 @@
+"""A matrix with its labels, weights and groups; its statistics, and batches of it."""

@@ -1,0 +1,131 @@
+"""Column statistics, gathered block by block."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import starmap
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+
+from .. import _kernels as kernels
+from .._devices import to_host
+from .._rbm.layout import Layout
+from .._rbm.units.bernoulli import ROUNDING
+from .._typing import Array, Matrix
+
+# The fields of ``ColumnStatistics`` from ``n_missing`` to ``maximum``.
+_Moments = tuple[int, Array, Array, Array, Array, Array]
+
+
+@dataclass(frozen=True)
+class ColumnStatistics:
+    """Weighted moments and the range of each column, over ``n_rows`` rows.
+
+    They leave out the ``n_missing`` missing values. ``observed`` is the share of the
+    weight that each column keeps; where it is 0, so are the others.
+    """
+
+    n_rows: int
+    total_weight: float
+    n_missing: int
+    observed: Array
+    mean: Array
+    variance: Array
+    minimum: Array
+    maximum: Array
+    layout: Layout | None = None
+
+    def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """The statistics of both sets of rows. Equal ones stay exactly as they are."""
+        total = self.total_weight + other.total_weight
+        share = other.total_weight / total
+        observed = self.observed + share * (other.observed - self.observed)
+        shares = share * other.observed / np.where(observed > 0, observed, 1)
+        step = other.mean - self.mean
+
+        def extreme(pick: np.ufunc, ours: Array, theirs: Array) -> Array:
+            ours = np.where(self.observed > 0, ours, theirs)
+            return np.where(other.observed > 0, pick(ours, theirs), ours)
+
+        return ColumnStatistics(
+            self.n_rows + other.n_rows,
+            total,
+            self.n_missing + other.n_missing,
+            observed,
+            self.mean + shares * step,
+            self.variance
+            + shares * (other.variance - self.variance + (1 - shares) * step**2),
+            extreme(np.minimum, self.minimum, other.minimum),
+            extreme(np.maximum, self.maximum, other.maximum),
+            other.layout,
+        )
+
+    def equals(self, other: "ColumnStatistics") -> bool:
+        ours, theirs = (vars(replace(s, layout=None)).values() for s in (self, other))
+        return all(map(np.array_equal, ours, theirs))
+
+    def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":
+        """These rows' count and mean, with the variance and range of ``other``."""
+        mean = np.where(self.observed > 0, self.mean, other.mean)
+        return replace(
+            other, n_rows=self.n_rows, total_weight=self.total_weight, mean=mean
+        )
+
+    @property
+    def within_unit_range(self) -> Array:
+        return (self.minimum >= -ROUNDING) & (self.maximum <= 1 + ROUNDING)
+
+
+def full_range(minimum: Array, maximum: Array) -> Array:
+    """Which columns reach both extremes of the whole table, as most pixels do."""
+    return (minimum == np.fmin.reduce(minimum)) & (maximum == np.fmax.reduce(maximum))
+
+
+def column_statistics(blocks: Iterable[tuple[Matrix, Array]]) -> ColumnStatistics:
+    """Merge the statistics of some blocks of rows, each with its weights."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        statistics = reduce(ColumnStatistics.merge, starmap(_block_statistics, blocks))
+        squares = statistics.variance + np.square(statistics.mean)
+    overflowed = np.flatnonzero(~np.isfinite(squares))
+    if overflowed.size:
+        raise ValueError(
+            f"The values in column {overflowed[0]} of X are too large: their squares "
+            "overflow. Rescale that column."
+        )
+    return statistics
+
+
+def _block_statistics(X: Matrix, weights: Array) -> ColumnStatistics:
+    total = float(weights.sum())
+    shares = weights / total
+    moments = _sparse_moments if sparse.issparse(X) else _dense_moments
+    return ColumnStatistics(len(weights), total, *moments(X, shares))
+
+
+def _dense_moments(X: Array, shares: Array) -> _Moments:
+    moments = to_host(kernels.column_moments(X, shares))
+    # A NaN shows in its column's minimum, so complete rows need no search for any.
+    if not np.isnan(moments[2]).any():
+        return 0, np.ones(X.shape[1]), *moments
+    missing = np.isnan(X)
+    X = X.astype(np.float64)
+    observed = np.where(missing.any(axis=0), shares @ ~missing, 1)
+    divisor = np.where(observed > 0, observed, 1)
+    minimum = np.where(observed > 0, np.where(missing, np.inf, X).min(axis=0), 0)
+    maximum = np.where(observed > 0, np.where(missing, -np.inf, X).max(axis=0), 0)
+    mean = np.clip(shares @ np.where(missing, 0, X) / divisor, minimum, maximum)
+    variance = shares @ np.square(np.where(missing, 0, X - mean)) / divisor
+    return int(missing.sum()), *to_host((observed, mean, variance, minimum, maximum))
+
+
+def _sparse_moments(X: Matrix, shares: Array) -> _Moments:
+    X = sparse.csc_array(X, dtype=np.float64)
+    n_missing = np.diff(np.append(0, np.isnan(X.data).cumsum())[X.indptr])
+    mean, variance, observed = mean_variance_axis(X, 0, shares, return_sum_weights=True)
+    observed = np.where(n_missing, observed * (n_missing < X.shape[0]), 1)
+    low, high = np.nan_to_num(min_max_axis(X, 0, ignore_nan=True))
+    mean = np.where(low < high, np.clip(mean, low, high), low)
+    variance = np.where(low < high, variance, 0)
+    return int(n_missing.sum()), observed, mean, variance, low, high

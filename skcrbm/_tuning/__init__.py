@@ -1,0 +1,1 @@
+"""From "auto" to settings: folds, searches, the linear score and calibration."""

@@ -1,0 +1,1 @@
+"""A model of all columns: relations, drawing, imputing and the scores of cells."""

@@ -1,0 +1,102 @@
+"""A fitted model of a whole table, and the states of the user's rows under it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._encoding.codings.base import LATER, MEAN, ExactCoding
+from .._encoding.codings.category import Category
+from .._encoding.codings.intervals import Intervals
+from .._encoding.encoding import Encoding
+from .._encoding.misreading import warn_of_unknown_levels
+from .._encoding.reader import Reader
+from .._frames.column import Column
+from .._frames.tables import Table
+from .._kernels.elementary import slices, spread
+from .._rbm.energy import RBM
+from .._rbm.fitted import FittedRBM
+from .._rows.matrices import chunk_length
+from .._typing import Array
+from .pairs import UnseenPairs
+from .relations import Relation
+from .tilts import Tilts
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """Its chains start at the packed ``codes``. Derived columns follow the user's."""
+
+    model: FittedRBM
+    reader: Reader
+    codes: Array
+    unseen: UnseenPairs
+    tilts: Tilts
+    fine_tuned: bool = False
+
+    @property
+    def encoding(self) -> Encoding:
+        assert self.reader.encoding
+        return self.reader.encoding
+
+    @cached_property
+    def codings(self) -> list[ExactCoding]:
+        """A column that had no value in ``fit`` acts as a category without levels."""
+        return [
+            Category(c.content, c.n_missing) if c.is_empty else cast(ExactCoding, c)
+            for c in self.encoding.codings
+        ]
+
+    @property
+    def n_columns(self) -> int:
+        """How many of the columns are the user's."""
+        return len(self.codings) - len(self.reader.derived.sources)
+
+    @property
+    def relations(self) -> list[tuple[Relation, int]]:
+        """Each with the column of its residual."""
+        return list(self.reader.derived.of_kind(Relation, self.n_columns))
+
+    def number(self, column: int) -> Intervals:
+        return cast(Intervals, self.codings[column])
+
+    def read(self, table: Table) -> list[Column]:
+        """All columns, as their codings take them."""
+        warn_of_unknown_levels(self.encoding, table)
+        return self.encoding.read(self.reader.derived.extended(table)).columns
+
+    def states(self, columns: list[Column]) -> Array:
+        """Each cell's state, or a negative number where it has none."""
+        pairs = zip(self.codings, columns, strict=True)
+        states = np.column_stack([coding.units_of(column) for coding, column in pairs])
+        for relation, place in self.relations:
+            # A fitted slope was tested on the training range alone.
+            is_later = (states[:, relation.members] == LATER).any(axis=1)
+            states[is_later & (not relation.is_identity), place] = MEAN
+        return states
+
+    def without(self, states: Array, column: int) -> Array:
+        """The states with none for a column, nor for what is derived from it."""
+        members = enumerate(self.reader.derived.members, self.n_columns)
+        states = states.copy()
+        states[:, [column, *(place for place, own in members if column in own)]] = MEAN
+        return states
+
+    def rbm(self, dtype: DTypeLike) -> RBM:
+        return self.model.scaled(dtype, None)[0]
+
+    def chunks(self, rbm: RBM, states: Array) -> Iterator[tuple[slice, Array]]:
+        """Scaled rows, with NaN for all units of a cell that has no state."""
+        low = rbm.visible.low
+        bounds = np.array(self.encoding.bounds)
+        for part in slices(len(states), chunk_length(max(rbm.parameters.shape), None)):
+            own = spread(states[part] + bounds[:-1], bounds) == np.arange(len(low))
+            rows = np.where(spread(states[part] < 0, bounds), np.nan, low + own)
+            for j in np.flatnonzero((states[part] == LATER).any(axis=0)).tolist():
+                units = self.encoding.parts[j]
+                recent = self.number(j).recent_shares
+                rows[states[part, j] == LATER, units] = low[units] + recent
+            yield part, rows.astype(low.dtype)

@@ -1,0 +1,98 @@
+"""A number that others nearly determine, such as a total or the end of a stay.
+
+Bins are too coarse to keep such a relation. So a model of a whole table also gets its
+residual as a column, and a drawn number is then computed from the drawn residual.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._frames.clocks import Clock
+from .._frames.column import Column
+from .._typing import Array
+
+#: The largest share of a column's spread that a tight relation leaves. Bins keep a
+#: looser one well enough.
+TIGHT = 1 / 3
+#: The largest spread of a term, over that of the column that is computed from it. The
+#: error of a larger term's bin would swamp that column.
+LARGEST_TERM = 2
+# The residual of an exact relation is rounding, which must not look like values.
+_DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Relation:
+    """The residual (``coefficients`` . values - ``centre``) / ``scale``.
+
+    The values are those of the columns ``members``, or their logarithms if it
+    ``is_product``. The first member is the one that the others determine. ``kinds`` has
+    what each holds, and its clock. ``strengths`` are the spreads of their terms, and
+    ``looseness`` that of the residual, all over the first member's.
+    """
+
+    members: list[int]
+    kinds: list[tuple[str, Clock | None]]
+    coefficients: Array
+    centre: float
+    scale: float
+    is_product: bool
+    strengths: Array
+    looseness: float
+
+    @property
+    def source(self) -> int:
+        return self.members[0]
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [" residual"]
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether it only adds and subtracts, and so holds beyond the ranges too."""
+        return bool((np.abs(self.coefficients) == 1).all())
+
+    @property
+    def errors(self) -> Array:
+        """How well the others tell each member, over its spread; or if poorly, inf."""
+        errors = self.looseness / self.strengths
+        return np.where(errors <= TIGHT, errors, np.inf)
+
+    def columns(self, members: Sequence[Column]) -> list[Column]:
+        values = [
+            own.as_dates(clock) if content == "datetime" else own.require(content)
+            for own, (content, clock) in zip(members, self.kinds, strict=True)
+        ]
+        found = self.residuals([own.numbers for own in values])
+        return [Column(members[0].where, "number", found.round(_DECIMALS) + 0.0)]
+
+    def residuals(self, values: Sequence[Array]) -> Array:
+        terms = map(logarithms, values) if self.is_product else values
+        total = sum(c * own for c, own in zip(self.coefficients, terms, strict=True))
+        return np.asarray((total - self.centre) / self.scale)
+
+    def solved(self, place: int, values: Sequence[Array], residuals: Array) -> Array:
+        """The values of one member that give these residuals with the other members."""
+        values = [
+            *values[:place],
+            np.array(float(self.is_product)),
+            *values[place + 1 :],
+        ]
+        term = (
+            (residuals - self.residuals(values)) * self.scale / self.coefficients[place]
+        )
+        with np.errstate(over="ignore"):
+            return np.exp(term) if self.is_product else term
+
+    def log_slopes(self, place: int, values: Array) -> Array:
+        """The logarithm of the residual's slope, by one member at these values."""
+        log_slope = np.log(abs(self.coefficients[place]) / self.scale)
+        return log_slope - (logarithms(values) if self.is_product else 0 * values)
+
+
+def logarithms(values: Array) -> Array:
+    """NaN where a value is not positive."""
+    return np.log(np.where(values > 0, values, np.nan))
