@@ -1,8 +1,8 @@
 """The constructors that dataclasses write, and the parameters of a user's subclass."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
-from inspect import signature
+from inspect import Parameter, signature
 from typing import Any
 
 #: The dataclass options of an estimator, which scikit-learn compares and prints.
@@ -28,7 +28,7 @@ def finish_constructors(kinds: Iterable[Any]) -> None:
 
 def all_parameters(model: Any) -> dict[str, Any]:
     """The model's parameters, with those that its subclass has fixed."""
-    fixed = _parameter_names(public_class(type(model)))
+    fixed = _parameters(public_class(type(model)))
     own = model.get_params(deep=False)
     return own | {name: getattr(model, name) for name in fixed if name not in own}
 
@@ -38,9 +38,9 @@ def with_all_parameters(template: Any) -> Any:
     if not hasattr(template, "get_params") or isinstance(template, type):
         return template
     kind = public_class(type(template))
-    if template.get_params(deep=False).keys() >= set(_parameter_names(kind)):
+    if template.get_params(deep=False).keys() >= set(_parameters(kind)):
         return template
-    return kind(**{name: getattr(template, name) for name in _parameter_names(kind)})
+    return kind(**{name: getattr(template, name) for name in _parameters(kind)})
 
 
 def public_class(kind: type) -> type:
@@ -49,13 +49,22 @@ def public_class(kind: type) -> type:
     return next(ours, kind)
 
 
+def is_ours(model: Any) -> bool:
+    """Whether it is an estimator of this package, or of a subclass of one."""
+    return _is_ours(public_class(type(model)))
+
+
+def default_parameters(kind: type) -> dict[str, Any]:
+    return {name: own.default for name, own in _parameters(public_class(kind)).items()}
+
+
 def _is_ours(kind: type) -> bool:
     return kind.__module__.partition(".")[0] == "skcrbm"
 
 
 @cache
-def _parameter_names(kind: type) -> tuple[str, ...]:
-    return tuple(signature(kind).parameters)
+def _parameters(kind: type) -> Mapping[str, Parameter]:
+    return signature(kind).parameters
 
 
 def _naming_wrong_keywords(init: Callable[..., None]) -> Callable[..., None]:

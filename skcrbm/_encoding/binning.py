@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtr
 
+from .._rows.statistics import median_and_spread
 from .._typing import Array
-from .compression import median_and_spread
 
 #: The limit on a column's bins or levels. Their weights grow with it.
 MOST_STATES = 10_000

@@ -8,6 +8,8 @@ import numpy as np
 from .._frames.clocks import DAY, HOUR, WEEK, YEAR, Clock, moments_of, wall_times
 from .._frames.column import Column
 from .._typing import Array
+from .derived import Derivation, Found
+from .step import TrainingTable
 
 _PERIODS = {"hour": DAY, "weekday": WEEK, "day of year": YEAR}
 # The fewest rounds of a cycle that the rows must span. Less cannot be told from a
@@ -18,16 +20,29 @@ FIRST_WEEKDAY = 3
 
 
 @dataclass(frozen=True)
-class Calendar:
+class Calendar(Derivation):
     """Some ``parts`` of the dates in column ``source``, as a ``clock`` shows them."""
+
+    stored_names = "source parts clock"
 
     source: int
     parts: list[str]
     clock: Clock | None
 
     @classmethod
-    def of(cls, source: int, dates: Column, longest: float = YEAR) -> "Calendar | None":
-        """The cycles that these dates have gone round, and differ in; if any."""
+    def find(cls, data: TrainingTable) -> Iterator[Found]:
+        # In a whole table, the bins of a date follow the seasons by themselves.
+        longest = WEEK if data.request.choice.whole_table else YEAR
+        for j, column in data.ordered_columns.items() if data.table.separate else ():
+            is_free_date = (
+                column.content == "datetime" and not data.request.constrained[j]
+            )
+            if is_free_date and (calendar := cls.of(j, column, longest)):
+                yield Found(calendar)
+
+    @classmethod
+    def of(cls, source: int, dates: Column, longest: float) -> "Calendar | None":
+        """Find the cycles that these dates have gone round, and in which they vary."""
         present = dates[~dates.missing]
         if not len(present):
             return None
@@ -42,15 +57,11 @@ class Calendar:
         return replace(calendar, parts=parts) if parts else None
 
     @property
-    def members(self) -> list[int]:
-        return [self.source]
-
-    @property
     def suffixes(self) -> list[str]:
         return [f" {part}" for part in self.parts]
 
-    def columns(self, members: Sequence[Column]) -> list[Column]:
-        (column,) = members
+    def columns(self, inputs: Sequence[Column]) -> list[Column]:
+        (column,) = inputs
         times = wall_times(column.as_dates(self.clock).numbers, self.clock or 0.0)
         return [
             Column(column.where, "number", _part(part, times), None, part == "weekday")

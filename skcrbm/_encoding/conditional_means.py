@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from .._devices import place, to_host
-from .._rows.matrices import output_dtype
+from .._rows.matrices import output_dtype, placed_like, read_block, read_dense
 from .._rows.missing import fill_missing
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
+from .step import Learned, Step, TrainingTable
 
 #: The steps of conjugate gradients. They are exact for as many missing cells in a row,
 #: and close for more. Unlike a factorisation, they can be exported to ONNX.
@@ -32,7 +32,7 @@ _DEVIATIONS_OF_CHANCE = 3
 
 
 @dataclass(frozen=True)
-class ConditionalMeans:
+class ConditionalMeans(Step):
     """The units at ``places`` have these ``means``. A column's begin at its ``starts``.
 
     A column's value is the sum of its units times their ``knots``, and averages zero.
@@ -43,6 +43,8 @@ class ConditionalMeans:
     the mixture has the conditional mean. A weight is NaN if no other column tells any.
     """
 
+    stored_names = "places starts means knots precision correlations weights"
+
     places: Array
     starts: Array
     means: Array
@@ -50,6 +52,19 @@ class ConditionalMeans:
     precision: Array
     correlations: Array
     weights: Array
+
+    @classmethod
+    def learn(cls, data: TrainingTable) -> Learned:
+        layout = data.rows.layout
+        if not (layout and data.request.predicts) or data.request.streaming:
+            return None, data
+        # Through a filled column, a constrained one could move a prediction either way.
+        constrained = data.request.constrained
+        by_column = np.append(constrained, constrained[list(data.derived_sources)])
+        return _learn(data.rows, by_column[layout.columns]), data
+
+    def update(self, data: TrainingTable) -> Learned:
+        return self.learn(data)
 
     @property
     def owners(self) -> Array:
@@ -70,12 +85,12 @@ class ConditionalMeans:
         slopes = ~self.is_first / np.maximum(self.knots - before, _LEAST_GAP)
         return slopes / self.correlations[self.owners], self.is_first - slopes * before
 
-    def filled(self, X: Matrix) -> Matrix:
-        """The units, with NaN left only where this cannot infer them."""
-        return fill_missing(X, self._inferred, output_dtype(X), 1)
+    def apply(self, data: Matrix) -> Matrix:
+        """Fill the units. NaN is left only where no other column tells the value."""
+        return fill_missing(data, self._inferred, output_dtype(data), 1)
 
     def _inferred(self, rows: Array) -> Array:
-        found = np.array(to_host(rows))
+        found = np.array(read_dense(rows))
         values = np.add.reduceat(found[:, self.places] * self.knots, self.starts, 1)
         slopes, intercepts = self.ramps
         values = _solved(values, self.precision)[:, self.owners]
@@ -84,7 +99,7 @@ class ConditionalMeans:
         units = passed - np.roll(passed * ~self.is_first, -1, axis=1)
         weights = self.weights[self.owners]
         found[:, self.places] = self.means + weights * (units - self.means)
-        return place(found, rows)
+        return placed_like(found, rows)
 
 
 def _solved(values: Array, precision: Array) -> Array:
@@ -103,7 +118,7 @@ def _solved(values: Array, precision: Array) -> Array:
     return values
 
 
-def learn_conditional_means(rows: Rows, left_out: Array) -> ConditionalMeans | None:
+def _learn(rows: Rows, left_out: Array) -> ConditionalMeans | None:
     """Those of the binned columns without the units ``left_out``; None if unrelated."""
     layout = rows.layout
     assert layout
@@ -117,13 +132,12 @@ def learn_conditional_means(rows: Rows, left_out: Array) -> ConditionalMeans | N
         layout.columns[places], return_index=True, return_inverse=True
     )
     some = rows.subsample(len(columns))
-    X = to_host(some.read())[:, places]
+    X = read_block(some.read())[:, places]
     shares = some.weights / some.weights.sum()
     means = shares @ X
     knots = layout.line[places]
     knots = knots - np.bincount(owners, means * knots)[owners]
-    values = X @ sparse.csr_array((knots, (np.arange(len(places)), owners)))
-    values = values.toarray() if sparse.issparse(values) else values
+    values = read_dense(X @ sparse.csr_array((knots, (np.arange(len(places)), owners))))
     covariance = (shares * values.T) @ values
     # A column may vary only in rows that the subsample lacks.
     deviations = np.sqrt(np.maximum(covariance.diagonal(), TINY))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
-from .codings.category import Category
 from .encoding import Encoding
 
 
@@ -35,8 +34,8 @@ def column_signs(
             raise ValueError(
                 f"monotonic_cst must be 1, -1 or 0, but column {name!r} has {sign!r}."
             )
-        coding = encoding.codings[j] if encoding else None
-        if sign and isinstance(coding, Category) and not coding.is_ordered:
+        category = encoding.categories.get(j) if encoding else None
+        if sign and category and not category.is_ordered:
             raise ValueError(
                 f"monotonic_cst constrains column {name!r}, which is a category and so "
                 "has no order. Give it an ordered categorical dtype, or leave it free."

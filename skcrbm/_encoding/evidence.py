@@ -15,12 +15,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from .._devices import to_host
 from .._frames.column import Column
 from .._frames.tables import Table
 from .._kernels.elementary import slices
 from .._kernels.random import random_subset
-from .._rows.matrices import COPIED_VALUES, chunk_length, values_per_row
+from .._rows.matrices import COPIED_VALUES, chunk_length, read_block, values_per_row
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .codings.category import FEW_VALUES
@@ -220,7 +219,7 @@ class _Chance:
         places = random_subset(len(index), COPIED_VALUES // width)
         table = table[index[places]]
         if not table.separate:
-            X = to_host(table.matrix)
+            X = read_block(table.matrix)
             n_entries = np.ravel((X != 0).sum(axis=0))
             table = replace(table, matrix=X[:, np.argsort(-n_entries)[:width]])
         columns = [
@@ -345,7 +344,7 @@ def _row_keys(table: Table) -> Array:
         return _hashes(np.column_stack(cells))
     X = table.matrix
     parts = slices(X.shape[0], chunk_length(8 * values_per_row(X), X))
-    return np.concatenate([_hashes(to_host(X[part])) for part in parts])
+    return np.concatenate([_hashes(read_block(X, part)) for part in parts])
 
 
 def _bits(values: Array) -> Array:

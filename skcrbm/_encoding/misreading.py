@@ -2,14 +2,14 @@
 
 import reprlib
 import warnings
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from .._frames.cells import iso_seconds, number_in
 from .._frames.column import Column
 from .._frames.tables import Table
 from .codings.category import COMMON_ROWS, FEW_VALUES, Category, level_label
-from .encoding import Encoding
+from .step import TrainingTable
 
 # The fewest numbers or dates for each other value, for text to be taken for them.
 # Columns with fewer, such as "1", "2", "3 or more", lose little as levels.
@@ -20,7 +20,26 @@ _USUAL_SHARE = 0.01
 _N_EXAMPLES = 3
 
 
-def warn_if_misread(
+def warn_of_misread_columns(
+    categories: Mapping[int, Category],
+    earlier: Mapping[int, Category],
+    data: TrainingTable,
+) -> None:
+    """Give each of the user's categories its one warning, if it needs one."""
+    for j, category in categories.items():
+        if j < len(data.listed):  # The others are derived.
+            column = data.table.column(j)
+            _warn_if_misread(
+                category,
+                earlier.get(j),
+                column,
+                is_declared=data.listed[j] or column.has_categorical_dtype,
+                has_words=j in data.derived_sources,
+                streaming=data.request.streaming,
+            )
+
+
+def _warn_if_misread(
     category: Category,
     earlier: Category | None,
     column: Column,
@@ -49,11 +68,11 @@ def warn_if_misread(
 
 
 def warn_of_unknown_levels(
-    encoding: Encoding, table: Table, but: Container[int] = ()
+    categories: Mapping[int, Category], table: Table, but: Container[int] = ()
 ) -> None:
     """Name each column whose values at prediction are mostly none of its levels."""
     n_columns = table.shape[1]
-    for j, category in encoding.categories.items():
+    for j, category in categories.items():
         if j < n_columns and j not in but:
             _warn_if_unknown(category, table.column(j))
 

@@ -1,67 +1,12 @@
-"""A regression's target: its checks, and the bins that stand for it."""
+"""The bins that stand for a regression's target."""
 
-import math
-import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
-from .._devices import to_host
-from .._frames.column import from_array
 from .._rbm.distribution import Grid
-from .._rows.inputs import with_nulls
 from .._typing import Array
 from .binning import FEWEST_ROWS, Bins, auto_intervals, learn_bins
-
-
-def check_target(y: Any, n_rows: int, name: str) -> Array:
-    if y is None:
-        raise ValueError(
-            f"A regressor requires {name} to be passed, but the target {name} is None."
-        )
-    values = np.asarray(with_nulls(to_host(y)))
-    if values.ndim == 2 and values.shape[1] > 1:
-        raise ValueError(
-            f"{name} has {values.shape[1]} targets, and this model takes one. Wrap it "
-            "in sklearn.multioutput.MultiOutputRegressor."
-        )
-    if values.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {name} is {values.dtype}.")
-    column = from_array(column_or_1d(values.astype(values.dtype), warn=True), name)
-    if column.content != "number":
-        raise ValueError(
-            f"{name} must hold numbers, but it has {column.content} values."
-        )
-    if len(column) != n_rows:
-        raise ValueError(f"{name} has {len(column)} values for {n_rows} rows.")
-    if column.missing.any():
-        raise ValueError(
-            f"{name} contains NaN or another missing value. Drop those rows."
-        )
-    if not np.abs(column.numbers).max() < math.sqrt(np.finfo(float).max) / 1e6:
-        raise ValueError(f"{name} contains infinity, or a value too large to square.")
-    return column.numbers
-
-
-def warn_of_dominant_row(y: Array, weights: Array) -> None:
-    """Name a row that holds most of the variance.
-
-    Among very few rows, one always may.
-    """
-    shares = weights / weights.sum()
-    offsets = y - y[shares.argmax()]  # A constant target then has no rounding error.
-    squares = shares * np.square(offsets - shares @ offsets)
-    row = int(squares.argmax())
-    if np.count_nonzero(weights) > 2 * FEWEST_ROWS and 2 * squares[row] > squares.sum():
-        warnings.warn(
-            f"Row {row} of y, {y[row]:g}, holds {squares[row] / squares.sum():.0%} of "
-            "the target's variance, so it moves every predicted mean. If it is a "
-            "mistake, correct it or drop the row.",
-            UserWarning,
-            stacklevel=2,
-        )
 
 
 def learn_grid(

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -16,6 +16,8 @@ from .._frames.column import Column
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .codings.category import level_name
+from .derived import Derivation, Found
+from .step import TrainingTable
 
 # The lengths of the n-grams. They run across spaces, and so catch pairs of words.
 _LENGTHS = 3, 4
@@ -81,29 +83,40 @@ def _ngrams(plain: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Words:
+class Words(Derivation):
     """The scores of the text in column ``source``.
 
     Each occurrence of one of the ``ngrams`` adds its row of ``weights``. The sum is
     divided by the root of the occurrences' summed squares of ``idf``.
     """
 
+    stored_names = "source ngrams idf weights"
+
     source: int
     ngrams: list[str]
     idf: Array
     weights: Array
 
-    @property
-    def members(self) -> list[int]:
-        return [self.source]
+    @classmethod
+    def find(cls, data: TrainingTable) -> Iterator[Found]:
+        for j, column in enumerate(data.table.separate or []):
+            is_text = column.with_dates_read.content == "text"
+            if is_text and not data.request.constrained[j]:
+                found = _learn_words(j, data, is_required=False)
+                yield from [found] if found else []
+
+    def updated(self, data: TrainingTable) -> Found:
+        found = _learn_words(self.source, data, is_required=True)
+        fits = found and found.derivation.suffixes == self.suffixes
+        return found if found and fits else Found(self)
 
     @property
     def suffixes(self) -> list[str]:
         n_scores = self.weights.shape[1]
         return [" words"] if n_scores == 1 else [f" words {k}" for k in range(n_scores)]
 
-    def columns(self, members: Sequence[Column]) -> list[Column]:
-        (column,) = members
+    def columns(self, inputs: Sequence[Column]) -> list[Column]:
+        (column,) = inputs
         codes, texts = _texts(column)
         return _as_columns(column, self.of_texts(texts)[codes])
 
@@ -122,33 +135,21 @@ class Words:
         return {ngram: place for place, ngram in enumerate(self.ngrams)}
 
 
-@dataclass(frozen=True)
-class LearnedWords:
-    """A column's ``words``, with the scores that they give the training table.
+def _learn_words(
+    source: int, data: TrainingTable, *, is_required: bool
+) -> Found | None:
+    """Learn a column's words, if they tell of the target or a score ``is_required``.
 
-    To train on, each labelled row gets those of a ridge on the other folds instead, so
+    To train on, each labelled row gets the scores of a ridge on the other folds, so
     that a model trusts them no more than new rows will bear out.
     """
-
-    words: Words
-    scores: list[Column]
-    to_train_on: list[Column]
-
-
-def learn_words(
-    source: int,
-    column: Column,
-    rows: Rows,
-    make_folds: Callable[[Rows], Array],
-    *,
-    is_required: bool,
-) -> LearnedWords | None:
-    """The column's words, if they tell of the target or if a score ``is_required``."""
+    column = data.table.columns[source]
+    rows = data.evidence.without_heavy_rows(data.rows).labelled()
     if len(column.levels or []) < _FEWEST_VALUES:
         return None
     codes, texts = _texts(column)
     seen, of_row = np.unique(codes[rows.index], return_inverse=True)
-    if len(seen) < _FEWEST_VALUES or not (folds := make_folds(rows)).any():
+    if len(seen) < _FEWEST_VALUES or not (folds := data.request.folds(rows)).any():
         return None
     ngrams, counts = _common_ngrams([texts[code] for code in seen])
     if not ngrams:
@@ -173,7 +174,7 @@ def learn_words(
         held = folds == fold
         own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
         to_train_on[rows.index[held]] = (features @ own)[of_row[held]]
-    return LearnedWords(
+    return Found(
         words, _as_columns(column, scores[codes]), _as_columns(column, to_train_on)
     )
 

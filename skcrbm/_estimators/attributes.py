@@ -6,14 +6,12 @@ alone touches the private attributes of an estimator other than ``self``.
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .._constructors import all_parameters
-from .._devices import computing_on, is_foreign, on_device, place, to_host, unwrap, wrap
+from .._devices import to_host, wrap
 from .._encoding.reader import Reader
 from .._forecast.later_rows import Forecast
 from .._network.fit_network import NetworkResult
@@ -21,13 +19,14 @@ from .._rbm.distribution import Grid
 from .._rbm.fitted import Committee, FittedNetwork, FittedRBM, Predictor
 from .._rbm.parameters import Layer, RBMParameters
 from .._rbm.scaling import Scaling
-from .._rows.inputs import dispatched
-from .._rows.matrices import is_far_from_zero
 from .._storage import format as storage
 from .._training.monitor import History
-from .._training.records import Checkpoint, RBMResult
+from .._training.records import Checkpoint
 from .._tuning.auto import Defaults
 from .._tuning.committee import CommitteeResult
+from .._tuning.continuation import with_new_states
+from .._tuning.plans import RBMResult
+from .._whole_table.drawing_aids import DrawingAids
 from .._whole_table.model import TableModel
 from .._whole_table.pairs import UnseenPairs
 
@@ -52,8 +51,6 @@ _LABEL_WEIGHTS = {
 }
 _RBM_CURVES = "reconstruction", "free_energy_gap"
 
-# Labels and names may be strings, which no device holds.
-_ALWAYS_ON_HOST = "classes_", "feature_names_in_"
 # Kept outside the models, since a prediction must leave their attributes as they are.
 _OPENED_READERS: WeakKeyDictionary[Any, tuple[Any, Reader]] = WeakKeyDictionary()
 
@@ -85,9 +82,9 @@ def read_model(rbm: Any) -> FittedRBM:
     )
 
 
-def task_of(rbm: Any) -> Defaults:
+def defaults_of(rbm: Any) -> Defaults:
     """The record of what this kind of RBM is for."""
-    return rbm._task
+    return rbm._defaults
 
 
 def members_of(model: Any) -> list[Any]:
@@ -148,7 +145,7 @@ def read_reader(model: Any) -> Reader:
     stored = model._reader
     opened = _OPENED_READERS.get(model)
     if opened is None or opened[0] is not stored:
-        opened = _OPENED_READERS[model] = stored, storage.opened_reader(stored)
+        opened = _OPENED_READERS[model] = stored, storage.opened(stored)
     return opened[1]
 
 
@@ -158,33 +155,45 @@ def read_checkpoint(rbm: Any) -> Checkpoint:
     )
 
 
-def read_result(rbm: Any) -> RBMResult:
-    """All that an RBM needs in order to train further."""
+def result_to_continue(rbm: Any, reader: Reader) -> RBMResult:
+    """Return all that an RBM needs to train further, on the units of a new reader."""
     curves = {name: list(getattr(rbm, f"{name}_curve_") or []) for name in _RBM_CURVES}
     history = History(
         list(rbm.loss_curve_), list(rbm.validation_loss_curve_ or []), curves
     )
-    codes = rbm._codes["bits"] if hasattr(rbm, "_codes") else None
+    checkpoint = read_checkpoint(rbm)
+    if (old := read_reader(rbm).encoding) and reader.encoding:
+        checkpoint = with_new_states(checkpoint, old, reader.encoding)
     lasso = getattr(rbm, "group_lasso_", 0.0)
-    return RBMResult(
-        read_checkpoint(rbm),
-        history,
-        rbm._seeds,
-        read_grid(rbm),
-        codes,
-        group_lasso=lasso,
-    )
+    return RBMResult(checkpoint, history, rbm._seeds, read_grid(rbm), group_lasso=lasso)
+
+
+def n_rows_seen(rbm: Any) -> int:
+    return rbm._training_state["statistics"]["n_rows"]
+
+
+def read_time_column(model: Any) -> int | None:
+    return model._time["column"]
+
+
+def read_forecast(model: Any) -> Forecast | None:
+    return storage.opened(model._time["forecast"])
 
 
 def table_model(rbm: Any) -> TableModel:
     unseen = UnseenPairs(rbm._unseen["states"], rbm._unseen["bits"])
-    return TableModel(
-        read_model(rbm),
-        read_reader(rbm),
-        rbm._codes["bits"],
-        unseen,
-        storage.opened_tilts(rbm._codes["tilts"]),
+    aids = DrawingAids(
+        rbm._codes["bits"], unseen, storage.opened_tilts(rbm._codes["tilts"])
     )
+    return TableModel(read_model(rbm), read_reader(rbm), aids)
+
+
+def shallow_copy(model: Any) -> Any:
+    """Copy an estimator without storing it, which would fetch it from any device."""
+    found = set_attributes(object.__new__(type(model)), vars(model))
+    if model in _OPENED_READERS:
+        _OPENED_READERS[found] = _OPENED_READERS[model]
+    return found
 
 
 def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
@@ -193,26 +202,33 @@ def set_attributes(estimator: Any, values: Mapping[str, Any]) -> Any:
     return estimator
 
 
-def set_forecast(model: Any, forecast: Forecast | None) -> None:
-    """Give it to the model, and to the inner ones that take the same tables."""
-    model._reader = storage.stored_reader(
-        replace(read_reader(model), forecast=forecast)
-    )
+def set_forecast(
+    model: Any, forecast: Forecast | None, *, is_frozen: bool = False
+) -> None:
+    """Give it to the model, and to the inner predictors that take the same tables.
+
+    If the lowest RBM ``is_frozen``, that is the user's own, and stays as it is.
+    """
+    model._time = model._time | {"forecast": storage.stored(forecast)}
     for inner in getattr(model, "estimators_", getattr(model, "rbms_", [])[:1]):
-        if hasattr(inner, "time_column"):
+        if inner._is_predictor and not is_frozen:
             set_forecast(inner, forecast)
 
 
-def of_columns(model: Any, reader: Reader | None = None) -> dict[str, Any]:
+def of_columns(model: Any) -> dict[str, Any]:
     """The attributes by which an estimator takes the tables that ``model`` takes."""
-    return column_names(model) | (of_reader(reader) or {"_reader": model._reader})
+    time = model._time | {"forecast": None}
+    return of_names(model) | {"_reader": model._reader, "_time": time}
 
 
-def of_reader(reader: Reader | None) -> dict[str, Any]:
-    return {"_reader": storage.stored_reader(reader)} if reader else {}
+def of_reader(reader: Reader, time_column: int | None = None) -> dict[str, Any]:
+    return {
+        "_reader": storage.stored(reader),
+        "_time": {"column": time_column, "forecast": None},
+    }
 
 
-def column_names(model: Any) -> dict[str, Any]:
+def of_names(model: Any) -> dict[str, Any]:
     found = {"n_features_in_": model.n_features_in_}
     if hasattr(model, "feature_names_in_"):
         found["feature_names_in_"] = model.feature_names_in_.copy()
@@ -287,12 +303,14 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
         logarithm = result.checkpoint.model.parameters.log_inverse_temperature
         found["sharpness_"] = math.exp(logarithm.sum())
         found["_grid"] = storage.stored_grid(result.grid)
-    if result.codes is not None and result.tilts:
-        tilts = storage.stored_tilts(result.tilts)
-        found["_codes"] = {"bits": result.codes, "tilts": tilts}
-    if result.unseen:
-        found["_unseen"] = {"states": result.unseen.states, "bits": result.unseen.bits}
     return found
+
+
+def of_drawing_aids(aids: DrawingAids) -> dict[str, Any]:
+    return {
+        "_codes": {"bits": aids.codes, "tilts": storage.stored_tilts(aids.tilts)},
+        "_unseen": {"states": aids.unseen.states, "bits": aids.unseen.bits},
+    }
 
 
 def of_search(result: CommitteeResult, members: list[Any]) -> dict[str, Any]:
@@ -336,53 +354,3 @@ def of_network(result: NetworkResult) -> dict[str, Any]:
         found["_target_range"] = result.target_scaling[2:]
         found["n_ordinal_units_"] = result.n_ordinal_units
     return found
-
-
-def fitted_arrays(estimator: Any) -> dict[str, Any]:
-    """The attributes that follow X to its device: arrays, and lists of them."""
-
-    def holds_arrays(value: Any) -> bool:
-        first = value[0] if type(value) is list and value else value
-        return isinstance(first, np.ndarray) or is_foreign(first)
-
-    found = {n: value for n, value in vars(estimator).items() if holds_arrays(value)}
-    others = {*_ALWAYS_ON_HOST, *all_parameters(estimator)} if found else ()
-    return {name: value for name, value in found.items() if name not in others}
-
-
-def move_fitted_arrays(estimator: Any, X: Any) -> None:
-    if on_device(X := dispatched(X)):
-        arrays = to_host(fitted_arrays(estimator))
-        with computing_on(X):
-            set_attributes(
-                estimator, unwrap(place(arrays, X)) if _can_hold_model(X) else arrays
-            )
-
-
-def _can_hold_model(X: Any) -> bool:
-    """Whether the device's widest float keeps the precision of X's weights."""
-    if X.device.has_float64:
-        return True
-    X = X.astype(np.float32, copy=False)
-    missing = np.isnan(X)
-    low = to_host(np.where(missing, np.inf, X).min(axis=0))
-    high = to_host(np.where(missing, -np.inf, X).max(axis=0))
-    return not ((low <= high) & is_far_from_zero(low, high)).any()
-
-
-def require_same_device(estimator: Any, X: Any, method: str) -> None:
-    """Refuse X unless it is on the model's device. A model in NumPy takes any."""
-    fitted = any_fitted_array(estimator)
-    if on_device(fitted) and not (on_device(X) and X.device is fitted.device):
-        raise ValueError(
-            f"The input of {type(estimator).__name__}.{method}() must use the same "
-            f"namespace and device as that of fit: {fitted.device}. The model from "
-            "to_numpy() takes any."
-        )
-
-
-def any_fitted_array(estimator: Any) -> Any:
-    for value in fitted_arrays(estimator).values():
-        return wrap(value[0] if type(value) is list else value)
-    rbms = getattr(estimator, "rbms_", getattr(estimator, "estimators_", None))
-    return any_fitted_array(rbms[-1]) if rbms else None

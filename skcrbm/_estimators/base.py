@@ -1,9 +1,9 @@
 """What all estimators share: their input, what happens around a fit, and storage."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import wraps
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -11,34 +11,47 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._checks import Parameters, check_real, check_verbose
+from .._checks import Parameters, check_verbose
 from .._constructors import all_parameters
 from .._devices import computing_on, to_host, unwrap, wrap
-from .._encoding.constraints import column_signs
-from .._encoding.encoding import ColumnChoice, Encoding
+from .._encoding.column_choice import ColumnChoice
 from .._encoding.evidence import Evidence
-from .._encoding.learning import Purpose, learn_reader
-from .._encoding.reader import Reader
-from .._encoding.target import check_target, warn_of_dominant_row
+from .._encoding.reader import DERIVATIONS
+from .._encoding.step import Request
 from .._forecast.later_rows import LaterRows
-from .._forecast.time_column import stretches
+from .._forecast.time_column import as_series
 from .._frames.tables import Table, check_table
+from .._frames.targets import check_groups, check_target, warn_of_dominant_row
 from .._inference import by_row as inference
-from .._rows.inputs import check_groups, check_weights, dispatched, on_device_of
-from .._rows.matrices import in_memory
+from .._rows.inputs import check_weights, dispatched, on_device_of
+from .._rows.matrices import in_memory, is_numpy
 from .._rows.rows import Rows
-from .._runtime.deadline import NEVER, Deadline
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
 from .._tuning.splits import score_folds
 from .._typing import Array, Matrix
+from .._whole_table.model import TABLE_DERIVATIONS
 from . import attributes
+from .arguments import FitArguments, Training, as_list, deadline_of
 from .attributes import read_committee, read_reader, set_attributes
+from .columns import (
+    chosen_columns,
+    column_names,
+    constrained_columns,
+    find_time_column,
+    training_reader,
+)
+from .device_attributes import (
+    any_fitted_array,
+    fitted_arrays,
+    move_fitted_arrays,
+    require_same_device,
+)
+from .prediction import add_forecast, add_share_summary, read_for_prediction, read_units
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -55,34 +68,19 @@ def fitted_method(method: Method) -> Method:
         X = (arguments[0] if arguments else options.get("X")) if takes_rows else None
         if get_config()["array_api_dispatch"]:
             if takes_rows:
-                attributes.require_same_device(self, wrap(X), method.__name__)
+                require_same_device(self, wrap(X), method.__name__)
         elif (len(X) == 1) if type(X) is list else getattr(X, "shape", ())[:1] == (1,):
             # Borrowing the threads would take longer than the row.
             return unwrap(method(self, *arguments, **options))
-        like = dispatched(X) if takes_rows else attributes.any_fitted_array(self)
+        like = dispatched(X) if takes_rows else any_fitted_array(self)
         with reproducible_threads(), computing_on(like):
             return unwrap(method(self, *arguments, **options))
 
     return cast(Method, call)
 
 
-@dataclass(frozen=True)
-class FitArguments:
-    """What the user has passed to ``fit``, or if ``partial`` to ``partial_fit``."""
-
-    X: Any
-    y: Any
-    sample_weight: Any
-    groups: Any = None
-    X_val: Any = None
-    y_val: Any = None
-    sample_weight_val: Any = None
-    partial: bool = False
-    classes: Any = None
-
-
 class BaseModel(CallbackSupportMixin, BaseEstimator):
-    """The base of all estimators, which take weights, sparse and incomplete rows."""
+    """The base of all estimators. ``_fit`` lists the stages that each of them runs."""
 
     categorical_features: Any
     n_bins: Any
@@ -99,6 +97,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     _learns_fill_values: ClassVar[bool] = False
     #: Whether every column becomes a one-of-K group, which needs dense NumPy rows.
     _models_whole_table: ClassVar[bool] = False
+    #: Whether it reads dates and words, forecasts later rows, and explains itself.
+    _is_predictor: ClassVar[bool] = False
 
     @with_callbacks
     def fit(
@@ -145,9 +145,10 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         units = self._read_inputs(X)
         if reader.encoding and not reader.encoding.infers:
             units = self._completed(units)
-        if reader.encoding and sparse.issparse(units) and not reader.encoding.is_wide:
-            return units.toarray()
-        return in_memory(units)
+        units = in_memory(units)
+        if reader.encoding and reader.encoding.is_wide and is_numpy(units):
+            return sparse.csr_array(units)
+        return units.toarray() if reader.encoding and sparse.issparse(units) else units
 
     @property
     def visible_names_(self) -> Array:
@@ -208,11 +209,11 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.stored_state(
-            super().__getstate__() | to_host(attributes.fitted_arrays(self))
+            super().__getstate__() | to_host(fitted_arrays(self))
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(storage.current_state(state, type(self).__name__))
+        super().__setstate__(storage.current_state(state, type(self)))
 
     @property
     def _given(self) -> Parameters:
@@ -223,8 +224,23 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return self._given.get("rbm")
 
     def _fit(self, arguments: FitArguments, task: Task) -> None:
-        """Train, and set the fitted attributes."""
+        """Run the stages of every fit: read, train, and for a predictor forecast."""
+        training = self._read_training(arguments)
+        forward = self._train(training, task)
+        if self._is_predictor:
+            add_forecast(self, training, *forward)
+            add_share_summary(self, training)
+
+    def _train(self, training: Training, task: Task) -> Any:
+        """Resolve, search, train and calibrate; then set the fitted attributes."""
         raise NotImplementedError
+
+    def _continues(self, arguments: FitArguments) -> bool:
+        """Whether this fit goes on from the fitted model."""
+        return False
+
+    def _checked_table(self, X: Any, *, reset: bool) -> Table:
+        return check_table(self, X, reset=reset)
 
     def _fit_or_undo(self, arguments: FitArguments) -> Any:
         """If training fails or is interrupted, the estimator is as it was."""
@@ -238,7 +254,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             check_verbose(self.verbose)
             with reproducible_threads(), computing_on(dispatched(X)):
                 self._fit(arguments, task)
-            attributes.move_fitted_arrays(self, X)
+            move_fitted_arrays(self, X)
             task.end(snapshot=dict)
         except BaseException:
             before |= {name: state[name] for name in DURING_FIT if name in state}
@@ -253,61 +269,73 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return inference.imputed(read_committee(lowest).members[0], units)
 
     def _read(self, X: Any) -> Matrix:
-        return read_reader(self).read(check_table(self, X))
+        return read_units(self, check_table(self, X))[0]
 
     def _read_inputs(self, X: Any, *, name: str = "X") -> Matrix:
         """The units as prediction takes them, with any conditional means filled in."""
-        table = check_table(self, X, name=name)
-        return read_reader(self).read_dated(table, dense_row=False)[0]
+        return read_for_prediction(self, check_table(self, X, name=name))[0]
 
     def _read_dated(self, X: Any) -> tuple[Matrix, LaterRows | None]:
-        return read_reader(self).read_dated(check_table(self, X))
+        return read_for_prediction(self, check_table(self, X))
 
-    def _training_rows(
-        self, table: Table, arguments: FitArguments, previous: Reader | None = None
-    ) -> Rows:
-        """Learn how to read the table, or go on from the ``previous`` reader."""
-        streaming = arguments.partial
-        weights = check_weights(
-            arguments.sample_weight, table.shape[0], "sample_weight"
-        )
-        is_first = not (previous or streaming)
-        labels = self._training_labels(arguments.y, weights, reset=is_first)
-        choice = self._column_choice(table)
+    def _read_training(self, arguments: FitArguments) -> Training:
+        """Check the arguments, and learn or update the reader."""
+        deadline = deadline_of(self)
+        earlier = attributes.shallow_copy(self) if self._continues(arguments) else None
+        table = self._checked_table(arguments.X, reset=earlier is None)
+        given = self._given_rows(arguments, table.shape[0], is_first=earlier is None)
         supervised = get_tags(self).target_tags.required
-        regression = is_regressor(self)
-        if (groups := arguments.groups) is not None:
-            groups = check_groups(groups, len(weights))
-        index = np.arange(len(weights))
-        given = Rows(None, index, labels, weights, None, regression, groups)
         evidence = Evidence.of(table, given, supervised=supervised)
-        if reader := _frozen_reader(self, table):
-            layout = reader.encoding.layout() if reader.encoding else None
-            units, _ = reader.read_dated(table, dense_row=False)
-            rows = Rows.with_positive_weight(units, labels, evidence.weights, layout)
-        else:
-            purpose = Purpose(
-                supervised,
-                self._learns_fill_values,
-                streaming,
-                _constrained(self),
-                score_folds,
-            )
-            reader, rows = learn_reader(
-                table, given, evidence, choice, purpose, previous
-            )
-        set_attributes(self, attributes.of_columns(self, reader))
-        groups = None if groups is None else groups[rows.index]
-        timeline = reader.dates(table) if supervised else None
-        if groups is None and timeline is not None:
-            groups = stretches(timeline[rows.index])
-        rows = rows.changed(regression=regression, groups=groups, timeline=timeline)
-        return evidence.for_batches(rows, streaming=streaming)
+        rows = replace(given, weights=evidence.weights).where(evidence.weights > 0)
+
+        request = self._request(table, arguments)
+        time_column = dates = None
+        if self._is_predictor and not arguments.partial:
+            time_column, dates = find_time_column(self, request, table, rows)
+        if dates is not None:
+            rows = as_series(rows, dates)
+
+        reader, rows, as_predicted = training_reader(
+            self, request, table, rows, evidence, earlier
+        )
+        set_attributes(self, attributes.of_reader(reader, time_column))
+        rows = evidence.for_batches(rows, streaming=arguments.partial)
+        return Training(arguments, table, rows, as_predicted, dates, earlier, deadline)
+
+    def _given_rows(
+        self, arguments: FitArguments, n_rows: int, *, is_first: bool
+    ) -> Rows:
+        """The label, weight and group of every row, as yet without a matrix."""
+        weights = check_weights(arguments.sample_weight, n_rows, "sample_weight")
+        reset = is_first and not arguments.partial
+        labels = self._training_labels(arguments.y, weights, reset=reset)
+        groups = (
+            None if arguments.groups is None else check_groups(arguments.groups, n_rows)
+        )
+        return Rows(
+            None, np.arange(n_rows), labels, weights, None, is_regressor(self), groups
+        )
+
+    def _request(self, table: Table, arguments: FitArguments) -> Request:
+        choice = self._column_choice(table)
+        derivations = DERIVATIONS if self._is_predictor else []
+        return Request(
+            choice=choice,
+            derivations=TABLE_DERIVATIONS if choice.whole_table else derivations,
+            constrained=constrained_columns(self) & self._is_predictor,
+            folds=score_folds,
+            supervised=get_tags(self).target_tags.required,
+            predicts=self._is_predictor,
+            learns_fill_values=self._learns_fill_values,
+            streaming=arguments.partial,
+        )
 
     def _column_choice(self, table: Table) -> ColumnChoice:
-        return _chosen_columns(self, self._default_n_bins, self._models_whole_table)
+        return chosen_columns(self, self._default_n_bins, self._models_whole_table)
 
-    def _validation_rows(self, rows: Rows, arguments: FitArguments) -> Rows | None:
+    def _validation_rows(self, training: Training) -> Rows | None:
+        rows = training.rows
+        arguments = training.arguments
         y = arguments.y_val
         weights = arguments.sample_weight_val
         if arguments.X_val is None:
@@ -379,115 +407,3 @@ def fit(
 
 #: The ``fit`` of the estimators whose training can watch validation rows.
 fit_with_validation = fit
-
-
-def column_names(model: Any) -> list[str]:
-    unnamed = [f"x{column}" for column in range(model.n_features_in_)]
-    return list(getattr(model, "feature_names_in_", unnamed))
-
-
-def monotonic_signs(model: Any) -> Array | None:
-    """Each column's sign under the outermost ``monotonic_cst``, once it has read X."""
-    return _signs(model, read_reader(model).encoding)
-
-
-def _constrained(model: Any) -> Array | None:
-    """A mask of the constrained columns; None unless the model is a predictor."""
-    if not hasattr(model, "time_column"):
-        return None
-    signs = _signs(model, None)
-    return np.zeros(model.n_features_in_, bool) if signs is None else signs != 0
-
-
-def _signs(model: Any, encoding: Encoding | None) -> Array | None:
-    owner = model
-    while (given := getattr(owner, "monotonic_cst", None)) is None:
-        owner = _lowest_template(getattr(owner, "estimator", owner))
-        if not isinstance(owner, BaseModel | FrozenEstimator):
-            return None
-    names = list(getattr(model, "feature_names_in_", range(model.n_features_in_)))
-    n_classes = len(getattr(model, "classes_", []))
-    return column_signs(given, names, encoding, n_classes)
-
-
-def deadline_of(model: Any) -> Deadline:
-    """The deadline that ``max_time`` sets for a fit that begins now."""
-    if model.max_time is None:
-        return NEVER
-    return Deadline.after(check_real(model.max_time, "max_time", 0, closed="neither"))
-
-
-def as_list(value: Any) -> list[Any] | None:
-    """The items of a parameter that gives one for each layer, or None for any other."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        return value.tolist()
-    is_sequence = isinstance(value, Sequence) and not isinstance(value, str)
-    return list(value) if is_sequence else None
-
-
-def _chosen_columns(
-    model: Any, default_n_bins: str | None, whole_table: bool
-) -> ColumnChoice:
-    """The outermost definite value of each parameter for columns.
-
-    "auto" leaves the choice to a template, or without one to ``default_n_bins``.
-    """
-    chain = [model]
-    while isinstance(inner := _lowest_template(chain[-1]), BaseModel):
-        chain.append(inner)
-    choices = [ColumnChoice.checked(m.categorical_features, m.n_bins) for m in chain]
-    listed = [
-        c.categorical_features for c in choices if c.categorical_features != "auto"
-    ]
-    counts = [choice.n_bins for choice in choices if choice.n_bins != "auto"]
-    n_bins = [*counts, default_n_bins if len(chain) == 1 else "auto"][0]
-    if whole_table and n_bins is None:
-        raise ValueError("n_bins cannot be None: a TabularRBM bins every number.")
-    rbm = Parameters(all_parameters(chain[-1]))
-    # A chosen kind of unit is meant for the plain numbers.
-    keeps_numbers = "visible_units" in rbm and rbm["visible_units"] != "auto"
-    ordering = [getattr(each, "time_column", "auto") for each in chain]
-    typed = [own for own in ordering if not (isinstance(own, str) and own == "auto")]
-    return ColumnChoice(
-        [*listed, "auto"][0], n_bins, whole_table, keeps_numbers, [*typed, "auto"][0]
-    )
-
-
-def _lowest_template(model: Any) -> Any:
-    template = all_parameters(model).get("rbm")
-    return next(iter(as_list(template) or []), template)
-
-
-def _frozen_reader(model: Any, table: Table) -> Reader | None:
-    """The reader of a frozen RBM at the bottom, if there is one."""
-    frozen = _lowest_template(model)
-    if not (
-        isinstance(frozen, FrozenEstimator) and isinstance(frozen.estimator, BaseModel)
-    ):
-        return None
-    require_same_input(frozen.estimator, model.n_features_in_, table.column_names)
-    reader = read_reader(frozen.estimator)
-    own = ColumnChoice.checked(model.categorical_features, model.n_bins)
-    listed, n_bins = reader.choice
-    if own.categorical_features not in ("auto", listed):
-        raise ValueError(
-            f"categorical_features has no effect: the frozen rbm has {listed!r}."
-        )
-    if own.n_bins not in ("auto", n_bins, reader.n_bins):
-        raise ValueError(f"n_bins has no effect: the frozen rbm has {n_bins!r}.")
-    return reader
-
-
-def require_same_input(frozen: Any, n_inputs: int, names: Array | None) -> None:
-    if not hasattr(frozen, "n_features_in_"):
-        raise ValueError("A frozen rbm must be fitted.")
-    require_same("number of features", frozen.n_features_in_, n_inputs)
-    require_same("feature names", getattr(frozen, "feature_names_in_", None), names)
-
-
-def require_same(what: str, theirs: Any, ours: Any) -> None:
-    if theirs is not None and ours is not None and not np.array_equal(theirs, ours):
-        raise ValueError(
-            f"The frozen rbm and its input differ in their {what}: {theirs} against "
-            f"{ours}."
-        )

@@ -9,48 +9,33 @@ import numpy as np
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
-    clone,
-    is_classifier,
 )
-from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _checks as checks
-from .._checks import check_bool, check_dtype, check_integer, draw_seeds
-from .._constructors import ESTIMATOR, all_parameters
-from .._devices import place, to_host, unwrap, wrap
+from .._checks import check_dtype, check_integer
+from .._constructors import ESTIMATOR
+from .._devices import place, to_host
 from .._frames.labels import repeat_scalar
 from .._frames.schema import with_index_of
 from .._frames.tables import check_table
 from .._inference import by_row as inference
 from .._inference.partition import estimate_log_partition
-from .._inference.sampling import Sampler, draw_downwards, gibbs_rows
+from .._inference.sampling import Sampler, gibbs_rows
 from .._kernels.random import Generator, seeded
-from .._rows.inputs import check_weights
-from .._rows.matrices import new_result, output_dtype
+from .._rows.matrices import new_result
 from .._runtime.tasks import Observer, Task, with_callbacks
-from .._training.records import RBMPlan, RBMResult
 from .._tuning import auto
-from .._tuning.continuation import with_new_states, without_momentum
 from .._tuning.fit_rbm import fit_rbm
+from .._tuning.plans import RBMResult
 from .._typing import Array, Matrix
 from . import attributes
+from .arguments import FitArguments, Training
 from .attributes import read_model, read_reader, set_attributes
-from .base import (
-    BaseModel,
-    FitArguments,
-    fit_with_validation,
-    fitted_method,
-    monotonic_signs,
-)
-from .predictors import (
-    add_forecast,
-    chosen_time_column,
-    explain,
-    feature_importances,
-    summarise_shares,
-    to_onnx,
-)
+from .base import BaseModel, fit_with_validation, fitted_method
+from .columns import monotonic_signs
+from .inner_rbms import rbm_plan
+from .predictor_mixin import PredictorMixin
 
 
 @dataclass(**ESTIMATOR)
@@ -83,7 +68,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    _task: ClassVar[auto.Defaults] = auto.FEATURES
+    _defaults: ClassVar[auto.Defaults] = auto.FEATURES
 
     fit = fit_with_validation
 
@@ -148,7 +133,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         rng = seeded(random_state)
         labels = self._optional_labels(y, units.shape[0])
         drawn = gibbs_rows(read_model(self), units, labels, rng)
-        return with_index_of(X, read_reader(self).rows(drawn, rng))
+        return with_index_of(X, self._rows_of(drawn, rng))
 
     @fitted_method
     def sample(
@@ -408,31 +393,40 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     def _n_features_out(self) -> int:
         return self.components_.shape[0]
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
-        partial = arguments.partial
-        if partial and self._given.flag("early_stopping", False):
+    def _continues(self, arguments: FitArguments) -> bool:
+        if arguments.partial and self._given.flag("early_stopping", False):
             raise ValueError("partial_fit cannot stop early: set early_stopping=False.")
-        continues = self._given.flag("warm_start") or partial
-        resumes = continues and self.__sklearn_is_fitted__()
-        previous = attributes.read_result(self) if resumes else None
-        old = read_reader(self) if resumes else None
-        table = check_table(self, arguments.X, reset=not resumes)
-        rows = self._training_rows(table, arguments, old)
-        new = read_reader(self).encoding
-        if previous and old and old.encoding and new:
-            widened = with_new_states(previous.checkpoint, old.encoding, new)
-            previous = replace(previous, checkpoint=widened)
-        held_out = self._validation_rows(rows, arguments)
-        observer = Observer(self, attributes.of_rbm)
-        signs = monotonic_signs(self)
-        plan = replace(rbm_plan(self, self), observer=observer, signs=signs)
-        result = fit_rbm(plan, rows, held_out, previous, task, partial=partial)
-        set_attributes(self, attributes.of_rbm(result))
-        if plan.has_labels:
-            add_forecast(self, rows, plan, [result])
-            # A stream's latest fifth counts, since its earlier models are outdated.
-            share = 5 * len(rows) / result.checkpoint.state.statistics.n_rows
-            summarise_shares(self, rows, min(share, 1) if partial else 1)
+        is_asked = self._given.flag("warm_start") or arguments.partial
+        return is_asked and self.__sklearn_is_fitted__()
+
+    def _train(self, training: Training, task: Task) -> Any:
+        previous = None
+        if training.earlier is not None:
+            previous = attributes.result_to_continue(
+                training.earlier, read_reader(self)
+            )
+        observer = Observer(self, partial(self._attributes, training))
+        plan = replace(rbm_plan(self, self), observer=observer)
+        plan = plan.limited(
+            training.deadline, monotonic_signs(self), training.as_predicted
+        )
+        result = fit_rbm(
+            plan,
+            training.rows,
+            self._validation_rows(training),
+            previous,
+            task,
+            partial=training.arguments.partial,
+        )
+        set_attributes(self, self._attributes(training, result))
+        return plan, [result]
+
+    def _attributes(self, training: Training, result: RBMResult) -> dict[str, Any]:
+        return attributes.of_rbm(result)
+
+    def _rows_of(self, units: Array, rng: Generator | None) -> Any:
+        """The user's table for these drawn states, or without ``rng`` these means."""
+        return read_reader(self).rows(units, rng)
 
     def _free_energy(self, X: Matrix, y: Any) -> Array:
         labels = self._optional_labels(y, X.shape[0])
@@ -468,7 +462,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         self._warn_unless_generative(stacklevel=4)
         rng = seeded(random_state)
         sampler.draw(model, X, labels, check_dtype(self.dtype), rng, means=means)
-        rows = read_reader(self).rows(X, None if means else rng)
+        rows = self._rows_of(X, None if means else rng)
         if not isinstance(self, BaseSupervisedRBM):
             return rows
         return rows, place(self._drawn_targets(X, labels, y, rng), X)
@@ -489,7 +483,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
 
 
 @dataclass(**ESTIMATOR)
-class BaseSupervisedRBM(BaseRBM):
+class BaseSupervisedRBM(PredictorMixin, BaseRBM):
     """An RBM with a label layer."""
 
     _: KW_ONLY
@@ -503,135 +497,3 @@ class BaseSupervisedRBM(BaseRBM):
     calibrate: bool | str = "auto"
     monotonic_cst: Any = None
     time_column: Any = "auto"
-
-    explain = explain
-    feature_importances_ = property(feature_importances)
-    to_onnx = to_onnx
-    time_column_ = property(chosen_time_column)
-
-
-class BaseRBMTransformer(BaseRBM):
-    """A plain RBM: one without labels."""
-
-    @fitted_method
-    def inverse_transform(self, X: Any) -> Array:
-        """Compute the expected row, given the hidden units.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_components)
-            Hidden states or probabilities, as from ``transform``.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            The mean of p(x | h), in the units of the training rows. A category gets its
-            likeliest level, in the kind of frame that ``fit`` got.
-        """
-        hidden = wrap(check_array(unwrap(X), input_name="X"))
-        hidden = hidden.astype(output_dtype(hidden), copy=False)
-        if hidden.shape[1] != self._n_features_out:
-            raise ValueError(
-                f"X has {hidden.shape[1]} columns, but inverse_transform expects one "
-                f"for each of the n_components={self._n_features_out} hidden units."
-            )
-        return read_reader(self).rows(
-            inference.visible_given(read_model(self), hidden), None
-        )
-
-    @fitted_method
-    def score_samples(self, X: Any) -> Array:
-        """Compute each row's exact pseudo-log-likelihood.
-
-        That is the sum over columns of log p(x_i | the other columns). A value that
-        lies a fraction t between its unit's two states scores t log p(on | the rest)
-        + (1 - t) log p(off | the rest). A Gaussian column scores its log density, in
-        the units of X, at the cost of some tens of Bernoulli columns. A missing
-        value scores nothing, and stands at its inferred mean among the other columns.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to score.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            In nats; higher is better.
-        """
-        scores = inference.pseudo_log_likelihoods(read_model(self), self._read(X))
-        return scores + self._log_share_of_state(X)
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Compute the mean pseudo-log-likelihood.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to score.
-        y : None
-            Ignored.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights for the mean.
-
-        Returns
-        -------
-        float
-            The mean of ``score_samples``; higher is better.
-        """
-        scores = to_host(self.score_samples(X))
-        weights = check_weights(sample_weight, len(scores), "sample_weight")
-        return float((scores * weights).sum() / weights.sum())
-
-
-def rbm_plan(rbm: BaseRBM, outer: Any) -> RBMPlan:
-    """The plan to train an RBM with these parameters on the target of ``outer``."""
-    classes = outer.classes_ if is_classifier(rbm) else None
-    observer = Observer(rbm, partial(_inner_attributes, classes))
-    return RBMPlan(attributes.task_of(rbm), all_parameters(rbm), observer, classes)
-
-
-def fitted_rbm(plan: RBMPlan, result: RBMResult, outer: Any, X: Any) -> Any:
-    """An estimator for a result, on the device of X.
-
-    It takes the tables that ``outer`` takes, or without one the units below it.
-    """
-    parameters = dict(result.parameters or {})
-    if "monotonic_cst" in parameters and plan.signs is not None:
-        parameters["monotonic_cst"] = plan.signs.tolist()
-    found = plan.observer.snapshot(result)
-    if outer is not None:
-        parameters["categorical_features"], parameters["n_bins"] = read_reader(
-            outer
-        ).choice
-        found |= attributes.of_columns(outer)
-    rbm = set_attributes(clone(plan.observer.estimator).set_params(**parameters), found)
-    attributes.move_fitted_arrays(rbm, X)
-    return rbm
-
-
-def _inner_attributes(classes: Array | None, result: RBMResult) -> dict[str, Any]:
-    # The solver's moments are as large as the weights, and an inner RBM is finished.
-    state = without_momentum(result.checkpoint.state)
-    result = replace(result, checkpoint=replace(result.checkpoint, state=state))
-    found = attributes.of_rbm(result) | attributes.of_units(
-        len(result.checkpoint.model.mean)
-    )
-    return found if classes is None else found | {"classes_": classes}
-
-
-def sample_stack(
-    rbms: list[Any], n_samples: int, y: Any, random_state: Any, **chain: Any
-) -> Any:
-    """Draw from the top RBM, and then each layer below from the one above it."""
-    *below, top = rbms
-    if not below:
-        return top.sample(n_samples, y, random_state=random_state, **chain)
-    top_seed, seed = draw_seeds(random_state, 2)
-    means = check_bool(chain.pop("means"), "means")
-    models = list(map(read_model, below))
-    drawn = top.sample(n_samples, y, random_state=top_seed, **chain)
-    X, *labels = drawn if isinstance(drawn, tuple) else [drawn]
-    X = draw_downwards(models, wrap(X), rng := Generator(seed), means=means)
-    X = read_reader(below[0]).rows(X, None if means else rng)
-    return (X, *labels) if labels else X

@@ -11,23 +11,17 @@ from sklearn.base import clone, is_regressor
 from .._checks import check_integer, check_real
 from .._constructors import ESTIMATOR, all_parameters, with_all_parameters
 from .._devices import to_host
-from .._frames.tables import check_table
 from .._runtime.tasks import Observer, Task
-from .._training.records import RBMPlan
 from .._tuning.committee import CommitteePlan, CommitteeResult, fit_committee
+from .._tuning.plans import RBMPlan
 from . import attributes
+from .arguments import FitArguments, Training, as_list, deadline_of
 from .attributes import read_reader, set_attributes
-from .base import BaseModel, FitArguments, as_list, deadline_of, monotonic_signs
-from .base_rbm import fitted_rbm, rbm_plan
+from .base import BaseModel
 from .classification_rbm import ClassificationRBM
-from .predictors import (
-    add_forecast,
-    chosen_time_column,
-    explain,
-    feature_importances,
-    summarise_shares,
-    to_onnx,
-)
+from .columns import monotonic_signs
+from .inner_rbms import fitted_rbm, rbm_plan
+from .predictor_mixin import PredictorMixin
 from .regression_rbm import RegressionRBM
 
 # The limit on ``cv``. A model is kept for each fold, and more than ten hardly help.
@@ -35,7 +29,7 @@ _MOST_FOLDS = 1000
 
 
 @dataclass(**ESTIMATOR)
-class BaseSearch(BaseModel):
+class BaseSearch(PredictorMixin, BaseModel):
     """The base of the CV estimators, which average their fold models' logits."""
 
     rbm: Any = None
@@ -51,21 +45,15 @@ class BaseSearch(BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    explain = explain
-    feature_importances_ = property(feature_importances)
-    to_onnx = to_onnx
-    time_column_ = property(chosen_time_column)
-
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
-        deadline = deadline_of(self)
-        table = check_table(self, arguments.X, reset=True)
-        rows = self._training_rows(table, arguments)
-        plan = search_plan(self, self, arguments)
-        plan = plan.limited(deadline, monotonic_signs(self))
-        result = fit_committee(plan, rows, task)
-        set_attributes(self, _search_attributes(plan.member, self, arguments.X, result))
-        add_forecast(self, rows, plan.member, result.members)
-        summarise_shares(self, rows)
+    def _train(self, training: Training, task: Task) -> Any:
+        plan = search_plan(self, self, training.arguments)
+        plan = plan.limited(
+            training.deadline, monotonic_signs(self), training.as_predicted
+        )
+        result = fit_committee(plan, training.rows, task)
+        X = training.arguments.X
+        set_attributes(self, _search_attributes(plan.member, self, X, result))
+        return plan.member, result.members
 
 
 def member_template(rbm: Any) -> Any:

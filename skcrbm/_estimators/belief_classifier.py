@@ -7,10 +7,12 @@ from typing import Any
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
 from .._rows.statistics import ColumnStatistics
+from .base_classifier import BaseClassifier, ClassSamplerMixin
 from .base_network import BaseNetwork
-from .base_rbm import BaseRBM, BaseRBMTransformer, sample_stack
+from .base_rbm import BaseRBM
+from .base_transformer import BaseRBMTransformer
 from .classification_rbm import ClassificationRBM
-from .predictors import BaseClassifier, ClassSamplerMixin
+from .inner_rbms import sample_stack
 from .templates import layer_rbms
 
 

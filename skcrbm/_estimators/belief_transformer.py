@@ -7,15 +7,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
-from .._frames.tables import check_table
 from .._inference.by_row import hidden_means, inputs_above
 from .._network.stacking import fit_stack
 from .._rows.matrices import output_dtype
 from .._runtime.tasks import Task
 from .._typing import Array
+from .arguments import Training
 from .attributes import read_model
-from .base import BaseModel, FitArguments, fitted_method
-from .base_rbm import BaseRBMTransformer, sample_stack
+from .base import BaseModel, fitted_method
+from .base_transformer import BaseRBMTransformer
+from .inner_rbms import sample_stack
 from .templates import (
     fitted_layers,
     layer_plan,
@@ -81,18 +82,16 @@ class DeepBeliefTransformer(
     verbose: int = 0
     random_state: Any = None
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
+    def _train(self, training: Training, task: Task) -> None:
         sizes = layer_sizes(self, default_depth=2)
-        rows = self._training_rows(
-            check_table(self, arguments.X, reset=True), arguments
-        )
+        rows = training.rows
         kinds = [BaseRBMTransformer] * len(sizes)
         seeds = layer_seeds(self.random_state, len(sizes))
         reason = "In an unsupervised stack"
         rbms = layer_rbms(self, sizes, kinds, seeds, rows.statistics, reason)
         layers = [layer_plan(rbm, self) for rbm in rbms]
         results = fit_stack(layers, rows, task)
-        self.rbms_ = fitted_layers(layers, results, self, arguments.X)
+        self.rbms_ = fitted_layers(layers, results, self, training.arguments.X)
 
     @fitted_method
     def transform(self, X: Any) -> Array:

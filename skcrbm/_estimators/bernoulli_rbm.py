@@ -7,13 +7,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import Parameters, draw_seeds
 from .._encoding.reader import Reader
 from .._training.monitor import History
-from .._training.records import RBMResult
 from .._tuning import auto, textbook
 from .._tuning.continuation import taken_over
+from .._tuning.plans import RBMResult
 from .._tuning.settings import rbm_settings
 from . import attributes
 from .attributes import set_attributes
-from .base_rbm import BaseRBMTransformer
+from .base_transformer import BaseRBMTransformer
 
 
 class BernoulliRBMTransformer(BaseRBMTransformer):
@@ -249,5 +249,8 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
             start, History(), seeds, settings=settings, parameters=parameters
         )
         return set_attributes(
-            ours, attributes.of_rbm(result) | attributes.of_columns(rbm, Reader())
+            ours,
+            attributes.of_rbm(result)
+            | attributes.of_names(rbm)
+            | attributes.of_reader(Reader()),
         )

@@ -6,9 +6,9 @@ from typing import Any
 from .._constructors import ESTIMATOR
 from .._frames.labels import split_labels
 from .._typing import Array
+from .base_classifier import BaseClassifier
 from .base_search import BaseSearch, member_template
 from .classification_rbm import ClassificationRBM
-from .predictors import BaseClassifier
 
 
 @dataclass(**ESTIMATOR)

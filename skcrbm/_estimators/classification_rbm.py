@@ -7,11 +7,11 @@ import numpy as np
 
 from .._constructors import ESTIMATOR
 from .._frames.labels import distinct_classes
-from .._runtime.tasks import Task, with_callbacks
+from .._runtime.tasks import with_callbacks
 from .._tuning import auto, textbook
-from .base import FitArguments
+from .arguments import FitArguments, Training
+from .base_classifier import BaseClassifier
 from .base_rbm import BaseSupervisedRBM
-from .predictors import BaseClassifier
 
 
 @dataclass(**ESTIMATOR)
@@ -233,7 +233,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     True
     """
 
-    _task = auto.CLASSIFIER
+    _defaults = auto.CLASSIFIER
 
     _: KW_ONLY
     class_weight: Any = None
@@ -292,10 +292,10 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
         arguments = FitArguments(X, y, sample_weight, partial=True, classes=classes)
         return self._fit_or_undo(arguments)
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
+    def _read_training(self, arguments: FitArguments) -> Training:
         if arguments.partial:
             self._begin_batch(arguments.classes)
-        super()._fit(arguments, task)
+        return super()._read_training(arguments)
 
     def _begin_batch(self, classes: Any) -> None:
         """Check what a stream needs, and set ``classes_`` at its first batch."""

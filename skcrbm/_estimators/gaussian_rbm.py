@@ -5,7 +5,7 @@ from typing import Any
 
 from .._constructors import ESTIMATOR
 from .._tuning import textbook
-from .base_rbm import BaseRBMTransformer
+from .base_transformer import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
 from .._devices import on_device, place, to_host
-from .._encoding.codings.category import Category
-from .._encoding.encoding import ColumnChoice
+from .._encoding.column_choice import ColumnChoice
+from .._encoding.plain_numbers import PlainNumbers
 from .._frames.imputed import (
     array_with_missing,
     filled_in,
@@ -33,19 +33,20 @@ from .._kernels.random import Generator
 from .._rows.inputs import dispatched
 from .._rows.matrices import in_memory, output_dtype
 from .._runtime.tasks import Observer, Task
-from .._training.completion import ImputerResult, fit_imputer
 from .._typing import Array, Matrix
 from .._whole_table.drawing import imputations
+from .._whole_table.imputer import ImputerResult, fit_imputer
 from . import attributes
+from .arguments import Training
 from .attributes import read_model, read_reader, set_attributes, table_model
-from .base import BaseModel, FitArguments, fitted_method
+from .base import BaseModel, fitted_method
 from .tabular_rbm import TabularRBM
 from .templates import (
     fitted_layers,
     layer_plan,
     plain_template,
     single_rbm,
-    table_rbm,
+    table_plan,
     unfrozen,
 )
 
@@ -139,10 +140,12 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
-        table = check_table(self, arguments.X, reset=True)
-        table = with_missing_for(table, self.missing_values)
-        rows = self._training_rows(table, arguments)
+    def _checked_table(self, X: Any, *, reset: bool) -> Table:
+        return with_missing_for(check_table(self, X, reset=reset), self.missing_values)
+
+    def _train(self, training: Training, task: Task) -> None:
+        table = training.table
+        rows = training.rows
         encoding = read_reader(self).encoding
         if encoding and not encoding.infers:
             raise TypeError(
@@ -150,17 +153,18 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             )
         rbm_seed, seed = layer_seeds(self.random_state, 2)
         if self._column_choice(table).whole_table:
-            rbm = table_rbm(self, rbm_seed)
+            plan = table_plan(self, rbm_seed, rows)
         else:
-            rbm = single_rbm(self, rows.statistics, rbm_seed, "To impute")
-        plan = layer_plan(rbm, self)
+            plan = layer_plan(
+                single_rbm(self, rows.statistics, rbm_seed, "To impute"), self
+            )
         self._draws = {"state": Generator(seed).state}
         self._kept = self._kept_columns(table)
         adds_indicator = self._given.flag("add_indicator")
         self._indicated = incomplete_columns(table) if adds_indicator else None
 
         def fitted(result: ImputerResult) -> dict[str, Any]:
-            (rbm,) = fitted_layers([plan], [result.rbm], self, arguments.X)
+            (rbm,) = fitted_layers([plan], [result.rbm], self, training.arguments.X)
             tuned = result.fine_tuned
             return {
                 "rbm_": rbm,
@@ -206,7 +210,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             A copy, sparse if X is. Among numbers alone, a two-valued column gets the
             mean of its two values under their probabilities.
         """
-        table = with_missing_for(check_table(self, X), self.missing_values)
+        table = self._checked_table(X, reset=False)
         rng = None
         if self._given.flag("sample_posterior"):
             rng = Generator(0)
@@ -286,7 +290,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         if not reader.encoding:
             model = read_model(rbm)
             X = table.numbers(np.flatnonzero(~model.observed).tolist())
-            filled = in_memory(imputed(model, X, reader, rng))
+            filled = in_memory(imputed(model, X, reader.compression, rng))
             return filled.astype(output_dtype(X), copy=False)
         whole = replace(table_model(rbm), fine_tuned=bool(tuned))
         masks, values = imputations(whole, table, rng)
@@ -310,10 +314,13 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     def _returns_frames(self) -> bool:
         """Whether frames come back as frames. Numbers alone come back as an array."""
         reader = read_reader(self)
-        codings = reader.encoding.codings if reader.encoding else []
-        codings = codings[: self.n_features_in_]
-        mixed = any(c.content != "number" or isinstance(c, Category) for c in codings)
-        return mixed and reader.schema is not None
+        encoding = reader.encoding
+        if not (encoding and reader.schema):
+            return False
+        return any(
+            coding.content != "number" or j in encoding.categories
+            for j, coding in enumerate(encoding.codings[: self.n_features_in_])
+        )
 
     def _column_choice(self, table: Table) -> ColumnChoice:
         """Ask for a model of the whole table, unless each column can stay a number."""
@@ -337,8 +344,8 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
             codings = reader.encoding.codings[: table.shape[1]]
             kept = np.array([not coding.is_empty for coding in codings])
         else:
-            low = np.zeros(table.shape[1]) if reader.low is None else reader.low
-            kept = ~np.isnan(low)
+            plain = reader.step(PlainNumbers)
+            kept = ~np.isin(np.arange(table.shape[1]), plain.empty if plain else [])
         kept |= self._given.flag("keep_empty_features")
         if not kept.all():
             names = getattr(self, "feature_names_in_", np.arange(len(kept)))

@@ -11,14 +11,15 @@ from .._frames.schema import as_frame_like
 from .._frames.tables import check_table
 from .._network.stacking import fit_layer
 from .._runtime.tasks import Task
-from .._training.records import RBMPlan
 from .._tuning import auto
+from .._tuning.plans import RBMPlan
 from .._typing import Array
 from .._whole_table.cell_scores import ordinariness, threshold
+from .arguments import Training
 from .attributes import table_model
-from .base import BaseModel, FitArguments, fitted_method
+from .base import BaseModel, fitted_method
 from .tabular_rbm import TabularRBM
-from .templates import fitted_layers, layer_plan, table_rbm
+from .templates import fitted_layers, table_plan
 
 
 @dataclass(**ESTIMATOR)
@@ -81,16 +82,17 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     verbose: int = 0
     random_state: Any = None
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
+    def _train(self, training: Training, task: Task) -> None:
         share = self._given.real("contamination", 0, 0.5, closed="right", auto=0.0)
-        plan = layer_plan(table_rbm(self, self.random_state), self)
-        table = check_table(self, arguments.X, reset=True)
-        rows = self._training_rows(table, arguments)
+        rows = training.rows
+        plan = table_plan(self, self.random_state, rows)
         if isinstance(plan, RBMPlan) and plan.given.is_auto("weight_decay"):
             plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
         result = fit_layer(plan, rows, task.begin_fit(1))
-        (self.rbm_,) = fitted_layers([plan], [result], self, arguments.X)
-        scores = ordinariness(table_model(self.rbm_), table).sum(axis=1)[rows.index]
+        (self.rbm_,) = fitted_layers([plan], [result], self, training.arguments.X)
+        scores = ordinariness(table_model(self.rbm_), training.table).sum(axis=1)[
+            rows.index
+        ]
         self.offset_ = threshold(scores, rows.weights, share)
 
     @fitted_method

@@ -11,7 +11,6 @@ from .._checks import check_integer, draw_seeds
 from .._constructors import ESTIMATOR
 from .._devices import place, to_host, wrap
 from .._frames.labels import repeat_scalar
-from .._frames.tables import check_table
 from .._inference.prediction import per_class_log_probabilities
 from .._kernels.random import Generator
 from .._network.per_class import fit_per_class
@@ -20,10 +19,10 @@ from .._rows.matrices import new_result
 from .._runtime.tasks import Task
 from .._typing import Array, Matrix
 from . import attributes
+from .arguments import Training
 from .attributes import read_model, read_reader, set_attributes
-from .base import FitArguments
-from .base_rbm import fitted_rbm, rbm_plan
-from .predictors import BaseClassifier, ClassSamplerMixin
+from .base_classifier import BaseClassifier, ClassSamplerMixin
+from .inner_rbms import fitted_rbm, rbm_plan
 from .templates import plain_template, single_rbm
 
 
@@ -102,16 +101,16 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     verbose: int = 0
     random_state: Any = None
 
-    def _fit(self, arguments: FitArguments, task: Task) -> None:
+    def _train(self, training: Training, task: Task) -> None:
         if isinstance(self.rbm, FrozenEstimator):
             raise TypeError(f"rbm must be one unfitted template, got {self.rbm!r}.")
-        rows = self._training_rows(
-            check_table(self, arguments.X, reset=True), arguments
-        )
+        rows = training.rows
         template = single_rbm(self, rows.statistics, 0, "To model one class")
         plan = rbm_plan(template, self)
         result = fit_per_class(plan, self._given, self.classes_, rows, task)
-        self.rbms_ = [fitted_rbm(plan, each, self, arguments.X) for each in result.rbms]
+        self.rbms_ = [
+            fitted_rbm(plan, each, self, training.arguments.X) for each in result.rbms
+        ]
         self.class_prior_ = result.prior
         self.weight_decay_ = result.weight_decay
         self.energy_coef_ = result.softmax.weights
@@ -145,7 +144,8 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
         return read_reader(self).rows(X, rng), place(self.classes_[labels], X)
 
     def _log_posterior(self, X: Matrix) -> Array:
-        X = read_reader(self).with_constants(X)
+        if compression := read_reader(self).compression:
+            X = compression.with_constants(X)
         softmax = to_host(Layer(self.energy_coef_, self.energy_intercept_))
         return per_class_log_probabilities(
             list(map(read_model, self.rbms_)), softmax, X

@@ -5,9 +5,9 @@ from typing import Any
 
 from .._constructors import ESTIMATOR
 from .._tuning import textbook
-from .base_network import BasePretrainedMLP
+from .base_classifier import BaseClassifier
+from .base_mlp import BasePretrainedMLP
 from .classification_rbm import ClassificationRBM
-from .predictors import BaseClassifier
 
 
 @dataclass(**ESTIMATOR)

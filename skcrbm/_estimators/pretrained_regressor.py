@@ -13,8 +13,8 @@ from .._rows.missing import has_missing
 from .._typing import Array
 from .attributes import read_predictor
 from .base import fitted_method
-from .base_network import BasePretrainedMLP
-from .predictors import answer_dtype
+from .base_mlp import BasePretrainedMLP
+from .base_regressor import answer_dtype
 from .regression_rbm import RegressionRBM
 
 

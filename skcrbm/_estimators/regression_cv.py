@@ -1,7 +1,7 @@
 """The regression RBM that chooses its own settings."""
 
+from .base_regressor import BaseDistributionRegressor
 from .base_search import BaseSearch
-from .predictors import BaseDistributionRegressor
 from .regression_rbm import RegressionRBM
 
 

@@ -4,13 +4,13 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
-from .._encoding.target import check_target
 from .._frames.labels import repeat_scalar
+from .._frames.targets import check_target
 from .._kernels.random import Generator
 from .._tuning import auto
 from .._typing import Array, Matrix
 from .base_rbm import BaseSupervisedRBM
-from .predictors import BaseDistributionRegressor
+from .base_regressor import BaseDistributionRegressor
 
 
 @dataclass(**ESTIMATOR)
@@ -95,7 +95,7 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
     (4, 3)
     """
 
-    _task = auto.REGRESSOR
+    _defaults = auto.REGRESSOR
 
     _: KW_ONLY
     n_target_bins: int | str = "auto"

@@ -16,12 +16,17 @@ from .._frames.tables import check_table
 from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
 from .._tuning import auto
+from .._tuning.plans import RBMResult
 from .._typing import Array
 from .._whole_table import cell_scores, drawing
+from .._whole_table.consistency import Consistency
+from .._whole_table.drawing_aids import DrawingAids
 from .._whole_table.given import condition
+from . import attributes
+from .arguments import Training
 from .attributes import read_reader, table_model
 from .base import fitted_method
-from .base_rbm import BaseRBMTransformer
+from .base_transformer import BaseRBMTransformer
 
 
 @dataclass(**ESTIMATOR)
@@ -98,7 +103,7 @@ class TabularRBM(BaseRBMTransformer):
     """
 
     _models_whole_table = True
-    _task = auto.TABLE
+    _defaults = auto.TABLE
 
     _: KW_ONLY
     n_bins: int | str | None = "auto"
@@ -255,6 +260,18 @@ class TabularRBM(BaseRBMTransformer):
             In nats; higher is better.
         """
         return np.asarray(self.score_cells(X)).sum(axis=1)
+
+    def _attributes(self, training: Training, result: RBMResult) -> dict[str, Any]:
+        earlier = training.earlier
+        codes = None if earlier is None else table_model(earlier).aids.codes
+        aids = DrawingAids.learn(
+            result, training.rows, codes, partial=training.arguments.partial
+        )
+        return attributes.of_rbm(result) | attributes.of_drawing_aids(aids)
+
+    def _rows_of(self, units: Array, rng: Generator | None) -> Any:
+        reader = read_reader(self)
+        return reader.rows(units, rng, Consistency.of(reader).reconcile)
 
     def _log_share_of_state(self, X: Any) -> Array | float:
         table = check_table(self, X)

@@ -11,24 +11,24 @@ from sklearn.utils import get_tags
 from .._checks import check_integer, check_option
 from .._constructors import with_all_parameters
 from .._network.stacking import Frozen, LayerPlan, LayerResult
+from .._rows.rows import Rows
 from .._rows.statistics import ColumnStatistics
 from .._rows.unit_choice import gaussian_columns
-from .._training.records import RBMResult
+from .._runtime.tasks import Observer
 from .._tuning.committee import CommitteePlan, CommitteeResult
+from .._tuning.plans import RBMResult
+from .._whole_table.drawing_aids import DrawingAids
 from . import attributes
+from .arguments import as_list
 from .attributes import read_committee, read_reader
-from .base import as_list, monotonic_signs, require_same, require_same_input
-from .base_rbm import (
-    BaseRBM,
-    BaseRBMTransformer,
-    BaseSupervisedRBM,
-    fitted_rbm,
-    rbm_plan,
-)
+from .base_rbm import BaseRBM, BaseSupervisedRBM
 from .base_search import BaseSearch, fitted_search, member_template, search_plan
+from .base_transformer import BaseRBMTransformer
 from .bernoulli_rbm import BernoulliRBMTransformer
 from .classification_rbm import ClassificationRBM
+from .columns import monotonic_signs, require_same, require_same_input
 from .gaussian_rbm import GaussianRBMTransformer
+from .inner_rbms import fitted_rbm, rbm_plan
 from .regression_rbm import RegressionRBM
 from .tabular_rbm import TabularRBM
 
@@ -164,18 +164,24 @@ def single_rbm(model: Any, statistics: ColumnStatistics, seed: int, reason: str)
     return rbm
 
 
-def table_rbm(model: Any, seed: Any) -> Any:
-    """The ``TabularRBM`` of a model that has one, or its ``FrozenEstimator``."""
+def table_plan(model: Any, seed: Any, rows: Rows) -> LayerPlan:
+    """Return the plan for the ``TabularRBM`` of a model that trains on these rows."""
     template = TabularRBM() if model.rbm is None else with_all_parameters(model.rbm)
     if not isinstance(unfrozen(template), TabularRBM):
         raise TypeError(
             f"To model a whole table, rbm must be a TabularRBM, got {template!r}."
         )
     if isinstance(template, FrozenEstimator):
-        return template
-    return clone(template).set_params(
-        random_state=seed, verbose=template.verbose or model.verbose
-    )
+        return layer_plan(template, model)
+    verbose = template.verbose or model.verbose
+    rbm = clone(template).set_params(random_state=seed, verbose=verbose)
+    plan = rbm_plan(rbm, model)
+
+    def snapshot(result: RBMResult) -> dict[str, Any]:
+        aids = DrawingAids.learn(result, rows.without_labels(), None, partial=False)
+        return plan.observer.snapshot(result) | attributes.of_drawing_aids(aids)
+
+    return replace(plan, observer=Observer(rbm, snapshot))
 
 
 def _for_its_place(template: BaseRBM, *, bottom: bool, top: bool) -> BaseRBM:

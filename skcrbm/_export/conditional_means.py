@@ -1,16 +1,21 @@
 """The part of a graph that fills a missing number from the other numbers."""
 
+from functools import partial
+
 import numpy as np
 
 from .._encoding.conditional_means import N_STEPS, TINY, ConditionalMeans
 from .._typing import Array
-from .graph import Tensor, side_by_side
+from .graph import Tensor
+from .units import Units
 
 
-def with_conditional_means(
-    model: ConditionalMeans, numbers: Tensor, places: Array
-) -> Tensor:
-    """As ``model.filled``, for ``numbers`` that are the units at ``places``."""
+def with_conditional_means(step: ConditionalMeans, units: Units) -> Units:
+    return units.with_numbers(partial(_filled, step))
+
+
+def _filled(model: ConditionalMeans, numbers: Tensor, places: Array) -> Tensor:
+    """As ``model.apply``, for ``numbers`` that are the units at ``places``."""
     at = places.searchsorted(model.places)
     units = numbers.take(at)
     missing = units.take(model.starts).apply("IsNaN").as_numbers()
@@ -24,9 +29,7 @@ def with_conditional_means(
     following = (passed * (1.0 - model.is_first)).take(np.roll(np.arange(len(at)), -1))
     changes = (passed - following - model.means) * model.weights[owners]
     units = units.filled(changes + model.means)
-    order = np.arange(len(places))
-    order[at] = len(places) + np.arange(len(at))
-    return side_by_side([numbers, units]).take(order)
+    return numbers.replaced(len(places), at, [units])
 
 
 def _solved(values: Tensor, missing: Tensor, precision: Tensor) -> Tensor:

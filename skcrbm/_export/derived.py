@@ -1,12 +1,16 @@
 """The part of a graph that derives further columns from one of its inputs."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from .._encoding.calendar import FIRST_WEEKDAY, Calendar
-from .._encoding.derived import Derivation
+from .._encoding.derived import Derivation, Derived
 from .._encoding.words import Words
 from .._frames.clocks import DAY, HOUR, offsets
 from .graph import Tensor
+from .units import Columns
 from .words import word_scores
 
 # The days from the year 1 to 1970, and those of 400, 100 and 4 years and of one.
@@ -14,11 +18,12 @@ _DAYS_BEFORE_1970 = 719_162.0
 _CYCLES = 146_097.0, 36_524.0, 1461.0, 365.0
 
 
-def derived_columns(derivation: Derivation, values: Tensor) -> list[Tensor]:
-    if isinstance(derivation, Words):
-        return word_scores(derivation, values)
-    assert isinstance(derivation, Calendar)
-    return _calendar(derivation, values)
+def with_derived_columns(step: Derived, columns: Columns) -> Columns:
+    tensors = list(columns.tensors)
+    for each in step.derivations:
+        tensors += DERIVATION_EXPORTERS[type(each)](each, tensors[each.source])
+    is_text = columns.is_text + [False] * len(step.sources)
+    return Columns(tensors, step.names(columns.names), is_text)
 
 
 def _calendar(calendar: Calendar, moments: Tensor) -> list[Tensor]:
@@ -55,3 +60,10 @@ def _floor_divided(values: Tensor, divisor: float) -> Tensor:
 
 def _remainder(values: Tensor, divisor: float) -> Tensor:
     return values - _floor_divided(values, divisor) * float(divisor)
+
+
+#: The derived columns of each kind, from the tensor of its source.
+DERIVATION_EXPORTERS: dict[type[Derivation], Callable[[Any, Tensor], list[Tensor]]] = {
+    Calendar: _calendar,
+    Words: word_scores,
+}

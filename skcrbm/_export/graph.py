@@ -52,6 +52,12 @@ class Tensor:
         """With more columns of this ``value``."""
         return self.apply("Pad", integers(0, before, 0, after), value)
 
+    def replaced(self, width: int, places: Array, parts: list["Tensor"]) -> "Tensor":
+        """Of its ``width`` columns, replace those at ``places`` by these parts."""
+        order = np.arange(width)
+        order[places] = width + np.arange(len(places))
+        return side_by_side([self, *parts]).take(order)
+
     def sum(self, axis: int, keepdims: bool = False) -> "Tensor":
         return self.apply("ReduceSum", integers(axis), keepdims=int(keepdims))
 

@@ -15,12 +15,14 @@ from .._rbm.parameters import Layer
 from .._typing import Array
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
 from .quantiles import quantiles_of
-from .reading import Units, read_units
+from .reading import exported, input_columns
+from .units import Units
 
 
 def predictor_graph(
     model: Predictor,
     reader: Reader,
+    forecast: Forecast | None,
     names: list[str],
     named: bool,
     classes: Array | None,
@@ -45,26 +47,40 @@ def predictor_graph(
         )
     prefixes = (f"skcrbm{k}_" for k in count())
     graph = Graph(next(p for p in prefixes if not any(n.startswith(p) for n in names)))
-    units, ahead = read_units(graph, reader, names, named)
+    columns = input_columns(graph, reader, names, named)
+    units = exported(reader.reading_steps, columns)
+    ahead = None
+    if forecast:
+        dates = columns.tensors[forecast.column]
+        is_later = dates.apply("Greater", forecast.last)
+        ahead = is_later.apply(
+            "Where", dates.apply("Min", forecast.horizon) - forecast.centre, 0.0
+        )
+        units = units.with_numbers(
+            lambda numbers, places: numbers.replaced(
+                len(places),
+                at := places.searchsorted(forecast.places),
+                [is_later.apply("Where", forecast.recent, numbers.take(at))],
+            )
+        )
+    units = exported(reader.completing_steps, units)
     total = reduce(
         Tensor.__add__, (_outputs(member, units) for member in model.members)
     )
     if model.target_range:
         means = total.apply("Clip", *model.target_range)
-        graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
+        graph.output("variable", _drifted(means, forecast, ahead), float, 1)
         return graph.model(metadata)
     logits = total / float(len(model.members))
     if classes is not None:
-        logits = _tempered(
-            _drifted(logits, reader.forecast, ahead), reader.forecast, ahead
-        )
+        logits = _tempered(_drifted(logits, forecast, ahead), forecast, ahead)
     probabilities = logits.apply("Softmax", axis=1)
     if model.target_means is not None:
         low = model.target_means[0]
         means = probabilities @ (model.target_means - low)[:, None] + low
-        graph.output("variable", _drifted(means, reader.forecast, ahead), float, 1)
+        graph.output("variable", _drifted(means, forecast, ahead), float, 1)
         if quantiles:
-            found = _quantiles(*quantiles, probabilities, reader.forecast, ahead)
+            found = _quantiles(*quantiles, probabilities, forecast, ahead)
             graph.output("quantiles", found, float, len(quantiles[1]))
         return graph.model(metadata)
     assert classes is not None

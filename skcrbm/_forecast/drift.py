@@ -10,11 +10,11 @@ from scipy import sparse
 from scipy.special import expit, logit, logsumexp
 from scipy.stats import rankdata
 
-from .._encoding.reader import with_date_units
 from .._kernels.elementary import label_shares
 from .._rows.rows import Rows
 from .._tuning.splits import N_FOLDS
 from .._typing import Array, Matrix
+from .later_rows import with_date_units
 
 #: What a model makes of some units: log probabilities, or one column of means.
 Outputs = Callable[[Matrix], Array]
@@ -38,6 +38,18 @@ N_PROBED_ROWS = 100
 # with it. A year among three has 0.9. Each that is tried takes a pass over the rows.
 _LEAST_CORRELATION = 0.8
 _MOST_ADVANCING = 4
+
+
+@dataclass(frozen=True)
+class DatedRows(Rows):
+    """Rows with the date of each row of X."""
+
+    timeline: Array | None = None
+
+    @property
+    def dates(self) -> Array:
+        assert self.timeline is not None
+        return self.timeline[self.index]
 
 
 def mean_units(rows: Rows, units: Array) -> Array:

@@ -1,11 +1,13 @@
 """What changes in a prediction for a row that is later than all the training rows."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from .._kernels.elementary import log_softmax
-from .._typing import Array
+from .._typing import Array, Matrix
 
 #: The least share of its recent size to which an amount can fall. At zero it would have
 #: no density.
@@ -25,6 +27,11 @@ class Forecast:
     A target's distribution is stretched about its median by the factor ``widening``.
     For classes that is a temperature, towards the classes' ``log_shares``.
     """
+
+    stored_names: ClassVar[str] = (
+        "column last places recent centre horizon slopes proportional widening "
+        "log_shares"
+    )
 
     column: int
     last: float
@@ -79,6 +86,11 @@ class LaterRows:
             not self.forecast.proportional
         )
 
+    def with_recent_dates(self, X: Matrix) -> Matrix:
+        """Give the later rows of X the date's units of the latest training rows."""
+        forecast = self.forecast
+        return with_date_units(X, forecast.places, forecast.recent, self.mask)
+
     def of_classes(self, log_probabilities: Array) -> Array:
         share = 1 / self.widening
         moved = share * (log_probabilities + self.shifts)
@@ -99,3 +111,16 @@ class LaterRows:
         wider = (values - self.shifts) / self.factors
         found = wider + (1 / self.widening - 1) * (wider - medians)
         return np.where(self.forecast.proportional & (values <= 0), values, found)
+
+
+def with_date_units(
+    X: Matrix, places: Array, units: Array, rows: Array | None = None
+) -> Matrix:
+    """X, sparse, with these ``units`` at ``places``, in the masked rows or in all."""
+    rows = np.ones(X.shape[0], bool) if rows is None else rows
+    X = sparse.csr_array(X, copy=True)
+    X.data[np.isin(X.indices, places) & np.repeat(rows, np.diff(X.indptr))] = 0
+    row = np.zeros((1, X.shape[1]), X.dtype)
+    row[0, places] = units
+    X += sparse.csr_array(rows[:, None].astype(X.dtype)) @ sparse.csr_array(row)
+    return X.sorted_indices()

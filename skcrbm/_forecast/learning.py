@@ -14,18 +14,17 @@ import numpy as np
 
 from .._encoding.codings.binned import Binned
 from .._encoding.encoding import Encoding
-from .._encoding.reader import with_date_units
-from .._frames.labels import weigh_classes
 from .._inference.prediction import log_probabilities
 from .._kernels.elementary import of_labels
 from .._rbm.distribution import Grid, label_totals
+from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
 from .._runtime.tasks import Observer, Task
 from .._training.monitor import Monitor
-from .._training.records import RBMPlan, RBMResult
 from .._tuning.calibration import balanced, labels_to_balance
 from .._tuning.fit_rbm import fit_rbm
 from .._tuning.linear_score import with_linear_score
+from .._tuning.plans import RBMPlan, RBMResult
 from .._tuning.single_run import Run, prepare_rows, with_grid
 from .._tuning.splits import N_FOLDS
 from .._typing import Array, Matrix
@@ -38,7 +37,7 @@ from .drift import (
     slopes,
     within_range,
 )
-from .later_rows import Forecast, LaterRows
+from .later_rows import Forecast, LaterRows, with_date_units
 
 # The shares of the drift, and the temperatures, that the forward errors choose from.
 _DRIFT_SHARES = np.linspace(0, 1, 5)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._frames.column import Column
 from .._frames.tables import Table
+from .._rows.rows import Rows
 from .._typing import Array
 
 # The stretches of time that splits hold out whole, since neighbouring rows are near
@@ -66,9 +67,22 @@ def _end(dates: Array) -> float:
     )
 
 
-def stretches(dates: Array) -> Array:
+def _stretches(dates: Array) -> Array:
     """A group for each row: its stretch of time, or if it has none, one of its own."""
     _, of_row, counts = np.unique(dates, return_inverse=True, return_counts=True)
     numbers = ((counts.cumsum() - counts) * _N_STRETCHES // len(dates))[of_row]
     alone = np.isnan(dates) | (counts[of_row] > _LARGEST_SHARE * len(dates))
     return np.where(alone, _N_STRETCHES + np.arange(len(dates)), numbers)
+
+
+def as_series(rows: Rows, dates: Array) -> Rows:
+    """Have splits hold out stretches of time, unless the rows have groups already.
+
+    ``dates`` has one for each row of the table.
+    """
+    labelled = rows.labelled().index
+    if not len(labelled):
+        return rows
+    newest = labelled[np.nan_to_num(dates[labelled], nan=-np.inf).argmax()]
+    groups = _stretches(dates[rows.index]) if rows.groups is None else rows.groups
+    return rows.changed(groups=groups, newest=int(newest))

@@ -2,8 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -12,10 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .._checks import check_real
-from .._devices import to_host
-from .._rows.inputs import with_nulls
-from .._rows.rows import Rows
+from .._rows.inputs import plain_vector
 from .._typing import Array
 
 
@@ -45,7 +40,7 @@ def split_labels(
     y: Any, n_rows: int | None, name: str, unlabeled: Any
 ) -> tuple[Array, Array]:
     """The checked labels of the rows that have one, and a mask of those rows."""
-    y = _plain_labels(with_nulls(to_host(y)))
+    y = _plain_labels(plain_vector(y))
     if unlabeled is None or y is None:
         y = check_labels(y, n_rows, name)
         return y, np.ones(len(y), bool)
@@ -153,30 +148,6 @@ def class_indices(y: Array, classes: Array, name: str) -> Array:
     return indices[np.searchsorted(present, y)]
 
 
-def check_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
-    """A weight for each class, given the total sample weight of each."""
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        even_share = totals.sum() / np.count_nonzero(totals)
-        return even_share / np.where(totals > 0, totals, even_share)
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}."
-        )
-    labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    # A spare key is harmless when every class has one: a fold may lack a rare class.
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(
-            f"class_weight has keys {unknown} that are not among the classes {labels}."
-        )
-    return np.array(
-        [
-            check_real(class_weight.get(label, 1), f"class_weight[{label!r}]", 0)
-            for label in labels
-        ]
-    )
-
-
 def row_classes(labels: Array, labelled: Array, classes: Array, name: str) -> Array:
     """The class index of every row: -1 where it has no label."""
     indices = class_indices(labels, classes, name)
@@ -185,21 +156,3 @@ def row_classes(labels: Array, labelled: Array, classes: Array, name: str) -> Ar
     of_all = np.full(len(labelled), -1, np.intp)
     of_all[labelled] = indices
     return of_all
-
-
-def weigh_classes(
-    class_weight: Any, classes: Array | None, rows: Rows, validation: Rows | None
-) -> tuple[Rows, Rows | None]:
-    """Multiply in the class weights, which the training rows alone decide."""
-    if not rows or class_weight is None or classes is None:
-        return rows, validation
-    totals = np.bincount(rows.labels, rows.weights, minlength=len(classes))
-    by_class = check_class_weight(class_weight, classes, totals)
-
-    def weigh(part: Rows, purpose: str) -> Rows:
-        weights = part.weights * by_class[part.labels]
-        if not weights.any():
-            raise ValueError(f"class_weight gives every {purpose} row zero weight.")
-        return replace(part, weights=weights).where(weights > 0)
-
-    return weigh(rows, "training"), validation and weigh(validation, "validation")

@@ -13,15 +13,17 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from .._devices import on_device, to_host, wrap
-from .._rows.inputs import dispatched
-from .._rows.matrices import chunk_slices, output_dtype
+from .._rows.inputs import checked_matrix
+from .._rows.matrices import (
+    column_with_infinity,
+    is_numpy,
+    output_dtype,
+    read_dense,
+)
 from .._runtime.tasks import SKLEARN_VERSION
 from .._typing import Array, Matrix
 from .column import Column, from_array, from_pandas, from_series, python_objects
 
-# These are converted block by block, as they are read; the rest become float64 at once.
-_KEPT_DTYPES = list(map(np.dtype, "dfe?" + np.typecodes["AllInteger"]))
 # The first integer that is the same float as its neighbour.
 _FIRST_INEXACT = 2**53
 
@@ -55,6 +57,11 @@ class Table:
         single = all(column.values.dtype == np.float32 for column in self.separate)
         return np.float32 if single else np.float64
 
+    @property
+    def is_numpy(self) -> bool:
+        """Whether NumPy holds the values, and no other array library."""
+        return self.separate is not None or is_numpy(self.matrix)
+
     def __getitem__(self, rows: slice | Array) -> "Table":
         if self.separate:
             return replace(self, separate=[column[rows] for column in self.separate])
@@ -64,8 +71,7 @@ class Table:
     def columns(self) -> list[Column]:
         if self.separate:
             return self.separate
-        X = to_host(self.matrix)
-        X = X.toarray() if sparse.issparse(X) else X
+        X = read_dense(self.matrix)
         return [Column(self.where(j), "number", X[:, j]) for j in range(X.shape[1])]
 
     def column(self, number: int) -> Column:
@@ -121,7 +127,7 @@ def check_table(
         if columns:
             named = X if frame is None or SKLEARN_VERSION >= (1, 9) else _Named(X)
             validate_data(estimator, named, reset=reset, skip_check_array=True)
-        matrix = None if columns else _checked_matrix(estimator, X, reset, name)
+        matrix = None if columns else checked_matrix(estimator, X, reset, name)
     except (TypeError, ValueError) as error:
         if name == "X":
             raise
@@ -268,28 +274,6 @@ def _array_of_objects(X: Any) -> Array | None:
     return X if X.ndim == 2 and X.size else None
 
 
-def _checked_matrix(estimator: BaseEstimator, X: Any, reset: bool, name: str) -> Matrix:
-    plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
-    if plain and isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
-    if on_device(X := dispatched(X)) and X.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported: {name} is {X.dtype}.")
-    checked = validate_data(
-        estimator,
-        X.native if on_device(X) else X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=None if on_device(X) or plain else _KEPT_DTYPES,
-        ensure_all_finite=False,
-    )
-    if not sparse.issparse(checked):
-        return wrap(checked)
-    if not checked.has_canonical_format:
-        checked = checked.copy()
-        checked.sum_duplicates()  # This sorts the indices too.
-    return checked
-
-
 def _finite(table: Table) -> Table:
     if (column := _column_with_infinity(table)) is not None:
         raise ValueError(f"{table.where(column)} contains infinity.")
@@ -303,12 +287,4 @@ def _column_with_infinity(table: Table) -> int | None:
         )
         if may_be_infinite and np.isinf(column.numbers).any():
             return j
-    if table.separate or (X := table.matrix).dtype.kind != "f":
-        return None
-    for part in chunk_slices(X):
-        block = X[part]
-        infinite = np.isinf(block.data if sparse.issparse(block) else block)
-        if infinite.any():
-            cell = tuple(np.argwhere(to_host(infinite))[0])
-            return int(block.indices[cell] if sparse.issparse(block) else cell[1])
-    return None
+    return None if table.separate else column_with_infinity(table.matrix)

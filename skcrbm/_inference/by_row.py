@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._devices import on_device
-from .._encoding.compression import compress, expand, map_units
-from .._encoding.reader import Reader
 from .._kernels.products import Inputs, to_dense
 from .._kernels.random import Generator
 from .._rbm.energy import RBM, hidden_activation
@@ -34,6 +32,16 @@ from .._typing import Array, Matrix
 IMPUTING_STEPS = 20
 #: Takes the model, its scaling, some scaled rows and their place in X.
 RowFunction: TypeAlias = Callable[[RBM, RBMScaling, Inputs, slice], Array]
+
+
+class Compressing(Protocol):
+    """A map from the user's numbers to a model's units, and back."""
+
+    def apply(self, data: Matrix) -> Matrix: ...
+
+    def expanded(self, X: Matrix) -> Matrix: ...
+
+    def within_range(self, units: Array) -> Array: ...
 
 
 def row_mapper(
@@ -108,31 +116,31 @@ def has_values_between_states(model: FittedRBM, X: Matrix) -> bool:
 def imputed(
     model: FittedRBM,
     X: Matrix,
-    reader: Reader | None = None,
+    compression: Compressing | None = None,
     rng: Generator | None = None,
 ) -> Matrix:
     """X itself, or a copy with nothing missing; a column never observed gets 0.
 
-    Its new values are means, or with ``rng`` draws. Given the model's ``reader``,
-    X and the new values are uncompressed, and those keep within the training range.
+    Its new values are means, or with ``rng`` draws. Given the model's
+    ``compression``, X and the new values are uncompressed, and those keep within the
+    training range.
     """
     if not has_missing(X):
         return X
     dtype = output_dtype(X)
     rbm, scaling = model.scaled(dtype, X)
-    maps = reader.maps if reader else {}
 
     def infer(rows: Array) -> Array:
         with quiet_overflow():
-            units = map_units(rows, maps, compress)
+            units = compression.apply(rows) if compression else rows
             filled = to_dense(fill(rbm, scaling.transform(units, dtype)))
             if rng:
                 filled = draw_missing(
                     rbm, filled, np.isnan(rows), None, IMPUTING_STEPS, rng, True
                 )
             values = scaling.inverse_transform(filled, drawn=rng is not None)
-        if reader:
-            values = reader.within_range(map_units(values, maps, expand))
+        if compression:
+            values = compression.within_range(compression.expanded(values))
         return finite_as(values, dtype) * model.observed
 
     return fill_missing(X, infer, dtype, max(rbm.parameters.shape))

@@ -77,7 +77,7 @@ def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Arr
     cost = n_hidden * (n_inputs * model.n_outputs + _COST_OF_A_SLOPE * n_slopes)
     n_rows = _EXPLAINED_PRODUCTS // cost
     n_rows = min(max(n_rows, _FEWEST_EXPLAINED), _MOST_EXPLAINED)
-    rows = rows.at_most(_PREDICTED_FOR_EACH * n_rows).for_totals()
+    rows = rows.at_most(_PREDICTED_FOR_EACH * n_rows)
     some = rows.at_most(n_rows)
     shares, base = column_shares(model, to_host(some.read()), columns, None)
     means = np.average(shares, 0, some.weights)

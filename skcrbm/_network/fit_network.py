@@ -10,27 +10,23 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._checks import Parameters
-from .._frames.labels import weigh_classes
 from .._inference.prediction import network_outputs, over_rows
 from .._rbm.fitted import FittedNetwork
 from .._rbm.monotone import unit_signs
 from .._rbm.parameters import Layer
+from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Observer, Task
 from .._training.monitor import History
-from .._training.records import Fold, RBMSettings, TrainingSet
+from .._training.records import RBMSettings, TrainingSet
 from .._tuning.auto import DataShape, Defaults
 from .._tuning.calibration import balancing_shift
 from .._tuning.committee import CommitteeResult
 from .._tuning.linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
+from .._tuning.plans import Fold
 from .._tuning.search import side_by_side
-from .._tuning.settings import (
-    auto_iterations,
-    fine_tuning_settings,
-    ordinal_units,
-    stopping_rule,
-)
+from .._tuning.settings import stopping_rule
 from .._tuning.splits import split_rows
 from .._typing import Array, Matrix
 from .fine_tuning import FineTuning, FineTuningSettings
@@ -43,6 +39,7 @@ from .penalty_path import (
     typed_penalty,
 )
 from .pretraining import Pretraining
+from .settings import auto_iterations, fine_tuning_settings, ordinal_units
 from .stacking import LayerPlan, LayerResult, stack_settings
 from .start import Pretrain, Start, Target, Unfolding, with_monotone_weights
 
@@ -56,10 +53,11 @@ class NetworkPlan:
 
     The top two layers of an ``associative`` network stay a classification RBM. The
     ``seeds`` split the rows, and start the random stream. ``signs`` has each column's
-    monotone constraint.
+    monotone constraint. Where the rows have cross-fitted columns, totals balance on the
+    matrix ``as_predicted``.
     """
 
-    task: Defaults
+    defaults: Defaults
     layers: Sequence[LayerPlan]
     given: Parameters
     observer: Observer
@@ -67,6 +65,7 @@ class NetworkPlan:
     seeds: tuple[int, int]
     deadline: Deadline
     signs: Array | None
+    as_predicted: Matrix
     pretrained: bool = True
     bias_compensation: bool = False
     refit_output: bool = False
@@ -100,7 +99,7 @@ def fit_network(
     unfolding = _unfolding(plan, by_layer, rows)
     target = unfolding.target
     shape = DataShape.of(
-        plan.task, rows.statistics, max(unfolding.n_outputs, 2), len(unlabelled)
+        plan.defaults, rows.statistics, max(unfolding.n_outputs, 2), len(unlabelled)
     )
     shape = replace(shape, n_rows=len(weighted))
     validates = validation is not None
@@ -115,7 +114,11 @@ def fit_network(
     keeps_fold_models = bool(free) and settings.max_iter > 0 and not validates
     # Fine-tuning needs about as long as the RBMs.
     pretraining = Pretraining(
-        plan.layers, plan.deadline.share(1 / 2), task, keeps_fold_models
+        plan.layers,
+        plan.deadline.share(1 / 2),
+        task,
+        keeps_fold_models,
+        plan.as_predicted,
     )
     start = unfolding.start(
         training, weighted.joined(unlabelled), pretraining if plan.pretrained else None
@@ -159,7 +162,9 @@ def fit_network(
         layers = with_monotone_weights(layers, start.signs, rows.layout)
         output = layers[-1]
         if calibrates:
-            labelled, _ = _weighed(plan, rows.labelled().for_totals(), None)
+            labelled, _ = _weighed(
+                plan, rows.labelled().for_totals(plan.as_predicted), None
+            )
             X = start.completed(labelled, rows)
             output = _balanced(
                 replace(start.network, layers=layers), labelled, X, target

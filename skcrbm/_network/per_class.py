@@ -7,18 +7,19 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import Parameters, draw_seeds
-from .._frames.labels import weigh_classes
 from .._inference.prediction import class_free_energies
 from .._rbm.fitted import FittedNetwork
 from .._rbm.parameters import Layer
 from .._rbm.scaling import Scaling
+from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
 from .._runtime.memory import require_memory
 from .._runtime.tasks import Task
 from .._training.monitor import Monitor
-from .._training.records import RBMPlan, RBMResult, TrainingSet
+from .._training.records import TrainingSet
 from .._tuning import auto
 from .._tuning.fit_rbm import fit_inner_rbm
+from .._tuning.plans import RBMPlan, RBMResult
 from .._typing import Array
 from .fine_tuning import FineTuning, FineTuningSettings
 from .stacking import stack_settings

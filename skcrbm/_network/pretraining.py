@@ -13,11 +13,11 @@ from .._rows.rows import Rows
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Observer, Task
 from .._training.monitor import Monitor
-from .._training.records import Fold, FoldModel, RBMPlan
 from .._tuning.linear_score import with_linear_score
+from .._tuning.plans import Fold, FoldModel, RBMPlan
 from .._tuning.single_run import Run, prepare_rows
 from .._tuning.splits import first_folds, n_enough_folds
-from .._typing import Array
+from .._typing import Array, Matrix
 from .stacking import Frozen, LayerPlan, LayerResult, fit_layer, plan_of, results_of
 from .start import Pretrain
 
@@ -30,11 +30,15 @@ class Pretraining:
     deadline: Deadline
     task: Task
     keeps_fold_models: bool
+    #: The lowest layer's matrix as ``predict`` reads it, if training's differs.
+    as_predicted: Matrix
     results: list[LayerResult] = field(default_factory=list)
 
     def __call__(self, depth: int, rows: Rows, signs: Array | None) -> Committee:
         deadline = self.deadline.share(1 / (len(self.layers) - depth))
-        layer = self.layers[depth].limited(deadline, signs)
+        layer = self.layers[depth].limited(
+            deadline, signs, None if depth else self.as_predicted
+        )
         if isinstance(layer, RBMPlan) and depth == self._first_with_labels:
             layer = replace(layer, keeps_fold_models=self.keeps_fold_models)
         self.results.append(fit_layer(layer, rows, self.task))

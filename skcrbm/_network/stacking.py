@@ -11,13 +11,14 @@ from .._rbm.fitted import Committee
 from .._rows.rows import Rows
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Task
-from .._training.records import Checkpoint, RBMPlan, RBMResult, RBMSettings
+from .._training.records import Checkpoint, RBMSettings
 from .._tuning.auto import DataShape
 from .._tuning.committee import CommitteePlan, CommitteeResult, fit_committee, fold_plan
 from .._tuning.fit_rbm import fit_inner_rbm
+from .._tuning.plans import RBMPlan, RBMResult
 from .._tuning.settings import rbm_settings
 from .._tuning.single_run import callback_data, n_labels
-from .._typing import Array
+from .._typing import Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Frozen:
     checkpoint: Checkpoint
     estimator: Any
 
-    def limited(self, deadline: Deadline, signs: Array | None) -> "Frozen":
+    def limited(
+        self, deadline: Deadline, signs: Array | None, as_predicted: Matrix = None
+    ) -> "Frozen":
         if signs is not None and not np.array_equal(signs, np.asarray(self.plan.signs)):
             raise ValueError(
                 "A frozen rbm must have been fitted with this monotonic_cst."
@@ -95,7 +98,7 @@ def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]
     for layer in layers:
         plan = plan_of(layer)
         shape = DataShape.of(
-            plan.task, rows.statistics, n_labels(plan), len(rows.unlabelled())
+            plan.defaults, rows.statistics, n_labels(plan), len(rows.unlabelled())
         )
         if by_layer:
             shape = replace(

@@ -20,8 +20,8 @@ from .._rows.statistics import column_statistics
 from .._rows.unit_choice import choose_scaling
 from .._runtime.memory import require_memory
 from .._training.records import RBMSettings
-from .._training.starts import random_hidden_layer, random_layer
 from .._typing import Array, Matrix
+from .random_layers import random_hidden_layer, random_layer
 from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
 
 #: Gives the RBMs of the layer at a depth, for its rows and their columns' signs.

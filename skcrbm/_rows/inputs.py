@@ -1,15 +1,19 @@
-"""Checks of what comes with X: its device, the weights and the groups."""
+"""Checks of a matrix, its device and its rows' weights."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
 
 from .._devices import is_foreign, on_device, place, to_host, wrap
-from .._frames.column import from_array
 from .._typing import Array, Matrix
+
+# These are converted block by block, as they are read; the rest become float64 at once.
+_KEPT_DTYPES = list(map(np.dtype, "dfe?" + np.typecodes["AllInteger"]))
 
 
 def dispatched(X: Any) -> Any:
@@ -46,19 +50,34 @@ def check_weights(weights: Any, n_rows: int, name: str) -> Array:
     return weights
 
 
-def with_nulls(values: Any) -> Any:
-    """An Arrow array with nulls as a list, since NumPy may turn them into a level."""
+def plain_vector(values: Any) -> Any:
+    """Return labels or groups in a form that NumPy reads rightly.
+
+    A tensor leaves its device. An Arrow array with nulls becomes a list, since NumPy
+    may turn those into a level.
+    """
+    values = to_host(values)
     has_nulls = hasattr(values, "to_pylist") and getattr(values, "null_count", False)
     return values.to_pylist() if has_nulls else values
 
 
-def check_groups(groups: Any, n_rows: int) -> Array:
-    """A number for each row's group."""
-    values = np.asarray(with_nulls(to_host(groups)))
-    if values.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"groups has shape {values.shape}, expected {(n_rows,)}.")
-    dtype = object if values.dtype.kind in "US" else values.dtype
-    column = from_array(values.ravel().astype(dtype), "groups", categorical=True)
-    if column.missing.any():
-        raise ValueError("groups has missing values. Give each such row its own group.")
-    return column.coded()[0]
+def checked_matrix(estimator: BaseEstimator, X: Any, reset: bool, name: str) -> Matrix:
+    plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf"
+    if plain and isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if on_device(X := dispatched(X)) and X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} is {X.dtype}.")
+    checked = validate_data(
+        estimator,
+        X.native if on_device(X) else X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=None if on_device(X) or plain else _KEPT_DTYPES,
+        ensure_all_finite=False,
+    )
+    if not sparse.issparse(checked):
+        return wrap(checked)
+    if not checked.has_canonical_format:
+        checked = checked.copy()
+        checked.sum_duplicates()  # This sorts the indices too.
+    return checked

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._devices import block_factor, empty, on_device, place
+from .._devices import block_factor, empty, on_device, place, to_host
 from .._kernels.elementary import slices
 from .._kernels.products import Inputs
 from .._rbm.scaling import Scaling
@@ -153,3 +153,34 @@ def is_far_from_zero(low: Any, high: Any) -> Any:
 
 def output_dtype(X: Matrix) -> type[np.floating[Any]]:
     return np.float32 if X.dtype.char == "f" else np.float64
+
+
+def read_block(X: Matrix, rows: slice | Array | None = None) -> Matrix:
+    """Return some rows of any matrix, or all, as a NumPy array or a sparse matrix."""
+    return to_host(in_memory(X) if rows is None else X[rows])
+
+
+def read_dense(X: Matrix, rows: slice | Array | None = None) -> Array:
+    """Return some rows of any matrix, or all, as a NumPy array."""
+    block = read_block(X, rows)
+    return block.toarray() if sparse.issparse(block) else block
+
+
+def placed_like(result: Matrix, X: Matrix) -> Matrix:
+    """Return a result where X is kept. A device holds only dense matrices."""
+    return place(read_dense(result), X) if on_device(X) else result
+
+
+def is_numpy(X: Matrix) -> bool:
+    """Whether X is an array of NumPy, sparse or lazy, and so on no device."""
+    return not on_device(X)
+
+
+def column_with_infinity(X: Matrix) -> int | None:
+    for part in chunk_slices(X) if X.dtype.kind == "f" else ():
+        block = X[part]
+        infinite = np.isinf(block.data if sparse.issparse(block) else block)
+        if infinite.any():
+            cell = tuple(np.argwhere(to_host(infinite))[0])
+            return int(block.indices[cell] if sparse.issparse(block) else cell[1])
+    return None

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._typing import Array, Matrix
-from .matrices import LazyMatrix, chunk_slices, is_out_of_core
+from .matrices import LazyMatrix, chunk_slices, is_out_of_core, map_values
 
 
 def has_missing(X: Matrix) -> bool:
@@ -68,3 +68,12 @@ def _patched(
             block = X[part].astype(dtype)
             values[places(part)] = infer(block)[np.isnan(block)]
     return LazyMatrix(X.shape, dtype, read)
+
+
+def filled_by_column(X: Matrix, fill_values: Array) -> Matrix:
+    """Return X with each column's fill value in place of its NaN."""
+
+    def filled(values: Array, of_columns: Array) -> Array:
+        return np.where(np.isnan(values), of_columns, values)
+
+    return map_values(X, filled, fill_values) if has_missing(X) else X

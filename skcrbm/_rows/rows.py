@@ -42,10 +42,9 @@ class Rows:
     excess: Array | None = None
     #: Each row's linear scores, while an RBM trains on it.
     scores: Array | None = None
-    #: For each row of X, its date in any time column.
-    timeline: Array | None = None
-    #: X as ``predict`` reads it, where training has scores from other folds.
-    as_predicted: Matrix | None = None
+    #: Where the rows form a series, the row of X that comes last. Neighbouring rows are
+    #: then alike, and that one holds what no other does.
+    newest: int | None = None
 
     @classmethod
     def with_positive_weight(
@@ -58,17 +57,14 @@ class Rows:
         return len(self.index)
 
     def __getitem__(self, part: slice | Array) -> "Rows":
-        by_row = self.index[part], self.labels[part], self.weights[part]
-        groups = None if self.groups is None else self.groups[part]
-        scores = None if self.scores is None else self.scores[part]
-        shared = self.layout, self.regression
-        rest = self.excess, scores, self.timeline, self.as_predicted
-        return Rows(self.X, *by_row, *shared, groups, *rest)
-
-    @property
-    def dates(self) -> Array:
-        assert self.timeline is not None
-        return self.timeline[self.index]
+        return replace(
+            self,
+            index=self.index[part],
+            labels=self.labels[part],
+            weights=self.weights[part],
+            groups=None if self.groups is None else self.groups[part],
+            scores=None if self.scores is None else self.scores[part],
+        )
 
     def at_most(self, n_rows: int) -> "Rows":
         """All rows, or a random subset of this many."""
@@ -78,18 +74,20 @@ class Rows:
         """As many rows as are cheap to copy at this ``width``."""
         return self.at_most(COPIED_VALUES // width)
 
-    def for_totals(self) -> "Rows":
-        """These rows as their totals must balance: with full weights, as predicted."""
-        rows = self
-        if self.excess is not None:
-            weights = self.weights * self.excess[self.index]
-            rows = replace(rows, weights=weights, excess=None)
-        if self.as_predicted is not None:
-            rows = replace(rows, X=self.as_predicted, as_predicted=None)
-        return rows
+    def for_totals(self, X: Matrix = None) -> "Rows":
+        """Return the rows with their weights in full, under which totals balance.
+
+        Where training has cross-fitted columns, ``X`` is the matrix that ``predict``
+        would read.
+        """
+        rows = self if X is None else self.with_inputs(X)
+        if self.excess is None:
+            return rows
+        weights = self.weights * self.excess[self.index]
+        return replace(rows, weights=weights, excess=None)
 
     def where(self, mask: Array) -> "Rows":
-        """As indexing, but no copy if all stay: next to a large X, these are large."""
+        """Select rows by a mask. If it keeps all of them, no array is copied."""
         return self if mask.all() else self[mask]
 
     def labelled(self) -> "Rows":
@@ -118,7 +116,7 @@ class Rows:
         )
 
     def without_labels(self) -> "Rows":
-        """As rows of one class, in the order of the matrix."""
+        """Give all rows the label 0, and put them in the order of the matrix."""
         in_order = not (np.diff(self.index) < 0).any()
         rows = self if in_order else self[np.argsort(self.index)]
         return rows.changed(labels=np.zeros(len(rows), np.intp), regression=False)
@@ -139,13 +137,13 @@ class Rows:
 
     def with_features(self, X: Matrix) -> "Rows":
         """The same rows of a matrix with other columns."""
-        return replace(self, X=X, layout=None, as_predicted=None)
+        return replace(self, X=X, layout=None)
 
     def portable(self) -> "Rows":
         """What a worker needs of these rows. A memory map travels by its name."""
         if is_out_of_core(self.X):
             return self
-        rows = replace(self, excess=None, timeline=None, as_predicted=None)
+        rows = replace(self, excess=None, newest=None)
         return replace(rows, X=self.read(), index=np.arange(len(self)))
 
     def read(self) -> Matrix:

@@ -15,6 +15,9 @@ from .._rbm.layout import Layout
 from .._rbm.units.bernoulli import ROUNDING
 from .._typing import Array, Matrix
 
+# The spread is this quantile of the distances from the median, so that a tenth of the
+# values can be far without moving it. That is 1.6 deviations of a normal column.
+_SPREAD_QUANTILE = 0.9
 # The fields of ``ColumnStatistics`` from ``n_missing`` to ``maximum``.
 _Moments = tuple[int, Array, Array, Array, Array, Array]
 
@@ -129,3 +132,21 @@ def _sparse_moments(X: Matrix, shares: Array) -> _Moments:
     mean = np.where(low < high, np.clip(mean, low, high), low)
     variance = np.where(low < high, variance, 0)
     return int(n_missing.sum()), observed, mean, variance, low, high
+
+
+def median_and_spread(values: Array) -> tuple[Array, Array]:
+    """Each column's median, and the 90% quantile of the distances from it.
+
+    Ties with the median, such as the zeros of an amount, say nothing of the spread.
+    """
+    median = _quantile(values, 0.5)
+    distances = np.abs(values - median)
+    spread = _quantile(np.where(distances > 0, distances, np.nan), _SPREAD_QUANTILE)
+    return median, np.nan_to_num(spread)
+
+
+def _quantile(values: Array, share: float) -> Array:
+    """Each column's quantile. ``nanquantile`` would loop, and warn of empty columns."""
+    last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
+    ranks = np.ceil(share * last).astype(int)[None]
+    return np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)[0]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._checks import Parameters
+from .._rbm.basis import RowBasis
 from .._rbm.scaling import RBMScaling
 from .._rbm.units.layers import HIDDEN_KINDS
 from .._typing import Array
@@ -132,3 +133,14 @@ def _spread(statistics: ColumnStatistics, proportions: Array, grouped: Array) ->
     shared = ~grouped & (proportions | mostly_alike)
     floor = statistics.variance[shared].mean() if shared.any() else 0.0
     return np.sqrt(np.maximum(statistics.variance, floor * shared))
+
+
+def total_variance(statistics: ColumnStatistics) -> float:
+    """The total variance of the scaled units, which scales a step's effect."""
+    if not statistics.layout:
+        return len(statistics.mean)
+    total = RowBasis.of(statistics.layout, statistics.mean, float).total_variance()
+    spans = np.square(statistics.maximum - statistics.minimum)
+    # The basis counts a flag as 1, which only an even one has.
+    shortfall = 1 - 4 * statistics.variance / np.where(spans > 0, spans, 1)
+    return max(total - float(shortfall @ flags(statistics)), 1.0)

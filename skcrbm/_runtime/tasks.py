@@ -60,6 +60,10 @@ class Observer:
     estimator: Any
     snapshot: Callable[[Any], dict[str, Any]]
 
+    def after(self, finish: Callable[[Any], Any]) -> "Observer":
+        """Return an observer that passes each result through ``finish`` first."""
+        return replace(self, snapshot=lambda result: self.snapshot(finish(result)))
+
     @property
     def title(self) -> str | None:
         """Under which progress is shown, if it is."""

@@ -1,20 +1,23 @@
 """The format of stored models: their attributes, as arrays and built-in types.
 
-Every stored name is spelled out, here or in ``attributes``, so no rename changes it.
+Every stored name is spelled out: here, in ``attributes``, or in a record's
+``stored_names``. So no rename changes the format unnoticed.
 """
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._constructors import default_parameters, public_class
 from .._encoding.calendar import Calendar
-from .._encoding.codings.base import Coding
 from .._encoding.codings.binned import Binned
 from .._encoding.codings.category import Category
 from .._encoding.codings.intervals import Intervals
 from .._encoding.codings.number import Number
+from .._encoding.compression import Compression
 from .._encoding.conditional_means import ConditionalMeans
 from .._encoding.derived import Derived
 from .._encoding.encoding import Encoding
+from .._encoding.fill_values import FillValues
+from .._encoding.plain_numbers import PlainNumbers
 from .._encoding.reader import Reader
 from .._encoding.words import Words
 from .._forecast.later_rows import Forecast
@@ -23,11 +26,13 @@ from .._rbm.scaling import RBMScaling
 from .._rows.statistics import ColumnStatistics
 from .._runtime.tasks import DURING_FIT
 from .._training.records import TrainingState
+from .._whole_table.orders import Orders
 from .._whole_table.relations import Relation
 from .._whole_table.tilts import Tilts
 from .migrations import MIGRATIONS
 
-#: To change what a model holds, raise this and add a migration.
+#: To change what a fitted model holds, raise this and add a migration. A new parameter
+#: needs neither.
 FORMAT_VERSION = 5
 _KEY = "_skcrbm_format"
 
@@ -35,45 +40,30 @@ _KEY = "_skcrbm_format"
 _STATE = "n_unlabelled moments n_steps lead chains noise_state label_shift"
 _SCALING = "centre scale offset span columns hidden_centre visible_units hidden_units"
 _STATISTICS = "n_rows total_weight n_holes observed mean variance minimum maximum"
-_FIELDS = {
-    "noise_state": "rng_state",
-    "n_holes": "n_missing",
-    "n_blank": "n_missing",
-    "stand_ins": "fill_values",
+_FIELDS = {"noise_state": "rng_state", "n_holes": "n_missing"}
+# The records that list their own ``stored_names``, by the name that each is stored
+# under.
+_KINDS: dict[str, type[Any]] = {
+    "reader": Reader,
+    "derived": Derived,
+    "calendar": Calendar,
+    "words": Words,
+    "relation": Relation,
+    "orders": Orders,
+    "plain numbers": PlainNumbers,
+    "encoding": Encoding,
+    "number": Number,
+    "category": Category,
+    "binned": Binned,
+    "intervals": Intervals,
+    "compression": Compression,
+    "fill values": FillValues,
+    "conditional means": ConditionalMeans,
+    "forecast": Forecast,
 }
-# Those in a model's ``_reader``, in each of its columns, and in a regressor's
-# ``_grid``.
-_READER = "choice low high maps stand_ins schema n_bins time_column orders"
-_ENCODING = "infers"
-_CODINGS: dict[str, tuple[type[Coding], str]] = {
-    "number": (
-        Number,
-        "content n_blank two_valued count fill low high step spacing origins clock",
-    ),
-    "category": (
-        Category,
-        "content n_blank levels counts rare rare_counts n_pooled has_pool first_unused "
-        "spellings is_ordered",
-    ),
-    "binned": (Binned, "content n_blank knots sides step spacing origins clock"),
-    "intervals": (
-        Intervals,
-        "content n_blank cuts at_gap counts sketch ties step spacing origins clock "
-        "limit tails",
-    ),
-}
-_DERIVATIONS: dict[str, tuple[type[Any], str]] = {
-    "calendar": (Calendar, "source parts clock"),
-    "relation": (
-        Relation,
-        "members kinds coefficients centre scale is_product strengths looseness",
-    ),
-    "words": (Words, "source ngrams idf weights"),
-}
-_FORECAST = (
-    "column last places recent centre horizon slopes proportional widening log_shares"
-)
-_CONDITIONAL_MEANS = "places starts means knots precision correlations weights"
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+# The fields that are lists of such records.
+_NESTED = "steps", "derivations", "codings"
 _TILTS = "columns values slopes curvatures"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
@@ -84,18 +74,38 @@ def stored_state(state: dict[str, Any]) -> dict[str, Any]:
     return kept | {_KEY: FORMAT_VERSION}
 
 
-def current_state(stored: dict[str, Any], kind: str) -> dict[str, Any]:
-    state = dict(stored)
+def current_state(state: dict[str, Any], kind: type) -> dict[str, Any]:
+    """Migrate stored attributes. A parameter that they lack gets its default."""
+    state = dict(state)
     version = state.pop(_KEY, FORMAT_VERSION)
     if version > FORMAT_VERSION:
         raise ValueError(
-            f"This {kind} was stored by a newer skcrbm, in format version {version}. "
-            f"The installed one reads up to version {FORMAT_VERSION}: upgrade it to "
-            "open the model."
+            f"This {kind.__name__} was stored by a newer skcrbm, in format version "
+            f"{version}. The installed one reads up to version {FORMAT_VERSION}: "
+            "upgrade it to open the model."
         )
+    name = public_class(kind).__name__
     for migrate in MIGRATIONS[version - 1 :]:
-        state = migrate(state)
-    return state
+        migrate(state, name, is_fitted="n_features_in_" in state)
+    return default_parameters(kind) | state
+
+
+def stored(record: Any) -> Any:
+    """Turn a reader, one of its parts or a forecast into a dict. None stays None."""
+    if record is None:
+        return None
+    values = _stored(record, record.stored_names)
+    nested = {n: list(map(stored, values[n])) for n in _NESTED if n in values}
+    return {"kind": _NAMES[type(record)]} | values | nested
+
+
+def opened(values: dict[str, Any] | None) -> Any:
+    """Undo ``stored``."""
+    if values is None:
+        return None
+    kind = _KINDS[values["kind"]]
+    nested = {n: list(map(opened, values[n])) for n in _NESTED if n in values}
+    return kind(**_opened(values | nested, kind.stored_names))
 
 
 def stored_training_state(state: TrainingState) -> dict[str, Any]:
@@ -105,73 +115,28 @@ def stored_training_state(state: TrainingState) -> dict[str, Any]:
     }
 
 
-def opened_training_state(stored: dict[str, Any]) -> TrainingState:
+def opened_training_state(values: dict[str, Any]) -> TrainingState:
     return TrainingState(
-        RBMScaling(**_opened(stored["coding"], _SCALING)),
-        ColumnStatistics(**_opened(stored["statistics"], _STATISTICS)),
-        **_opened(stored, _STATE),
+        RBMScaling(**_opened(values["coding"], _SCALING)),
+        ColumnStatistics(**_opened(values["statistics"], _STATISTICS)),
+        **_opened(values, _STATE),
     )
-
-
-def stored_reader(reader: Reader) -> dict[str, Any]:
-    encoding = reader.encoding
-    means = reader.conditional_means
-    return {
-        **_stored(reader, _READER),
-        **_stored(encoding or Encoding([]), _ENCODING),
-        "columns": encoding and _stored_kinds(encoding.codings, "coding", _CODINGS),
-        "derived": _stored_kinds(reader.derived.derivations, "kind", _DERIVATIONS),
-        "forecast": reader.forecast and _stored(reader.forecast, _FORECAST),
-        "conditional_means": means and _stored(means, _CONDITIONAL_MEANS),
-    }
-
-
-def opened_reader(stored: dict[str, Any]) -> Reader:
-    codings = _opened_kinds(stored["columns"] or [], "coding", _CODINGS)
-    forecast = stored["forecast"]
-    if means := stored["conditional_means"]:
-        means = ConditionalMeans(**_opened(means, _CONDITIONAL_MEANS))
-    return Reader(
-        encoding=Encoding(codings, **_opened(stored, _ENCODING)) if codings else None,
-        derived=Derived(_opened_kinds(stored["derived"], "kind", _DERIVATIONS)),
-        forecast=forecast and Forecast(**_opened(forecast, _FORECAST)),
-        conditional_means=means,
-        **_opened(stored, _READER),
-    )
-
-
-def _stored_kinds(
-    records: Iterable[Any], key: str, kinds: Mapping[str, tuple[type[Any], str]]
-) -> list[dict[str, Any]]:
-    """Records of several ``kinds``, each with the name of its own under ``key``."""
-    by_type = {kind: (name, fields) for name, (kind, fields) in kinds.items()}
-    return [
-        {key: by_type[type(record)][0]} | _stored(record, by_type[type(record)][1])
-        for record in records
-    ]
-
-
-def _opened_kinds(
-    stored: list[dict[str, Any]], key: str, kinds: Mapping[str, tuple[type[Any], str]]
-) -> list[Any]:
-    found = [(*kinds[values[key]], values) for values in stored]
-    return [kind(**_opened(values, names)) for kind, names, values in found]
 
 
 def stored_tilts(tilts: Tilts) -> dict[str, Any]:
     return _stored(tilts, _TILTS)
 
 
-def opened_tilts(stored: dict[str, Any]) -> Tilts:
-    return Tilts(**_opened(stored, _TILTS))
+def opened_tilts(values: dict[str, Any]) -> Tilts:
+    return Tilts(**_opened(values, _TILTS))
 
 
 def stored_grid(grid: Grid) -> dict[str, Any]:
     return _stored(grid, _GRID)
 
 
-def opened_grid(stored: dict[str, Any]) -> Grid:
-    return Grid(**_opened(stored, _GRID))
+def opened_grid(values: dict[str, Any]) -> Grid:
+    return Grid(**_opened(values, _GRID))
 
 
 def _stored(record: Any, names: str) -> dict[str, Any]:

@@ -41,7 +41,7 @@ _LABEL_BIAS_SCALES = 0.7, 0.4
 
 def first_inverse_temperature(settings: RBMSettings) -> float:
     """The inverse temperature at the start. A generative model's must be 1."""
-    return (settings.task.inverse_temperature or 1) ** (1 - settings.objective.alpha)
+    return settings.inverse_temperature ** (1 - settings.objective.alpha)
 
 
 def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
@@ -52,14 +52,12 @@ def rbm_basis(settings: RBMSettings, data: TrainingSet) -> Basis | None:
     mean = data.statistics.mean
     if layout and layout.grouped.any():
         blocks.append((RowBasis.of(layout, mean, dtype), 0, n_hidden))
-    if layout and settings.task.whole_table:
+    if layout and settings.whole_table:
         ramp = np.where(layout.ordered, _VISIBLE_BIAS_RAMP * (layout.ramp > 0), 1.0)
         by_bin = RowBasis.of(replace(layout, ramp=ramp), mean, dtype)
         blocks.append((by_bin, len(mean) * n_hidden, 1))
     if grid := data.grid:
-        boost = (settings.task.inverse_temperature or 1) / first_inverse_temperature(
-            settings
-        )
+        boost = settings.inverse_temperature / first_inverse_temperature(settings)
 
         def over_bins(slope: float, roughness: float) -> RowBasis:
             layout = grid.layout(

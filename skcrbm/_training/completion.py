@@ -1,18 +1,14 @@
 """Fine-tuning a plain RBM to infer values that are hidden from it."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._checks import Parameters
 from .._devices import place
-from .._encoding.reader import Reader
 from .._kernels.elementary import group_totals
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
-from .._network.stacking import Frozen, LayerPlan, LayerResult, fit_layer
 from .._rbm.basis import Basis
 from .._rbm.batch import Batch
 from .._rbm.completion import loss_gradient
@@ -20,14 +16,11 @@ from .._rbm.energy import RBM, MeanField
 from .._rbm.groups import groups_of, without_states
 from .._rows.batches import Batches
 from .._rows.rows import Rows, ScaledRows
-from .._runtime.tasks import Observer, Task
 from .._solvers.stochastic import Gradient, fine_tuning_adam
-from .._tuning import auto
-from .._tuning.committee import CommitteeResult
 from .._typing import Array
 from .bases import constant_weights, group_lasso, input_basis
-from .monitor import History, Monitor
-from .records import Checkpoint, RBMPlan
+from .monitor import Monitor
+from .records import Checkpoint
 from .trainer import Trainer
 
 # The largest share of cells to hide in rows with missing ones. It is small, since those
@@ -36,58 +29,15 @@ _MOST_HIDDEN_IF_INCOMPLETE = 0.25
 
 
 @dataclass(frozen=True)
-class ImputerResult:
-    """The RBM, and any copy of it that is ``fine_tuned`` to infer missing values."""
+class CompletionSettings:
+    """Each row hides a share of its cells that is uniform up to ``most_hidden``."""
 
-    rbm: LayerResult
-    fine_tuned: Checkpoint | None
-    history: History
-
-
-def fit_imputer(
-    plan: LayerPlan,
-    given: Parameters,
-    rows: Rows,
-    reader: Reader,
-    seed: int,
-    task: Task,
-    observer: Observer,
-) -> ImputerResult:
-    """Train an RBM on the rows of this ``reader``, and fine-tune it."""
-    absences = reader.encoding.absences if reader.encoding else None
-    task_defaults = auto.COMPLETION if absences is None else auto.TABLE_COMPLETION
-    shape = auto.DataShape.of(task_defaults, rows.statistics)
-    usual = auto.max_iter(shape, len(rows), task_defaults.batch_size)
-    own_inference = given.flag("sample_posterior") or isinstance(plan, Frozen)
-    n_epochs = given.integer("max_iter", 0, 0 if own_inference else usual)
-    if n_epochs and absences is not None and isinstance(plan, RBMPlan):
-        plan = replace(plan, task=auto.TABLE_START)
-    rbm = fit_layer(plan, rows, task.begin_fit(2))
-    monitor = Monitor()
-
-    def finish(tuned: Checkpoint | None) -> ImputerResult:
-        return ImputerResult(rbm, tuned, deepcopy(monitor.history))
-
-    with (
-        task.running("fine-tuning", n_epochs) as run,
-        monitor.reporting(run, n_epochs, observer, finish),
-    ):
-        if not n_epochs:
-            return finish(None)
-        assert not isinstance(rbm, CommitteeResult)
-        host = rows.viewed_on_host()
-        rng = Generator(seed)
-        trainer = CompletionTrainer(
-            task_defaults,
-            rbm.checkpoint,
-            host,
-            n_epochs,
-            monitor,
-            rng,
-            absences,
-            reader.derived.members,
-        )
-        return finish(trainer.finish())
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    group_lasso: float
+    most_hidden: float
+    mean_field_steps: int
 
 
 class CompletionTrainer(Trainer[Checkpoint]):
@@ -99,7 +49,7 @@ class CompletionTrainer(Trainer[Checkpoint]):
 
     def __init__(
         self,
-        settings: auto.Defaults,
+        settings: CompletionSettings,
         start: Checkpoint,
         rows: Rows,
         n_epochs: int,
@@ -114,7 +64,7 @@ class CompletionTrainer(Trainer[Checkpoint]):
         mean = state.statistics.mean
         basis = None
         if absences is None and state.statistics.n_missing:
-            settings = replace(settings, most_dropout=_MOST_HIDDEN_IF_INCOMPLETE)
+            settings = replace(settings, most_hidden=_MOST_HIDDEN_IF_INCOMPLETE)
         rbm = RBM.from_unscaled(start.model.with_variances(), scaling, dtype)
         means = scaling.transform_row(mean, dtype)
         rbm = replace(rbm, mean_field=MeanField(means, settings.mean_field_steps))
@@ -125,13 +75,12 @@ class CompletionTrainer(Trainer[Checkpoint]):
         rbm, basis, self._columns = place((rbm, basis, scaling.columns), rows.X)
         parameters = rbm.parameters
         solver = fine_tuning_adam(
-            parameters, settings.fastest_rate, settings.prior / len(rows)
+            parameters, settings.learning_rate, settings.weight_decay
         )
         solver.basis = basis
         zeroed = constant_weights(state.statistics, parameters.weights)
         solver.zeroed = place(zeroed, rows.X)
-        strength = settings.lasso / len(rows)
-        solver.lasso = group_lasso(strength, state.statistics, parameters)
+        solver.lasso = group_lasso(settings.group_lasso, state.statistics, parameters)
         batches = Batches(ScaledRows(rows, scaling, dtype), settings.batch_size, rng)
         super().__init__(parameters.vector, batches, solver, monitor, n_epochs)
         self._settings = settings
@@ -143,7 +92,7 @@ class CompletionTrainer(Trainer[Checkpoint]):
         self._gradient = parameters.astype(dtype)
 
     def gradient(self, batch: Batch) -> Gradient:
-        most_hidden = self._settings.most_dropout
+        most_hidden = self._settings.most_hidden
         n_columns = int(self._state.scaling.columns[-1]) + 1
         values = to_dense(batch.inputs)
         draws = self._rng.uniform(values[:, :n_columns])

@@ -23,7 +23,6 @@ from .._rbm.pseudo_likelihood import pseudo_log_likelihood, pseudo_log_likelihoo
 from .._rbm.scaling import RBMScaling
 from .._rows.matrices import chunk_length
 from .._rows.rows import ScaledRows
-from .._tuning.auto import CLASSIFIER
 from .._typing import Array
 
 #: The rows of a probe, which are enough for a mean. The cheapest probe takes four times
@@ -31,6 +30,8 @@ from .._typing import Array
 PROBE_ROWS = 512
 #: The share of cells that a probe hides from the model.
 HIDDEN_SHARE = 0.2
+# The steps of mean field that infer them. A few suffice to rank two models.
+_PROBE_STEPS = 3
 
 
 def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
@@ -108,7 +109,7 @@ def completion_probe(
     hidden = rng.uniform(truth).take(columns, axis=1) < HIDDEN_SHARE
     counted = (hidden & ~np.isnan(truth)) * probe.weights[:, None]
     start = place(scaling.transform_row(mean, truth.dtype), truth)
-    rbm = replace(rbm, mean_field=MeanField(start, CLASSIFIER.mean_field_steps))
+    rbm = replace(rbm, mean_field=MeanField(start, _PROBE_STEPS))
     incomplete = np.where(hidden, np.nan, truth)
     truth = np.where(counted > 0, truth, start)
     # The loss is a mean over hidden cells, however many units each has.

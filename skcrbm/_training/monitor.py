@@ -11,9 +11,10 @@ from typing import Any
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.progress import Progress
 from .._runtime.tasks import Iterations, Observer, Task
-from .._tuning.auto import FEWEST_TO_JUDGE
 from .._typing import Array
 
+#: The fewest epochs that show where a held-out curve is going.
+FEWEST_TO_JUDGE = 4
 # The largest loss, in nats, of which margins are shares. A larger one is mostly noise
 # that no model can lower.
 _LARGEST_BASE = 0.4

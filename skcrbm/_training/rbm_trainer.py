@@ -24,7 +24,6 @@ from .._rows.unit_choice import choose_scaling
 from .._solvers.averaging import RunningAverage
 from .._solvers.lazy import LazyAdam
 from .._solvers.stochastic import STOCHASTIC_SOLVERS, Gradient, StochasticSolver
-from .._tuning.continuation import carry_over
 from .._typing import Array
 from .bases import centre, constant_weights, group_lasso, linear_units, rbm_basis
 from .compiled.gate import is_compiled
@@ -33,6 +32,7 @@ from .compiled.steps import CompiledSteps
 from .monitor import Monitor
 from .products import compresses, lazy_sparseness
 from .records import Checkpoint, RBMSettings, TrainingSet, TrainingState
+from .rescaling import carry_over
 from .starts import first_activation, level_labels, random_rbm
 from .trainer import Trainer
 from .watching import FoldedRBM, training_probe, watch_validation

@@ -10,25 +10,25 @@ from .._kernels.random import Generator, random_subset
 from .._rbm.basis import Basis
 from .._rbm.energy import RBM, class_logits, hidden_pre_activation
 from .._rbm.missing import fill
-from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.parameters import RBMParameters
 from .._rbm.scaling import RBMScaling
-from .._rows.rows import Rows, ScaledRows
+from .._rows.rows import ScaledRows
 from .._rows.statistics import ColumnStatistics
-from .._tuning.auto import CLASSIFIER, Defaults, total_variance
-from .._tuning.continuation import base_log_odds, unit_gaps
+from .._rows.unit_choice import total_variance
 from .._typing import Array
-from .bases import centre, first_inverse_temperature, input_basis
+from .bases import centre, first_inverse_temperature
 from .losses import PROBE_ROWS
 from .records import RBMSettings
+from .rescaling import base_log_odds, unit_gaps
 
 # The range of the first weights in Erhard (2017).
-_UNIFORM_LIMIT = 0.1
+UNIFORM_LIMIT = 0.1
 # A generative model's weights start near zero. A discriminative one learns better from
 # units that differ, so its label weights have the larger deviation. Units that are
 # mostly off make better features, so they start with a negative bias.
 _SMALL_WEIGHT = 0.01
 _LABEL_DEVIATION = 0.2
-_RESTING_BIAS = -3.0
+RESTING_BIAS = -3.0
 # Unlabelled rows teach little to units that start from large random weights.
 _SEMI_SUPERVISED_ACTIVATION = 0.01
 # The fewest units that start on. With fewer, a layer hardly learns.
@@ -45,12 +45,12 @@ def first_activation(settings: RBMSettings) -> float:
     if settings.n_linear:  # There a logistic unit is most nearly linear.
         return 0.5
     if settings.n_classes and not settings.unlabelled_weight:
-        return float(expit((1 - settings.objective.alpha) * _RESTING_BIAS))
+        return float(expit((1 - settings.objective.alpha) * RESTING_BIAS))
     # From small weights, only Adam gets units that are mostly off to learn in time.
     usual = (settings.init, settings.solver) == ("normal", "adam")
     if not (usual and settings.units.binary_hidden):
         return 0.5
-    wanted = _SEMI_SUPERVISED_ACTIVATION if settings.n_classes else expit(_RESTING_BIAS)
+    wanted = _SEMI_SUPERVISED_ACTIVATION if settings.n_classes else expit(RESTING_BIAS)
     return float(min(max(wanted, _LEAST_UNITS_ON / settings.n_hidden), 0.5))
 
 
@@ -69,11 +69,13 @@ def random_rbm(
         *shape, settings.dtype, has_temperature=settings.has_temperature
     )
     if init == "uniform":
-        parameters.vector[:] = _UNIFORM_LIMIT * rng.uniform(parameters.vector)
+        parameters.vector[:] = UNIFORM_LIMIT * rng.uniform(parameters.vector)
     else:
         small = init == "small" or settings.unlabelled_weight
         share = 0 if small else 1 - settings.objective.alpha
-        deviations = _deviations(settings.task, total_variance(statistics), share)
+        deviations = start_deviations(
+            settings.first_deviation, total_variance(statistics), share
+        )
         parameters.weights[:] = deviations[0] * rng.normal(parameters.weights)
         parameters.label_weights[:] = deviations[1] * rng.normal(
             parameters.label_weights
@@ -83,18 +85,18 @@ def random_rbm(
     parameters.log_inverse_temperature[:] = math.log(
         first_inverse_temperature(settings)
     )
-    parameters.weights[_unvaried(statistics)] = 0
+    parameters.weights[unvaried(statistics)] = 0
     parameters = parameters.with_n_scores(n_scores)
     if basis:
         visible_bias = parameters.visible_bias.copy()
         parameters.vector[:] = basis.expand(parameters.vector)
-        if settings.task.whole_table:  # These were no coordinates.
+        if settings.whole_table:  # These were no coordinates.
             parameters.visible_bias[:] = visible_bias
             centre(parameters, basis)
     return parameters
 
 
-def _unvaried(statistics: ColumnStatistics) -> Array:
+def unvaried(statistics: ColumnStatistics) -> Array:
     """The units whose random weights no row would correct.
 
     A knot's coordinate also moves the knots above it, so those count only if unseen.
@@ -120,36 +122,10 @@ def level_labels(rbm: RBM, rows: ScaledRows) -> None:
     )
 
 
-def random_layer(n_inputs: int, n_outputs: int, init: str, rng: Generator) -> Layer:
-    """A network's layer, with Glorot's variance or in the thesis's uniform range."""
-    weights = np.zeros((n_inputs, n_outputs))
-    bias = np.zeros(n_outputs)
-    if init == "uniform":
-        return Layer(*(_UNIFORM_LIMIT * rng.uniform(a) for a in (weights, bias)))
-    return Layer(math.sqrt(2 / (n_inputs + n_outputs)) * rng.normal(weights), bias)
-
-
-def random_hidden_layer(rows: Rows, n_units: int, init: str, rng: Generator) -> Layer:
-    """A random layer. With "normal" it starts as a discriminative RBM does."""
-    statistics = rows.statistics
-    shape = rows.X.shape[1], n_units
-    if init == "normal":
-        deviation, _ = _deviations(CLASSIFIER, total_variance(statistics), 1)
-        layer = Layer(
-            deviation * rng.normal(np.empty(shape)), np.full(n_units, _RESTING_BIAS)
-        )
-    else:
-        layer = random_layer(*shape, init, rng)
-    layer.weights[_unvaried(statistics)] = 0
-    if by_row := input_basis(rows, statistics.mean, float):
-        layer.weights = (
-            Basis([(by_row, 0, n_units)]).expand(layer.weights.ravel()).reshape(shape)
-        )
-    return layer
-
-
-def _deviations(task: Defaults, variance: float, share: float) -> list[float]:
+def start_deviations(
+    first_deviation: float, variance: float, share: float
+) -> list[float]:
     """The deviations of weights and label weights, for a discriminative ``share``."""
     share *= min(_MOST_RANDOM_COLUMNS / variance, 1)
-    large = task.first_deviation / math.sqrt(variance), _LABEL_DEVIATION
+    large = first_deviation / math.sqrt(variance), _LABEL_DEVIATION
     return [share * deviation + (1 - share) * _SMALL_WEIGHT for deviation in large]

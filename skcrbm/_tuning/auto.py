@@ -4,15 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
 from .._encoding.codings.category import WIDE
-from .._rbm.basis import RowBasis
 from .._rows.statistics import ColumnStatistics
-from .._rows.unit_choice import flags
+from .._rows.unit_choice import total_variance
+from .._training.monitor import FEWEST_TO_JUDGE
 
-#: The fewest epochs that show where a held-out curve is going.
-FEWEST_TO_JUDGE = 4
 # The fewest hidden units of a predictor. Fewer save no time, since a step's overhead is
 # then most of it.
 _FEW_UNITS = 64
@@ -37,7 +33,7 @@ _MOST_PATIENT_EPOCHS = 20
 
 @dataclass(frozen=True)
 class Defaults:
-    """What "auto" starts from, for one kind of task."""
+    """What "auto" starts from, for one kind of model."""
 
     #: What its label layer stands for, if it has one.
     target: Literal["classes", "bins"] | None = None
@@ -129,14 +125,15 @@ TABLE_COMPLETION = replace(
 
 @dataclass(frozen=True)
 class DataShape:
-    """The size of a ``task``. The counts are of the whole stream so far.
+    """The size of the data, with the ``defaults`` for it.
 
+    The counts are of the whole stream so far.
     ``n_rows`` leaves out a classifier's unlabelled rows, and a plain RBM has no
     classes. ``encoded`` has an encoded table's columns and its units' total variance.
     If it ``is_mostly_zeros``, Adam steps lazily.
     """
 
-    task: Defaults
+    defaults: Defaults
     n_rows: int
     n_features: int
     n_classes: int = 0
@@ -149,13 +146,13 @@ class DataShape:
     @classmethod
     def of(
         cls,
-        task: Defaults,
+        defaults: Defaults,
         statistics: ColumnStatistics,
         n_classes: int = 0,
         n_unlabelled: int = 0,
     ) -> "DataShape":
         n_rows = max(statistics.n_rows - n_unlabelled, 1)
-        shape = cls(task, n_rows, len(statistics.mean), n_classes, n_unlabelled)
+        shape = cls(defaults, n_rows, len(statistics.mean), n_classes, n_unlabelled)
         if layout := statistics.layout:
             encoded = int(layout.columns[-1]) + 1, total_variance(statistics)
             shape = replace(shape, encoded=encoded, has_bins=bool(layout.ordered.any()))
@@ -177,29 +174,18 @@ class DataShape:
         return self.n_classes > 0 and self.n_columns >= WIDE and not self.has_bins
 
 
-def total_variance(statistics: ColumnStatistics) -> float:
-    """The total variance of the scaled units, which scales a step's effect."""
-    if not statistics.layout:
-        return len(statistics.mean)
-    total = RowBasis.of(statistics.layout, statistics.mean, float).total_variance()
-    spans = np.square(statistics.maximum - statistics.minimum)
-    # The basis counts a flag as 1, which only an even one has.
-    shortfall = 1 - 4 * statistics.variance / np.where(spans > 0, spans, 1)
-    return max(total - float(shortfall @ flags(statistics)), 1.0)
-
-
 def n_components(shape: DataShape, *, streaming: bool = False) -> int:
     """As many hidden units as the rows can train, and as are cheap.
 
     A stream's first rows do not say how many will come.
     """
-    task = shape.task
-    if task.n_hidden is None:
+    defaults = shape.defaults
+    if defaults.n_hidden is None:
         by_rows = max(_SMALL_TABLE_UNITS, shape.n_rows / _TABLE_ROWS_TO_A_UNIT)
         by_rows = min(max(3 * math.sqrt(shape.n_rows), _FEWEST_TABLE_UNITS), by_rows)
         return max(round(min(by_rows, _MOST_TABLE_UNITS)), _FEW_UNITS * streaming)
-    wanted = task.n_hidden * (1 + shape.is_wide)
-    if task.target == "classes" and not (shape.is_wide or streaming):
+    wanted = defaults.n_hidden * (1 + shape.is_wide)
+    if defaults.target == "classes" and not (shape.is_wide or streaming):
         by_rows = math.sqrt(shape.n_epoch_rows * (shape.n_classes - 1))
         wanted = min(_FEW_UNITS * math.ceil(by_rows / _FEW_UNITS), wanted)
     affordable = _CHEAP_WEIGHTS // 2 ** math.ceil(math.log2(shape.n_features))
@@ -208,7 +194,7 @@ def n_components(shape: DataShape, *, streaming: bool = False) -> int:
 
 def fold_components(shape: DataShape) -> int:
     """For each of several models whose logits are averaged."""
-    many_classes = (shape.n_classes - 1) ** shape.task.class_power >= 4
+    many_classes = (shape.n_classes - 1) ** shape.defaults.class_power >= 4
     wanted = _FEW_UNITS * (1 + many_classes) * (4 if shape.is_wide else 1)
     return min(wanted, n_components(shape))
 
@@ -219,8 +205,8 @@ def batch_size(shape: DataShape) -> int:
     A large table's batches grow, up to eightfold, so that an epoch has 256 updates.
     A small one's epoch has at least two.
     """
-    many_chains = shape.task.whole_table and shape.n_rows >= _ROWS_FOR_MANY_CHAINS
-    size = shape.task.batch_size * (2 if shape.is_wide or many_chains else 1)
+    many_chains = shape.defaults.whole_table and shape.n_rows >= _ROWS_FOR_MANY_CHAINS
+    size = shape.defaults.batch_size * (2 if shape.is_wide or many_chains else 1)
     if shape.n_classes and not shape.is_wide:
         size = min(max(size, shape.n_rows // 256), 8 * size)
     n_rows = max(shape.n_rows, shape.n_unlabelled)
@@ -229,9 +215,9 @@ def batch_size(shape: DataShape) -> int:
 
 def max_iter(shape: DataShape, n_rows: int, batch_size: int) -> int:
     """Epochs over ``n_rows`` rows for a fixed number of updates, within limits."""
-    n_updates = shape.task.n_updates / (1 + shape.is_wide)
+    n_updates = shape.defaults.n_updates / (1 + shape.is_wide)
     n_epochs = math.ceil(n_updates / math.ceil(n_rows / batch_size))
-    return min(max(n_epochs, shape.task.fewest_epochs), shape.task.most_epochs)
+    return min(max(n_epochs, shape.defaults.fewest_epochs), shape.defaults.most_epochs)
 
 
 def patience(n_rows: int, batch_size: int) -> int:
@@ -245,12 +231,12 @@ def learning_rate(shape: DataShape, solver: str, size: int) -> float:
     if solver == "sgd" or not shape.n_classes:
         return FEATURES.fastest_rate
     variance = shape.encoded[1] if shape.encoded else shape.n_features
-    rate = min(0.06 / math.sqrt(variance), shape.task.fastest_rate)
-    if shape.is_wide or shape.task.target == "bins":
+    rate = min(0.06 / math.sqrt(variance), shape.defaults.fastest_rate)
+    if shape.is_wide or shape.defaults.target == "bins":
         return rate
     # Larger batches keep the noise of the steps, which regularises. A regression's
     # inverse temperature makes enough of it.
-    growth = min(size, batch_size(shape)) / shape.task.batch_size
+    growth = min(size, batch_size(shape)) / shape.defaults.batch_size
     return rate * math.sqrt(max(growth, 1))
 
 
@@ -278,8 +264,8 @@ def alphas(shape: DataShape) -> list[float]:
 
 def weight_decay(shape: DataShape) -> float:
     """The weight decay: a fixed prior, divided by the rows and the classes."""
-    n_contrasts = (shape.n_classes - 1) ** shape.task.class_power
-    return shape.task.prior / (shape.n_rows * n_contrasts)
+    n_contrasts = (shape.n_classes - 1) ** shape.defaults.class_power
+    return shape.defaults.prior / (shape.n_rows * n_contrasts)
 
 
 def group_lasso(shape: DataShape) -> float:
@@ -292,7 +278,7 @@ def group_lasso(shape: DataShape) -> float:
 
 def input_dropout(shape: DataShape) -> float:
     """The dropout rate: some where rows are scarce, more for redundant columns."""
-    if not (shape.task.most_dropout or shape.is_wide):
+    if not (shape.defaults.most_dropout or shape.is_wide):
         return 0.0
     scarce = min(3 * shape.n_columns / shape.n_rows, CLASSIFIER.most_dropout)
     return max(scarce, min(shape.n_columns / 2000, 0.6))

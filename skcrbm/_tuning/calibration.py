@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
 
 from .._devices import to_host
-from .._frames.labels import weigh_classes
 from .._inference.prediction import log_probabilities, over_rows
 from .._kernels.elementary import log_softmax, slices
 from .._kernels.products import to_dense
@@ -17,11 +16,13 @@ from .._kernels.random import Generator
 from .._rbm.distribution import Grid, label_totals
 from .._rbm.fitted import FittedRBM
 from .._rbm.missing import fill
+from .._rows.class_weights import weigh_classes
 from .._rows.matrices import MOST_DERIVED_BYTES
 from .._rows.rows import Rows
 from .._training.losses import HIDDEN_SHARE
-from .._training.records import Checkpoint, RBMPlan
+from .._training.records import Checkpoint
 from .._typing import Array, Matrix
+from .plans import RBMPlan, RBMResult
 from .splits import on_grid
 
 # The share of a class's total by which it may be off, for each nat that its logit
@@ -29,6 +30,31 @@ from .splits import on_grid
 _SLACK = 1e-3
 # The missing values in a column at which training has half learned to guess them.
 _TRIED_MISSING = 10
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Finishes an RBM that has trained on the ``rows``, with the target's ``grid``.
+
+    Its totals balance on those rows, and any ``held_out`` ones calibrate its quantiles.
+    """
+
+    plan: RBMPlan
+    rows: Rows
+    held_out: Rows | None
+    grid: Grid | None
+
+    def __call__(self, result: RBMResult) -> RBMResult:
+        (checkpoint,) = balanced(
+            [result.checkpoint], labels_to_balance(self.plan, self.rows)
+        )
+        grid = self.grid
+        if grid:
+            full = self.rows.for_totals()
+            grid = grid.with_means(full.labels, full.weights)
+        if grid and self.held_out:
+            grid = calibrated_grid(grid, [(checkpoint.model, self.held_out)])
+        return replace(result, checkpoint=checkpoint, grid=grid)
 
 
 def balancing_shift(
@@ -83,7 +109,7 @@ def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:
 
 def labels_to_balance(plan: RBMPlan, rows: Rows) -> Rows:
     """All the labelled rows, with their full weights and any class weights."""
-    full = rows.labelled().for_totals()
+    full = rows.labelled().for_totals(plan.as_predicted)
     weighted, _ = weigh_classes(
         plan.given.get("class_weight"), plan.classes, full, None
     )

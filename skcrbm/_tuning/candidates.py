@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._training.records import RBMPlan
 from .._typing import Array
 from . import auto
 from .auto import DataShape
+from .plans import RBMPlan
 from .search import Candidate
 
 
@@ -43,7 +43,7 @@ def committee_rounds(
             input_dropout=1 - (1 - least_dropout) * (1 - dropout),
             weight_decay=factor * auto.weight_decay(shape),
         )
-        for dropout, factor in shape.task.regularisers
+        for dropout, factor in shape.defaults.regularisers
     )
     first |= {"alpha": least_alpha}
     return [

@@ -13,12 +13,13 @@ from .._runtime.progress import announce
 from .._runtime.tasks import Observer
 from .._training.monitor import Monitor, exceeds
 from .._training.rbm_trainer import RBMTrainer
-from .._training.records import Checkpoint, Fold, FoldModel, RBMPlan, RBMSettings
+from .._training.records import Checkpoint, RBMSettings
 from .._typing import Array
 from . import auto
 from .auto import DataShape
 from .candidates import lasso_candidates
 from .linear_score import LinearScore
+from .plans import Fold, FoldModel, RBMPlan
 from .search import Candidate, FoldRuns
 from .settings import validates
 from .splits import first_folds

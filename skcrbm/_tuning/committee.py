@@ -23,14 +23,15 @@ from .._runtime.tasks import Observer, Task, has_callbacks
 from .._runtime.threads import thread_count
 from .._training.monitor import Monitor
 from .._training.products import lazy_sparseness
-from .._training.records import FoldModel, RBMPlan, RBMResult, TrainingSet
-from .._typing import Array
+from .._training.records import TrainingSet
+from .._typing import Array, Matrix
 from . import auto
 from .auto import DataShape
 from .calibration import balanced, labels_to_balance
 from .candidates import apportioned, committee_rounds
 from .choice import noise_margin
 from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
+from .plans import FoldModel, RBMPlan, RBMResult
 from .search import Candidate, FoldRuns
 from .settings import rbm_settings, stopping_rule
 from .single_run import Run, as_inner_fit, n_labels, prepare_rows, with_grid
@@ -57,8 +58,10 @@ class CommitteePlan:
     parameters: dict[str, Any]
     observer: Observer
 
-    def limited(self, deadline: Deadline, signs: Array | None) -> "CommitteePlan":
-        return replace(self, member=self.member.limited(deadline, signs))
+    def limited(
+        self, deadline: Deadline, signs: Array | None, as_predicted: Matrix = None
+    ) -> "CommitteePlan":
+        return replace(self, member=self.member.limited(deadline, signs, as_predicted))
 
     @property
     def n_folds(self) -> int:
@@ -220,7 +223,7 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
     member = with_grid(plan.member, rows)
     grid = member.grid
     shape = DataShape.of(
-        member.task, rows.statistics, n_labels(member), len(rows.unlabelled())
+        member.defaults, rows.statistics, n_labels(member), len(rows.unlabelled())
     )
     shape = replace(shape, n_rows=len(folds[0].kept.labelled()))
     member = fold_plan(member, shape)

@@ -9,15 +9,18 @@ from .._kernels.random import TrainingNoise
 from .._rbm.distribution import Grid
 from .._rows.rows import Rows
 from .._runtime.tasks import Task
-from .._training.monitor import History
+from .._training.monitor import History, Monitor
 from .._training.products import lazy_sparseness
-from .._training.records import Checkpoint, RBMPlan, RBMResult
-from .._whole_table.drawing_aids import ready_to_draw
+from .._training.records import Checkpoint, RBMSettings, TrainingSet
 from .auto import DataShape
-from .calibration import balanced, calibrated_grid, labels_to_balance, unbalanced
+from .calibration import (
+    Calibration,
+    unbalanced,
+)
 from .choice import Choice, search_settings
 from .continuation import with_new_grid
 from .linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
+from .plans import RBMPlan, RBMResult
 from .settings import rbm_settings, stopping_rule
 from .single_run import Run, as_inner_fit, n_labels, prepare_rows, with_grid
 from .splits import split_rows
@@ -33,47 +36,25 @@ def fit_rbm(
     partial: bool = False,
 ) -> RBMResult:
     """Train an RBM, or continue the ``previous`` one; if ``partial``, for one epoch."""
-    given = plan.given
+    # Split the rows, and resolve what needs no search.
     rows = rows.viewed_on_host()
-    validation = validation and validation.viewed_on_host()
     plan = with_grid(plan, rows, previous.grid if previous else None)
-    grid = plan.grid
-    start, seeds = _start(previous, grid, given["random_state"])
-    monitor = replace(stopping_rule(given), deadline=plan.deadline)
-    if previous:
-        earlier = previous.history
-        monitor.history = History(
-            earlier.losses, earlier.validation_losses, earlier.curves
-        )
-    kept, held_out = split_rows(given, rows, validation, seeds[0])
+    start, seeds = _start(previous, plan.grid, plan.given["random_state"])
+    validation = validation and validation.viewed_on_host()
+    kept, held_out = split_rows(plan.given, rows, validation, seeds[0])
     kept = kept.joined(rows.unlabelled())
     data = prepare_rows(plan, kept, held_out, start.state if start else None)
-    shape = DataShape.of(plan.task, data.statistics, n_labels(plan), data.n_unlabelled)
-    n_rows = max(len(data.labelled), len(data.unlabelled))
-    settings = rbm_settings(
-        given,
-        shape,
-        n_rows,
-        start.model if start else None,
-        partial=partial,
-        prior_lasso=_prior_lasso(previous),
-    )
-    # A stream's latest rows alone say little of the totals.
-    seen_more = data.statistics.n_rows > len(data.labelled) + len(data.unlabelled)
-    calibrates = (
-        settings.calibrate
-        and bool(settings.n_epochs or previous)
-        and bool(data.labelled)
-        and not (partial and seen_more)
-    )
-    shape = replace(shape, is_mostly_zeros=lazy_sparseness(settings, data) > 0)
+    shape, settings = _resolve(plan, data, previous, partial=partial)
+    calibrates = _calibrates(settings, data, continues=bool(previous), partial=partial)
+
+    # Search the rest on folds.
     n_sums = affordable_sums(data, plan.deadline)
     if n_sums < SUMS_FOR_A_SCORE:
         settings = replace(settings, linear_score=False)
     score = LinearScore.of(data, settings, seeds[0])
-    choice = Choice(settings, grid)
+    choice = Choice(settings, plan.grid)
     if n_sums >= 1 and not (partial or previous):
-        needs_levels = bool(grid) and calibrates and not (held_out or plan.is_layer)
+        needs_quantiles = bool(plan.grid) and not (held_out or plan.is_layer)
         choice = search_settings(
             plan,
             kept,
@@ -82,29 +63,54 @@ def fit_rbm(
             score,
             seeds[0],
             chooses_epochs=not held_out,
-            calibrates=needs_levels,
+            calibrates=calibrates and needs_quantiles,
         )
-    grid = choice.grid
-    if grid and calibrates:
-        full = rows.for_totals()
-        grid = grid.with_means(full.labels, full.weights)
 
-    def complete(result: RBMResult) -> RBMResult:
-        result = replace(result, grid=grid)
-        if calibrates:
-            (checkpoint,) = balanced([result.checkpoint], labels_to_balance(plan, rows))
-            result = replace(result, checkpoint=checkpoint)
-            if grid and held_out:
-                result = replace(
-                    result, grid=calibrated_grid(grid, [(checkpoint.model, held_out)])
-                )
-        if plan.task.whole_table:
-            result = ready_to_draw(result, rows, previous, partial=partial)
-        return result
-
+    # Train on all rows, and calibrate. Callbacks see calibrated models too.
+    calibration = Calibration(plan, rows, held_out, choice.grid) if calibrates else None
+    if calibration:
+        plan = replace(plan, observer=plan.observer.after(calibration))
     data = score.added_to(data) if score else data
-    run = Run(plan, choice.settings, data, monitor, seeds, start)
-    return replace(run.train(task, complete), fold_models=choice.fold_models)
+    run = Run(plan, choice.settings, data, _monitor(plan, previous), seeds, start)
+    result = replace(run.train(task), fold_models=choice.fold_models)
+    return calibration(result) if calibration else result
+
+
+def _resolve(
+    plan: RBMPlan, data: TrainingSet, previous: RBMResult | None, *, partial: bool
+) -> tuple[DataShape, RBMSettings]:
+    shape = DataShape.of(
+        plan.defaults, data.statistics, n_labels(plan), data.n_unlabelled
+    )
+    settings = rbm_settings(
+        plan.given,
+        shape,
+        max(len(data.labelled), len(data.unlabelled)),
+        previous.checkpoint.model if previous else None,
+        partial=partial,
+        prior_lasso=_prior_lasso(previous),
+    )
+    is_mostly_zeros = lazy_sparseness(settings, data) > 0
+    return replace(shape, is_mostly_zeros=is_mostly_zeros), settings
+
+
+def _calibrates(
+    settings: RBMSettings, data: TrainingSet, *, continues: bool, partial: bool
+) -> bool:
+    # A stream's latest rows alone say little of the totals.
+    has_seen_more = data.statistics.n_rows > len(data.labelled) + len(data.unlabelled)
+    is_trained = bool(data.labelled and (settings.n_epochs or continues))
+    return settings.calibrate and is_trained and not (partial and has_seen_more)
+
+
+def _monitor(plan: RBMPlan, previous: RBMResult | None) -> Monitor:
+    monitor = replace(stopping_rule(plan.given), deadline=plan.deadline)
+    if previous:
+        earlier = previous.history
+        monitor.history = History(
+            earlier.losses, earlier.validation_losses, earlier.curves
+        )
+    return monitor
 
 
 def fit_inner_rbm(plan: RBMPlan, rows: Rows, task: Task) -> RBMResult:

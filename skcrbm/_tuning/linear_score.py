@@ -57,7 +57,7 @@ class LinearScore:
             reduce(add, sums),
             design.groups,
             design.kinds,
-            dated=rows.timeline is not None,
+            dated=rows.newest is not None,
         )
 
     @classmethod

@@ -10,10 +10,11 @@ from .._devices import on_device
 from .._rbm.distribution import Grid
 from .._runtime.threads import run_jobs
 from .._training.monitor import Monitor
-from .._training.records import Checkpoint, Fold, RBMPlan, RBMSettings, TrainingSet
+from .._training.records import Checkpoint, RBMSettings, TrainingSet
 from .auto import DataShape
 from .calibration import balanced, calibrated_grid, labels_to_balance
 from .linear_score import LinearScore
+from .plans import Fold, RBMPlan
 from .settings import rbm_settings
 from .single_run import Run, prepare_rows
 

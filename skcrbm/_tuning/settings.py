@@ -1,11 +1,6 @@
 """From an estimator's parameters to checked settings, with "auto" resolved."""
 
-from typing import Any
-
-import numpy as np
-
 from .._checks import Parameters, check_dtype
-from .._network.fine_tuning import FULL_BATCH_SOLVERS, FineTuningSettings
 from .._rbm.fitted import FittedRBM
 from .._rbm.gradient import Objective
 from .._rbm.sparsity import Sparsity
@@ -21,17 +16,6 @@ from .auto import DataShape
 
 # The rows for each hidden unit from which on a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
-# The most iterations that folds choose for fine-tuning. Under its penalty it has then
-# all but converged. Validation rows, which can stop it at any point, get twice as many.
-_AUTO_ITERATIONS = 100
-# The factor on the unfolded weights at the start of fine-tuning (Ash and Adams 2020).
-# It keeps the features, and frees units that a solver would take long to unsaturate.
-# Through several shrunk layers no signal would pass, and they would decay to zero.
-_SHRINK = 0.1
-# The most ordinal units of a regressor. One for each of 48 bins does no better.
-_ORDINAL_UNITS = 12
-# The dropout between two hidden layers, whose many weights would otherwise overfit.
-_HIDDEN_DROPOUT = 0.3
 
 
 def rbm_settings(
@@ -71,7 +55,7 @@ def rbm_settings(
         dropout = 0.0 if alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
     if "group_lasso" in given:
-        usual = (prior_lasso or shape.task.lasso) / shape.n_rows
+        usual = (prior_lasso or shape.defaults.lasso) / shape.n_rows
         lasso = given.real("group_lasso", 0, auto=usual)
     if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)
@@ -82,23 +66,26 @@ def rbm_settings(
     decay = (
         auto.weight_decay(shape) if shape.n_classes or not units.binary_visible else 0.0
     )
-    supervised = shape.task.target is not None
+    supervised = shape.defaults.target is not None
     # A model that goes on has its score in its weights, and a stream's rows are few.
     scores = not (partial or previous)
     settings = RBMSettings(
-        task=shape.task,
+        inverse_temperature=shape.defaults.inverse_temperature or 1,
+        first_deviation=shape.defaults.first_deviation,
+        whole_table=shape.defaults.whole_table,
+        linear_share=shape.defaults.linear_share,
         n_hidden=n_hidden,
         n_classes=shape.n_classes,
         objective=Objective(
             alpha,
             persistent,
             given.integer("n_gibbs_steps", 1),
-            lifetime=shape.task.chain_lifetime,
+            lifetime=shape.defaults.chain_lifetime,
             generative_share=auto.generative_share(alpha, solver),
         ),
-        has_temperature=bool(shape.task.inverse_temperature) and alpha < 1,
+        has_temperature=bool(shape.defaults.inverse_temperature) and alpha < 1,
         unlabelled_weight=unlabelled_weight,
-        mean_field_steps=shape.task.mean_field_steps if generative else 0,
+        mean_field_steps=shape.defaults.mean_field_steps if generative else 0,
         units=units,
         learn_variance=_learns_variance(given, units) and samples,
         centering=given.flag("centering"),
@@ -132,7 +119,7 @@ def validates(settings: RBMSettings, shape: DataShape) -> bool:
 
     A purely generative model is not after the log loss.
     """
-    usual = shape.task.validates
+    usual = shape.defaults.validates
     if not shape.n_classes:
         scarce = shape.n_rows < _ROWS_THAT_FILL_A_UNIT * settings.n_hidden
         return (
@@ -162,7 +149,7 @@ def _schedule(
         )
     if schedule != "auto":
         return schedule
-    return "constant" if partial or continues else shape.task.schedule
+    return "constant" if partial or continues else shape.defaults.schedule
 
 
 def _sparsity(given: Parameters) -> Sparsity | None:
@@ -170,70 +157,6 @@ def _sparsity(given: Parameters) -> Sparsity | None:
     if given["sparsity_target"] is None:
         return None
     return Sparsity(given.real("sparsity_target", 0, 1, closed="neither"), strength)
-
-
-def ordinal_units(given: Parameters, *, predicts: bool) -> int:
-    """Resolve ``n_ordinal_units``."""
-    free = predicts and given["hidden_layer_sizes"] is None
-    count = given.integer("n_ordinal_units", 0, _ORDINAL_UNITS * free)
-    if count and not predicts:
-        raise ValueError(
-            "n_ordinal_units needs a RegressionRBM on top, and refit_output=True."
-        )
-    return count
-
-
-def fine_tuning_settings(
-    given: Parameters,
-    shape: DataShape,
-    dtype: np.dtype[Any],
-    depth: int,
-    *,
-    validates: bool,
-) -> FineTuningSettings:
-    """Resolve fine-tuning's settings. An "auto" penalty is 0 until it is chosen."""
-    solver = given.option("solver", [*FULL_BATCH_SOLVERS, "adam"])
-    batch_size = given.integer("batch_size", 1, auto.batch_size(shape))
-    rate = auto.learning_rate(shape, "adam", batch_size)
-    max_iter = auto_iterations(solver, shape, batch_size)
-    if solver != "adam":
-        max_iter *= 1 + validates
-        for name in "learning_rate", "batch_size", "input_dropout", "hidden_dropout":
-            if not given.is_auto(name):
-                raise ValueError(f"{name} has no effect with solver={solver!r}.")
-    hidden_dropout = _HIDDEN_DROPOUT if depth > 1 else 0.0
-    hidden_dropout = given.real("hidden_dropout", 0, 1, auto=hidden_dropout)
-    if hidden_dropout and depth == 1:
-        raise ValueError("hidden_dropout has no effect with one hidden layer.")
-    frozen = "freeze_hidden" in given and given.flag("freeze_hidden")
-    group_lasso = given.real("group_lasso", 0, auto=0.0)
-    linear_score = given.flag("linear_score", not frozen)
-    if frozen and (group_lasso or linear_score):
-        name = "group_lasso" if group_lasso else "linear_score"
-        raise ValueError(f"{name} has no effect with freeze_hidden=True.")
-    return FineTuningSettings(
-        solver=solver,
-        max_iter=given.integer("max_iter", 0, max_iter),
-        weight_decay=given.real("weight_decay", 0, auto=0.0),
-        group_lasso=group_lasso,
-        shrink=given.real(
-            "shrink", 0, 1, closed="right", auto=_SHRINK if depth == 1 else 1
-        ),
-        linear_score=linear_score,
-        freeze_hidden=frozen,
-        dtype=dtype,
-        learning_rate=given.real("learning_rate", 0, closed="neither", auto=rate),
-        batch_size=batch_size,
-        input_dropout=given.real("input_dropout", 0, 1, auto=auto.input_dropout(shape)),
-        hidden_dropout=hidden_dropout,
-    )
-
-
-def auto_iterations(solver: str, shape: DataShape, batch_size: int) -> int:
-    """The most iterations of fine-tuning that folds choose; for Adam, the epochs."""
-    if solver == "adam":
-        return auto.max_iter(shape, shape.n_rows, batch_size)
-    return _AUTO_ITERATIONS
 
 
 def stopping_rule(given: Parameters) -> Monitor:

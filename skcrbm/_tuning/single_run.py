@@ -7,24 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.encoding import check_bin_count
+from .._encoding.column_choice import check_bin_count
 from .._encoding.target import learn_grid
-from .._frames.labels import weigh_classes
 from .._rbm.distribution import Grid
 from .._rbm.monotone import unit_signs
+from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
 from .._runtime.tasks import Task
 from .._training.monitor import Monitor
 from .._training.rbm_trainer import RBMTrainer
-from .._training.records import (
-    Checkpoint,
-    RBMPlan,
-    RBMResult,
-    RBMSettings,
-    TrainingSet,
-    TrainingState,
-)
+from .._training.records import Checkpoint, RBMSettings, TrainingSet, TrainingState
 from .calibration import with_reliability
+from .plans import RBMPlan, RBMResult
 from .splits import training_set
 
 
@@ -44,39 +38,35 @@ class Run:
             self.settings, self.data, self.monitor, self.start, self.seeds[1]
         )
 
-    def train(
-        self, task: Task, complete: Callable[[RBMResult], RBMResult] | None = None
-    ) -> RBMResult:
-        """Run the epochs. ``complete`` has the last word on each result on the way."""
-        plan = self.plan
+    def train(self, task: Task) -> RBMResult:
+        """Run the epochs."""
         settings = self.settings
-        data = self.data
-        monitor = self.monitor
-
-        def finish(checkpoint: Checkpoint) -> RBMResult:
-            if data.signs is not None:
-                # An inferred value could move against a column's constraint.
-                model = replace(checkpoint.model, reliability=np.zeros(len(data.signs)))
-                checkpoint = replace(checkpoint, model=model)
-            elif settings.n_classes and settings.mean_field_steps:
-                rows = data.labelled.changed(scores=None).joined(data.unlabelled)
-                checkpoint = with_reliability(checkpoint, rows)
-            history = deepcopy(monitor.history)
-            result = RBMResult(
-                checkpoint,
-                history,
-                self.seeds,
-                data.grid,
-                None,
-                settings,
-                plan.parameters,
-            )
-            return complete(result) if complete else result
-
-        run = task.begin_fit(settings.n_epochs)
+        n_epochs = settings.n_epochs
+        run = task.begin_fit(n_epochs)
         label = f"alpha={settings.objective.alpha:.3g}" if settings.n_classes else ""
-        with monitor.reporting(run, settings.n_epochs, plan.observer, finish, label):
-            return finish(self.begin().finish())
+        with self.monitor.reporting(
+            run, n_epochs, self.plan.observer, self._result, label
+        ):
+            return self._result(self.begin().finish())
+
+    def _result(self, checkpoint: Checkpoint) -> RBMResult:
+        data = self.data
+        if data.signs is not None:
+            # An inferred value could move against a column's constraint.
+            model = replace(checkpoint.model, reliability=np.zeros(len(data.signs)))
+            checkpoint = replace(checkpoint, model=model)
+        elif self.settings.n_classes and self.settings.mean_field_steps:
+            rows = data.labelled.changed(scores=None).joined(data.unlabelled)
+            checkpoint = with_reliability(checkpoint, rows)
+        history = deepcopy(self.monitor.history)
+        return RBMResult(
+            checkpoint,
+            history,
+            self.seeds,
+            data.grid,
+            self.settings,
+            self.plan.parameters,
+        )
 
 
 def as_inner_fit(
@@ -113,7 +103,7 @@ def prepare_rows(
 
 def with_grid(plan: RBMPlan, rows: Rows, earlier: Grid | None = None) -> RBMPlan:
     """The plan with bins for a regression's target."""
-    if plan.task.target != "bins" or plan.grid:
+    if plan.defaults.target != "bins" or plan.grid:
         return plan
     n_asked = None
     if not plan.given.is_auto("n_target_bins"):

@@ -13,8 +13,9 @@ from .._kernels.random import Generator
 from .._rbm.distribution import Grid
 from .._rows.rows import Rows
 from .._rows.statistics import ColumnStatistics
-from .._training.records import Fold, TrainingSet, TrainingState
+from .._training.records import TrainingSet, TrainingState
 from .._typing import Array
+from .plans import Fold
 
 #: Pairs of row numbers, to train on and to hold out, from a user's splitter.
 Splits: TypeAlias = list[tuple[Array, Array]]
@@ -85,8 +86,7 @@ def hold_out(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     """
     groups, order, labels = _stratified(rows, seed)
     spare = order[1:][labels[1:] == labels[:-1]]
-    if rows.timeline is not None:  # The newest rows hold what no others do.
-        spare = spare[spare != groups[np.nan_to_num(rows.dates, nan=-np.inf).argmax()]]
+    spare = spare[~np.isin(spare, groups[rows.index == rows.newest])]
     n_held = min(math.ceil(round(fraction * len(order), 9)), len(spare))
     places = (np.arange(n_held) + 0.5) * len(spare) / max(n_held, 1)
     held = np.isin(groups, spare[places.astype(int)])
@@ -151,7 +151,7 @@ def first_folds(rows: Rows, seed: int) -> list[Fold]:
 def n_enough_folds(fold: Fold) -> int:
     """How many folds like this one hold out enough rows or groups to choose by."""
     held_out = fold.held_out
-    if held_out.timeline is not None:
+    if held_out.newest is not None:
         # Stretches of time differ, but less than their few numbers would suggest.
         return max(math.ceil(_ENOUGH_HELD_OUT / len(held_out)), _FEWEST_DATED_FOLDS)
     return math.ceil(_ENOUGH_HELD_OUT / len(group_numbers(held_out)[0]))

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from .._devices import to_host
 from .._inference.by_row import hidden_means
 from .._kernels.elementary import slices
 from .._kernels.random import Generator
@@ -35,7 +34,7 @@ def training_codes(
     places = (np.arange(n_new) + rng.uniform(np.empty(1))) / n_new * rows.weights.sum()
     drawn = rows.weights.cumsum()[:-1].searchsorted(places)
     chosen, repeats = np.unique(drawn, return_counts=True)
-    means = to_host(hidden_means(model, rows[chosen].read()))
+    means = hidden_means(model, rows[chosen].read())
     means = _with_neighbours(means.astype(np.float32)).repeat(repeats, axis=0)
     codes = np.packbits(rng.uniform(means) < means, axis=1)
     if earlier is not None:

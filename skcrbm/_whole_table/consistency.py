@@ -12,11 +12,13 @@ from .._encoding.codings.base import Coding, ExactCoding
 from .._encoding.codings.intervals import Intervals
 from .._encoding.derived import Derived
 from .._encoding.encoding import Encoding
+from .._encoding.reader import Reader
 from .._frames.column import Column
 from .._kernels.random import Generator
 from .._typing import Array
-from .relation_search import Order
-from .relations import LARGEST_TERM, Relation
+from .orders import Order, Orders
+from .relation_search import LARGEST_TERM
+from .relations import Relation
 
 # A value that misses by this share of its range is exact, but for rounding.
 _ROUNDING = 1e-8
@@ -37,6 +39,23 @@ class Consistency:
     codings: Sequence[Coding]
     derived: Derived
     orders: Sequence[Order]
+
+    @classmethod
+    def of(cls, reader: Reader) -> "Consistency":
+        assert reader.encoding
+        orders = reader.step(Orders) or Orders()
+        return cls(reader.encoding.codings, reader.derived, orders.orders)
+
+    def reconcile(
+        self, columns: list[Array], units: Array, rng: Generator | None
+    ) -> None:
+        """Bring columns that were decoded from these ``units`` under all the rules."""
+        bounds = self.bounds(len(units))
+        if rng:
+            self.draw_together(columns, bounds, rng)
+        else:
+            self.average_together(columns, bounds, units)
+        self.force_orders(columns, bounds)
 
     @cached_property
     def n_columns(self) -> int:

@@ -14,12 +14,13 @@ from .._inference.by_row import IMPUTING_STEPS
 from .._kernels.elementary import slices
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
-from .._rbm import groups as model_of
 from .._rbm.energy import RBM
+from .._rbm.groups import log_conditionals, without_states
 from .._rbm.missing import draw_missing, fill
 from .._rows.matrices import chunk_length
 from .._runtime.memory import require_memory
 from .._typing import Array
+from .chains import draw_starts, log_emissions, restrict, run_clamped
 from .given import Condition
 from .model import TableModel
 
@@ -45,11 +46,11 @@ def sample(
     log_weights = np.zeros((1, len(codes)))
     shares = {j: own.shares for j, own in given.items()} | _derived_shares(model, given)
     for column, own in shares.items():
-        log_weights += model_of.restrict(rbm, parts[column], own, codes)
+        log_weights += restrict(rbm, parts[column], own, codes)
     free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
 
     def draw(rows: Array) -> list[Array]:
-        hidden = model_of.draw_starts(codes, log_weights, len(rows), rng)
+        hidden = draw_starts(codes, log_weights, len(rows), rng)
         units = _run_chains(model, rbm, free, hidden, n_steps, rng)
         columns = model.encoding.decode(units, rng)
         for j, condition in given.items():
@@ -58,7 +59,7 @@ def sample(
 
     found = []
     for part in slices(count, chunk_length(max(rbm.parameters.shape), None)):
-        bounds = model.reader.consistency.bounds(len(range(count)[part]))
+        bounds = model.consistency.bounds(len(range(count)[part]))
         for j, condition in given.items():
             # Older NumPy's clip ignores a bound of NaN, which here fixes the cell.
             low, high = condition.bounds
@@ -80,7 +81,7 @@ def imputations(
     if not len(rows):
         return masks, [np.empty(0)] * len(masks)
     states = np.where(missing, MEAN, model.states(columns))[rows]
-    consistency = model.reader.consistency
+    consistency = model.consistency
     known = {j: model.number(j).numbers(columns[j])[rows] for j in consistency.members}
     bounds = consistency.bounds(len(rows))
     is_later = (states == LATER).any(axis=1)
@@ -119,7 +120,7 @@ def _consistent(
     rng: Generator,
 ) -> list[Array]:
     """What ``draw`` gives for each row's number, brought under the table's rules."""
-    consistency = model.reader.consistency
+    consistency = model.consistency
     columns = draw(np.arange(bounds.shape[1]))
     consistency.draw_together(columns, bounds, rng)
     for _ in range(_MOST_REDRAWS):
@@ -142,10 +143,10 @@ def _derived_shares(
     place = model.n_columns
     for derivation in model.reader.derived.derivations:
         cells: list[Column] = []
-        for j in derivation.members:
+        for j in derivation.inputs:
             if j in given and (cell := given[j].cell) is not None:
                 cells.append(cell)
-        if len(cells) == len(derivation.members):
+        if len(cells) == len(derivation.inputs):
             for j, column in enumerate(derivation.columns(cells), place):
                 coding = model.codings[j]
                 if (state := coding.units_of(column)[0]) >= 0:
@@ -156,12 +157,12 @@ def _derived_shares(
 
 def _probabilities(model: TableModel, states: Array) -> Iterator[tuple[slice, Array]]:
     """Those of each cell's states, given that it is not absent, in chunks."""
-    rbm = model_of.without_states(model.rbm(np.float64), model.encoding.absences)
+    rbm = without_states(model.rbm(np.float64), model.encoding.absences)
     for part, rows in model.chunks(rbm, states):
         if model.fine_tuned:
             probabilities = to_dense(fill(rbm, rows)) - rbm.visible.low
         else:
-            probabilities = np.exp(model_of.log_conditionals(rbm, rows))
+            probabilities = np.exp(log_conditionals(rbm, rows))
         # A pool competes as its commonest value.
         for j, category in model.encoding.categories.items():
             if category.n_pooled:
@@ -174,13 +175,13 @@ def _probabilities(model: TableModel, states: Array) -> Iterator[tuple[slice, Ar
 
 def _drawn_values(model: TableModel, states: Array, rng: Generator) -> list[Array]:
     """Draw a value, never a missing one, for each cell without a state."""
-    rbm = model_of.without_states(model.rbm(np.float32), model.encoding.absences)
+    rbm = without_states(model.rbm(np.float32), model.encoding.absences)
     codes = _codes(model, _CODES_FOR_EACH_ROW)
-    emissions = model_of.log_emissions(model.rbm(np.float32), codes)
+    emissions = log_emissions(model.rbm(np.float32), codes)
     found = []
     for _, rows in model.chunks(rbm, states):
         known = np.nan_to_num(rows - rbm.visible.low)
-        hidden = model_of.draw_starts(codes, known @ emissions, 1, rng)
+        hidden = draw_starts(codes, known @ emissions, 1, rng)
         units = _run_chains(model, rbm, rows, hidden, IMPUTING_STEPS, rng)
         found.append(model.encoding.decode(units, rng))
     return _joined(found)
@@ -200,35 +201,35 @@ def _run_chains(
     steps again it gives up, since the clamped cells may force one.
     """
     low = rbm.visible.low
-    best = model_of.run_clamped(rbm, rows, hidden, n_steps, rng)
+    best = run_clamped(rbm, rows, hidden, n_steps, rng)
     missing = np.broadcast_to(np.isnan(rows), best.shape)
-    fewest = model.unseen.count(best - low)
+    fewest = model.aids.unseen.count(best - low)
     running = np.flatnonzero(fewest)
     latest = best[running]
     for _ in range(n_steps):
         if not len(running):
             break
         latest = draw_missing(rbm, latest, missing[running], None, 1, rng, True)
-        counts = model.unseen.count(latest - low)
+        counts = model.aids.unseen.count(latest - low)
         better = counts < fewest[running]
         best[running[better]] = latest[better]
         fewest[running[better]] = counts[better]
         running = running[counts > 0]
         latest = latest[counts > 0]
-    if len(model.tilts.columns):
+    if len(model.aids.tilts.columns):
         # The tilts were fitted on rows in which no number is absent.
-        is_tilted = np.isin(model.model.columns, model.tilts.columns)
+        is_tilted = np.isin(model.model.columns, model.aids.tilts.columns)
         absences = model.encoding.absences & is_tilted
         has_numbers = (best - low) @ absences < 0.5
-        swept = model.tilts.swept(rbm, best, missing & has_numbers[:, None], rng)
-        keeps_pairs = model.unseen.count(swept - low) <= fewest
+        swept = model.aids.tilts.swept(rbm, best, missing & has_numbers[:, None], rng)
+        keeps_pairs = model.aids.unseen.count(swept - low) <= fewest
         best[keeps_pairs] = swept[keeps_pairs]
     return best - low
 
 
 def _codes(model: TableModel, most: int | None = None) -> Array:
     n_hidden = model.model.parameters.shape[1]
-    bits = np.unpackbits(model.codes[:most], axis=1, count=n_hidden)
+    bits = np.unpackbits(model.aids.codes[:most], axis=1, count=n_hidden)
     return bits.astype(np.float32)
 
 

@@ -1,6 +1,6 @@
 """The last step in fitting a whole table: what its draws need beside the RBM."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from .._rbm.fitted import FittedRBM
 from .._rbm.groups import groups_of, without_states
 from .._rbm.missing import draw_missing, fill
 from .._rows.rows import Rows
-from .._training.records import RBMResult
+from .._tuning.plans import RBMResult
+from .._typing import Array
 from .codes import training_codes
 from .pairs import UnseenPairs
 from .tilts import Tilts, fit_tilts, tilt_inputs
@@ -23,22 +24,35 @@ _MOST_VALUES = 2**24
 _COMPLETING_STEPS = 5
 
 
-def ready_to_draw(
-    result: RBMResult, rows: Rows, previous: RBMResult | None, *, partial: bool
-) -> RBMResult:
-    """Add the codes at which chains start, the pairs that they avoid, and the tilts."""
-    checkpoint = result.checkpoint
-    rng = Generator(result.seeds[1] + len(result.history.losses))
-    n_seen = checkpoint.state.statistics.n_rows
-    earlier = previous.codes if previous else None
-    codes = training_codes(checkpoint.model, rows, earlier, n_seen, rng)
-    if partial or n_seen > len(rows):  # The other two need all the rows.
-        return replace(result, codes=codes, unseen=UnseenPairs(), tilts=Tilts())
-    unseen = UnseenPairs.of(rows, checkpoint.state.scaling.columns)
-    # Tilts finish what the linear units have begun.
-    has_slopes = result.settings and result.settings.n_linear and result.history.losses
-    tilts = _tilts(checkpoint.model, rows, rng) if has_slopes else Tilts()
-    return replace(result, codes=codes, unseen=unseen, tilts=tilts)
+@dataclass(frozen=True)
+class DrawingAids:
+    """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``."""
+
+    codes: Array
+    unseen: UnseenPairs = field(default_factory=UnseenPairs)
+    tilts: Tilts = field(default_factory=Tilts)
+
+    @classmethod
+    def learn(
+        cls,
+        result: RBMResult,
+        rows: Rows,
+        earlier_codes: Array | None,
+        *,
+        partial: bool,
+    ) -> "DrawingAids":
+        """Learn them for an RBM that has just trained on these rows."""
+        checkpoint = result.checkpoint
+        rng = Generator(result.seeds[1] + len(result.history.losses))
+        n_seen = checkpoint.state.statistics.n_rows
+        codes = training_codes(checkpoint.model, rows, earlier_codes, n_seen, rng)
+        if partial or n_seen > len(rows):  # The other two need all the rows.
+            return cls(codes)
+        unseen = UnseenPairs.of(rows, checkpoint.state.scaling.columns)
+        # Tilts finish what the linear units have begun.
+        if not (result.settings and result.settings.n_linear and result.history.losses):
+            return cls(codes, unseen)
+        return cls(codes, unseen, _tilts(checkpoint.model, rows, rng))
 
 
 def _tilts(model: FittedRBM, rows: Rows, rng: Generator) -> Tilts:

@@ -8,12 +8,15 @@ from typing import cast
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._encoding.calendar import Calendar
 from .._encoding.codings.base import LATER, MEAN, ExactCoding
 from .._encoding.codings.category import Category
 from .._encoding.codings.intervals import Intervals
+from .._encoding.derived import Derivation
 from .._encoding.encoding import Encoding
 from .._encoding.misreading import warn_of_unknown_levels
-from .._encoding.reader import Reader
+from .._encoding.reader import STEPS, Reader
+from .._encoding.step import Step
 from .._frames.column import Column
 from .._frames.tables import Table
 from .._kernels.elementary import slices, spread
@@ -21,26 +24,33 @@ from .._rbm.energy import RBM
 from .._rbm.fitted import FittedRBM
 from .._rows.matrices import chunk_length
 from .._typing import Array
-from .pairs import UnseenPairs
+from .consistency import Consistency
+from .drawing_aids import DrawingAids
+from .orders import Orders
 from .relations import Relation
-from .tilts import Tilts
+
+#: The reader's steps for a whole table, and the kinds of column that it derives.
+TABLE_STEPS: list[type[Step]] = [Orders, *STEPS]
+TABLE_DERIVATIONS: list[type[Derivation]] = [Calendar, Relation]
 
 
 @dataclass(frozen=True)
 class TableModel:
-    """Its chains start at the packed ``codes``. Derived columns follow the user's."""
+    """An RBM with its reader, in which derived columns follow the user's."""
 
     model: FittedRBM
     reader: Reader
-    codes: Array
-    unseen: UnseenPairs
-    tilts: Tilts
+    aids: DrawingAids
     fine_tuned: bool = False
 
     @property
     def encoding(self) -> Encoding:
         assert self.reader.encoding
         return self.reader.encoding
+
+    @cached_property
+    def consistency(self) -> Consistency:
+        return Consistency.of(self.reader)
 
     @cached_property
     def codings(self) -> list[ExactCoding]:
@@ -65,8 +75,8 @@ class TableModel:
 
     def read(self, table: Table) -> list[Column]:
         """All columns, as their codings take them."""
-        warn_of_unknown_levels(self.encoding, table)
-        return self.encoding.read(self.reader.derived.extended(table)).columns
+        warn_of_unknown_levels(self.encoding.categories, table)
+        return self.encoding.read(self.reader.derived.apply(table)).columns
 
     def states(self, columns: list[Column]) -> Array:
         """Each cell's state, or a negative number where it has none."""

@@ -1,20 +1,24 @@
-"""Finding the relations and the orders that a table's numbers keep."""
+"""Finding the numbers in a table that others nearly determine."""
 
 import math
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
+from .._encoding.coding_choice import encodes_in_memory
 from .._encoding.codings.category import WIDE
+from .._encoding.step import TrainingTable
 from .._frames.column import Column
 from .._kernels.random import random_subset
 from .._typing import Array
-from .relations import LARGEST_TERM, TIGHT, Relation, logarithms
 
-#: A column that never exceeds another, and whether it never equals it either.
-Order: TypeAlias = tuple[int, int, bool]
-
+#: The largest share of a column's spread that a tight relation leaves. Bins keep a
+#: looser one well enough.
+TIGHT = 1 / 3
+#: The largest spread of a term, over that of the column that is computed from it. The
+#: error of a larger term's bin would swamp that column.
+LARGEST_TERM = 2
 # The most rows that are searched, since a tight relation shows in a sample. With fewer
 # rows for each term than the second number, chance would give one.
 _SEARCHED_ROWS = 2000
@@ -38,15 +42,22 @@ _FAR_RESIDUAL = 3
 _N_ERRORS = 3
 # A product must leave residuals smaller than a sum's by this share, to be preferred.
 _PRODUCT_MARGIN = 0.1
-# The fewest rows in which independent columns would break an order, for it to be a
-# rule. Chance then passes for one in 1 of 20,000 pairs.
-_EXPECTED_BREAKS = 10
 # The size of rounding errors, as a share of a column's spread.
 _TINY = 1e-7
 
 
-def learn_relations(numbers: dict[int, Column]) -> list[Relation]:
-    """Tight relations. None determines a member of an earlier one."""
+def searched_columns(data: TrainingTable) -> dict[int, Column]:
+    """The columns of numbers and dates; none of a table too large for the memory."""
+    table = data.table
+    is_searched = not sparse.issparse(table.matrix) and encodes_in_memory(table)
+    return data.ordered_columns if is_searched else {}
+
+
+def find_relations(numbers: dict[int, Column]) -> list[tuple[list[int], "_Fit"]]:
+    """Find tight relations, each as its columns and its fit.
+
+    No relation determines a member of an earlier one.
+    """
     if not 1 < len(numbers) < WIDE:
         return []
     places = list(numbers)
@@ -72,32 +83,9 @@ def learn_relations(numbers: dict[int, Column]) -> list[Relation]:
             free[j] = True
             continue
         members = [places[k] for k in fit.members]
-        kinds = [(numbers[k].content, numbers[k].clock) for k in members]
-        terms = fit.coefficients, fit.centre, fit.scale, is_product
-        found.append(Relation(members, kinds, *terms, fit.strengths, fit.looseness))
-    tightest = np.argsort([own.looseness for own in found], kind="stable")
+        found.append((members, replace(fit, is_product=is_product)))
+    tightest = np.argsort([fit.looseness for _, fit in found], kind="stable")
     return [found[k] for k in sorted(tightest[:_MOST_RELATIONS], reverse=True)]
-
-
-def learn_orders(numbers: dict[int, Column]) -> list[Order]:
-    """The orders that all rows keep, though the columns' own values would not."""
-    orders = []
-    present = {j: np.sort(c.numbers[~c.missing]) for j, c in numbers.items()}
-    for low, first in numbers.items() if len(numbers) < WIDE else ():
-        for high, second in numbers.items():
-            if high == low or first.content != second.content:
-                continue
-            # Most pairs show in their first rows that they keep no order.
-            head = slice(_ROWS_TO_A_TERM**2)
-            if (first.numbers[head] > second.numbers[head]).any():
-                continue
-            gaps = (second.numbers - first.numbers)[~(first.missing | second.missing)]
-            if not len(gaps) or gaps.min() < 0:
-                continue
-            above = present[high].searchsorted(present[low]).mean() / len(present[high])
-            if above * len(gaps) >= _EXPECTED_BREAKS:
-                orders.append((low, high, bool(gaps.min() > 0)))
-    return orders
 
 
 @dataclass(frozen=True)
@@ -109,6 +97,7 @@ class _Fit:
     strengths: Array
     #: Each row's residual, over ``scale``.
     residuals: Array
+    is_product: bool = False
 
     @property
     def looseness(self) -> float:
@@ -224,3 +213,8 @@ def _trimmed_fit(values: Array) -> tuple[Array, Array, Array]:
         rows = np.abs(misses - centre) <= max(_FAR_RESIDUAL * spread, _TINY)
     errors = misses[rows].std() * np.sqrt(np.abs(np.diag(inverse)))
     return slopes[:-1], errors[:-1], rows
+
+
+def logarithms(values: Array) -> Array:
+    """NaN where a value is not positive."""
+    return np.log(np.where(values > 0, values, np.nan))

@@ -4,27 +4,24 @@ Bins are too coarse to keep such a relation. So a model of a whole table also ge
 residual as a column, and a drawn number is then computed from the drawn residual.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from .._encoding.derived import Derivation, Found
+from .._encoding.step import TrainingTable
 from .._frames.clocks import Clock
 from .._frames.column import Column
 from .._typing import Array
+from .relation_search import TIGHT, find_relations, logarithms, searched_columns
 
-#: The largest share of a column's spread that a tight relation leaves. Bins keep a
-#: looser one well enough.
-TIGHT = 1 / 3
-#: The largest spread of a term, over that of the column that is computed from it. The
-#: error of a larger term's bin would swamp that column.
-LARGEST_TERM = 2
 # The residual of an exact relation is rounding, which must not look like values.
 _DECIMALS = 9
 
 
 @dataclass(frozen=True)
-class Relation:
+class Relation(Derivation):
     """The residual (``coefficients`` . values - ``centre``) / ``scale``.
 
     The values are those of the columns ``members``, or their logarithms if it
@@ -32,6 +29,10 @@ class Relation:
     what each holds, and its clock. ``strengths`` are the spreads of their terms, and
     ``looseness`` that of the residual, all over the first member's.
     """
+
+    stored_names = (
+        "members kinds coefficients centre scale is_product strengths looseness"
+    )
 
     members: list[int]
     kinds: list[tuple[str, Clock | None]]
@@ -45,6 +46,27 @@ class Relation:
     @property
     def source(self) -> int:
         return self.members[0]
+
+    @classmethod
+    def find(cls, data: TrainingTable) -> Iterator[Found]:
+        numbers = searched_columns(data)
+        for members, fit in find_relations(numbers):
+            yield Found(
+                cls(
+                    members,
+                    [(numbers[k].content, numbers[k].clock) for k in members],
+                    fit.coefficients,
+                    fit.centre,
+                    fit.scale,
+                    fit.is_product,
+                    fit.strengths,
+                    fit.looseness,
+                )
+            )
+
+    @property
+    def inputs(self) -> list[int]:
+        return self.members
 
     @property
     def suffixes(self) -> list[str]:
@@ -61,13 +83,13 @@ class Relation:
         errors = self.looseness / self.strengths
         return np.where(errors <= TIGHT, errors, np.inf)
 
-    def columns(self, members: Sequence[Column]) -> list[Column]:
+    def columns(self, inputs: Sequence[Column]) -> list[Column]:
         values = [
             own.as_dates(clock) if content == "datetime" else own.require(content)
-            for own, (content, clock) in zip(members, self.kinds, strict=True)
+            for own, (content, clock) in zip(inputs, self.kinds, strict=True)
         ]
         found = self.residuals([own.numbers for own in values])
-        return [Column(members[0].where, "number", found.round(_DECIMALS) + 0.0)]
+        return [Column(inputs[0].where, "number", found.round(_DECIMALS) + 0.0)]
 
     def residuals(self, values: Sequence[Array]) -> Array:
         terms = map(logarithms, values) if self.is_product else values
@@ -91,8 +113,3 @@ class Relation:
         """The logarithm of the residual's slope, by one member at these values."""
         log_slope = np.log(abs(self.coefficients[place]) / self.scale)
         return log_slope - (logarithms(values) if self.is_product else 0 * values)
-
-
-def logarithms(values: Array) -> Array:
-    """NaN where a value is not positive."""
-    return np.log(np.where(values > 0, values, np.nan))

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 import skcrbm
-from skcrbm._encoding.compression import compress, expand, learn_map
+from skcrbm._encoding.far_values import compress, expand, learn_map
 
 CLASSIFIERS = {
     "rbm": skcrbm.ClassificationRBM(32),

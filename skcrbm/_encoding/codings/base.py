@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -47,6 +47,9 @@ class Coding(ABC):
     If it has seen missing values, its last unit stands for them.
     """
 
+    #: The fields that a stored model keeps.
+    stored_names: ClassVar[str]
+
     content: str
     n_missing: int = 0
 
@@ -81,6 +84,16 @@ class Coding(ABC):
     def read(self, column: Column) -> Column:
         """The column in the form that the other methods take."""
         return column
+
+    @property
+    def n_entries(self) -> int:
+        """How many arrays ``encode`` returns: the most units that one cell turns on."""
+        return 1
+
+    @property
+    def is_plain_number(self) -> bool:
+        """Whether it changes nothing of a column without missing values."""
+        return False
 
     @cached_property
     def n_units(self) -> int:

@@ -13,7 +13,7 @@ from ..._rbm.layout import Layout
 from ..._rbm.units.one_of_k import draw_state
 from ..._typing import Array
 from ..binning import FEWEST_ROWS, overfull, quantile_knots
-from ..compression import compress, expand, learn_map
+from ..far_values import compress, expand, learn_map
 from .base import Coding, Entries, NumericCoding, Rules
 
 # In robust deviations: the linear term levels off towards this, as in RealMLP.
@@ -29,7 +29,12 @@ _SAMPLE_SIZE = 1024
 
 @dataclass(frozen=True)
 class Binned(NumericCoding):
-    """Knots. ``sides`` counts the values that each shares below, at and above it."""
+    """A number that is encoded piecewise linearly between ``knots``.
+
+    For each knot, ``sides`` has its shares of the values below, at and above it.
+    """
+
+    stored_names = "content n_missing step spacing origins clock knots sides"
 
     knots: Array = field(default_factory=lambda: np.empty(0))
     sides: Array = field(default_factory=lambda: np.empty((0, 3)))
@@ -47,6 +52,10 @@ class Binned(NumericCoding):
     @property
     def present_counts(self) -> Array:
         return self.sides.sum(axis=1)
+
+    @property
+    def n_entries(self) -> int:
+        return 2
 
     def present_states(self) -> list[Any]:
         return [(knot,) for knot in self.knots.tolist()]

@@ -44,6 +44,11 @@ class Category(ExactCoding):
     ``first_unused``. If it ``is_ordered``, its levels are the user's, in their order.
     """
 
+    stored_names = (
+        "content n_missing levels counts rare rare_counts n_pooled has_pool "
+        "first_unused spellings is_ordered"
+    )
+
     levels: list[Any] = field(default_factory=list)
     counts: list[int] = field(default_factory=list)
     rare: list[Any] = field(default_factory=list)

@@ -45,6 +45,11 @@ class Intervals(Bins, NumericCoding, ExactCoding):
     which a value is far out, or none.
     """
 
+    stored_names = (
+        "content n_missing step spacing origins clock cuts at_gap counts sketch ties "
+        "limit tails"
+    )
+
     limit: float = -np.inf
     tails: Array = field(default_factory=lambda: np.empty(0))
 

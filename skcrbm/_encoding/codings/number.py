@@ -20,6 +20,10 @@ class Number(NumericCoding):
     mean. Its flag then serves as the other columns' state of absence does.
     """
 
+    stored_names = (
+        "content n_missing step spacing origins clock two_valued count fill low high"
+    )
+
     two_valued: bool = False
     count: int = 0
     fill: float = np.nan
@@ -39,6 +43,14 @@ class Number(NumericCoding):
     @property
     def present_counts(self) -> Array:
         return np.array([self.count])
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_units
+
+    @property
+    def is_plain_number(self) -> bool:
+        return self.content == "number"
 
     def present_states(self) -> list[Any]:
         return [()]

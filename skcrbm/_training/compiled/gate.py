@@ -40,7 +40,10 @@ ACCEPTED: dict[type, dict[str, Callable[[Any], bool]]] = {
         "linear_score": _any,
         "batch_size": _any,
         # The rest act on the start, the batches, the rates or the result alone.
-        "task": _any,
+        "inverse_temperature": _any,
+        "first_deviation": _any,
+        "whole_table": _any,
+        "linear_share": _any,
         "init": _any,
         "unlabelled_weight": _any,
         "shuffle": _any,
