@@ -42,9 +42,7 @@ def constrained_columns(model: Any) -> Array:
 def chosen_time_column(model: Any) -> Any:
     """Return ``time_column``. If that is "auto", the template's decides."""
     given = (getattr(each, "time_column", "auto") for each in _with_templates(model))
-    return next(
-        (own for own in given if not (isinstance(own, str) and own == "auto")), "auto"
-    )
+    return next((own for own in given if not _is_auto(own)), "auto")
 
 
 def _with_templates(model: Any) -> list[Any]:
@@ -131,11 +129,12 @@ def find_time_column(
     model: Any, request: Request, table: Table, rows: Rows
 ) -> tuple[int | None, Array | None]:
     """Return the number of the column that orders the rows, and its dates."""
-    if not table.separate and chosen_time_column(model) in ("auto", None):
+    given = chosen_time_column(model)
+    if given is None or (_is_auto(given) and not table.separate):
         return None, None
     dates = date_columns(table, request.choice.listed(table) | request.constrained)
     of_rows = {j: column[rows.index] for j, column in dates.items()}
-    number = time_column(chosen_time_column(model), table, of_rows)
+    number = time_column(given, table, of_rows)
     return number, None if number is None else dates[number].numbers
 
 
@@ -155,3 +154,7 @@ def training_reader(
     steps = TABLE_STEPS if request.choice.whole_table else STEPS
     previous = None if earlier is None else read_reader(earlier)
     return learn_reader(steps, request, table, rows, evidence, previous)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"

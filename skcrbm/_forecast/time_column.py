@@ -30,15 +30,14 @@ def date_columns(table: Table, left_out: Array) -> dict[int, Column]:
 
 def time_column(given: Any, table: Table, dates: dict[int, Column]) -> int | None:
     """Resolve the parameter. "auto" takes the one of the ``dates`` that ends last."""
-    if given is None:
-        return None
     names = [] if table.column_names is None else table.column_names.tolist()
     if isinstance(given, str) and given == "auto":
         present = {j: own.numbers[~own.missing] for j, own in dates.items()}
         ends = {j: _end(own) for j, own in present.items() if len(np.unique(own)) > 1}
         return max(ends, key=ends.__getitem__, default=None)
     n_columns = table.shape[1]
-    if isinstance(given, Integral) and -n_columns <= int(given) < n_columns:
+    is_index = isinstance(given, Integral) and not isinstance(given, bool)
+    if is_index and -n_columns <= int(given) < n_columns:
         place = int(given) % n_columns
     elif isinstance(given, str) and given in names:
         place = names.index(given)

@@ -170,7 +170,11 @@ def test_the_time_column_is_the_date_that_ends_last_unless_it_is_typed():
     assert_array_equal(typed.predict(later), automatic.predict(later))
     assert regressor(time_column=0).fit(X, y).time_column_ == "opened"
     assert regressor(time_column=None).fit(X, y).time_column_ is None
-    for wrong, cause in ("price", "not read as a date"), ("day", "neither"):
+    for wrong, cause in (
+        ("price", "not read as a date"),
+        ("day", "neither"),
+        (False, "neither"),
+    ):
         with pytest.raises(ValueError, match=cause):
             regressor(time_column=wrong).fit(X, y)
 
