@@ -6,11 +6,12 @@ its conditional mean under a normal distribution of the columns.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
+from .._rbm.layout import Layout
 from .._rows.matrices import output_dtype, placed_like, read_block, read_dense
 from .._rows.missing import fill_missing
 from .._rows.rows import Rows
@@ -64,7 +65,23 @@ class ConditionalMeans(Step):
         return _learn(data.rows, by_column[layout.columns]), data
 
     def update(self, data: TrainingTable) -> Learned:
-        return self.learn(data)
+        """A warm start learns anew. A stream's batch is too short, and only adds knots."""
+        layout = data.rows.layout
+        sources = data.unit_sources
+        if not (data.request.streaming and layout and sources is not None):
+            return self.learn(data)
+        of_old = np.full((2, sources.max() + 1), np.nan)
+        of_old[:, self.places] = self.knots, self.means
+        columns = layout.columns[np.isin(sources, self.places[self.starts])]
+        places, starts = _knots_of(layout, columns)
+        knots, means = (data.carried_over(own)[places] for own in of_old)
+        for part in np.split(np.arange(len(places)), starts[1:]):
+            known = part[~np.isnan(knots[part])]
+            values = layout.values[places]
+            knots[part] = np.interp(values[part], values[known], knots[known])
+        return replace(
+            self, places=places, starts=starts, knots=knots, means=np.nan_to_num(means)
+        ), data
 
     @property
     def owners(self) -> Array:
@@ -173,3 +190,9 @@ def _regressions(correlations: Array, n_rows: float) -> tuple[Array, Array, Arra
     by_chance = n_others + _DEVIATIONS_OF_CHANCE * math.sqrt(2 * n_others)
     trusted = np.maximum(1 - by_chance / n_rows * unexplained / explained, 0)
     return precision, np.sqrt(explained), trusted * np.sqrt(explained)
+
+
+def _knots_of(layout: Layout, columns: Array) -> tuple[Array, Array]:
+    """Return the places of these columns' knots, and where each column's begin."""
+    places = np.flatnonzero(np.isin(layout.columns, columns) & layout.ordered)
+    return places, np.unique(layout.columns[places], return_index=True)[1]
