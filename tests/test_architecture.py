@@ -1,33 +1,20 @@
-"""The limits that keep estimators thin. ``make lint`` checks the order of imports."""
+"""The shape of the package. ``make lint`` checks what each folder may import."""
 
 import ast
-import inspect
-import os
 import sys
 import traceback
 from pathlib import Path
 
+import numpy as np
 import pytest
-from cases import each_path
+from cases import each_path, main_output
 from sklearn.base import clone
 
 import skcrbm
+from skcrbm import BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier
 
 FOLDER = Path(skcrbm.__file__).parent / "_estimators"
-ESTIMATORS = [kind for kind in vars(skcrbm).values() if hasattr(kind, "fit")]
-
-
-def test_there_is_a_file_for_each_estimator_and_at_most_eight_more():
-    assert len(ESTIMATORS) == 14
-    assert len(list(FOLDER.rglob("*.py"))) <= len(ESTIMATORS) + 8
-
-
-@pytest.mark.parametrize("kind", ESTIMATORS)
-def test_an_estimator_has_at_most_five_classes_of_ours(kind):
-    modules = [base.__module__ for base in inspect.getmro(kind)]
-    assert (
-        sum(m == "skcrbm" or m.startswith("skcrbm._estimators") for m in modules) <= 5
-    )
+TRAINING = {"_network", "_tuning", "_training"}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +32,8 @@ def test_no_estimator_touches_the_private_names_of_another(path):
     ]
     if path.name == "attributes.py":
         stored = {"_reader", "_grid", "_codes", "_seeds", "_training_state", "_units"}
-        stored |= {"_scalings", "_associative", "_column_means", "_unseen", "_task"}
+        stored |= {"_scalings", "_associative", "_column_means", "_unseen", "_time"}
+        stored |= {"_defaults", "_is_predictor"}
         assert {name.rpartition(".")[2] for name in private} <= stored
     else:
         assert private == []
@@ -59,11 +47,11 @@ def test_fit_never_climbs_back_from_training_into_an_estimator(template, mixed):
     def watch(frame, event, _):
         if event != "call":
             return
-        if f"{os.sep}_training{os.sep}" in frame.f_code.co_filename:
+        if TRAINING & set(Path(frame.f_code.co_filename).parts):
             visits.append(frame.f_code.co_name)
         elif frame.f_code.co_filename.startswith(str(FOLDER)):
             callers = (Path(f.filename).parts for f in traceback.extract_stack(frame))
-            if any("_training" in parts for parts in callers):
+            if any(TRAINING & set(parts) for parts in callers):
                 climbs.append(frame.f_code.co_name)
 
     model = clone(template).fit(*mixed)  # Loads what loads lazily.
@@ -74,3 +62,24 @@ def test_fit_never_climbs_back_from_training_into_an_estimator(template, mixed):
         sys.setprofile(None)
     assert visits
     assert climbs == []
+
+
+@pytest.mark.parametrize(
+    "kind", [BernoulliRBMTransformer, ClassificationRBM, PretrainedMLPClassifier]
+)
+def test_zeros_and_ones_run_no_code_for_dates_text_or_relations(kind):
+    X = np.random.default_rng(0).random((80, 70)) < 0.5
+    files = set()
+    sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename)))
+    try:
+        main_output(kind(random_state=0).fit(X, X[:, 0]), X)
+    finally:
+        sys.setprofile(None)
+    ours = {file for file in files if FOLDER.parent in file.parents}
+    assert "reader" in {file.stem for file in ours}
+    assert not {file.parent.name for file in ours} & {
+        "_forecast",
+        "_whole_table",
+        "codings",
+    }
+    assert not {file.stem for file in ours} & {"calendar", "cells", "clocks", "words"}

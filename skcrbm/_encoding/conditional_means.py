@@ -65,7 +65,7 @@ class ConditionalMeans(Step):
         return _learn(data.rows, by_column[layout.columns]), data
 
     def update(self, data: TrainingTable) -> Learned:
-        """A warm start learns anew. A stream's batch is too short, and only adds knots."""
+        """A warm start learns anew, whereas a stream's batch only adds knots."""
         layout = data.rows.layout
         sources = data.unit_sources
         if not (data.request.streaming and layout and sources is not None):

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from .._frames.column import Column
+from .._rows.ridge import cross_fitted
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .codings.category import level_name
@@ -169,11 +170,13 @@ def _learn_words(
     scores[seen] = counts @ words.weights / lengths[:, None]
     if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
         scores[others] = words.of_texts([texts[code] for code in others])
-    to_train_on = scores[codes]
-    for fold in np.unique(folds):
-        held = folds == fold
+
+    def held_out_scores(_: int, held: Array) -> Array:
         own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
-        to_train_on[rows.index[held]] = (features @ own)[of_row[held]]
+        return (features @ own)[of_row[held]]
+
+    to_train_on = scores[codes]
+    to_train_on[rows.index] = cross_fitted(folds, held_out_scores)
     return Found(
         words, _as_columns(column, scores[codes]), _as_columns(column, to_train_on)
     )

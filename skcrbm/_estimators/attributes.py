@@ -16,8 +16,10 @@ from .._encoding.reader import Reader
 from .._forecast.later_rows import Forecast
 from .._network.fit_network import NetworkResult
 from .._rbm.distribution import Grid
-from .._rbm.fitted import Committee, FittedNetwork, FittedRBM, Predictor
+from .._rbm.fitted import FittedRBM
+from .._rbm.network import Network
 from .._rbm.parameters import Layer, RBMParameters
+from .._rbm.predictor import Predictor
 from .._rbm.scaling import Scaling
 from .._storage import format as storage
 from .._training.monitor import History
@@ -92,9 +94,9 @@ def members_of(model: Any) -> list[Any]:
     return getattr(model, "estimators_", [model])
 
 
-def read_committee(model: Any) -> Committee:
+def read_rbms(model: Any) -> Predictor:
     grid = read_grid(model)
-    return Committee(
+    return Predictor.of_rbms(
         list(map(read_model, members_of(model))), grid.means if grid else None
     )
 
@@ -109,7 +111,7 @@ def read_predictor(model: Any, *, infers: bool = True) -> Predictor:
         members = [_as_network(rbm, infers) for rbm in members_of(model)]
         return Predictor(members, grid.means if grid else None)
     first = members_of(model.rbms_[0])[0] if model.rbms_ and infers else None
-    network = FittedNetwork(
+    network = Network(
         list(map(Layer, map(to_host, model.coefs_), map(to_host, model.intercepts_))),
         [Scaling(*pair) for pair in model._scalings],
         model._associative,
@@ -119,16 +121,14 @@ def read_predictor(model: Any, *, infers: bool = True) -> Predictor:
     return Predictor([network], None, getattr(model, "_target_range", None))
 
 
-def _as_network(rbm: Any, infers: bool) -> FittedNetwork:
+def _as_network(rbm: Any, infers: bool) -> Network:
     hidden = Layer(to_host(rbm.components_).T, to_host(rbm.intercept_hidden_))
     labels = Layer(to_host(rbm.label_components_), to_host(rbm.intercept_label_))
     mean = to_host(rbm.feature_mean_)
     scale = to_host(rbm.feature_scale_) * np.sqrt(to_host(rbm.visible_variance_))
     first = read_model(rbm) if infers else None
     factor = getattr(rbm, "sharpness_", 1.0)
-    return FittedNetwork(
-        [hidden, labels], [Scaling(mean, scale)], True, first, mean, factor
-    )
+    return Network([hidden, labels], [Scaling(mean, scale)], True, first, mean, factor)
 
 
 def read_grid(model: Any) -> Grid | None:

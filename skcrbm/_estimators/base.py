@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import wraps
-from typing import Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
@@ -33,11 +33,11 @@ from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callba
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
 from .._tuning.splits import score_folds
-from .._typing import Array, Matrix
+from .._typing import Array, ColumnList, Matrix, TableLike, VectorLike
 from .._whole_table.model import TABLE_DERIVATIONS
 from . import attributes
 from .arguments import FitArguments, Training, as_list, deadline_of
-from .attributes import read_committee, read_reader, set_attributes
+from .attributes import read_rbms, read_reader, set_attributes
 from .columns import (
     chosen_columns,
     column_names,
@@ -53,6 +53,10 @@ from .device_attributes import (
 )
 from .prediction import add_forecast, add_share_summary, read_for_prediction, read_units
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+Model = TypeVar("Model", bound="BaseModel")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -82,7 +86,7 @@ def fitted_method(method: Method) -> Method:
 class BaseModel(CallbackSupportMixin, BaseEstimator):
     """The base of all estimators. ``_fit`` lists the stages that each of them runs."""
 
-    categorical_features: Any
+    categorical_features: ColumnList
     n_bins: Any
     verbose: int
 
@@ -102,8 +106,13 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     @with_callbacks
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None
-    ) -> Any:
+        self,
+        X: TableLike,
+        y: VectorLike | None = None,
+        sample_weight: VectorLike | None = None,
+        *,
+        groups: VectorLike | None = None,
+    ) -> "Self":
         """Train the model.
 
         Parameters
@@ -126,7 +135,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         return self._fit_or_undo(FitArguments(X, y, sample_weight, groups))
 
     @fitted_method
-    def encode(self, X: Any) -> Matrix:
+    def encode(self, X: TableLike) -> Matrix:
         """Turn rows into the visible units that the weights apply to.
 
         Parameters
@@ -166,7 +175,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         check_is_fitted(self)
         return read_reader(self).n_bins
 
-    def to_numpy(self) -> Any:
+    def to_numpy(self) -> "Self":
         """Copy the model, with NumPy arrays in place of those on a device.
 
         Storing a model does the same, so it opens without PyTorch or CuPy.
@@ -178,7 +187,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """
         return deepcopy(self)
 
-    def set_params(self, **params: Any) -> Any:
+    def set_params(self, **params: Any) -> "Self":
         """Set parameters; ``rbm__name`` acts on the template, or on a default one.
 
         Parameters
@@ -266,7 +275,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def _completed(self, units: Matrix) -> Matrix:
         """Fill in each missing value as the lowest RBM infers it."""
         lowest = getattr(self, "rbms_", [self])[0]
-        return inference.imputed(read_committee(lowest).members[0], units)
+        return inference.imputed(read_rbms(lowest).rbms[0], units)
 
     def _read(self, X: Any) -> Matrix:
         return read_units(self, check_table(self, X))[0]
@@ -318,7 +327,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
     def _request(self, table: Table, arguments: FitArguments) -> Request:
         choice = self._column_choice(table)
-        derivations = DERIVATIONS if self._is_predictor else []
+        derivations = DERIVATIONS if self._is_predictor and table.separate else []
         return Request(
             choice=choice,
             derivations=TABLE_DERIVATIONS if choice.whole_table else derivations,
@@ -368,16 +377,16 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
 
 @with_callbacks
 def fit(
-    self: Any,
-    X: Any,
-    y: Any = None,
-    sample_weight: Any = None,
+    self: Model,
+    X: TableLike,
+    y: VectorLike | None = None,
+    sample_weight: VectorLike | None = None,
     *,
-    groups: Any = None,
-    X_val: Any = None,
-    y_val: Any = None,
-    sample_weight_val: Any = None,
-) -> Any:
+    groups: VectorLike | None = None,
+    X_val: TableLike | None = None,
+    y_val: VectorLike | None = None,
+    sample_weight_val: VectorLike | None = None,
+) -> Model:
     """Train the model: an RBM for ``max_iter`` epochs, a network layer by layer.
 
     Parameters

@@ -18,7 +18,7 @@ from .._frames.labels import (
 from .._kernels.elementary import slices
 from .._rows.inputs import check_weights
 from .._rows.matrices import COPIED_VALUES
-from .._typing import Array, Matrix
+from .._typing import Array, Matrix, Seed, TableLike, VectorLike
 from .base import BaseModel, fitted_method
 from .prediction import model_log_posterior
 
@@ -30,7 +30,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
     _learns_fill_values = True
 
     @fitted_method
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_log_proba(self, X: TableLike) -> Array:
         """Compute the logarithm of the probability of each class.
 
         Parameters
@@ -46,7 +46,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return self._log_probabilities(*self._read_dated(X))
 
     @fitted_method
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: TableLike) -> Array:
         """Compute the probability of each class.
 
         Parameters
@@ -63,7 +63,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return np.exp(log_probabilities, out=log_probabilities)
 
     @fitted_method
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: TableLike) -> Array:
         """Compute confidence scores.
 
         Parameters
@@ -80,7 +80,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @fitted_method
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Predict the most probable class.
 
         Parameters
@@ -96,7 +96,9 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         X, later = self._read_dated(X)
         return place(self._most_probable(X, later), X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None
+    ) -> float:
         """Compute the accuracy on the labelled rows.
 
         Parameters
@@ -166,12 +168,12 @@ class ClassSamplerMixin:
     def sample(
         self,
         n_samples: int = 1,
-        y: Any = None,
+        y: VectorLike | None = None,
         *,
         n_steps: int = 1000,
         n_temperatures: int = 1,
         means: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> tuple[Array, Array]:
         """Draw labels, unless they are given, and then rows from their RBMs.
 

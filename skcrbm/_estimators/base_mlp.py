@@ -18,7 +18,7 @@ from .._rbm.parameters import Layer
 from .._rows.statistics import ColumnStatistics
 from . import attributes
 from .arguments import as_list
-from .attributes import read_committee, read_forecast, read_reader, set_attributes
+from .attributes import read_forecast, read_rbms, read_reader, set_attributes
 from .base_network import BaseNetwork
 from .base_rbm import BaseRBM
 from .base_transformer import BaseRBMTransformer
@@ -166,7 +166,7 @@ class BasePretrainedMLP(BaseNetwork):
 
         values = to_host(self._column_means)
         if self.rbms_:
-            if (first := read_committee(self.rbms_[0]).members[0]).mean_field_steps:
+            if (first := read_rbms(self.rbms_[0]).rbms[0]).mean_field_steps:
                 raise ValueError(
                     "This network infers a missing value from the rest of its row, "
                     "which scikit-learn's cannot. Fit it with alpha=0 and one hidden "

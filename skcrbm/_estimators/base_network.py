@@ -17,7 +17,7 @@ from .._rows.missing import has_missing
 from .._rows.statistics import ColumnStatistics
 from .._runtime.tasks import Observer, Task
 from .._tuning import auto
-from .._typing import Array, Matrix
+from .._typing import Array, ColumnList, Constraints, Matrix, Seed
 from . import attributes
 from .arguments import Training, as_list
 from .attributes import read_predictor, set_attributes
@@ -36,14 +36,14 @@ from .templates import fitted_layers, layer_plan, layer_sizes
 class BaseNetwork(PredictorMixin, BaseModel):
     """The base of the fine-tuned stacks. A subclass says which RBMs it stacks."""
 
-    hidden_layer_sizes: Any = None
+    hidden_layer_sizes: int | Sequence[int] | None = None
     _: KW_ONLY
-    alpha: Any = None
+    alpha: float | Sequence[float] | None = None
     rbm: Any = None
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
-    monotonic_cst: Any = None
-    time_column: Any = "auto"
+    monotonic_cst: Constraints = None
+    time_column: str | int | None = "auto"
     solver: str = "scg"
     max_iter: int | str = "auto"
     weight_decay: float | str = "auto"
@@ -61,7 +61,7 @@ class BaseNetwork(PredictorMixin, BaseModel):
     tol: float = 0.0
     max_time: float | None = None
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     _associative: ClassVar[bool] = False
 

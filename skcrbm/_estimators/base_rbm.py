@@ -3,9 +3,10 @@
 import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 from sklearn.base import (
     ClassNamePrefixFeaturesOutMixin,
     TransformerMixin,
@@ -28,7 +29,15 @@ from .._runtime.tasks import Observer, Task, with_callbacks
 from .._tuning import auto
 from .._tuning.fit_rbm import fit_rbm
 from .._tuning.plans import RBMResult
-from .._typing import Array, Matrix
+from .._typing import (
+    Array,
+    ColumnList,
+    Constraints,
+    Matrix,
+    Seed,
+    TableLike,
+    VectorLike,
+)
 from . import attributes
 from .arguments import FitArguments, Training
 from .attributes import read_model, read_reader, set_attributes
@@ -37,12 +46,15 @@ from .columns import monotonic_signs
 from .inner_rbms import rbm_plan
 from .predictor_mixin import PredictorMixin
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 
 @dataclass(**ESTIMATOR)
 class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     n_components: int | str = "auto"
     _: KW_ONLY
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = None
     sampler: str = "cd"
     n_gibbs_steps: int = 1
@@ -64,16 +76,21 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     n_iter_no_change: int | str = "auto"
     tol: float = 0.0
     warm_start: bool = False
-    dtype: Any = "float32"
+    dtype: DTypeLike = "float32"
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     _defaults: ClassVar[auto.Defaults] = auto.FEATURES
 
     fit = fit_with_validation
 
     @with_callbacks
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def partial_fit(
+        self,
+        X: TableLike,
+        y: VectorLike | None = None,
+        sample_weight: VectorLike | None = None,
+    ) -> "Self":
         """Train for one epoch over these rows, in batches.
 
         Parameters
@@ -93,7 +110,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return self._fit_or_undo(FitArguments(X, y, sample_weight, partial=True))
 
     @fitted_method
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: TableLike) -> Array:
         """Compute the exact mean of each hidden unit, given a row.
 
         Parameters
@@ -110,7 +127,9 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return inference.hidden_means(read_model(self), self._read_inputs(X))
 
     @fitted_method
-    def gibbs(self, X: Any, y: Any = None, *, random_state: Any = None) -> Array:
+    def gibbs(
+        self, X: TableLike, y: VectorLike | None = None, *, random_state: Seed = None
+    ) -> Array:
         """Take one Gibbs step from each row: draw hidden units, then a new row.
 
         Parameters
@@ -139,12 +158,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     def sample(
         self,
         n_samples: int = 1,
-        y: Any = None,
+        y: VectorLike | None = None,
         *,
         n_steps: int = 1000,
         n_temperatures: int = 1,
         means: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> Any:
         """Draw new rows, each from a Markov chain of its own.
 
@@ -186,12 +205,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     def anneal(
         self,
         n_samples: int = 1,
-        y: Any = None,
+        y: VectorLike | None = None,
         *,
         n_steps: int = 1000,
         initial_temperature: float = 4.0,
         final_temperature: float = 0.01,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> Any:
         """Search for states of low energy, by simulated annealing.
 
@@ -223,7 +242,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return self._draw(sampler, n_samples, y, random_state, False)
 
     @fitted_method
-    def free_energy(self, X: Any, y: Any = None) -> Array:
+    def free_energy(self, X: TableLike, y: VectorLike | None = None) -> Array:
         """Compute -log p(x) or -log p(x, y), up to the model's one constant.
 
         Parameters
@@ -245,12 +264,12 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
     @fitted_method
     def log_partition(
         self,
-        X: Any = None,
+        X: TableLike | None = None,
         *,
         method: str = "auto",
         n_runs: int = 100,
         n_steps: int = 10_000,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> tuple[float, float]:
         """Compute the constant log Z in ``log p(x) = -free_energy(x) - log Z``.
 
@@ -293,7 +312,11 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
 
     @fitted_method
     def log_likelihood(
-        self, X: Any, y: Any = None, *, log_partition: float | None = None
+        self,
+        X: TableLike,
+        y: VectorLike | None = None,
+        *,
+        log_partition: float | None = None,
     ) -> Array:
         """Compute log p(x), or log p(x, y), for each row.
 
@@ -333,7 +356,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         return -energy - checks.check_real(log_partition, "log_partition", -np.inf)
 
     @fitted_method
-    def reconstruction_error(self, X: Any) -> Array:
+    def reconstruction_error(self, X: TableLike) -> Array:
         """Compute how far each row is from its mean given its hidden units' means.
 
         It is cheap, and shows whether training gets anywhere. It is no likelihood: a
@@ -352,7 +375,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         """
         return inference.reconstruction_errors(read_model(self), self._read(X))
 
-    def free_energy_gap(self, X: Any, X_val: Any) -> float:
+    def free_energy_gap(self, X: TableLike, X_val: TableLike) -> float:
         """Compute by how much the model prefers its training rows to unseen ones.
 
         The partition function cancels, so this is the exact gap in mean log-likelihood.
@@ -495,5 +518,5 @@ class BaseSupervisedRBM(PredictorMixin, BaseRBM):
     input_dropout: float | str = "auto"
     linear_score: bool | str = "auto"
     calibrate: bool | str = "auto"
-    monotonic_cst: Any = None
-    time_column: Any = "auto"
+    monotonic_cst: Constraints = None
+    time_column: str | int | None = "auto"

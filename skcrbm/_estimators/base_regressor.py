@@ -19,7 +19,7 @@ from .._rbm.distribution import Grid
 from .._rows.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._runtime.memory import require_memory
 from .._storage import format as storage
-from .._typing import Array, Matrix
+from .._typing import Array, Matrix, Seed, TableLike, VectorLike
 from .base import BaseModel, fitted_method
 from .prediction import model_log_posterior
 
@@ -46,7 +46,11 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
 
     @fitted_method
     def predict(
-        self, X: Any, return_std: bool = False, *, quantiles: Any = None
+        self,
+        X: TableLike,
+        return_std: bool = False,
+        *,
+        quantiles: VectorLike | None = None,
     ) -> Any:
         """Predict the mean of the target.
 
@@ -82,7 +86,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         return both[:, 0], both[:, 1]
 
     @fitted_method
-    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+    def predict_quantiles(self, X: TableLike, quantiles: VectorLike) -> Array:
         """Predict quantiles of the target. They never cross.
 
         Parameters
@@ -103,7 +107,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         )
 
     @fitted_method
-    def log_density(self, X: Any, y: Any) -> Array:
+    def log_density(self, X: TableLike, y: VectorLike) -> Array:
         """Compute the logarithm of the predictive density.
 
         Parameters
@@ -122,7 +126,9 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         return self._log_density(*self._read_dated(X), y)
 
     @fitted_method
-    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = None) -> Array:
+    def sample_y(
+        self, X: TableLike, n_samples: int = 1, random_state: Seed = None
+    ) -> Array:
         """Draw values of the target.
 
         Parameters

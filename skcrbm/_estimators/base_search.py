@@ -1,5 +1,6 @@
 """What the estimators share that choose their settings on folds."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral
@@ -14,6 +15,7 @@ from .._devices import to_host
 from .._runtime.tasks import Observer, Task
 from .._tuning.committee import CommitteePlan, CommitteeResult, fit_committee
 from .._tuning.plans import RBMPlan
+from .._typing import Array, ColumnList, Constraints, Seed
 from . import attributes
 from .arguments import FitArguments, Training, as_list, deadline_of
 from .attributes import read_reader, set_attributes
@@ -34,16 +36,16 @@ class BaseSearch(PredictorMixin, BaseModel):
 
     rbm: Any = None
     _: KW_ONLY
-    alphas: Any = "auto"
+    alphas: Sequence[float] | Array | str = "auto"
     cv: Any = 5
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
-    monotonic_cst: Any = None
-    time_column: Any = "auto"
+    monotonic_cst: Constraints = None
+    time_column: str | int | None = "auto"
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     def _train(self, training: Training, task: Task) -> Any:
         plan = search_plan(self, self, training.arguments)

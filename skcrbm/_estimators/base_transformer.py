@@ -1,14 +1,12 @@
 """What the RBMs without labels share."""
 
-from typing import Any
-
 from sklearn.utils import check_array
 
 from .._devices import to_host, unwrap, wrap
 from .._inference import by_row as inference
 from .._rows.inputs import check_weights
 from .._rows.matrices import output_dtype
-from .._typing import Array
+from .._typing import Array, TableLike, VectorLike
 from .attributes import read_model
 from .base import fitted_method
 from .base_rbm import BaseRBM
@@ -18,7 +16,7 @@ class BaseRBMTransformer(BaseRBM):
     """A plain RBM: one without labels."""
 
     @fitted_method
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: TableLike) -> Array:
         """Compute the expected row, given the hidden units.
 
         Parameters
@@ -42,7 +40,7 @@ class BaseRBMTransformer(BaseRBM):
         return self._rows_of(inference.visible_given(read_model(self), hidden), None)
 
     @fitted_method
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: TableLike) -> Array:
         """Compute each row's exact pseudo-log-likelihood.
 
         That is the sum over columns of log p(x_i | the other columns). A value that
@@ -64,7 +62,12 @@ class BaseRBMTransformer(BaseRBM):
         scores = inference.pseudo_log_likelihoods(read_model(self), self._read(X))
         return scores + self._log_share_of_state(X)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self,
+        X: TableLike,
+        y: VectorLike | None = None,
+        sample_weight: VectorLike | None = None,
+    ) -> float:
         """Compute the mean pseudo-log-likelihood.
 
         Parameters

@@ -7,6 +7,7 @@ from typing import Any
 from .._checks import layer_seeds
 from .._constructors import ESTIMATOR
 from .._rows.statistics import ColumnStatistics
+from .._typing import ClassWeight, Scalar
 from .base_classifier import BaseClassifier, ClassSamplerMixin
 from .base_network import BaseNetwork
 from .base_rbm import BaseRBM
@@ -81,8 +82,8 @@ class DeepBeliefClassifier(ClassSamplerMixin, BaseClassifier, BaseNetwork):
     _default_template = ClassificationRBM
 
     _: KW_ONLY
-    class_weight: Any = None
-    unlabeled: Any = None
+    class_weight: ClassWeight = None
+    unlabeled: Scalar | None = None
 
     def _sample(self, n_samples: int, y: Any, random_state: Any, **chain: Any) -> Any:
         return sample_stack(self.rbms_, n_samples, y, random_state, **chain)

@@ -1,5 +1,6 @@
 """The unsupervised deep belief network."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from .._inference.by_row import hidden_means, inputs_above
 from .._network.stacking import fit_stack
 from .._rows.matrices import output_dtype
 from .._runtime.tasks import Task
-from .._typing import Array
+from .._typing import Array, ColumnList, Seed, TableLike
 from .arguments import Training
 from .attributes import read_model
 from .base import BaseModel, fitted_method
@@ -74,13 +75,13 @@ class DeepBeliefTransformer(
     _default_n_bins = None
     _default_template = staticmethod(plain_template)
 
-    hidden_layer_sizes: Any = None
+    hidden_layer_sizes: int | Sequence[int] | None = None
     _: KW_ONLY
     rbm: Any = None
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     def _train(self, training: Training, task: Task) -> None:
         sizes = layer_sizes(self, default_depth=2)
@@ -94,7 +95,7 @@ class DeepBeliefTransformer(
         self.rbms_ = fitted_layers(layers, results, self, training.arguments.X)
 
     @fitted_method
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: TableLike) -> Array:
         """Pass each layer's mean activations up to the next.
 
         Parameters
@@ -113,7 +114,7 @@ class DeepBeliefTransformer(
         return hidden_means(read_model(self.rbms_[-1]), X)
 
     @fitted_method
-    def inverse_transform(self, X: Any) -> Array:
+    def inverse_transform(self, X: TableLike) -> Array:
         """Pass each layer's expected input down to the one below.
 
         Parameters
@@ -126,9 +127,10 @@ class DeepBeliefTransformer(
         ndarray of shape (n_samples, n_features)
             Rows in the units of the training rows.
         """
+        rows: Any = X
         for rbm in reversed(self.rbms_):
-            X = rbm.inverse_transform(X)
-        return X
+            rows = rbm.inverse_transform(rows)
+        return rows
 
     @fitted_method
     def sample(
@@ -138,7 +140,7 @@ class DeepBeliefTransformer(
         n_steps: int = 1000,
         n_temperatures: int = 1,
         means: bool = False,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> Array:
         """Draw from the top RBM, and then down through the others.
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._constructors import ESTIMATOR
 from .._frames.labels import split_labels
-from .._typing import Array
+from .._typing import Array, ClassWeight
 from .base_classifier import BaseClassifier
 from .base_search import BaseSearch, member_template
 from .classification_rbm import ClassificationRBM
@@ -99,7 +99,7 @@ class ClassificationRBMCV(BaseSearch, BaseClassifier):
     _default_template = ClassificationRBM
 
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
     def _split_labels(
         self, y: Any, n_rows: int | None, name: str

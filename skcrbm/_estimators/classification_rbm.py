@@ -9,6 +9,7 @@ from .._constructors import ESTIMATOR
 from .._frames.labels import distinct_classes
 from .._runtime.tasks import with_callbacks
 from .._tuning import auto, textbook
+from .._typing import ClassWeight, Scalar, TableLike, VectorLike
 from .arguments import FitArguments, Training
 from .base_classifier import BaseClassifier
 from .base_rbm import BaseSupervisedRBM
@@ -236,8 +237,8 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     _defaults = auto.CLASSIFIER
 
     _: KW_ONLY
-    class_weight: Any = None
-    unlabeled: Any = None
+    class_weight: ClassWeight = None
+    unlabeled: Scalar | None = None
     unlabeled_weight: float = 0.1
 
     @classmethod
@@ -269,7 +270,11 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
 
     @with_callbacks
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self,
+        X: TableLike,
+        y: VectorLike,
+        classes: VectorLike | None = None,
+        sample_weight: VectorLike | None = None,
     ) -> "ClassificationRBM":
         """Train for one epoch over these rows, in batches.
 

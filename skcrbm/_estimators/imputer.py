@@ -33,7 +33,7 @@ from .._kernels.random import Generator
 from .._rows.inputs import dispatched
 from .._rows.matrices import in_memory, output_dtype
 from .._runtime.tasks import Observer, Task
-from .._typing import Array, Matrix
+from .._typing import Array, ColumnList, Matrix, Scalar, Seed, TableLike, VectorLike
 from .._whole_table.drawing import imputations
 from .._whole_table.imputer import ImputerResult, fit_imputer
 from . import attributes
@@ -132,13 +132,13 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
     _: KW_ONLY
     sample_posterior: bool = False
     max_iter: int | str = "auto"
-    missing_values: Any = np.nan
+    missing_values: Scalar | None = np.nan
     add_indicator: bool = False
     keep_empty_features: bool = False
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     def _checked_table(self, X: Any, *, reset: bool) -> Table:
         return with_missing_for(check_table(self, X, reset=reset), self.missing_values)
@@ -196,7 +196,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         return indicator.set_output(transform="default").fit(row)
 
     @fitted_method
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: TableLike) -> Matrix:
         """Fill in the missing values.
 
         Parameters
@@ -226,7 +226,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         return rearranged(filled, kept, missing_flags(table, self._indicated), names)
 
     @fitted_method
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: TableLike) -> Any:
         """Put the missing values back that ``add_indicator`` has recorded.
 
         Parameters
@@ -243,7 +243,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         if self._indicated is None:
             raise ValueError("inverse_transform needs a fit with add_indicator=True.")
         kept = to_host(self._kept).tolist()
-        rows = to_host(X)
+        rows: Any = to_host(X)
         if (width := len(kept) + len(self._indicated),) != np.shape(rows)[1:]:
             raise ValueError(
                 f"X has shape {np.shape(rows)}, but transform gives {width} columns."
@@ -263,7 +263,7 @@ class RBMImputer(OneToOneFeatureMixin, TransformerMixin, BaseModel):
         )
         return place(restored, dispatched(X))
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: VectorLike | None = None) -> Array:
         """Name the columns that ``transform`` returns.
 
         Parameters

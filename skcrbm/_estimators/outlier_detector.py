@@ -13,7 +13,7 @@ from .._network.stacking import fit_layer
 from .._runtime.tasks import Task
 from .._tuning import auto
 from .._tuning.plans import RBMPlan
-from .._typing import Array
+from .._typing import Array, ColumnList, Seed, TableLike
 from .._whole_table.cell_scores import ordinariness, threshold
 from .arguments import Training
 from .attributes import table_model
@@ -77,10 +77,10 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
     rbm: Any = None
     _: KW_ONLY
     contamination: float | str = "auto"
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     def _train(self, training: Training, task: Task) -> None:
         share = self._given.real("contamination", 0, 0.5, closed="right", auto=0.0)
@@ -96,7 +96,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         self.offset_ = threshold(scores, rows.weights, share)
 
     @fitted_method
-    def score_cells(self, X: Any) -> Any:
+    def score_cells(self, X: TableLike) -> Any:
         """Compute how ordinary each cell is, given the rest of its row.
 
         Parameters
@@ -114,7 +114,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
             X, ordinariness(table_model(self.rbm_), check_table(self, X))
         )
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: TableLike) -> Array:
         """Compute how ordinary each row is: the sum of its ``score_cells``.
 
         Parameters
@@ -129,7 +129,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         """
         return np.asarray(self.score_cells(X)).sum(axis=1)
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: TableLike) -> Array:
         """Compute ``score_samples`` less ``offset_``.
 
         Parameters
@@ -144,7 +144,7 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
         """
         return self.score_samples(X) - self.offset_
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Say which rows are outliers.
 
         Parameters

@@ -17,7 +17,7 @@ from .._network.per_class import fit_per_class
 from .._rbm.parameters import Layer
 from .._rows.matrices import new_result
 from .._runtime.tasks import Task
-from .._typing import Array, Matrix
+from .._typing import Array, ClassWeight, ColumnList, Matrix, Seed
 from . import attributes
 from .arguments import Training
 from .attributes import read_model, read_reader, set_attributes
@@ -94,12 +94,12 @@ class PerClassRBMClassifier(ClassSamplerMixin, BaseClassifier):
     rbm: Any = None
     _: KW_ONLY
     weight_decay: float | str = "auto"
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     n_jobs: int | None = None
-    categorical_features: Any = "auto"
+    categorical_features: ColumnList = "auto"
     n_bins: int | str | None = "auto"
     verbose: int = 0
-    random_state: Any = None
+    random_state: Seed = None
 
     def _train(self, training: Training, task: Task) -> None:
         if isinstance(self.rbm, FrozenEstimator):

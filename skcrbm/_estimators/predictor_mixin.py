@@ -12,7 +12,7 @@ from .._devices import to_host
 from .._frames.tables import check_table
 from .._inference.prediction import predictions
 from .._network.explanation import column_shares
-from .._typing import Array
+from .._typing import Array, TableLike, VectorLike
 from .attributes import (
     read_forecast,
     read_grid,
@@ -59,7 +59,9 @@ class PredictorMixin:
         return self.feature_names_in_[number]
 
     @fitted_method
-    def explain(self: Any, X: Any, *, background: Any = None) -> Bunch:
+    def explain(
+        self: Any, X: TableLike, *, background: TableLike | None = None
+    ) -> Bunch:
         """Give each column of X its share of each prediction.
 
         For each row, ``base_values`` and the sum of its shares add up to
@@ -117,7 +119,7 @@ class PredictorMixin:
             ),
         )
 
-    def to_onnx(self: Any, *, quantiles: Any = None) -> Any:
+    def to_onnx(self: Any, *, quantiles: VectorLike | None = None) -> Any:
         """Export the model with its encoding, as a graph that runs without skcrbm.
 
         It needs the ``onnx`` package. Levels must be spelled there as they were in

@@ -1,10 +1,12 @@
 """The network unfolded from RBMs."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from .._constructors import ESTIMATOR
 from .._tuning import textbook
+from .._typing import ClassWeight, Scalar
 from .base_classifier import BaseClassifier
 from .base_mlp import BasePretrainedMLP
 from .classification_rbm import ClassificationRBM
@@ -182,12 +184,12 @@ default="labels_throughout"
 
     _: KW_ONLY
     bias_compensation: bool = True
-    class_weight: Any = None
-    unlabeled: Any = None
+    class_weight: ClassWeight = None
+    unlabeled: Scalar | None = None
 
     @classmethod
     def textbook(
-        cls, hidden_layer_sizes: Any = None, **parameters: Any
+        cls, hidden_layer_sizes: int | Sequence[int] | None = None, **parameters: Any
     ) -> "PretrainedMLPClassifier":
         """Make the network of Erhard (2017).
 

@@ -1,7 +1,6 @@
 """The regression network unfolded from RBMs."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -10,7 +9,7 @@ from .._constructors import ESTIMATOR
 from .._inference.prediction import network_outputs
 from .._rbm.parameters import Layer
 from .._rows.missing import has_missing
-from .._typing import Array
+from .._typing import Array, TableLike
 from .attributes import read_predictor
 from .base import fitted_method
 from .base_mlp import BasePretrainedMLP
@@ -97,7 +96,7 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
     n_iter_no_change: int = 30
 
     @fitted_method
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: TableLike) -> Array:
         """Predict the target.
 
         Parameters

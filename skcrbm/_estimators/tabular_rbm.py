@@ -17,7 +17,7 @@ from .._kernels.random import Generator, seeded
 from .._runtime.memory import require_memory
 from .._tuning import auto
 from .._tuning.plans import RBMResult
-from .._typing import Array
+from .._typing import Array, Seed, TableLike
 from .._whole_table import cell_scores, drawing
 from .._whole_table.consistency import Consistency
 from .._whole_table.drawing_aids import DrawingAids
@@ -119,7 +119,7 @@ class TabularRBM(BaseRBMTransformer):
         *,
         given: Mapping[Any, Any] | None = None,
         n_steps: int = 20,
-        random_state: Any = None,
+        random_state: Seed = None,
     ) -> Any:
         """Draw new rows, each from a Markov chain of its own.
 
@@ -162,7 +162,7 @@ class TabularRBM(BaseRBMTransformer):
 
     @fitted_method
     def impute(
-        self, X: Any, *, n_draws: int | None = None, random_state: Any = None
+        self, X: TableLike, *, n_draws: int | None = None, random_state: Seed = None
     ) -> Any:
         """Fill in the missing values, and leave every other cell as it is.
 
@@ -199,7 +199,7 @@ class TabularRBM(BaseRBMTransformer):
         return [completed(rng) for _ in range(count)]
 
     @fitted_method
-    def conditional(self, X: Any, column: Any) -> tuple[Array, Array]:
+    def conditional(self, X: TableLike, column: str | int) -> tuple[Array, Array]:
         """Compute one column's distribution, given the rest of each row.
 
         Parameters
@@ -227,7 +227,7 @@ class TabularRBM(BaseRBMTransformer):
         return values, probabilities
 
     @fitted_method
-    def score_cells(self, X: Any) -> Any:
+    def score_cells(self, X: TableLike) -> Any:
         """Compute log p(cell | the rest of its row) for every cell.
 
         Parameters
@@ -246,7 +246,7 @@ class TabularRBM(BaseRBMTransformer):
         scores = cell_scores.cell_scores(table_model(self), table)
         return as_frame_like(X, scores.astype(table.dtype))
 
-    def score_samples(self, X: Any) -> Array:
+    def score_samples(self, X: TableLike) -> Array:
         """Compute each row's pseudo-log-likelihood: the sum of its ``score_cells``.
 
         Parameters

@@ -20,7 +20,7 @@ from .._tuning.plans import RBMResult
 from .._whole_table.drawing_aids import DrawingAids
 from . import attributes
 from .arguments import as_list
-from .attributes import read_committee, read_reader
+from .attributes import read_rbms, read_reader
 from .base_rbm import BaseRBM, BaseSupervisedRBM
 from .base_search import BaseSearch, fitted_search, member_template, search_plan
 from .base_transformer import BaseRBMTransformer
@@ -107,7 +107,7 @@ def layer_plan(
     """The plan for one of ``layer_rbms``. Only a search needs the last two."""
     if isinstance(rbm, FrozenEstimator):
         first = attributes.members_of(rbm.estimator)[0]
-        committee = read_committee(rbm.estimator)
+        committee = read_rbms(rbm.estimator)
         return Frozen(
             replace(rbm_plan(first, first), signs=monotonic_signs(first)),
             committee,

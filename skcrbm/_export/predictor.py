@@ -10,8 +10,10 @@ import numpy as np
 from .._encoding.reader import Reader
 from .._forecast.later_rows import LEAST_FACTOR, Forecast
 from .._rbm.distribution import Grid
-from .._rbm.fitted import FittedNetwork, FittedRBM, Predictor
+from .._rbm.fitted import FittedRBM
+from .._rbm.network import Network
 from .._rbm.parameters import Layer
+from .._rbm.predictor import Predictor
 from .._typing import Array
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
 from .quantiles import quantiles_of
@@ -128,7 +130,7 @@ def _tempered(
     return ahead.apply("Greater", 0.0).apply("Where", wider, logits)
 
 
-def _outputs(network: FittedNetwork, units: Units) -> Tensor:
+def _outputs(network: Network, units: Units) -> Tensor:
     rbm = network.first_rbm
     first, *upper = network.layers
     values = units.times(first.weights, rbm.mean if rbm else network.mean) + first.bias

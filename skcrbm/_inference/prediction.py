@@ -1,6 +1,5 @@
 """What a fitted network, or one RBM for each class, makes of the user's rows."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -11,9 +10,10 @@ from scipy import sparse
 
 from .._devices import on_device, place, to_host
 from .._kernels.elementary import log_softmax, slices
-from .._rbm.fitted import FittedNetwork, FittedRBM, Predictor
+from .._rbm.fitted import FittedRBM
 from .._rbm.network import Network, activation, outputs
 from .._rbm.parameters import Layer, NetworkParameters
+from .._rbm.predictor import Predictor
 from .._rbm.scaling import Scaling
 from .._rows import matrices
 from .._rows.matrices import COPIED_VALUES, map_rows, output_dtype
@@ -35,12 +35,12 @@ def over_rows(function: Callable[[Matrix], Array], rows: Rows) -> Array:
 
 
 def network_outputs(
-    model: FittedNetwork, X: Matrix, finish: Callable[[Array], Array]
+    model: Network, X: Matrix, finish: Callable[[Array], Array]
 ) -> Array:
     """What ``finish`` makes of the output layer."""
     X = completed(X, model.first_rbm, model.mean)
     dtype = output_dtype(X)
-    network = Network(model.layers, [], model.associative)
+    network = replace(model, scalings=[])
     X = _dense_if_small(X, model)
     if _is_small(X, model) and type(X) is np.ndarray:
         with matrices.quiet_overflow():
@@ -51,7 +51,7 @@ def network_outputs(
         scaling = Scaling.identity(X.shape[1])
         precision: DTypeLike = np.float64
     else:
-        network = Network.from_unscaled(model.layers, model.scalings, model.associative)
+        network = model.scaled()
         layers = NetworkParameters(network.layers, dtype).layers
         network = place(replace(network, layers=layers), X)
         scaling = model.scalings[0]
@@ -62,20 +62,20 @@ def network_outputs(
     return found if precision is dtype else matrices.finite_as(found, dtype)
 
 
-def _is_small(X: Matrix, model: FittedNetwork) -> bool:
+def _is_small(X: Matrix, model: Network) -> bool:
     """Whether chunks, scaling and sparse products would take most of the time."""
     n_products = X.shape[0] * model.layers[0].weights.size
     return n_products <= COPIED_VALUES and X.shape[0] <= len(model.layers[0].bias)
 
 
-def _dense_if_small(X: Matrix, model: FittedNetwork) -> Matrix:
+def _dense_if_small(X: Matrix, model: Network) -> Matrix:
     return X.toarray() if sparse.issparse(X) and _is_small(X, model) else X
 
 
 def log_posterior(model: Predictor, X: Matrix) -> Array:
     X = _dense_if_small(X, model.members[0])
 
-    def of_member(member: FittedNetwork) -> Array:
+    def of_member(member: Network) -> Array:
         factor = member.inverse_temperature
         return network_outputs(member, X, lambda logits: log_softmax(factor * logits))
 
@@ -97,15 +97,7 @@ def predictions(model: Predictor, X: Matrix) -> Array:
 
 
 def log_probabilities(model: FittedRBM, X: Matrix) -> Array:
-    parameters = model.parameters
-    layers = [
-        Layer(parameters.weights, parameters.hidden_bias),
-        Layer(parameters.label_weights.T, parameters.label_bias),
-    ]
-    scaling = Scaling(model.mean, model.span * np.sqrt(model.visible_variance))
-    factor = math.exp(parameters.log_inverse_temperature.sum())
-    network = FittedNetwork(layers, [scaling], True, model, model.mean, factor)
-    return log_posterior(Predictor([network]), X)
+    return log_posterior(Predictor.of_rbms([model]), X)
 
 
 def completed(X: Matrix, model: FittedRBM | None, mean: Array) -> Matrix:

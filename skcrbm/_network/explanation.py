@@ -16,7 +16,8 @@ from .._devices import to_host
 from .._inference.prediction import completed, over_rows, predictions
 from .._kernels.arrays import direct_gains, factoring_limit
 from .._kernels.elementary import log_softmax, slices
-from .._rbm.fitted import FittedNetwork, Predictor
+from .._rbm.network import Network
+from .._rbm.predictor import Predictor
 from .._rows.matrices import chunk_length, finite_as, new_result, quiet_overflow
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
@@ -91,7 +92,7 @@ def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Arr
     return {"importances": sizes, "means": means}
 
 
-def _dense(member: FittedNetwork, X: Matrix) -> Array:
+def _dense(member: Network, X: Matrix) -> Array:
     rows = completed(X, member.first_rbm, member.mean)[:]
     return np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
 
@@ -126,7 +127,7 @@ def _product(slopes: Array, weights: Array) -> Array:
 
 
 def _forward(
-    member: FittedNetwork, start: Array, change: Array
+    member: Network, start: Array, change: Array
 ) -> tuple[Array, Array, list[Array]]:
     """The base's logits, their change for each row, and each hidden layer's slopes."""
     slopes = []

@@ -13,7 +13,7 @@ from .._kernels.random import Generator
 from .._rbm.basis import Basis
 from .._rbm.batch import Batch
 from .._rbm.dropout import InputDropout
-from .._rbm.network import HiddenDropout, Network, affine
+from .._rbm.network import HiddenDropout, affine
 from .._rbm.parameters import Layer, NetworkParameters
 from .._rbm.scaling import Scaling
 from .._rows.batches import Batches
@@ -80,7 +80,7 @@ class FineTuning:
         n_free = 1 if settings.freeze_hidden else len(layers)
         self._moves_inputs = n_free == len(layers)
         self._statistics = data.statistics
-        network = Network.from_unscaled(layers, scalings, start.network.associative)
+        network = start.network.scaled()
         if rows.regression:
             network = replace(network, loss="squared_error")
         self._score = None

@@ -1,18 +1,17 @@
 """Fitting a network: pretrain its layers, unfold them, and fine-tune the whole."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import brentq
 
 from .._checks import Parameters
 from .._inference.prediction import network_outputs, over_rows
-from .._rbm.fitted import FittedNetwork
 from .._rbm.monotone import unit_signs
+from .._rbm.network import Network
 from .._rbm.parameters import Layer
 from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
@@ -21,7 +20,7 @@ from .._runtime.tasks import Observer, Task
 from .._training.monitor import History
 from .._training.records import RBMSettings, TrainingSet
 from .._tuning.auto import DataShape, Defaults
-from .._tuning.calibration import balancing_shift
+from .._tuning.calibration import balancing_offset, balancing_shift
 from .._tuning.committee import CommitteeResult
 from .._tuning.linear_score import SUMS_FOR_A_SCORE, LinearScore, affordable_sums
 from .._tuning.plans import Fold
@@ -76,7 +75,7 @@ class NetworkPlan:
 class NetworkResult:
     """A regression's ``target_scaling`` is its target's mean, deviation and range."""
 
-    network: FittedNetwork
+    network: Network
     rbms: Sequence[LayerResult]
     settings: FineTuningSettings
     history: History
@@ -129,34 +128,20 @@ def fit_network(
     score = _linear_score(plan, settings, data)
     data = score.added_to(data) if score else data
     tuning = FineTuning(settings, start, data, plan.seeds[1])
+
+    def twins() -> list[FineTuning]:
+        """The networks that held-out rows judge."""
+        if validates:
+            return [FineTuning(settings, start, data, plan.seeds[1])]
+        folds = pretraining.folds(training, plan.seeds[0])
+        jobs = [partial(_on_fold, plan, unfolding, settings, score, *f) for f in folds]
+        return side_by_side(jobs, data.labelled.X)
+
     first = FIRST_PRIOR * _noise(tuning, data) / len(weighted)
-    n_usual = auto_iterations(settings.solver, shape, settings.batch_size)
-    stages = path_stages(settings, free, first, n_usual)
-    chooses = bool(free and settings.max_iter) and not typed_penalty(settings)
-    search = partial(
-        search_path,
-        stages,
-        target,
-        chooses=chooses,
-        deadline=plan.deadline,
-        title=plan.observer.title,
+    trust = 0.0 if validates else _trust(pretraining, unfolding)
+    choice = _choose_stages(
+        plan, settings, shape, first, twins, target, trust, validates=validates
     )
-    if validates and not chooses:
-        # Validation rows would end a run within its first stage.
-        choice = PathChoice([replace(stages[-1], max_iter=settings.max_iter)])
-    elif not (free and settings.max_iter):
-        choice = PathChoice(stages)
-    elif validates:
-        found = search([FineTuning(settings, start, data, plan.seeds[1])], 0)
-        choice = PathChoice([replace(found.settings, max_iter=settings.max_iter)])
-    else:
-        jobs = [
-            partial(_on_fold, plan, unfolding, settings, score, *fold)
-            for fold in pretraining.folds(training, plan.seeds[0])
-        ]
-        twins = side_by_side(jobs, data.labelled.X)
-        choice = search(twins, _trust(pretraining, unfolding))
-        del twins
 
     def finish(layers: list[Layer]) -> NetworkResult:
         layers = with_monotone_weights(layers, start.signs, rows.layout)
@@ -190,6 +175,41 @@ def fit_network(
         monitor.reporting(run, n_iterations, plan.observer, finish),
     ):
         return finish(tuning.run(choice.stages, monitor))
+
+
+def _choose_stages(
+    plan: NetworkPlan,
+    settings: FineTuningSettings,
+    shape: DataShape,
+    first_penalty: float,
+    twins: Callable[[], list[FineTuning]],
+    target: Target,
+    trust: float,
+    *,
+    validates: bool,
+) -> PathChoice:
+    """Resolve the penalties of fine-tuning, by the ``twins`` where they are "auto"."""
+    free = _free_penalties(plan.given, settings)
+    n_usual = auto_iterations(settings.solver, shape, settings.batch_size)
+    stages = path_stages(settings, free, first_penalty, n_usual)
+    chooses = bool(free and settings.max_iter) and not typed_penalty(settings)
+    if validates and not chooses:
+        # Validation rows would end a run within its first stage.
+        return PathChoice([replace(stages[-1], max_iter=settings.max_iter)])
+    if not (free and settings.max_iter):
+        return PathChoice(stages)
+    found = search_path(
+        stages,
+        target,
+        twins(),
+        trust,
+        chooses=chooses,
+        deadline=plan.deadline,
+        title=plan.observer.title,
+    )
+    if validates:
+        return PathChoice([replace(found.settings, max_iter=settings.max_iter)])
+    return found
 
 
 def _weighed(
@@ -304,7 +324,7 @@ def _trust(pretraining: Pretraining, unfolding: Unfolding) -> float:
     return 1 - math.sqrt(max(alphas))
 
 
-def _balanced(network: FittedNetwork, rows: Rows, X: Matrix, target: Target) -> Layer:
+def _balanced(network: Network, rows: Rows, X: Matrix, target: Target) -> Layer:
     """The output layer, with biases under which the predicted totals balance."""
     output = network.layers[-1]
     rows = target.prepared(rows, X)
@@ -313,18 +333,8 @@ def _balanced(network: FittedNetwork, rows: Rows, X: Matrix, target: Target) -> 
         return network_outputs(network, inputs, lambda found: found)
 
     if rows.regression:
-        found = over_rows(outputs, rows)[:, 0]
-        low, high = target.scaled(np.array([target.low, target.high]))
-
-        # SciPy keeps this function in a reference cycle, so it must not hold the rows.
-        weights = rows.weights
-        targets = rows.labels
-
-        def excess(shift: float) -> float:
-            return float(weights @ (np.clip(found + shift, low, high) - targets))
-
-        ends = low - found.max() - 1, high - found.min() + 1
-        shift = brentq(excess, *ends) if excess(ends[0]) < 0 < excess(ends[1]) else 0.0
+        limits = target.scaled(np.array([target.low, target.high]))
+        shift = balancing_offset(over_rows(outputs, rows)[:, 0], rows, *limits)
         return Layer(output.weights, output.bias + shift)
     return Layer(
         output.weights, output.bias + balancing_shift(outputs, rows, len(output.bias))

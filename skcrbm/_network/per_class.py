@@ -8,7 +8,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import Parameters, draw_seeds
 from .._inference.prediction import class_free_energies
-from .._rbm.fitted import FittedNetwork
+from .._rbm.network import Network
 from .._rbm.parameters import Layer
 from .._rbm.scaling import Scaling
 from .._rows.class_weights import weigh_classes
@@ -81,7 +81,7 @@ def _train_softmax(energies: Rows, weight_decay: float) -> Layer:
     spread = np.sqrt(statistics.variance.mean()) or 1.0
     layers = [Layer(np.zeros((n_classes, n_classes)), np.zeros(n_classes))]
     scalings = [Scaling(statistics.mean, np.full(n_classes, spread))]
-    start = FittedNetwork(layers, scalings, False, None, statistics.mean)
+    start = Network(layers, scalings, False, None, statistics.mean)
     # The loss is convex, so L-BFGS runs until it has converged.
     settings = FineTuningSettings("lbfgs", sys.maxsize, weight_decay, np.dtype(float))
     data = TrainingSet(rows, rows[:0], None, statistics, 0, None, None)

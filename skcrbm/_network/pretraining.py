@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from .._rbm.fitted import Committee
+from .._rbm.predictor import Predictor
 from .._rows.rows import Rows
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Observer, Task
@@ -34,7 +34,7 @@ class Pretraining:
     as_predicted: Matrix
     results: list[LayerResult] = field(default_factory=list)
 
-    def __call__(self, depth: int, rows: Rows, signs: Array | None) -> Committee:
+    def __call__(self, depth: int, rows: Rows, signs: Array | None) -> Predictor:
         deadline = self.deadline.share(1 / (len(self.layers) - depth))
         layer = self.layers[depth].limited(
             deadline, signs, None if depth else self.as_predicted
@@ -73,14 +73,14 @@ class Pretraining:
 
     def _twin(
         self, first: FoldModel | None, depth: int, rows: Rows, signs: Array | None
-    ) -> Committee:
+    ) -> Predictor:
         """A layer's RBM for a fold's ``rows``, with the settings of the real one."""
         layer = self.results[depth]
         committee = layer.committee
         if depth < self._first_with_labels:
             return committee
         if first and depth == self._first_with_labels:
-            return replace(committee, members=[first.checkpoint.model])
+            return Predictor.of_rbms([first.checkpoint.model], committee.target_means)
         result = results_of(layer)[0]
         assert result.settings
         n_epochs = result.history.best_iteration or len(result.history.losses)
@@ -97,7 +97,7 @@ class Pretraining:
         data = with_linear_score(data, settings, result.seeds[0])
         monitor = Monitor(tracks=False, deadline=self.deadline)
         twin = Run(plan, settings, data, monitor, result.seeds).train(Task(None))
-        return replace(committee, members=[twin.checkpoint.model])
+        return Predictor.of_rbms([twin.checkpoint.model], committee.target_means)
 
 
 def _of_matrix(fold: Fold, rows: Rows) -> Fold:

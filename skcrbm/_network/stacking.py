@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._inference.by_row import inputs_above
-from .._rbm.fitted import Committee
+from .._rbm.predictor import Predictor
 from .._rows.rows import Rows
 from .._runtime.deadline import Deadline
 from .._runtime.tasks import Task
@@ -30,7 +30,7 @@ class Frozen:
     """
 
     plan: RBMPlan
-    committee: Committee
+    committee: Predictor
     checkpoint: Checkpoint
     estimator: Any
 
@@ -54,7 +54,7 @@ def fit_stack(layers: Sequence[LayerPlan], rows: Rows, task: Task) -> list[Layer
     task.begin_fit(len(layers))
     results = [fit_layer(layers[0], rows, task)]
     for layer, settings in zip(layers[1:], by_layer[1:], strict=True):
-        below = results[-1].committee.members[0]
+        below = results[-1].committee.rbms[0]
         rows = rows.with_features(inputs_above(below, rows.X, settings.dtype))
         results.append(fit_layer(layer, rows, task))
     return results
@@ -111,8 +111,8 @@ def stack_settings(layers: Sequence[LayerPlan], rows: Rows) -> list[RBMSettings]
         fitted = None
         n_members = 1
         if isinstance(layer, Frozen):
-            fitted = layer.committee.members[0]
-            n_members = len(layer.committee.members)
+            fitted = layer.committee.rbms[0]
+            n_members = len(layer.committee.rbms)
         elif isinstance(layer, CommitteePlan):
             plan = fold_plan(plan, shape)
             n_members = layer.n_folds

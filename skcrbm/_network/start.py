@@ -10,10 +10,11 @@ import numpy as np
 from .._devices import host_view
 from .._inference.prediction import completed, layer_activations
 from .._kernels.random import Generator
-from .._rbm.fitted import Committee, FittedNetwork
 from .._rbm.layout import Layout
 from .._rbm.monotone import hidden_signs, monotone, output_signs, unit_signs
+from .._rbm.network import Network
 from .._rbm.parameters import Layer
+from .._rbm.predictor import Predictor
 from .._rbm.scaling import RBMScaling
 from .._rows.rows import Rows
 from .._rows.statistics import column_statistics
@@ -25,7 +26,7 @@ from .random_layers import random_hidden_layer, random_layer
 from .unfolding import hidden_layer, ordinal_layers, output_layer, refit_bytes
 
 #: Gives the RBMs of the layer at a depth, for its rows and their columns' signs.
-Pretrain: TypeAlias = Callable[[int, Rows, Array | None], Committee]
+Pretrain: TypeAlias = Callable[[int, Rows, Array | None], Predictor]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Start:
     Under monotone constraints, ``signs`` has those of each layer's weights.
     """
 
-    network: FittedNetwork
+    network: Network
     X: Matrix
     signs: list[Array]
 
@@ -130,7 +131,7 @@ class Unfolding:
         by_column = self.signs
         below = None if by_column is None else unit_signs(by_column, layout)
         signs: list[Array] = []
-        rbms = first = None
+        committee = first = None
         for depth, settings in enumerate(self.by_layer):
             if layers:
                 inputs = layer_activations(
@@ -140,9 +141,11 @@ class Unfolding:
                 weighted = weighted.with_features(inputs)
             scalings.append(_input_scaling(weighted, settings))
             if pretrain:
-                rbms = pretrain(depth, rows, by_column)
+                committee = pretrain(depth, rows, by_column)
                 layer = hidden_layer(
-                    rbms, weighted.labelled(), bias_compensation=self.bias_compensation
+                    committee,
+                    weighted.labelled(),
+                    bias_compensation=self.bias_compensation,
                 )
             else:
                 layer = random_hidden_layer(
@@ -150,20 +153,20 @@ class Unfolding:
                 )
                 layer = scalings[-1].unscale_layer(layer)
             if not layers:
-                first = rbms.members[0] if rbms else None
+                first = committee.rbms[0] if committee else None
                 inputs = X = completed(X, first, mean)
             layers.append(layer)
             if below is not None:
-                n_members = len(rbms.members) if rbms else 1
+                n_members = len(committee.rbms) if committee else 1
                 own = np.tile(hidden_signs(len(layer.bias) // n_members), n_members)
                 signs.append(np.outer(below, own))
                 layers = with_monotone_weights(layers, signs, layout)
                 by_column = below = own
         if output is None:
-            assert rbms
+            assert committee
             fed = weighted.with_inputs(inputs)
             *ordinal, output = self._top_layers(
-                rbms, layers[-1], fed, scalings[-1], below
+                committee, layers[-1], fed, scalings[-1], below
             )
             if ordinal:
                 inputs = layer_activations(layers[-1], inputs, scalings[-1], top.dtype)
@@ -176,13 +179,11 @@ class Unfolding:
         if below is not None:
             signs.append(np.outer(below, output_signs(len(output.bias))))
         layers = with_monotone_weights([*layers, output], signs, layout)
-        return Start(
-            FittedNetwork(layers, scalings, self.associative, first, mean), X, signs
-        )
+        return Start(Network(layers, scalings, self.associative, first, mean), X, signs)
 
     def _top_layers(
         self,
-        rbms: Committee,
+        committee: Predictor,
         hidden: Layer,
         rows: Rows,
         scaling: RBMScaling,
@@ -190,13 +191,17 @@ class Unfolding:
     ) -> Sequence[Layer]:
         """Any ordinal layer, and the output."""
         n_ordinal = 0
-        if rbms.knots is not None:
-            n_ordinal = min(self.n_ordinal, len(rbms.knots) - 1)
-            rbms = replace(rbms, knots=self.target.scaled(rbms.knots))
+        if committee.target_means is not None:
+            n_ordinal = min(self.n_ordinal, len(committee.target_means) - 1)
+            committee = replace(
+                committee, target_means=self.target.scaled(committee.target_means)
+            )
         if n_ordinal:
-            return ordinal_layers(rbms, hidden, rows, scaling, signs, n_ordinal)
+            return ordinal_layers(committee, hidden, rows, scaling, signs, n_ordinal)
         return [
-            output_layer(rbms, hidden, rows, scaling, signs, refit=self.refit_output)
+            output_layer(
+                committee, hidden, rows, scaling, signs, refit=self.refit_output
+            )
         ]
 
 

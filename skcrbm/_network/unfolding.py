@@ -6,18 +6,17 @@ from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import linalg
-from scipy.optimize import lsq_linear
 
 from .._devices import empty, place, to_host
 from .._kernels.elementary import log_softmax
 from .._kernels.products import back_project
 from .._rbm.energy import RBM, posterior_logits
-from .._rbm.fitted import Committee
 from .._rbm.monotone import output_signs
 from .._rbm.network import activation, affine
 from .._rbm.parameters import Layer
+from .._rbm.predictor import Predictor
 from .._rbm.scaling import RBMScaling
+from .._rows.ridge import Moments, ridge
 from .._rows.rows import Rows, ScaledRows
 from .._typing import Array
 
@@ -31,12 +30,12 @@ _LEAST_VARIANCE = 1e-6
 _CERTAIN = 1e-4
 
 
-def hidden_layer(committee: Committee, rows: Rows, *, bias_compensation: bool) -> Layer:
+def hidden_layer(committee: Predictor, rows: Rows, *, bias_compensation: bool) -> Layer:
     """All members' hidden units, in the user's units.
 
     A plain RBM has nothing to compensate.
     """
-    members = [member.parameters for member in committee.members]
+    members = [member.parameters for member in committee.rbms]
     bias = np.concatenate([parameters.hidden_bias for parameters in members])
     if bias_compensation and members[0].has_labels:
         totals = np.bincount(rows.labels, rows.weights, minlength=members[0].shape[2])
@@ -45,7 +44,7 @@ def hidden_layer(committee: Committee, rows: Rows, *, bias_compensation: bool) -
 
 
 def output_layer(
-    committee: Committee,
+    committee: Predictor,
     hidden: Layer,
     rows: Rows,
     scaling: RBMScaling,
@@ -57,8 +56,8 @@ def output_layer(
 
     Under monotone constraints, ``signs`` has those of the hidden units.
     """
-    members = [member.parameters for member in committee.members]
-    if committee.knots is None:
+    members = [member.parameters for member in committee.rbms]
+    if committee.target_means is None:
         bias = np.mean([parameters.label_bias for parameters in members], axis=0)
         output = Layer(_label_weights(committee).T / len(members), bias)
     else:
@@ -67,11 +66,11 @@ def output_layer(
         return output
     limits = None
     if signs is not None:
-        if committee.knots is None:
+        if committee.target_means is None:
             output.weights -= output.weights.mean(axis=1, keepdims=True)
         limits = np.outer(signs, output_signs(len(output.bias))), -output.weights
     start = place(output, rows.X)
-    knots = place(committee.knots, rows.X)
+    knots = place(committee.target_means, rows.X)
 
     def error(logits: Array, units: Array) -> _Targets:
         if knots is not None:
@@ -84,7 +83,7 @@ def output_layer(
 
 
 def ordinal_layers(
-    committee: Committee,
+    committee: Predictor,
     hidden: Layer,
     rows: Rows,
     scaling: RBMScaling,
@@ -96,8 +95,8 @@ def ordinal_layers(
     A mean is the lowest knot, plus each step to the next knot times the probability of
     lying beyond it. A unit gives that probability for some neighbouring steps.
     """
-    assert committee.knots is not None
-    steps = np.diff(committee.knots)
+    assert committee.target_means is not None
+    steps = np.diff(committee.target_means)
     of_unit = np.eye(n_units)[np.arange(len(steps)) * n_units // len(steps)]
     widths = steps @ of_unit
     reached = np.vstack([np.zeros(n_units), (steps[:, None] * of_unit).cumsum(axis=0)])
@@ -112,13 +111,13 @@ def ordinal_layers(
         factors = roots * np.sqrt(roots)
         return [(values[:, j : j + 1], factors[:, j]) for j in range(n_units)]
 
-    output = Layer(widths[:, None], committee.knots[:1])
+    output = Layer(widths[:, None], committee.target_means[:1])
     limits = None if signs is None else (signs[:, None], np.zeros((len(signs), 1)))
     return _ridge(log_odds, committee, hidden, rows, scaling, limits), output
 
 
-def _label_weights(committee: Committee) -> Array:
-    return np.hstack([member.parameters.label_weights for member in committee.members])
+def _label_weights(committee: Predictor) -> Array:
+    return np.hstack([member.parameters.label_weights for member in committee.rbms])
 
 
 def refit_bytes(n_hidden: int, n_regressions: int) -> int:
@@ -128,7 +127,7 @@ def refit_bytes(n_hidden: int, n_regressions: int) -> int:
 
 def _ridge(
     targets: Callable[[Array, Array], _Targets],
-    committee: Committee,
+    committee: Predictor,
     hidden: Layer,
     rows: Rows,
     scaling: RBMScaling,
@@ -142,7 +141,7 @@ def _ridge(
     """
     rbms = [
         RBM.from_unscaled(member.parameters, scaling, np.float64)
-        for member in committee.members
+        for member in committee.rbms
     ]
     rbms, hidden = place((rbms, scaling.scale_layer(hidden)), rows.X)
     n_hidden = len(hidden.bias)
@@ -168,17 +167,9 @@ def _ridge(
 def _solved(sums: Array, limits: tuple[Array, Array] | None) -> Layer:
     """Solve the ridge regression from the sums of [1, h]' [1, h, target]."""
     n_hidden = len(sums) - 1
-    means = sums[0, 1:] / sums[0, 0]
-    products = sums[1:, 1:] / sums[0, 0] - np.outer(means[:n_hidden], means)
-    covariance = products[:, :n_hidden]
-    ridge = _RIDGE * max(np.trace(covariance) / n_hidden, _LEAST_VARIANCE)
-    root = linalg.cholesky(covariance + ridge * np.eye(n_hidden))
-    weights = linalg.cho_solve((root, False), products[:, n_hidden:])
-    for k, (sign, limit) in enumerate(
-        zip(*(each.T for each in limits or ()), strict=True)
-    ):
-        found = lsq_linear(
-            root * sign, root @ (weights[:, k] - limit), (0, np.inf), "bvls"
-        )
-        weights[:, k] = limit + sign * found.x
-    return Layer(weights, means[n_hidden:] - means[:n_hidden] @ weights)
+    x, y = np.split(sums[0, 1:] / sums[0, 0], [n_hidden])
+    xx, xy = np.hsplit(sums[1:, 1:] / sums[0, 0], [n_hidden])
+    variance = max(np.mean(xx.diagonal() - np.square(x)), _LEAST_VARIANCE)
+    # The targets' own squares matter only to the evidence, which is not asked here.
+    moments = Moments(1.0, x, y, xx, xy, np.zeros(len(y)))
+    return ridge(moments, np.full(n_hidden, _RIDGE * variance), limits)

@@ -1,1 +1,1 @@
-"""Energies, conditionals, gradients and samplers, as functions of arrays."""
+"""The model and its mathematics, as functions of arrays. Read ``plain.py`` first."""

@@ -1,6 +1,5 @@
-"""Fitted models, in the user's units. All that prediction needs, and nothing else."""
+"""A fitted RBM, in the user's units."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,8 +9,8 @@ from numpy.typing import DTypeLike
 from .._devices import place
 from .._typing import Array
 from .energy import RBM, MeanField
-from .parameters import Layer, RBMParameters
-from .scaling import RBMScaling, Scaling
+from .parameters import RBMParameters
+from .scaling import RBMScaling
 
 
 @dataclass(frozen=True)
@@ -56,46 +55,3 @@ class FittedRBM:
         parameters = self.parameters.astype(np.float64, variances=True)
         parameters.log_variance[:] = np.log(self.visible_variance)
         return parameters
-
-
-@dataclass(frozen=True)
-class Committee:
-    """RBMs whose logits are averaged. In regression, class k means ``knots[k]``."""
-
-    members: Sequence[FittedRBM]
-    knots: Array | None = None
-
-
-@dataclass(frozen=True)
-class FittedNetwork:
-    """A fitted network, with its layers in the user's units.
-
-    ``first_rbm`` infers missing inputs. Without it, they are filled with their
-    ``mean``. An RBM with labels predicts as an ``associative`` network does.
-    """
-
-    layers: Sequence[Layer]
-    scalings: Sequence[Scaling]
-    associative: bool
-    first_rbm: FittedRBM | None
-    mean: Array
-    inverse_temperature: float = 1.0
-
-
-@dataclass(frozen=True)
-class Predictor:
-    """Any classifier or regressor: the mean of the outputs of its ``members``.
-
-    Those are the logits of classes, or of a target's bins with these ``target_means``;
-    or else one number, which is clipped to the ``target_range``.
-    """
-
-    members: Sequence[FittedNetwork]
-    target_means: Array | None = None
-    target_range: tuple[float, float] | None = None
-
-    @property
-    def n_outputs(self) -> int:
-        """The columns of ``decision_function``, or 1 for a regressor."""
-        n_logits = len(self.members[0].layers[-1].bias)
-        return n_logits if n_logits > 2 and self.target_means is None else 1

@@ -1,7 +1,8 @@
 """A feed-forward network: logistic hidden layers, and a softmax or linear output."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -13,31 +14,51 @@ from .._kernels.products import Inputs, back_project, project
 from .._kernels.random import Generator
 from .._typing import Array
 from .batch import Batch
+from .fitted import FittedRBM
 from .parameters import Layer
 from .scaling import Scaling
 
 
 @dataclass(frozen=True)
 class Network:
-    """A network whose hidden layers each work on standardised inputs.
+    """Layers, with the ``scalings`` that standardise each hidden layer's inputs.
 
-    ``scalings`` has one entry for each hidden layer, and the caller applies the first.
     The top two layers of an ``associative`` network are a classification RBM, whose
-    exact posterior is the output. Training minimises ``loss``: "squared_error" on a
-    regression's one output, or "log_loss" on the softmax of a classifier's outputs.
+    exact posterior is the output. So an RBM with labels predicts as a network too.
+    Training minimises ``loss``: "squared_error" on a regression's one output, or
+    "log_loss" on the softmax of a classifier's outputs.
+
+    The layers are in the user's units, but the functions of this module take the
+    ``scaled`` network and scaled rows.
     """
 
     layers: Sequence[Layer]
     scalings: Sequence[Scaling]
     associative: bool = False
+    #: It infers missing inputs. Without it, they are filled with their ``mean``.
+    first_rbm: FittedRBM | None = None
+    mean: Array = field(default_factory=lambda: np.empty(0))
+    inverse_temperature: float = 1.0
     loss: Literal["squared_error", "log_loss"] = "log_loss"
 
     @classmethod
-    def from_unscaled(
-        cls, layers: Sequence[Layer], scalings: Sequence[Scaling], associative: bool
-    ) -> "Network":
-        scaled = [*map(Scaling.scale_layer, scalings, layers), *layers[len(scalings) :]]
-        return cls(scaled, scalings, associative)
+    def of_rbm(cls, model: FittedRBM) -> "Network":
+        parameters = model.parameters
+        layers = [
+            Layer(parameters.weights, parameters.hidden_bias),
+            Layer(parameters.label_weights.T, parameters.label_bias),
+        ]
+        scaling = Scaling(model.mean, model.span * np.sqrt(model.visible_variance))
+        factor = math.exp(parameters.log_inverse_temperature.sum())
+        return cls(layers, [scaling], True, model, model.mean, factor)
+
+    def scaled(self) -> "Network":
+        """Return the network for standardised and complete inputs."""
+        layers = list(self.layers)
+        layers[: len(self.scalings)] = map(
+            Scaling.scale_layer, self.scalings, self.layers
+        )
+        return Network(layers, self.scalings, self.associative)
 
     @property
     def width(self) -> int:

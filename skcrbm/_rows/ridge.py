@@ -1,9 +1,11 @@
 """Ridge regression from sums of products, with penalties that the evidence chooses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.optimize import lsq_linear
 
 from .._rbm.parameters import Layer
 from .._typing import Array
@@ -60,11 +62,40 @@ class Moments:
         )
 
 
-def ridge(moments: Moments, penalties: Array) -> Layer:
-    """The coefficients and free intercepts, under one penalty for each feature."""
+def ridge(
+    moments: Moments, penalties: Array, limits: tuple[Array, Array] | None = None
+) -> Layer:
+    """Solve for the coefficients and free intercepts, with a penalty for each feature.
+
+    ``limits`` has a sign and a value for each coefficient, which then stays on that
+    side of that value.
+    """
     xx, xy, _ = moments.centred()
-    weights = linalg.cho_solve((_root(xx, penalties), False), xy, check_finite=False)
+    root = _root(xx, penalties)
+    weights = linalg.cho_solve((root, False), xy, check_finite=False)
+    for k, (sign, limit) in enumerate(
+        zip(*(each.T for each in limits or ()), strict=True)
+    ):
+        found = lsq_linear(
+            root * sign, root @ (weights[:, k] - limit), (0, np.inf), "bvls"
+        )
+        weights[:, k] = limit + sign * found.x
     return Layer(weights, (moments.y - moments.x @ weights) / moments.total)
+
+
+def cross_fitted(folds: Array, predict: Callable[[int, Array], Array]) -> Array:
+    """Give each row what a model of the other folds predicts for it.
+
+    ``predict`` gets a fold's number and the mask of its rows, which it must not learn.
+    """
+    out = None
+    for fold in np.unique(folds).tolist():
+        found = predict(fold, held := folds == fold)
+        if out is None:
+            out = np.empty((len(folds), *found.shape[1:]), found.dtype)
+        out[held] = found
+    assert out is not None
+    return out
 
 
 def choose_penalties(

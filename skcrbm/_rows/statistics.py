@@ -134,14 +134,19 @@ def _sparse_moments(X: Matrix, shares: Array) -> _Moments:
     return int(n_missing.sum()), observed, mean, variance, low, high
 
 
-def median_and_spread(values: Array) -> tuple[Array, Array]:
+def median_and_spread(
+    values: Array, *, counts_ties: bool = False
+) -> tuple[Array, Array]:
     """Each column's median, and the 90% quantile of the distances from it.
 
-    Ties with the median, such as the zeros of an amount, say nothing of the spread.
+    Unless it ``counts_ties``, it leaves out the values that equal the median, such as
+    the zeros of an amount.
     """
     median = _quantile(values, 0.5)
     distances = np.abs(values - median)
-    spread = _quantile(np.where(distances > 0, distances, np.nan), _SPREAD_QUANTILE)
+    spread = _quantile(
+        np.where(counts_ties | (distances > 0), distances, np.nan), _SPREAD_QUANTILE
+    )
     return median, np.nan_to_num(spread)
 
 

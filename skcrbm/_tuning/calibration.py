@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 
 from .._devices import to_host
 from .._inference.prediction import log_probabilities, over_rows
@@ -101,6 +101,19 @@ def balancing_shift(
         loss_gradient, start, jac=True, hessp=curvature, method="trust-ncg", tol=1e-10
     )
     return found.x / scale
+
+
+def balancing_offset(means: Array, rows: Rows, low: float, high: float) -> float:
+    """Find the offset under which the clipped ``means`` sum to the targets' total."""
+    # SciPy keeps the function in a reference cycle, so it must not hold the rows.
+    weights = rows.weights
+    targets = rows.labels
+
+    def excess(shift: float) -> float:
+        return float(weights @ (np.clip(means + shift, low, high) - targets))
+
+    ends = low - means.max() - 1, high - means.min() + 1
+    return brentq(excess, *ends) if excess(ends[0]) < 0 < excess(ends[1]) else 0.0
 
 
 def mean_log_probabilities(models: Sequence[FittedRBM], X: Matrix) -> Array:

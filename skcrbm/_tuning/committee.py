@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._checks import draw_seeds
 from .._rbm.distribution import Grid
-from .._rbm.fitted import Committee
+from .._rbm.predictor import Predictor
 from .._rows.rows import Rows
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.progress import Progress, described
@@ -80,9 +80,9 @@ class CommitteeResult:
     fold_models: Sequence[FoldModel]
 
     @property
-    def committee(self) -> Committee:
+    def committee(self) -> Predictor:
         models = [member.checkpoint.model for member in self.members]
-        return Committee(models, self.grid.means if self.grid else None)
+        return Predictor.of_rbms(models, self.grid.means if self.grid else None)
 
 
 @dataclass(frozen=True)

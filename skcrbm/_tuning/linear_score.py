@@ -15,7 +15,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.special import ndtri
 
-from .._rows.ridge import Moments, choose_penalties, revise_penalties, ridge
+from .._rows.ridge import (
+    Moments,
+    choose_penalties,
+    cross_fitted,
+    revise_penalties,
+    ridge,
+)
 from .._runtime.deadline import NEVER, Deadline
 from .._runtime.threads import run_jobs
 from .._training.records import RBMSettings, TrainingSet
@@ -98,10 +104,12 @@ class LinearScore:
             # Under the penalties of all rows, the held-out ones would look too good.
             penalties = revise_penalties(whole, design.groups, design.kinds, penalties)
         rows = data.labelled
-        scores = np.empty((len(rows), self._targets.shape[1]), self._dtype)
-        for part, own in sums.items():
-            model = ridge(whole - own, penalties)
-            scores[parts == part] = design.predictions(rows[parts == part], model)
+
+        def held_out_scores(part: int, held: Array) -> Array:
+            model = ridge(whole - sums[part], penalties)
+            return design.predictions(rows[held], model).astype(self._dtype)
+
+        scores = cross_fitted(parts, held_out_scores)
         score = design.of_units(ridge(whole, penalties), data.statistics.mean)
         return replace(data, labelled=rows.changed(scores=scores), score=score)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._checks import Parameters
 from .._rbm.distribution import Grid
-from .._rbm.fitted import Committee
+from .._rbm.predictor import Predictor
 from .._rows.rows import Rows
 from .._rows.statistics import ColumnStatistics
 from .._runtime.deadline import NEVER, Deadline
@@ -103,7 +103,7 @@ class RBMResult:
     group_lasso: float = 0.0
 
     @property
-    def committee(self) -> Committee:
-        return Committee(
+    def committee(self) -> Predictor:
+        return Predictor.of_rbms(
             [self.checkpoint.model], self.grid.means if self.grid else None
         )

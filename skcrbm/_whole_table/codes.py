@@ -5,10 +5,8 @@ import math
 import numpy as np
 
 from .._inference.by_row import hidden_means
-from .._kernels.elementary import slices
 from .._kernels.random import Generator
 from .._rbm.fitted import FittedRBM
-from .._rows.matrices import chunk_length
 from .._rows.rows import Rows
 from .._typing import Array
 
@@ -44,10 +42,8 @@ def training_codes(
 
 def _with_neighbours(points: Array) -> Array:
     """The mean of each point and its nearest others."""
+    from sklearn.neighbors import kneighbors_graph  # It is slow to import.
+
     count = min(_NEIGHBOURS, len(points))
-    squares = np.square(points).sum(axis=1)
-    found = np.empty_like(points)
-    for part in slices(len(points), chunk_length(len(points), None)):
-        distances = squares - 2 * points[part] @ points.T
-        found[part] = points[distances.argpartition(count - 1)[:, :count]].mean(axis=1)
-    return found
+    graph = kneighbors_graph(points, count, include_self=True)
+    return (graph @ points / count).astype(points.dtype)

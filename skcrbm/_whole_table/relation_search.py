@@ -11,6 +11,7 @@ from .._encoding.codings.category import WIDE
 from .._encoding.step import TrainingTable
 from .._frames.column import Column
 from .._kernels.random import random_subset
+from .._rows.statistics import median_and_spread
 from .._typing import Array
 
 #: The largest share of a column's spread that a tight relation leaves. Bins keep a
@@ -23,9 +24,8 @@ LARGEST_TERM = 2
 # rows for each term than the second number, chance would give one.
 _SEARCHED_ROWS = 2000
 _ROWS_TO_A_TERM = 10
-# A spread is the distance from the median that nine in ten values keep, so neither a
-# few typos nor many zeros decide it.
-_SPREAD_LEVEL = 0.9
+# The least share of positive values for a column to be tried in a product.
+_POSITIVE_SHARE = 0.9
 # The most values that each get a bin in a table of 100 rows. Bins lose nothing of such
 # a column, so only an exact relation adds to them: flags that mostly agree get none.
 _VALUES_WITH_OWN_BINS = 10
@@ -64,7 +64,7 @@ def find_relations(numbers: dict[int, Column]) -> list[tuple[list[int], "_Fit"]]
     rows = random_subset(len(numbers[places[0]]), _SEARCHED_ROWS)
     X = np.column_stack([column.numbers[rows] for column in numbers.values()])
     is_amount = np.array([column.content == "number" for column in numbers.values()])
-    is_amount &= (X > 0).sum(axis=0) >= _SPREAD_LEVEL * (X == X).sum(axis=0)
+    is_amount &= (X > 0).sum(axis=0) >= _POSITIVE_SHARE * (X == X).sum(axis=0)
     forms = _Form.of(X), _Form.of(np.where(is_amount, logarithms(X), np.nan))
     # A computed value no longer recurs, so columns of many values are computed first.
     n_values = [len(np.unique(own[own == own])) for own in X.T]
@@ -167,12 +167,11 @@ class _Form:
 
 
 def _spread(values: Array) -> tuple[float, float]:
-    """The median of the values that are present, and their spread about it."""
-    present = np.sort(values[values == values])
-    if not len(present):
+    """The median, and a spread that is 0 if nine values in ten are equal."""
+    if not len(values):
         return math.nan, 0.0
-    median = present[len(present) // 2]
-    return float(median), float(np.quantile(np.abs(present - median), _SPREAD_LEVEL))
+    median, spread = median_and_spread(values, counts_ties=True)
+    return float(median), float(spread)
 
 
 def _gains(chosen: Array, candidates: Array) -> Array:

@@ -10,8 +10,9 @@ these distributions.
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.optimize import minimize
 
-from .._kernels.elementary import log_softmax
+from .._kernels.elementary import log_softmax, pick
 from .._kernels.random import Generator
 from .._rbm.energy import RBM, hidden_pre_activation, resting_field
 from .._rbm.groups import groups_of, log_conditionals
@@ -27,8 +28,7 @@ _MOST_INPUTS = 128
 # The precision of a prior under which a tilt is about a third. Each input adds 1.
 _PRIOR = 10
 # The steps of Newton's method. Few are needed, since the model is nearly right.
-_N_STEPS = 3
-_MOST_HALVINGS = 8
+_N_STEPS = 4
 # The second sweep lets each column see what the first made of the later ones.
 _N_SWEEPS = 2
 
@@ -124,28 +124,31 @@ def _likeliest(
     prior = _PRIOR + design.shape[1]
     powers = z[:, None] ** np.arange(1, 5)
 
-    def loss(point: Array) -> tuple[float, Array]:
+    def log_probabilities(point: Array) -> Array:
         tilt = np.outer(design @ point[:-1], z) + point[-1] * np.square(z)
-        found = log_softmax(offsets + tilt)
-        of_truth = found[np.arange(len(truth)), truth]
-        return prior / 2 * point @ point - weights @ of_truth, found
+        return log_softmax(offsets + tilt)
 
-    point = np.zeros(design.shape[1] + 1)
-    least, found = loss(point)
-    for _ in range(_N_STEPS):
-        first, second, third, fourth = (np.exp(found) @ powers).T
-        misses = weights * (np.array([first, second]) - powers[truth, :2].T)
+    def loss_gradient(point: Array) -> tuple[float, Array]:
+        found = log_probabilities(point)
+        misses = weights * (np.exp(found) @ powers[:, :2] - powers[truth, :2]).T
         gradient = np.append(misses[0] @ design, misses[1].sum()) + prior * point
-        hessian = prior * np.eye(len(point))
-        hessian[:-1, :-1] += design.T * (weights * (second - first**2)) @ design
-        hessian[-1, :-1] = hessian[:-1, -1] = (
-            weights * (third - first * second)
-        ) @ design
-        hessian[-1, -1] += weights @ (fourth - second**2)
-        step = np.linalg.solve(hessian, gradient)
-        for share in 0.5 ** np.arange(_MOST_HALVINGS):
-            if (tried := loss(point - share * step))[0] < least:
-                least, found = tried
-                point = point - share * step
-                break
-    return point
+        return prior / 2 * point @ point - weights @ pick(found, truth), gradient
+
+    def hessian(point: Array) -> Array:
+        first, second, third, fourth = (np.exp(log_probabilities(point)) @ powers).T
+        found = prior * np.eye(len(point))
+        found[:-1, :-1] += design.T * (weights * (second - first**2)) @ design
+        found[-1, :-1] = found[:-1, -1] = (weights * (third - first * second)) @ design
+        found[-1, -1] += weights @ (fourth - second**2)
+        return found
+
+    start = np.zeros(design.shape[1] + 1)
+    options = {"maxiter": _N_STEPS}
+    return minimize(
+        loss_gradient,
+        start,
+        method="trust-exact",
+        jac=True,
+        hess=hessian,
+        options=options,
+    ).x

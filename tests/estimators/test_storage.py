@@ -138,3 +138,13 @@ def test_a_newer_format_is_refused(template, mixed, monkeypatch):
         file.seek(0)
         with pytest.raises(ValueError, match=r"newer skcrbm, in format version 99"):
             load()
+
+
+def test_a_stored_model_that_lacks_a_parameter_gets_its_default(mixed):
+    model = skcrbm.ClassificationRBM(4, max_iter=1, momentum=0.5).fit(*mixed)
+    state = model.__getstate__()
+    del state["momentum"]
+    opened = skcrbm.ClassificationRBM.__new__(skcrbm.ClassificationRBM)
+    opened.__setstate__(state)
+    assert vars(opened)["momentum"] == 0.9
+    assert_array_equal(opened.predict_proba(mixed[0]), model.predict_proba(mixed[0]))

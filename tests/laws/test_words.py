@@ -89,7 +89,7 @@ def test_no_stored_ngram_comes_from_fewer_than_five_values():
     X, y = titles(N)
     X.loc[:39, "title"] = [f"cook qzqz {k % 4}" for k in range(40)]
     X.loc[40:44, "title"] = [f"cook wxwx {k}" for k in range(5)]
-    (words,) = regressor().fit(X, y)._reader["derived"]
+    (words,) = regressor().fit(X, y)._reader["steps"][0]["derivations"]
     assert "wxwx" in words["ngrams"]
     assert "qzqz" not in words["ngrams"]
 

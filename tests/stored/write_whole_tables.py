@@ -22,8 +22,7 @@ models = {
 # The models are stored before they answer, since an imputer's draws move its state.
 stored = {name: pickle.dumps(model.fit(X), 4) for name, model in models.items()}
 for name, model in models.items():
-    assert model._reader["derived"]
-    assert model._reader["orders"]
+    assert {"derived", "orders"} < {step["kind"] for step in model._reader["steps"]}
     # A fine-tuned imputer draws nothing, so it has no tilts.
     tilts = getattr(model, "rbm_", model)._codes["tilts"]
     assert len(tilts["columns"]) or name == "imputer"
