@@ -69,8 +69,14 @@ def learn_codings(data: TrainingTable, previous: Sequence[Coding]) -> list[Codin
     may_show_text = streaming and any(column.missing.all() for column in columns)
     if plain and not (previous or may_show_text):
         return []
-    row_counts = None if evidence.row_counts is None else evidence.row_counts[rows]
-    rules = Rules(choice.n_bins, row_counts, streaming, choice.whole_table)
+    distinct = None if evidence.distinct is None else evidence.distinct[rows]
+    rules = Rules(
+        choice.n_bins,
+        evidence.row_counts[rows],
+        distinct,
+        streaming,
+        choice.whole_table,
+    )
     coarse = rules
     if choice.whole_table:
         coarse = replace(rules, n_bins=min(choice.n_bins, _MOST_DERIVED_BINS))

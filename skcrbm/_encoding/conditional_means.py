@@ -1,8 +1,9 @@
-"""Filling a binned number that training never saw missing, from the other numbers.
+"""Filling a binned number that training seldom saw missing, from the other numbers.
 
 Where columns are nearly collinear, a model leans on their small differences. With one
 of them at its mean, a prediction can be worse than a constant. So a missing value gets
-its conditional mean under a normal distribution of the columns.
+its conditional mean under a normal distribution of the columns. The more rows of
+training lacked it, the more of it goes to the column's state of absence instead.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from .._rbm.layout import Layout
-from .._rows.matrices import output_dtype, placed_like, read_block, read_dense
+from .._rows.matrices import derive, output_dtype, placed_like, read_block, read_dense
 from .._rows.missing import fill_missing
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
@@ -30,6 +31,13 @@ _LEAST_GAP = 1e-6
 _MOST_COLUMNS = 256
 # A regression must explain more than chance does, by this many standard deviations.
 _DEVIATIONS_OF_CHANCE = 3
+# The missing values from which on their state of absence stands alone, if the other
+# columns explain half of the variance. The model must learn to do without what they
+# tell, so this grows with the ratio of the explained to the unexplained variance.
+_ROWS_FOR_ABSENCE = 30
+# The largest such ratio. A filled cell has as many entries as knots, so few may be
+# filled.
+_LARGEST_RATIO = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +52,10 @@ class ConditionalMeans(Step):
     the mixture has the conditional mean. A weight is NaN if no other column tells any.
     """
 
-    stored_names = "places starts means knots precision correlations weights"
+    stored_names = (
+        "places starts means knots precision correlations weights absent_units "
+        "absent_shares"
+    )
 
     places: Array
     starts: Array
@@ -53,6 +64,9 @@ class ConditionalMeans(Step):
     precision: Array
     correlations: Array
     weights: Array
+    #: Each column's unit for absence, or -1; and that unit's share of a missing cell.
+    absent_units: Array
+    absent_shares: Array
 
     @classmethod
     def learn(cls, data: TrainingTable) -> Learned:
@@ -62,7 +76,8 @@ class ConditionalMeans(Step):
         # Through a filled column, a constrained one could move a prediction either way.
         constrained = data.request.constrained
         by_column = np.append(constrained, constrained[list(data.derived_sources)])
-        return _learn(data.rows, by_column[layout.columns]), data
+        step = _learn(data.rows, by_column[layout.columns])
+        return step._with_absences(data) if step else (None, data)
 
     def update(self, data: TrainingTable) -> Learned:
         """A warm start learns anew, whereas a stream's batch only adds knots."""
@@ -79,9 +94,30 @@ class ConditionalMeans(Step):
             known = part[~np.isnan(knots[part])]
             values = layout.values[places]
             knots[part] = np.interp(values[part], values[known], knots[known])
-        return replace(
+        moved = replace(
             self, places=places, starts=starts, knots=knots, means=np.nan_to_num(means)
-        ), data
+        )
+        return moved._with_absences(data)
+
+    def _with_absences(self, data: TrainingTable) -> Learned:
+        """Share the missing cells by how many there were, in the training rows too."""
+        layout = data.rows.layout
+        assert layout
+        columns = layout.columns[self.places[self.starts]]
+        n_missing = np.take(data.missing_counts, columns)
+        explained = np.square(np.nan_to_num(self.weights))
+        ratios = np.minimum(explained / (1 - explained + TINY), _LARGEST_RATIO)
+        shares = np.sqrt(n_missing / (_ROWS_FOR_ABSENCE * ratios + TINY))
+        is_shared = (shares > 0) & (shares < 1)
+        last_units = layout.columns.searchsorted(columns, "right") - 1
+        step = replace(
+            self,
+            absent_units=np.where(is_shared, last_units, -1),
+            absent_shares=shares * is_shared,
+        )
+        return step, data.with_units(
+            step.apply(data.rows.X)
+        ) if is_shared.any() else data
 
     @property
     def owners(self) -> Array:
@@ -104,18 +140,50 @@ class ConditionalMeans(Step):
 
     def apply(self, data: Matrix) -> Matrix:
         """Fill the units. NaN is left only where no other column tells the value."""
-        return fill_missing(data, self._inferred, output_dtype(data), 1)
+        dtype = output_dtype(data)
+        if self._has_absences(data):
+            is_sparse = sparse.issparse(data)
+            data = (
+                self._unfilled(data)
+                if is_sparse
+                else derive(self._unfilled, data, data.shape[1], dtype)
+            )
+        return fill_missing(data, self._inferred, dtype, 1)
+
+    def _has_absences(self, X: Matrix) -> bool:
+        units = self.absent_units[self.absent_units >= 0]
+        return bool(len(units) and (type(X) is not np.ndarray or X[:, units].any()))
+
+    def _unfilled(self, X: Matrix) -> Matrix:
+        """Give the state of absence only its share, and the column's knots NaN."""
+        columns = np.flatnonzero(self.absent_units >= 0)
+        changes = np.zeros((len(columns), X.shape[1]), X.dtype)
+        changes[:, self.places] = np.where(self.owners == columns[:, None], np.nan, 0)
+        changes[np.arange(len(columns)), self.absent_units[columns]] = (
+            self.absent_shares[columns] - 1
+        )
+        rows = sparse.csr_array(read_block(X))
+        rows = rows + rows[:, self.absent_units[columns]] @ sparse.csr_array(changes)
+        return (
+            rows.sorted_indices()
+            if sparse.issparse(X)
+            else placed_like(rows.toarray(), X)
+        )
 
     def _inferred(self, rows: Array) -> Array:
         found = np.array(read_dense(rows))
-        values = np.add.reduceat(found[:, self.places] * self.knots, self.starts, 1)
+        own = found[:, self.places]
+        values = np.add.reduceat(own * self.knots, self.starts, 1)
+        values[np.add.reduceat(own, self.starts, 1) == 0] = np.nan
         slopes, intercepts = self.ramps
         values = _solved(values, self.precision)[:, self.owners]
         passed = (values * slopes + intercepts).clip(0, 1)
         # A knot has what its ramp has climbed, less what the next knot's has.
         units = passed - np.roll(passed * ~self.is_first, -1, axis=1)
         weights = self.weights[self.owners]
-        found[:, self.places] = self.means + weights * (units - self.means)
+        found[:, self.places] = (1 - self.absent_shares[self.owners]) * (
+            self.means + weights * (units - self.means)
+        )
         return placed_like(found, rows)
 
 
@@ -144,25 +212,28 @@ def _learn(rows: Rows, left_out: Array) -> ConditionalMeans | None:
     columns = np.unique(layout.columns[usable])[:_MOST_COLUMNS]
     if len(columns) < 2:
         return None
-    places = np.flatnonzero(np.isin(layout.columns, columns))
-    _, starts, owners = np.unique(
-        layout.columns[places], return_index=True, return_inverse=True
+    places, starts = _knots_of(layout, columns)
+    owners = columns.searchsorted(layout.columns[places])
+    of_column = sparse.csr_array(
+        (np.ones(len(places)), (np.arange(len(places)), owners))
     )
     some = rows.subsample(len(columns))
     X = read_block(some.read())[:, places]
     shares = some.weights / some.weights.sum()
-    means = shares @ X
+    present = read_dense(X @ of_column).round()
+    means = shares @ X / np.maximum(shares @ present, TINY)[owners]
     knots = layout.line[places]
     knots = knots - np.bincount(owners, means * knots)[owners]
-    values = read_dense(X @ sparse.csr_array((knots, (np.arange(len(places)), owners))))
-    covariance = (shares * values.T) @ values
-    # A column may vary only in rows that the subsample lacks.
-    deviations = np.sqrt(np.maximum(covariance.diagonal(), TINY))
+    values = read_dense(X @ sparse.csr_array(of_column.multiply(knots[:, None])))
+    # Each pair of columns is compared in the rows that have both. A column may vary
+    # only in rows that the subsample lacks.
+    squares = np.maximum((shares * np.square(values).T) @ present, TINY)
+    pairwise = (shares * values.T) @ values / np.sqrt(squares * squares.T)
+    deviations = np.sqrt(squares.diagonal() / np.maximum(shares @ present, TINY))
+    n_rows = shares @ present / np.square(shares).sum()
     precision, correlations, weights = _regressions(
-        covariance / np.outer(deviations, deviations), 1 / np.square(shares).sum()
+        _semidefinite(pairwise), np.maximum(n_rows, 1)
     )
-    # A column that has a state for absence is never NaN.
-    weights[owners[~layout.ordered[places]]] = 0
     if not weights.any():
         return None
     roots = np.sqrt(precision.diagonal())
@@ -174,16 +245,18 @@ def _learn(rows: Rows, left_out: Array) -> ConditionalMeans | None:
         precision / np.outer(roots, roots),
         correlations,
         np.where(weights > 0, weights, np.nan),
+        np.full(len(columns), -1),
+        np.zeros(len(columns)),
     )
 
 
-def _regressions(correlations: Array, n_rows: float) -> tuple[Array, Array, Array]:
+def _regressions(correlations: Array, n_rows: Array) -> tuple[Array, Array, Array]:
     """The precision matrix, and each column's multiple correlation and weight.
 
     The weight is that correlation, less the share of its square that chance can give.
     """
     n_others = len(correlations) - 1
-    ridged = correlations + n_others / n_rows * np.eye(len(correlations))
+    ridged = correlations + np.diag(n_others / n_rows)
     precision = np.linalg.inv(ridged)
     unexplained = 1 / (precision.diagonal() * ridged.diagonal())
     explained = np.maximum(1 - unexplained, TINY)
@@ -196,3 +269,9 @@ def _knots_of(layout: Layout, columns: Array) -> tuple[Array, Array]:
     """Return the places of these columns' knots, and where each column's begin."""
     places = np.flatnonzero(np.isin(layout.columns, columns) & layout.ordered)
     return places, np.unique(layout.columns[places], return_index=True)[1]
+
+
+def _semidefinite(matrix: Array) -> Array:
+    """Correlations from different rows need not fit together."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.abs(values)) @ vectors.T

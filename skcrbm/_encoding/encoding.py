@@ -56,7 +56,8 @@ class Encoding(Step):
             self.categories, earlier.categories if earlier else {}, data
         )
         rows = replace(data.rows, X=self.encode(data.extended), layout=self.layout())
-        return self, replace(data, rows=rows)
+        counts = [coding.n_missing for coding in self.codings]
+        return self, replace(data, rows=rows, missing_counts=counts)
 
     def apply(self, data: Table) -> Matrix:
         """Encode new rows. A single one is dense, which is faster to make."""

@@ -21,6 +21,8 @@ def kept_schema(
             kind = _widened(opened_type(earlier[j]), kind)
         if encoding and kind.categories:
             kind = _without_identifiers(kind, encoding.categories.get(j), supervised)
+        if encoding and encoding.codings[j].has_wall_times:
+            kind = replace(kind, has_wall_times=True)
         schema.append(stored_type(kind))
     return schema
 
@@ -49,7 +51,7 @@ def _without_identifiers(
     categories = kind.categories or []
     held = set(coding.values if coding else ())
     kept = [cell for cell in categories if content_and_value(cell)[1] in held]
-    dropped_some = coding and coding.n_pooled and not coding.rare
+    dropped_some = coding and coding.has_dropped_text
     few_unused = len(categories) - len(kept) <= max(len(kept), FEW_VALUES)
     keeps_all = few_unused and not (supervised or dropped_some)
     return kind if keeps_all else replace(kind, categories=kept)

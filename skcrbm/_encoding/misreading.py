@@ -1,19 +1,30 @@
 """Warnings about columns of text that a model cannot use, or that look misread."""
 
+import re
 import reprlib
 import warnings
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
-from .._frames.cells import iso_seconds, number_in
 from .._frames.column import Column
+from .._frames.date_text import is_day_first, spelled_date
 from .._frames.tables import Table
-from .codings.category import COMMON_ROWS, FEW_VALUES, Category, level_label
+from .codings.category import COMMON_ROWS, Category
+from .codings.levels import is_hash, level_label, level_name
 from .step import TrainingTable
 
 # The fewest numbers or dates for each other value, for text to be taken for them.
-# Columns with fewer, such as "1", "2", "3 or more", lose little as levels.
+# Columns with no more, such as "1", "2", "3 or more", lose little as levels.
 _NUMBERS_TO_A_STRAY = 9
+# A number with any separators, a currency before it or a short unit after it. Letters
+# that touch its front, or a zero before further digits, mark a code instead.
+_NUMBER = re.compile(
+    r"\(?[-+]?(?:[^\w\s#]|[A-Z]{1,2}\$|(?:USD|EUR|GBP|CHF) )? ?[-+]?"
+    r"(?!0\d)[.,]?\d+(?:[.,'\s]\d+)*(?:[eE][-+]?\d+)? ?[^\d\s]{0,8}"
+)
+# A date in numbers that lacks its century, or whose day and month could be either.
+_UNCLEAR_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d|\d{4})($|[T ,])")
 # The least share of training rows with a value of their own, for new values to be
 # ordinary and raise no warning.
 _USUAL_SHARE = 0.01
@@ -53,27 +64,22 @@ def _warn_if_misread(
     A column ``is_declared`` a category by its dtype or by ``categorical_features``.
     """
     is_new = earlier is None or earlier.is_empty
-    strays = _strays(column) if is_new and not is_declared else []
-    if category.pooled_share > 0.5 and (earlier is None or earlier.pooled_share <= 0.5):
-        pooled, _ = category.unknown(column)
-        if strays or not has_words or _are_mostly_digits(pooled):
-            _warn_of_pooling(category, column, strays or pooled, has_words, streaming)
-    elif strays:
+    is_ignored = category.pooled_share > 0.5 and (
+        earlier is None or earlier.pooled_share <= 0.5
+    )
+    if is_new and not is_declared and (cause := _misreading(column)):
         _warn(
-            f"{column.where} looks like numbers or dates, but is read as text because "
-            f"of {_examples(strays, column.content)}. Convert it, as with "
-            "pandas.to_numeric or pandas.to_datetime and errors='coerce'. If it holds "
-            "codes, list it in categorical_features."
+            f"{column.where} {cause} If it holds codes, list it in "
+            "categorical_features."
         )
+    elif is_ignored and not has_words:
+        _warn_of_pooling(category, column, streaming)
 
 
-def warn_of_unknown_levels(
-    categories: Mapping[int, Category], table: Table, but: Container[int] = ()
-) -> None:
+def warn_of_unknown_levels(categories: Mapping[int, Category], table: Table) -> None:
     """Name each column whose values at prediction are mostly none of its levels."""
-    n_columns = table.shape[1]
     for j, category in categories.items():
-        if j < n_columns and j not in but:
+        if j < table.shape[1]:  # The others are derived.
             _warn_if_unknown(category, table.column(j))
 
 
@@ -85,48 +91,66 @@ def _warn_if_unknown(category: Category, column: Column) -> None:
         values = [v for v, n in zip(values, counts, strict=True) if n >= COMMON_ROWS]
         counts = counts[counts >= COMMON_ROWS]
     if values and 2 * counts.sum() > (~column.missing).sum():
+        levels = [level_name(v, "text") if is_hash(v) else v for v in category.levels]
         treatment = "a rare level" if category.has_pool else "the column's mean"
         _warn(
             f"{column.where} mostly has values that fit did not learn, such as "
             f"{_examples(values, column.content)}, which count as {treatment}. Its "
-            f"levels include {_examples(category.levels, category.content)}. Convert "
-            "the values to those, or fit again on rows that have them."
+            f"levels include {_examples(levels, category.content)}. Convert the values "
+            "to those, or fit again on rows that have them."
         )
 
 
-def _strays(column: Column) -> list[Any]:
-    """The few values that are neither numbers nor dates, where all the others are."""
+def _misreading(column: Column) -> str | None:
+    """Say why text that looks like numbers or dates is read as text, and the cure."""
     levels = column.levels or [] if column.content == "text" else []
-    strays = []
+    by_kind: dict[str, list[Any]] = defaultdict(list)
+    strays = by_kind["stray"]
     for level in levels:
-        if number_in(level) is None and iso_seconds(level) is None:
-            strays.append(level)
-            if (_NUMBERS_TO_A_STRAY + 1) * len(strays) > len(levels):
-                return []
-    return strays
+        by_kind[_kind_of(level)].append(level)
+        if (_NUMBERS_TO_A_STRAY + 1) * len(strays) > len(levels):
+            return None
+    unclear = by_kind["unclear date"]
+    is_settled = strays and is_day_first(unclear) is not None
+    if len(unclear) > len(by_kind["number"]) and not is_settled:
+        return (
+            "looks like dates, but is read as text, since they could be read in more "
+            f"than one way, such as {_examples(unclear, 'text')}. Convert it, as with "
+            "pandas.to_datetime and its format."
+        )
+    if strays:
+        return (
+            "looks like numbers or dates, but is read as text because of "
+            f"{_examples(strays, 'text')}. Convert it, as with pandas.to_numeric or "
+            "pandas.to_datetime and errors='coerce'."
+        )
+    if len(levels) <= _NUMBERS_TO_A_STRAY:
+        return None
+    return (
+        f"looks like numbers, such as {_examples(levels, 'text')}, but is read as "
+        "text. Strip any units and separators, and use pandas.to_numeric."
+    )
 
 
-def _are_mostly_digits(values: list[Any]) -> bool:
-    """Whether these are amounts such as "$1,200", rather than words with a number."""
-    text = "".join(map(str, values[:FEW_VALUES]))
-    return sum(map(str.isdigit, text)) > 2 * sum(map(str.isalpha, text))
+def _kind_of(level: Any) -> str:
+    if not isinstance(level, str):
+        return "stray" if isinstance(level, bytes) else "number"
+    text = level.strip()
+    if _UNCLEAR_DATE.match(text):
+        return "unclear date"
+    if _NUMBER.fullmatch(text):
+        return "number"
+    return "date" if spelled_date(text) else "stray"
 
 
-def _warn_of_pooling(
-    category: Category,
-    column: Column,
-    shown: list[Any],
-    has_words: bool,
-    streaming: bool,
-) -> None:
-    used = ["common levels"] * bool(category.levels and not streaming)
-    used += ["characters"] * has_words
-    exception = f" but for its {' and '.join(used)}" if used else ""
+def _warn_of_pooling(category: Category, column: Column, streaming: bool) -> None:
+    exception = " but for its common levels" * bool(category.levels and not streaming)
     until = " until they recur" if streaming else ""
+    pooled, _ = category.unknown(column)
     _warn(
         f"{column.where} is ignored{exception}, since {category.pooled_share:.0%} of "
         f"its values are too rare to learn from{until}, such as "
-        f"{_examples(shown, column.content)}. If it holds numbers or dates, convert "
+        f"{_examples(pooled, column.content)}. If it holds numbers or dates, convert "
         "it, as with pandas.to_numeric or pandas.to_datetime. If it holds several "
         "columns, read the file with its own separator. Drop identifiers."
     )

@@ -1,6 +1,7 @@
 """The reader: the list of steps between a user's table and a model's visible units."""
 
 import math
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from itertools import takewhile
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_pandas_dataframe
 
 from .._frames.schema import Schema, as_rows
 from .._frames.tables import Table
@@ -18,6 +20,7 @@ from .._typing import Array, Matrix
 from .calendar import Calendar
 from .compression import Compression, Maps, log_slopes
 from .conditional_means import ConditionalMeans
+from .day_order import DayOrder
 from .derived import Derivation, Derived
 from .encoding import Encoding
 from .evidence import Evidence
@@ -29,7 +32,14 @@ from .step import Request, Step, TrainingTable
 from .words import Words
 
 #: The steps in their order. One that a table does not need leaves itself out.
-STEPS: list[type[Step]] = [Derived, Encoding, Compression, FillValues, ConditionalMeans]
+STEPS: list[type[Step]] = [
+    DayOrder,
+    Derived,
+    Encoding,
+    Compression,
+    FillValues,
+    ConditionalMeans,
+]
 #: The kinds of column that a predictor derives from the user's.
 DERIVATIONS: list[type[Derivation]] = [Calendar, Words]
 
@@ -81,22 +91,31 @@ class Reader:
         """The last steps, which fill missing values that only a prediction needs."""
         return self.steps[len(self.reading_steps) :]
 
+    def prepared(self, table: Table) -> Table:
+        """Check new rows, and return the columns that the codings take.
+
+        That reads any dates and appends the derived columns.
+        """
+        _require_same_order(self.schema, table)
+        if self.encoding:
+            warn_of_unknown_levels(self.encoding.categories, table)
+        return _applied(self.steps[: self._n_table_steps], table)
+
+    def units(self, prepared: Table) -> Matrix:
+        """Return the units of prepared rows, in which missing values are still NaN."""
+        return _applied(self.reading_steps[self._n_table_steps :], prepared)
+
     def read(self, table: Table) -> Matrix:
-        """Return the units of new rows, in which missing values are still NaN."""
-        if self.encoding:  # A column with words is meant to get new values.
-            warn_of_unknown_levels(
-                self.encoding.categories, table, self.derived.sources
-            )
-        return _applied(self.reading_steps, table)
+        return self.units(self.prepared(table))
 
     def completed(self, units: Matrix) -> Matrix:
         """Apply the steps that ``read`` leaves out."""
         return _applied(self.completing_steps, units)
 
-    def numbers(self, table: Table, column: int) -> Array:
+    def numbers(self, prepared: Table, column: int) -> Array:
         """Return a column of numbers or dates as its coding reads it."""
         assert self.encoding
-        return self.encoding.codings[column].read(table.columns[column]).numbers
+        return self.encoding.codings[column].read(prepared.columns[column]).numbers
 
     def unit_columns(self, n_columns: int) -> Array:
         """Return the user's column of each unit."""
@@ -141,6 +160,10 @@ class Reader:
             return rows
         return placed_like(rows.astype(units.dtype), units)
 
+    @cached_property
+    def _n_table_steps(self) -> int:
+        return len(self._before(Encoding if self.encoding else PlainNumbers))
+
     def _before(self, kind: type[Step]) -> list[Step]:
         return list(takewhile(lambda step: not isinstance(step, kind), self.steps))
 
@@ -183,10 +206,9 @@ def learn_reader(
         earlier = previous.schema if previous else None
         schema = kept_schema(table, reader.encoding, request.supervised, earlier)
         reader = replace(reader, schema=schema)
-    as_predicted = None
-    if data.as_predicted:
-        later_steps = [s for s in reader.reading_steps if s is not reader.derived]
-        as_predicted = _applied(later_steps, data.as_predicted)
+    as_predicted = data.as_predicted and reader.completed(
+        reader.units(data.as_predicted)
+    )
     return reader, data.rows, as_predicted
 
 
@@ -202,4 +224,20 @@ def _require_same_choice(earlier: tuple[Any, Any], chosen: tuple[Any, Any]) -> N
         if old != new:
             raise ValueError(
                 f"{name} is {new!r}, but the model to continue has {old!r}."
+            )
+
+
+def _require_same_order(schema: Schema | None, table: Table) -> None:
+    """scikit-learn compares the columns' names only if they are all text."""
+    if schema and table.column_names is None and table.frame is not None:
+        known = [kind["name"] for kind in schema]
+        names = list(getattr(table.frame, "columns", []))
+        if (
+            is_pandas_dataframe(table.frame)
+            and names != known
+            and set(names) == set(known)
+        ):
+            raise ValueError(
+                f"The columns of {table.name} are {reprlib.repr(names)}, but in fit "
+                f"they were {reprlib.repr(known)}. Put them in the same order."
             )

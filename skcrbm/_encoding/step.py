@@ -59,6 +59,8 @@ class TrainingTable:
     as_predicted: Table | None = None
     #: If the reader is updated, each unit's place among the earlier ones, or -1.
     unit_sources: Array | None = None
+    #: Once the columns are encoded, how many missing values each has had so far.
+    missing_counts: Sequence[int] = ()
 
     @cached_property
     def ordered_columns(self) -> dict[int, Column]:

@@ -1,12 +1,10 @@
 """A score from the words of a text column: a ridge on its character n-grams."""
 
 import math
-import re
-import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,20 +14,11 @@ from .._frames.column import Column
 from .._rows.ridge import cross_fitted
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
-from .codings.category import level_name
+from .codings.levels import level_name
 from .derived import Derivation, Found
+from .ngrams import MOST_CHARACTERS, ngrams_of, spaced_text, without_long_numbers
 from .step import TrainingTable
 
-# The lengths of the n-grams. They run across spaces, and so catch pairs of words.
-_LENGTHS = 3, 4
-# Symbols, emoji and East Asian scripts, in which one or two characters are a word.
-_SIGNS = re.compile("[\u2600-\U0010ffff]+")
-_LENGTHS_OF_SIGNS = 1, 2
-#: The characters of a cell that are read: about three pages, where a usual note has a
-#: few lines.
-MOST_CHARACTERS = 10_000
-#: Accents that are written as characters of their own are left out.
-ACCENTS = "\u0300-\u036f"
 # The fewest distinct values for a column to be read as words. With fewer it learns each
 # as a level, and seldom meets a new one.
 _FEWEST_VALUES = 40
@@ -57,32 +46,6 @@ _TESTED_VALUES = 4000
 _MOST_ROWS_OF_A_VALUE = 3
 
 
-@cache
-def plain_character(character: str) -> str:
-    """One character without case or accent. Control characters are spaces too."""
-    if character.isspace() or character < " ":
-        return " "
-    bare = re.sub(f"[{ACCENTS}]", "", unicodedata.normalize("NFD", character))
-    return (bare if len(bare) == 1 else character).casefold()[0]
-
-
-def _plain(text: str) -> str:
-    """The text between two spaces, as its n-grams see it."""
-    text = re.sub(f"[{ACCENTS}]", "", text)[:MOST_CHARACTERS]
-    return f" {''.join(map(plain_character, text))} "[: MOST_CHARACTERS + 1]
-
-
-def _ngrams(plain: str) -> list[str]:
-    parts = [(plain, _LENGTHS)]
-    parts += [(signs, _LENGTHS_OF_SIGNS) for signs in _SIGNS.findall(plain)]
-    return [
-        text[k : k + n]
-        for text, lengths in parts
-        for n in lengths
-        for k in range(len(text) - n + 1)
-    ]
-
-
 @dataclass(frozen=True)
 class Words(Derivation):
     """The scores of the text in column ``source``.
@@ -91,12 +54,14 @@ class Words(Derivation):
     divided by the root of the occurrences' summed squares of ``idf``.
     """
 
-    stored_names = "source ngrams idf weights"
+    stored_names = "source ngrams idf weights normalises"
 
     source: int
     ngrams: list[str]
     idf: Array
     weights: Array
+    #: Whether text is composed, and its long numbers masked. Format 4 did neither.
+    normalises: bool = True
 
     @classmethod
     def find(cls, data: TrainingTable) -> Iterator[Found]:
@@ -118,7 +83,7 @@ class Words(Derivation):
 
     def columns(self, inputs: Sequence[Column]) -> list[Column]:
         (column,) = inputs
-        codes, texts = _texts(column)
+        codes, texts = _texts(column, self.normalises)
         return _as_columns(column, self.of_texts(texts)[codes])
 
     def of_texts(self, plain_texts: list[str]) -> Array:
@@ -126,7 +91,9 @@ class Words(Derivation):
         known = self._places
         scores = np.empty((len(plain_texts), self.weights.shape[1]))
         for row, text in enumerate(plain_texts):
-            places = np.array([known[g] for g in _ngrams(text) if g in known], np.intp)
+            places = np.array(
+                [known[g] for g in ngrams_of(text) if g in known], np.intp
+            )
             idf = self.idf[places]
             scores[row] = self.weights[places].sum(axis=0) / math.sqrt(idf @ idf or 1)
         return scores
@@ -148,7 +115,7 @@ def _learn_words(
     rows = data.evidence.without_heavy_rows(data.rows).labelled()
     if len(column.levels or []) < _FEWEST_VALUES:
         return None
-    codes, texts = _texts(column)
+    codes, texts = _texts(column, True)
     seen, of_row = np.unique(codes[rows.index], return_inverse=True)
     if len(seen) < _FEWEST_VALUES or not (folds := data.request.folds(rows)).any():
         return None
@@ -187,7 +154,7 @@ def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
     from sklearn.feature_extraction.text import CountVectorizer  # It is slow to import.
 
     counter = CountVectorizer(
-        analyzer=_ngrams,
+        analyzer=ngrams_of,
         min_df=_FEWEST_HOLDERS,
         max_features=_MOST_NGRAMS,
         dtype=np.float64,
@@ -202,14 +169,19 @@ def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
     return ngrams[kept].tolist(), sparse.csr_array(counts[:, kept])
 
 
-def _texts(column: Column) -> tuple[Array, list[str]]:
+def _texts(column: Column, normalises: bool) -> tuple[Array, list[str]]:
     """Each cell's place among the distinct plain texts. A missing one is empty."""
     codes, values = column.coded()
     used = np.unique(codes)
     place_of: dict[str, int] = {}
     texts = (level_name(values[k], column.content) if k >= 0 else "" for k in used)
-    places = [place_of.setdefault(_plain(text), len(place_of)) for text in texts]
-    return np.array(places)[used.searchsorted(codes)], list(place_of)
+    places = [
+        place_of.setdefault(spaced_text(text, normalises), len(place_of))
+        for text in texts
+    ]
+    # Texts that differ only in a long number still count as distinct values.
+    plain = map(without_long_numbers, place_of) if normalises else place_of
+    return np.array(places)[used.searchsorted(codes)], list(plain)
 
 
 def _as_columns(column: Column, scores: Array) -> list[Column]:

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from functools import wraps
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
@@ -295,7 +294,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         given = self._given_rows(arguments, table.shape[0], is_first=earlier is None)
         supervised = get_tags(self).target_tags.required
         evidence = Evidence.of(table, given, supervised=supervised)
-        rows = replace(given, weights=evidence.weights).where(evidence.weights > 0)
+        rows = given.where(given.weights > 0)
 
         request = self._request(table, arguments)
         time_column = dates = None
@@ -303,6 +302,8 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             time_column, dates = find_time_column(self, request, table, rows)
         if dates is not None:
             rows = as_series(rows, dates)
+        if not arguments.partial:
+            rows = evidence.with_groups(table, rows)
 
         reader, rows, as_predicted = training_reader(
             self, request, table, rows, evidence, earlier

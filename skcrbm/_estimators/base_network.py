@@ -19,7 +19,7 @@ from .._runtime.tasks import Observer, Task
 from .._tuning import auto
 from .._typing import Array, ColumnList, Constraints, Matrix, Seed
 from . import attributes
-from .arguments import Training, as_list
+from .arguments import FitArguments, Training, as_list
 from .attributes import read_predictor, set_attributes
 from .base import BaseModel, fit_with_validation
 from .base_rbm import BaseSupervisedRBM
@@ -79,6 +79,11 @@ class BaseNetwork(PredictorMixin, BaseModel):
         """The spread by which the first layer divides each of its inputs."""
         check_is_fitted(self)
         return self._scalings[0][1]
+
+    def _read_training(self, arguments: FitArguments) -> Training:
+        # Layers that do not match the templates are named before a frozen RBM reads X.
+        layer_sizes(self, default_depth=1)
+        return super()._read_training(arguments)
 
     def _train(self, training: Training, task: Task) -> Any:
         arguments = training.arguments

@@ -39,7 +39,8 @@ _RECENT_STREAM = 0.2
 def read_units(model: Any, table: Table) -> tuple[Matrix, LaterRows | None]:
     """Return a table's units, and the forecast if any row is a later one."""
     reader = read_reader(model)
-    units = reader.read(table)
+    table = reader.prepared(table)
+    units = reader.units(table)
     later = None
     if forecast := read_forecast(model):
         later = forecast.later_rows(reader.numbers(table, forecast.column))

@@ -1,5 +1,6 @@
 """Writing an ONNX graph as arithmetic on its tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +14,11 @@ _OPSETS = {"": 17, "ai.onnx.ml": 3, "com.microsoft": 1}
 _IR_VERSION = 8
 # The rows of a block. Its widest tensor then has a few megabytes.
 _BLOCK_ROWS = 256
-_DOMAINS = {"LabelEncoder": "ai.onnx.ml", "Tokenizer": "com.microsoft"}
+_DOMAINS = {
+    "LabelEncoder": "ai.onnx.ml",
+    "MurmurHash3": "com.microsoft",
+    "Tokenizer": "com.microsoft",
+}
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,7 @@ class Graph:
     outputs: list[Any] = field(default_factory=list)
     nodes: list[Any] = field(default_factory=list)
     constants: list[Any] = field(default_factory=list)
+    domains: set[str] = field(default_factory=set)
 
     def input(self, name: str, dtype: Any, width: int) -> Tensor:
         """One block of the rows of an input."""
@@ -107,54 +113,71 @@ class Graph:
         ]
         name = f"{self.prefix}{operator}{len(self.nodes)}"
         domain = _DOMAINS.get(operator, "")
+        self.domains.add(domain)
         self.nodes.append(
             helper.make_node(operator, names, [name], domain=domain, **attributes)
         )
         return Tensor(self, name)
 
-    def model(self, metadata: dict[str, str]) -> Any:
-        """The nodes run on one block of rows at a time, which bounds their memory."""
-        inputs = [f"{self.prefix}input{k}" for k in range(len(self.inputs))]
-        outputs = [f"{self.prefix}output{k}" for k in range(len(self.outputs))]
-        body = helper.make_graph(
-            self.nodes,
-            "block",
-            [
-                _info(own, *each[1:])
-                for own, each in zip(inputs, self.inputs, strict=True)
-            ],
-            [
-                _info(own, *each[1:])
-                for own, each in zip(outputs, self.outputs, strict=True)
-            ],
-            self.constants,
-        )
-        size = numpy_helper.from_array(
-            np.array(_BLOCK_ROWS, np.int64), f"{self.prefix}size"
-        )
-        nodes = [
-            helper.make_node("SplitToSequence", [name, size.name], [f"{own}s"])
-            for own, (name, *_) in zip(inputs, self.inputs, strict=True)
-        ]
-        blocks = [f"{own}s" for own in inputs], [f"{own}s" for own in outputs]
-        nodes.append(helper.make_node("SequenceMap", *blocks, body=body))
-        nodes += [
-            helper.make_node("ConcatFromSequence", [f"{own}s"], [name], axis=0)
-            for own, (name, *_) in zip(outputs, self.outputs, strict=True)
-        ]
+    def for_each_row(
+        self, values: Tensor, compute: Callable[[Tensor], Tensor], width: int
+    ) -> Tensor:
+        """Compute ``width`` numbers from each row of one column of text by itself."""
+        body = Graph(f"{self.prefix}{len(self.nodes)}_")
+        row = Tensor(body, f"{body.prefix}row")
+        found = compute(row).apply("Reshape", integers(width))
         graph = helper.make_graph(
-            nodes,
+            body.nodes,
+            body.prefix,
+            [helper.make_tensor_value_info(row.name, _element_type(object), [1])],
+            [helper.make_tensor_value_info(found.name, _element_type(float), [width])],
+            body.constants,
+        )
+        self.domains |= body.domains
+        return values.apply("Scan", body=graph, num_scan_inputs=1)
+
+    def model(self, metadata: dict[str, str]) -> Any:
+        """Wrap this graph as a model that runs it on one block of rows at a time."""
+        outer = Graph(f"{self.prefix}outer_")
+        # One more row, which is cut off at the end, lets a batch be empty.
+        values = [
+            Tensor(outer, name).apply("Concat", _row_of(element_type, width), axis=0)
+            for name, element_type, width in self.inputs
+        ]
+        blocks = [own.apply("SplitToSequence", np.int64(_BLOCK_ROWS)) for own in values]
+        inputs = [
+            _info(f"{self.prefix}input{k}", *own[1:])
+            for k, own in enumerate(self.inputs)
+        ]
+        outputs = [
+            _info(f"{self.prefix}output{k}", *own[1:])
+            for k, own in enumerate(self.outputs)
+        ]
+        body = helper.make_graph(self.nodes, "block", inputs, outputs, self.constants)
+        results = [f"{own.name}s" for own in outputs]
+        outer.nodes.append(
+            helper.make_node(
+                "SequenceMap", [own.name for own in blocks], results, body=body
+            )
+        )
+        for (name, *_), result in zip(self.outputs, results, strict=True):
+            own = Tensor(outer, result).apply("ConcatFromSequence", axis=0)
+            rows = own.apply("Slice", integers(0), integers(-1), integers(0))
+            outer.nodes.append(helper.make_node("Identity", [rows.name], [name]))
+        graph = helper.make_graph(
+            outer.nodes,
             "skcrbm",
             [_info(*each, rows="n_samples") for each in self.inputs],
             [_info(*each, rows="n_samples") for each in self.outputs],
-            [size],
+            outer.constants,
         )
-        domains = sorted({node.domain for node in self.nodes})
         model = helper.make_model(
             graph,
             producer_name="skcrbm",
             producer_version=metadata["skcrbm_version"],
-            opset_imports=[helper.make_opsetid(d, _OPSETS[d]) for d in domains],
+            opset_imports=[
+                helper.make_opsetid(d, _OPSETS[d]) for d in sorted(self.domains)
+            ],
             ir_version=_IR_VERSION,
         )
         helper.set_model_props(model, metadata)
@@ -192,3 +215,8 @@ def logistic(values: Tensor) -> Tensor:
 
 def _element_type(dtype: Any) -> int:
     return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+
+def _row_of(element_type: int, width: int) -> Array:
+    is_text = element_type == _element_type(object)
+    return np.full((1, width), "" if is_text else 0.0, object if is_text else float)

@@ -1,5 +1,6 @@
 """The part of a graph that finds a category's levels."""
 
+import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -7,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._encoding.codings.category import Category, level_name
+from .._encoding.codings.category import Category
+from .._encoding.codings.levels import exact_hash_in, is_hash, level_name
+from .._frames.clocks import wall_times
 from .._frames.column import Column
 from .graph import Tensor, integers
 
@@ -23,6 +26,7 @@ def level_places(coding: Category, values: Tensor, name: str, is_text: bool) -> 
             values_int64s=list(place_of.values()),
             default_int64=n_levels,
         )
+        places = _with_hashed_levels(coding, values, places)
     else:
         matches = values.apply("Equal", np.append(coding.levels, np.nan).astype(float))
         # Any match comes before the column for unknown values.
@@ -30,6 +34,29 @@ def level_places(coding: Category, values: Tensor, name: str, is_text: bool) -> 
         places = found.apply("ArgMax", axis=1)
         places = values.apply("IsNaN").apply("Where", np.int64(n_levels + 1), places)
     return places.apply("Reshape", integers(-1))
+
+
+def _with_hashed_levels(coding: Category, texts: Tensor, places: Tensor) -> Tensor:
+    """Look up the hashes of the texts that are still unknown."""
+    place_of = {
+        exact_hash_in(level): k
+        for k, level in enumerate(coding.levels)
+        if is_hash(level)
+    }
+    if not place_of:
+        return places
+    unknown = len(coding.levels)
+    found = (
+        texts.apply("MurmurHash3", positive=1, seed=0)
+        .as_integers()
+        .apply(
+            "LabelEncoder",
+            keys_int64s=list(place_of),
+            values_int64s=list(place_of.values()),
+            default_int64=unknown,
+        )
+    )
+    return places.apply("Equal", np.int64(unknown)).apply("Where", found, places)
 
 
 def _places_of_texts(coding: Category, name: str) -> dict[str, int]:
@@ -43,7 +70,7 @@ def _places_of_texts(coding: Category, name: str) -> dict[str, int]:
     place_of |= {
         text: place
         for place, level in enumerate(coding.levels)
-        for text in _other_spellings(level, coding.content)
+        for text in _other_spellings(level, coding)
     }
     spelled = Column(name, "text", np.arange(0), coding.spellings)
     for text, level in zip(coding.spellings, coding.matched(spelled)[1], strict=True):
@@ -52,12 +79,19 @@ def _places_of_texts(coding: Category, name: str) -> dict[str, int]:
     return place_of | {text: place for place, text in enumerate(names)}
 
 
-def _other_spellings(level: Any, content: str) -> Iterator[str]:
+def _other_spellings(level: Any, coding: Category) -> Iterator[str]:
     """How else a frame's ``astype(str)`` may write a level."""
     if isinstance(level, str):
         if re.fullmatch(r"[(\[]\S+, \S+[)\]]", level):  # pandas' intervals of floats
             yield re.sub(r"(?<=[(\[ ])(-?\d+)(?=[,)\]])", r"\1.0", level)
-    elif content == "datetime" and not isinstance(level, bytes):
+    elif coding.content == "datetime" and not isinstance(level, bytes):
         yield str(np.datetime64(int(level), "s")).replace("T", " ")
+        if (clock := coding.clock) is not None:
+            offset = float(wall_times(np.array(level), clock) - level)
+            yield str(
+                dt.datetime.fromtimestamp(
+                    level, dt.timezone(dt.timedelta(seconds=offset))
+                )
+            )
     elif not isinstance(level, bytes):
         yield str(float(level))

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._encoding.compression import Compression
 from .._encoding.conditional_means import ConditionalMeans
+from .._encoding.day_order import DayOrder
 from .._encoding.derived import Derived
 from .._encoding.encoding import Encoding
 from .._encoding.fill_values import FillValues
@@ -86,6 +87,7 @@ def _filled(step: FillValues, units: Units) -> Units:
 #: What each kind of step does to a graph's ``Columns``, or once encoded to its
 #: ``Units``.
 EXPORTERS: dict[type[Step], Callable[[Any, Any], Any]] = {
+    DayOrder: lambda _, columns: columns,  # A graph takes dates as numbers.
     Derived: with_derived_columns,
     PlainNumbers: plain_numbers,
     Encoding: encoded,

@@ -13,15 +13,23 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
-from dateutil.parser import isoparse
+
+from .date_text import (
+    EPOCH,
+    date_form,
+    date_text,
+    is_missing_date,
+    iso_date,
+    iso_form,
+    iso_seconds,
+    iso_text,
+    naive_date,
+    seconds_of,
+)
 
 CellType: TypeAlias = tuple[str, Any]
 #: The cell type of a column without any value.
 UNKNOWN: CellType = "unknown", None
-#: Dates count in seconds from here.
-EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.timezone.utc)
-# The parser would also take codes such as 20240131, 20240131-07 and 2024W05 for dates.
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d($|[T ])|\d{8}T")
 
 
 def content_and_value(cell: Any) -> tuple[str | None, Any]:
@@ -36,9 +44,9 @@ def content_and_value(cell: Any) -> tuple[str | None, Any]:
     if isinstance(cell, int | Real | Decimal):
         return "number", cell if type(cell) in (bool, int) else float(cell)
     if isinstance(cell, dt.time):
-        return "time", _seconds(dt.datetime.combine(EPOCH, cell))
+        return "time", seconds_of(dt.datetime.combine(EPOCH, cell))
     if isinstance(cell, dt.date) or type(cell).__name__ == "Period":
-        return "datetime", _seconds(getattr(cell, "start_time", cell))
+        return "datetime", seconds_of(getattr(cell, "start_time", cell))
     content = "text" if type(cell).__name__ == "Interval" else "other"
     return content, plain_interval(str(cell))
 
@@ -46,27 +54,6 @@ def content_and_value(cell: Any) -> tuple[str | None, Any]:
 def plain_interval(text: str) -> str:
     """``(0, 30]`` for ``(0.0, 30.0]``: pandas shows either, by the column's dtype."""
     return re.sub(r"\.0(?=[,)\]])", "", text) if text.startswith(("(", "[")) else text
-
-
-def iso_date(text: Any) -> dt.datetime | None:
-    """The date that is written in ISO 8601, and None for anything else."""
-    if not (isinstance(text, str) and _ISO_DATE.match(text := text.strip())):
-        return None
-    try:
-        return isoparse(text)
-    except (ValueError, OverflowError):
-        return None
-
-
-def iso_seconds(text: Any) -> float | None:
-    """The plain value of a date written in ISO 8601, and None for anything else."""
-    date = iso_date(text)
-    return None if date is None else _seconds(date)
-
-
-def is_missing_date(text: Any) -> bool:
-    """Whether NumPy and pandas would read this text among dates as a missing one."""
-    return isinstance(text, str) and text.strip() in ("", "NaT")
 
 
 def number_in(value: Any) -> Decimal | None:
@@ -91,7 +78,10 @@ def cell_type(present: Iterable[Any]) -> CellType:
     if names == {"str"}:
         dates = (iso_date(cell) for cell in cells if not is_missing_date(cell))
         if next(dates, None) and all(dates):
-            return "iso", _iso_form(max(map(str.strip, cells), key=len))
+            return "iso", iso_form(max(map(str.strip, cells), key=len))
+        texts = [cell for cell in cells if not is_missing_date(cell)]
+        if texts and (form := date_form(texts)):
+            return "date text", form
     if names == {"int"}:
         # A float cannot hold the extremes of long IDs, and might round beyond them.
         extremes = min(cells), max(cells)
@@ -99,7 +89,10 @@ def cell_type(present: Iterable[Any]) -> CellType:
     if names <= {"Decimal", "int"}:
         return "Decimal", -min(int(Decimal(cell).as_tuple().exponent) for cell in cells)
     if timed := [cell for cell in cells if isinstance(cell, dt.datetime)]:
-        return "zoned" if timed[0].tzinfo else "datetime", None
+        offset = timed[0].utcoffset()
+        return (
+            ("datetime", None) if offset is None else ("zoned", offset.total_seconds())
+        )
     if isinstance(cells[0], dt.timedelta):
         return "timedelta", None
     if names == {"Interval"}:
@@ -126,6 +119,14 @@ def as_cell(kind: CellType, value: Any) -> Any:
     return as_cell(kind, float(number) if name == "float" else int(number))
 
 
+def written_offset(kind: CellType) -> float:
+    """The offset from UTC, in seconds, with which cells of this type are written."""
+    name, detail = kind
+    if name == "iso":
+        return -(iso_seconds(f"{EPOCH:%Y-%m-%dT%H:%M}{detail[1]}") or 0)
+    return detail or 0.0 if name == "zoned" else 0.0
+
+
 def zone_name(zone: dt.tzinfo) -> str:
     """A name by which pandas finds a time zone again."""
     if file := re.search(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", str(zone)):
@@ -141,33 +142,6 @@ def _python_object(cell: Any) -> Any:
             f"{cell.dtype.kind}8[us]"
         )  # Nanoseconds would become an int.
     return cell.item() if isinstance(cell, np.generic) else cell
-
-
-def _seconds(date: dt.date) -> float:
-    """A date without a zone counts as UTC."""
-    if not isinstance(date, dt.datetime):
-        date = dt.datetime.combine(date, dt.time())
-    return (date if date.tzinfo else date.replace(tzinfo=EPOCH.tzinfo)).timestamp()
-
-
-def _naive(seconds: float) -> dt.datetime:
-    epoch = EPOCH.replace(tzinfo=None)
-    # The last moment, which databases write for "never", rounds up to the year 10000.
-    return epoch + min(dt.timedelta(seconds=seconds), dt.datetime.max - epoch)
-
-
-def _iso_form(example: str) -> tuple[str, str]:
-    """The date with zeros for its digits, as in 0000-00-00 00:00; and its zone."""
-    zone = re.search(r"[T ][\d:.,]+(Z|[+-][\d:]+)$", example)
-    suffix = zone[1] if zone else ""
-    return re.sub(r"\d", "0", example.removesuffix(suffix)), suffix
-
-
-def _iso_text(seconds: float, form: tuple[str, str]) -> str:
-    zeros, zone = form
-    local = _naive(seconds - (iso_seconds(f"{EPOCH:%Y-%m-%dT%H:%M}{zone}") or 0))
-    digits = iter(re.sub(r"\D", "", local.isoformat()))
-    return re.sub("0", lambda _: next(digits, "0"), zeros) + zone
 
 
 def _decimal(number: float, n_places: int | None) -> Decimal:
@@ -190,13 +164,14 @@ _FROM_NUMBER: dict[str, Callable[[Any, Any], Any]] = {
     "int": lambda number, extremes: (extremes or {}).get(repr(number), round(number)),
     "Decimal": _decimal,
     "str": lambda number, _: str(number).removesuffix(".0"),
-    "iso": _iso_text,
+    "iso": iso_text,
+    "date text": date_text,
     "timedelta": lambda seconds, _: dt.timedelta(seconds=seconds),
-    "time": lambda seconds, _: _naive(seconds).time(),
-    "date": lambda seconds, _: _naive(seconds).date(),
-    "datetime": lambda seconds, _: _naive(seconds),
-    "zoned": lambda seconds, _: _naive(seconds).replace(tzinfo=EPOCH.tzinfo),
+    "time": lambda seconds, _: naive_date(seconds).time(),
+    "date": lambda seconds, _: naive_date(seconds).date(),
+    "datetime": lambda seconds, _: naive_date(seconds),
+    "zoned": lambda seconds, _: naive_date(seconds).replace(tzinfo=EPOCH.tzinfo),
     "Period": lambda seconds, freq: import_module("pandas").Period(
-        _naive(seconds), freq
+        naive_date(seconds), freq
     ),
 }

@@ -1,7 +1,6 @@
 """From moments to the time on a wall, and back. Both count seconds from 1970."""
 
 import datetime as dt
-import re
 from bisect import bisect_left
 from functools import lru_cache
 from typing import TypeAlias
@@ -27,8 +26,16 @@ def clock_of(moment: dt.datetime) -> Clock | None:
     if moment.tzinfo is None or (offset := moment.utcoffset()) is None:
         return None
     name = zone_name(moment.tzinfo).removeprefix("dateutil/")
-    is_place = re.fullmatch(r"[A-Za-z_]+(/[\w+-]+)+", name)
-    return name if is_place else offset.total_seconds()
+    return name if _is_zone(name) else offset.total_seconds()
+
+
+@lru_cache
+def _is_zone(name: str) -> bool:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
 
 
 @lru_cache

@@ -101,6 +101,11 @@ def _type_to_fill(own: ColumnType, fitted: ColumnType, empty: bool) -> ColumnTyp
     """The type from ``fit``, where a batch's column is ``empty`` or holds objects."""
     if fitted.cell == UNKNOWN or own.categories is not None:
         return own
+    own = replace(own, has_wall_times=fitted.has_wall_times)
+    if fitted.cell[0] == "date text" and own.cell[0] in ("str", "date text"):
+        return replace(
+            own, cell=fitted.cell
+        )  # A batch may not show where its days stand.
     if empty and fitted.library == own.library:
         return replace(fitted, name=own.name)
     if own.library == "numpy" or str(own.dtype) == "object":

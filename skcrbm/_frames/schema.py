@@ -18,7 +18,14 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
-from .cells import CellType, as_cell, cell_type, content_and_value, zone_name
+from .cells import (
+    CellType,
+    as_cell,
+    cell_type,
+    content_and_value,
+    written_offset,
+    zone_name,
+)
 from .column import Column
 from .tables import Table
 
@@ -38,11 +45,15 @@ class ColumnType:
     cell: CellType
     categories: list[Any] | None = None
     ordered: bool = False
+    #: Whether the plain values are times on a wall, and no moments.
+    has_wall_times: bool = False
 
     def cells(self, values: Array) -> Array:
         """The user's objects for these plain values, with None in place of NaN."""
         known = {content_and_value(cell)[1]: cell for cell in self.categories or []}
-        plain = values.tolist()
+        plain = (
+            values - written_offset(self.cell) if self.has_wall_times else values
+        ).tolist()
         cells = (known[v] if v in known else as_cell(self.cell, v) for v in plain)
         return np.fromiter(cells, object, len(values))
 

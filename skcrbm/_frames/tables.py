@@ -22,7 +22,8 @@ from .._rows.matrices import (
 )
 from .._runtime.tasks import SKLEARN_VERSION
 from .._typing import Array, Matrix
-from .column import Column, from_array, from_pandas, from_series, python_objects
+from .column import Column
+from .containers import from_array, from_pandas, from_series, python_objects
 
 # The first integer that is the same float as its neighbour.
 _FIRST_INEXACT = 2**53
@@ -238,7 +239,8 @@ def _frame_columns(X: Any, name: str) -> list[Column] | None:
 
 
 def _names_of(X: Any) -> list[Any]:
-    return python_objects(X.columns.array)
+    names = X.columns
+    return python_objects(names.array) if names.nlevels == 1 else names.tolist()
 
 
 def _pandas_arrays(X: Any) -> list[Any]:

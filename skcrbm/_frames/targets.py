@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .._rows.inputs import plain_vector
 from .._typing import Array
-from .column import from_array
+from .containers import from_array
 
 # Among this many rows or fewer, one may well hold most of the variance.
 _FEW_ROWS = 8

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
+from .._kernels.elementary import slices
 from .._typing import Array, Matrix
-from .matrices import LazyMatrix, chunk_slices, is_out_of_core, map_values
+from .matrices import LazyMatrix, chunk_slices, is_out_of_core, map_values, read_block
+from .rows import Rows
 
 
 def has_missing(X: Matrix) -> bool:
@@ -77,3 +79,11 @@ def filled_by_column(X: Matrix, fill_values: Array) -> Matrix:
         return np.where(np.isnan(values), of_columns, values)
 
     return map_values(X, filled, fill_values) if has_missing(X) else X
+
+
+def count_missing(rows: Rows) -> Array:
+    """Count the missing values in each column of these rows."""
+    blocks = (
+        read_block(rows[part].read()) for part in slices(len(rows), rows.block_length)
+    )
+    return np.sum([np.ravel((block != block).sum(axis=0)) for block in blocks], axis=0)

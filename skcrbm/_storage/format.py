@@ -14,6 +14,7 @@ from .._encoding.codings.intervals import Intervals
 from .._encoding.codings.number import Number
 from .._encoding.compression import Compression
 from .._encoding.conditional_means import ConditionalMeans
+from .._encoding.day_order import DayOrder
 from .._encoding.derived import Derived
 from .._encoding.encoding import Encoding
 from .._encoding.fill_values import FillValues
@@ -45,6 +46,7 @@ _FIELDS = {"noise_state": "rng_state", "n_holes": "n_missing"}
 # under.
 _KINDS: dict[str, type[Any]] = {
     "reader": Reader,
+    "day order": DayOrder,
     "derived": Derived,
     "calendar": Calendar,
     "words": Words,

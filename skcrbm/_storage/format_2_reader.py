@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._encoding.codings.category import FEW_VALUES
-from .._frames.cells import CellType, cell_type, content_and_value, iso_seconds
+from .._frames.cells import CellType, cell_type, content_and_value
+from .._frames.date_text import iso_seconds
 
 
 def reader_from_format_2(reader: dict[str, Any]) -> dict[str, Any]:

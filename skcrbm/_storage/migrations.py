@@ -187,7 +187,8 @@ def _reader_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
     if old["orders"]:
         steps.append({"kind": "orders", "orders": old["orders"]})
     if old["derived"]:
-        steps.append({"kind": "derived", "derivations": old["derived"]})
+        derivations = [own | {"normalises": False} for own in old["derived"]]
+        steps.append({"kind": "derived", "derivations": derivations})
     if old["columns"]:
         codings = list(map(_column_from_format_4, old["columns"]))
         steps.append({"kind": "encoding", "codings": codings, "infers": old["infers"]})
@@ -195,7 +196,7 @@ def _reader_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
         empty = (
             [] if old["low"] is None else np.flatnonzero(np.isnan(old["low"])).tolist()
         )
-        steps.append({"kind": "plain numbers", "empty": empty})
+        steps.append({"kind": "plain numbers", "empty": empty, "n_missing": None})
     if old["low"] is not None:
         steps.append(
             {"kind": "compression"} | {n: old[n] for n in ("low", "high", "maps")}
@@ -203,14 +204,23 @@ def _reader_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
     if old["stand_ins"] is not None:
         steps.append({"kind": "fill values", "values": old["stand_ins"]})
     if old["conditional_means"]:
-        steps.append({"kind": "conditional means"} | old["conditional_means"])
+        n_columns = len(old["conditional_means"]["starts"])
+        absences = {
+            "absent_units": np.full(n_columns, -1),
+            "absent_shares": np.zeros(n_columns),
+        }
+        steps.append(
+            {"kind": "conditional means"} | old["conditional_means"] | absences
+        )
     kept = {name: old[name] for name in ("choice", "n_bins", "schema")}
     return {"kind": "reader", "steps": steps} | kept
 
 
 def _column_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
     renamed = {"coding": "kind", "n_blank": "n_missing"}
-    return {renamed.get(name, name): value for name, value in old.items()}
+    return {"clock": None} | {
+        renamed.get(name, name): value for name, value in old.items()
+    }
 
 
 def _forecast_from_format_4(old: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._encoding.codings.base import ExactCoding
 from .._encoding.codings.intervals import Intervals
-from .._frames.column import Column, from_array
+from .._frames.column import Column
+from .._frames.containers import from_array
 from .._kernels.random import Generator
 from .._typing import Array
 

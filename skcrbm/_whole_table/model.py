@@ -14,7 +14,6 @@ from .._encoding.codings.category import Category
 from .._encoding.codings.intervals import Intervals
 from .._encoding.derived import Derivation
 from .._encoding.encoding import Encoding
-from .._encoding.misreading import warn_of_unknown_levels
 from .._encoding.reader import STEPS, Reader
 from .._encoding.step import Step
 from .._frames.column import Column
@@ -75,8 +74,7 @@ class TableModel:
 
     def read(self, table: Table) -> list[Column]:
         """All columns, as their codings take them."""
-        warn_of_unknown_levels(self.encoding.categories, table)
-        return self.encoding.read(self.reader.derived.apply(table)).columns
+        return self.encoding.read(self.reader.prepared(table)).columns
 
     def states(self, columns: list[Column]) -> Array:
         """Each cell's state, or a negative number where it has none."""

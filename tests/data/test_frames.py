@@ -282,7 +282,7 @@ def test_sparse_input_is_never_binned(mixed):
 
 def test_an_array_too_large_to_encode_at_once_gives_the_same_model(table, monkeypatch):
     expected = network(n_bins=4).fit(*table).predict_proba(table[0])
-    monkeypatch.setattr("skcrbm._frames.matrices.MOST_DERIVED_BYTES", 0)
+    monkeypatch.setattr("skcrbm._rows.matrices.MOST_DERIVED_BYTES", 0)
     assert_allclose(
         network(n_bins=4).fit(*table).predict_proba(table[0]), expected, atol=1e-6
     )

@@ -102,7 +102,7 @@ def test_memory_grows_by_bookkeeping_alone(
     name, dtype, on_disk, lazy_layers, monkeypatch
 ):
     # Few rows are kept coded, which here would look like growth.
-    monkeypatch.setattr("skcrbm._frames.rows.COPIED_VALUES", 10_000)
+    monkeypatch.setattr("skcrbm._rows.rows.COPIED_VALUES", 10_000)
     rng = np.random.default_rng(0)
     X = rng.integers(256, size=(48_000, 200), dtype=np.uint8).astype(dtype)
     if dtype is np.float32:

@@ -133,8 +133,8 @@ def test_wide_sparse_rows_take_the_lazy_steps_of_the_reference(monkeypatch):
 
 
 def test_many_chains_and_rows_that_are_read_in_blocks(mixed, monkeypatch):
-    monkeypatch.setattr("skcrbm._frames.rows.COPIED_VALUES", 60)
-    monkeypatch.setattr("skcrbm._frames.matrices._CHUNK_VALUES", 1000)
+    monkeypatch.setattr("skcrbm._rows.rows.COPIED_VALUES", 60)
+    monkeypatch.setattr("skcrbm._rows.matrices._CHUNK_VALUES", 1000)
     model = classifier(alpha=0.9, unlabeled=2, batch_size=25)
     ours, expected = (
         steps_of(model, module, *mixed, monkeypatch, False)[0]

@@ -36,6 +36,8 @@ class Rules:
 
     n_bins: int
     row_counts: Array | None = None
+    #: Equal rows of the whole table have the same number here.
+    distinct_rows: Array | None = None
     streaming: bool = False
     whole_table: bool = False
 
@@ -91,6 +93,11 @@ class Coding(ABC):
         return 1
 
     @property
+    def has_wall_times(self) -> bool:
+        """Whether its values are dates without a named zone."""
+        return False
+
+    @property
     def is_plain_number(self) -> bool:
         """Whether it changes nothing of a column without missing values."""
         return False
@@ -141,10 +148,14 @@ class NumericCoding(Coding):
     origins: Array = field(default_factory=lambda: np.empty((2, 0)))
     clock: Clock | None = None
 
+    @property
+    def has_wall_times(self) -> bool:
+        return self.content == "datetime" and self.clock is None
+
     def read(self, column: Column) -> Column:
-        if self.content == "datetime" and not self.is_empty:
-            return column.as_dates(self.clock)
-        return column
+        if self.content != "datetime":
+            return column
+        return column.with_dates_read if self.is_empty else column.as_dates(self.clock)
 
     def updated(self, column: Column, rules: Rules) -> Coding:
         column = self.read(column).require(self.content)
@@ -172,7 +183,19 @@ class NumericCoding(Coding):
     def valid(self, values: Array, low: float, high: float, *, drawn: bool) -> Array:
         """Round values to the step and range, and drawn ones to the lattice too."""
         values = on_lattice(values, self.spacing * drawn, self.origins)
-        return np.clip(rounded(values, self.step), low, high)
+        values = np.clip(rounded(values, self.step), low, high)
+        if not len(exact := self.recurring_values):
+            return values
+        # A value that once was float32 lies beside its decimal, and must come back as
+        # it was.
+        keys = rounded(exact, self.step)
+        places = keys.searchsorted(values).clip(max=len(exact) - 1)
+        return np.where(keys[places] == values, exact[places], values)
+
+    @property
+    def recurring_values(self) -> Array:
+        """The sorted values that many training rows had, as far as they are held."""
+        return np.empty(0)
 
     def unless_absent(self, values: Array, units: Array) -> Array:
         return np.where((units[:, -1] > 0.5) & (self.n_missing > 0), np.nan, values)

@@ -57,6 +57,10 @@ class Binned(NumericCoding):
     def n_entries(self) -> int:
         return 2
 
+    @property
+    def recurring_values(self) -> Array:
+        return self.knots[self.sides[:, 1] > 1]
+
     def present_states(self) -> list[Any]:
         return [(knot,) for knot in self.knots.tolist()]
 

@@ -2,22 +2,35 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from ..._frames.cells import iso_seconds, number_in, plain_interval
+from ..._frames.cells import number_in
+from ..._frames.clocks import Clock
 from ..._frames.column import Column
+from ..._frames.date_text import iso_seconds
 from ..._kernels.random import Generator
 from ..._rbm.distribution import STRAY
 from ..._rbm.layout import Layout
 from ..._typing import Array
 from ..binning import MOST_STATES
-from .base import MEAN, ExactCoding, Rules
+from .base import MEAN, Coding, ExactCoding, Rules
 from .binned import linear_term, ramp_scale
+from .levels import (
+    USUAL_ROW,
+    commonest_spellings,
+    hashed,
+    is_hash,
+    level_name,
+    only_ones,
+    plain_hash_in,
+    plain_text,
+    sort_key,
+)
 
 #: The fewest columns for data to be taken as redundant, as pixels and words are. A
 #: category with at least as many levels always has a pool, since their mean is no
@@ -42,11 +55,14 @@ class Category(ExactCoding):
     may keep the pooled values, as ``rare``, in order to draw them. ``spellings`` are
     the levels with other outer spaces that ``fit`` saw. No number in the column reached
     ``first_unused``. If it ``is_ordered``, its levels are the user's, in their order.
+    Levels that are dates had this ``clock``.
+
+    Text that only one distinct row has is held as a hash, and is never drawn.
     """
 
     stored_names = (
         "content n_missing levels counts rare rare_counts n_pooled has_pool "
-        "first_unused spellings is_ordered"
+        "first_unused spellings is_ordered clock"
     )
 
     levels: list[Any] = field(default_factory=list)
@@ -58,11 +74,12 @@ class Category(ExactCoding):
     first_unused: int = 0
     spellings: list[str] = field(default_factory=list)
     is_ordered: bool = False
+    clock: Clock | None = None
 
     def updated(self, column: Column, rules: Rules) -> "Category":
         codes, matched = self.matched(column)
         found = np.bincount(codes + 1, rules.row_counts, len(matched) + 1).astype(int)
-        values = _commonest_spellings(matched, found[1:])
+        values = commonest_spellings(matched, found[1:])
         earlier = zip(self.values, self.counts + self.rare_counts, strict=True)
         counts = Counter(dict(earlier))
         for value, count in zip(values, found[1:].tolist(), strict=True):
@@ -80,7 +97,10 @@ class Category(ExactCoding):
         is_free_text = column.content == "text" and not column.has_categorical_dtype
         if not rules.whole_table or is_free_text or len(rare) > len(levels):
             rare = []
-        held = set(levels)
+        renamed = self._hashes(column, values, counts, levels, rare, rules)
+        held = set(levels) - renamed.keys() - self._hashed
+        counts.update({new: counts[old] for old, new in renamed.items()})
+        levels = sorted((renamed.get(level, level) for level in levels), key=sort_key)
         triples = zip(matched, values, found[1:], strict=True)
         spellings = {own for own, v, n in triples if n and own != v and v in held}
         updated = replace(
@@ -93,6 +113,7 @@ class Category(ExactCoding):
             n_pooled=n_pooled,
             has_pool=self.has_pool or n_pooled > 0 or len(levels) >= WIDE,
             spellings=sorted(spellings.union(self.spellings)),
+            clock=column.clock if self.is_empty else self.clock,
         )
         numbers = [value for value in counts if not isinstance(value, str | bytes)]
         if not (numbers and updated.is_long_tailed):
@@ -110,6 +131,15 @@ class Category(ExactCoding):
         """Each of the ``values``, with its unit: the rare ones share the pool's."""
         return {v: min(place, len(self.levels)) for place, v in enumerate(self.values)}
 
+    @cached_property
+    def _hashed(self) -> set[str]:
+        return set(filter(is_hash, self.levels))
+
+    @property
+    def has_dropped_text(self) -> bool:
+        """Whether the column had values that the model does not hold as they are."""
+        return bool(self._hashed or (self.n_pooled and not self.rare))
+
     @property
     def is_ignored(self) -> bool:
         return self.n_pooled > 0 and not self._places
@@ -117,7 +147,8 @@ class Category(ExactCoding):
     @property
     def is_long_tailed(self) -> bool:
         """Whether the distinct values mostly occur once, as identifiers do."""
-        n_single = self.counts.count(1)  # Only a stream has such levels.
+        # Only a stream has levels of one row.
+        n_single = self.counts.count(1) + len(self._hashed)
         return not (
             self.rare or self.is_ordered
         ) and self.n_pooled + 2 * n_single > len(self.levels)
@@ -136,6 +167,15 @@ class Category(ExactCoding):
     def suffixes(self) -> list[str]:
         levels = [level_name(level, self.content) for level in self.levels]
         return [f"={level}" for level in levels] + [" rare"] * self.has_pool
+
+    def sources(self, old: Coding) -> Array:
+        """A level that is no longer hashed keeps its unit."""
+        found = super().sources(old)
+        places = {state: unit for unit, state in enumerate(old.states())}
+        for unit in np.flatnonzero(found[: len(self.levels)] < 0):
+            if isinstance(level := self.levels[unit], str):
+                found[unit] = places.get((hashed(level),), -1)
+        return found
 
     def layout(self) -> Layout:
         """A level of few rows learns slowly, which shrinks it towards the mean."""
@@ -168,25 +208,26 @@ class Category(ExactCoding):
         return [values[k] for k in places], counts[places]
 
     def decode(self, units: Array, rng: Generator | None) -> Array:
-        """The pool gives a rare value that is kept, or else any level.
+        """The pool and a hashed level give a rare value that is kept, or any level.
 
-        In a long tail, it and every level of a few rows give ``MADE_UP``.
+        In a long tail, they and every level of a few rows give ``MADE_UP``.
         """
         states = units.argmax(axis=1)
-        levels = self.levels
-        choices = self.rare or levels
-        if self.is_long_tailed:
-            pairs = zip(levels, self.counts, strict=True)
-            levels = [level if n >= COMMON_ROWS else MADE_UP for level, n in pairs]
-            choices = [MADE_UP]
+        least_rows = COMMON_ROWS if self.is_long_tailed else 0
+        pairs = zip(self.levels, self.counts, strict=True)
+        is_shown = [n >= least_rows and level not in self._hashed for level, n in pairs]
+        choices = self.rare or list(compress(self.levels, is_shown))
+        choices = [MADE_UP] if self.is_long_tailed or not choices else choices
         counts = np.array(self.rare_counts or [1] * len(choices))
-        typical = [choices[counts.argmax()]] if self.has_pool else []
-        values = np.array([*levels, *typical, np.nan], object)[states]
-        if rng and self.has_pool:
-            pooled = states == len(levels)
-            draws = rng.uniform(np.empty(pooled.sum())) * counts.sum()
+        values = np.array([*self.levels, *[None] * self.has_pool, np.nan], object)[
+            states
+        ]
+        hidden = ~np.array([*is_shown, *[False] * self.has_pool, True])[states]
+        chosen = np.full(hidden.sum(), counts.argmax())
+        if rng and (self.has_pool or self._hashed):
+            draws = rng.uniform(np.empty(len(chosen))) * counts.sum()
             chosen = counts.cumsum().searchsorted(draws, "right")
-            values[pooled] = np.array(choices, object)[chosen]
+        values[hidden] = np.array(choices, object)[chosen]
         return values
 
     def make_up_values(self, values: Array) -> None:
@@ -203,7 +244,9 @@ class Category(ExactCoding):
         n_levels = len(self.levels)
         counts = np.array(self.rare_counts, float)
         states = np.append(np.arange(n_levels), np.full(len(counts), n_levels))
-        return self.values, states, np.append(np.ones(n_levels), counts / counts.sum())
+        shown = np.array([value not in self._hashed for value in self.values], bool)
+        shares = np.append(np.ones(n_levels), counts / counts.sum())
+        return list(compress(self.values, shown)), states[shown], shares[shown]
 
     def possible(self, column: Column) -> list[Any]:
         codes, values = self.matched(column)
@@ -250,6 +293,54 @@ class Category(ExactCoding):
             levels = [level for level in levels if counts[level] >= COMMON_ROWS]
         return sorted(levels, key=sort_key)
 
+    def _hashes(
+        self,
+        column: Column,
+        values: list[Any],
+        counts: Counter[Any],
+        levels: list[Any],
+        rare: list[Any],
+        rules: Rules,
+    ) -> dict[str, str]:
+        """Map each new level whose rows are all equal to its hash.
+
+        In a stream, also map a hash back to its text once its rows differ. ``values``
+        has the level of each of the column's own values.
+        """
+        if rules.distinct_rows is None or column.content != "text":
+            return {}
+        codes, texts = column.coded()
+        rows = rules.distinct_rows[codes >= 0]
+        extremes = np.full((2, len(values)), -np.inf)
+        np.maximum.at(extremes[0], codes[codes >= 0], rows)
+        np.maximum.at(extremes[1], codes[codes >= 0], -rows)
+        seen: dict[Any, set[float]] = defaultdict(set)
+        for k in np.flatnonzero(extremes[0] >= 0):
+            seen[values[k]] |= {extremes[0, k], -extremes[1, k]}
+        most_rows = USUAL_ROW * (counts.total() + self.n_pooled)
+        equal = [
+            level
+            for level in levels
+            if isinstance(level, str)
+            and level not in self._places
+            and len(seen[level]) == 1
+            and 1 < counts[level] <= most_rows
+        ]
+        # As with values of one row, a dtype that declares mostly other levels vouches
+        # for them.
+        is_declared = rules.whole_table and column.has_categorical_dtype
+        if is_declared and 2 * len(equal) + len(rare) <= len(levels):
+            equal = []
+        varied = (
+            text
+            for text, value in zip(texts, values, strict=True)
+            if value in self._hashed and len(seen[value]) > 1
+        )
+        shown = {hashed(text): text for text in varied if isinstance(text, str)}
+        return {level: hashed(level) for level in equal} | {
+            h: shown[h] for h in shown.keys() & levels
+        }
+
     def matched(self, column: Column) -> tuple[Array, list[Any]]:
         """As ``column.coded``, with each value replaced by any level that it means.
 
@@ -264,11 +355,11 @@ class Category(ExactCoding):
         from_number = float if has_dates else number_in
         texts, by_stripped, by_text = self._texts
         numbers = {}
-        if len(texts) < len(known):
-            numbers = _only_ones(known - set(texts), from_number)
+        if len(texts) + len(self._hashed) < len(known):
+            numbers = only_ones(known - set(texts) - self._hashed, from_number)
         texts_by_number = {}
         if not all(isinstance(value, str | bytes) for value in values):
-            texts_by_number = _only_ones(texts, from_text)
+            texts_by_number = only_ones(texts, from_text)
 
         def level_of(value: Any) -> Any:
             if value in known:
@@ -276,59 +367,29 @@ class Category(ExactCoding):
             if not isinstance(value, str | bytes):
                 return texts_by_number.get(from_number(value), value)
             as_number = numbers.get(from_text(value), value) if numbers else value
-            without_case = by_text.get(_plain_text(value), as_number)
+            without_case = by_text.get(plain_text(value), as_number)
             return by_stripped.get(value.strip(), without_case)
 
-        return codes, list(map(level_of, values))
+        return codes, [self._hashed_level(level_of(value)) for value in values]
+
+    def _hashed_level(self, value: Any) -> Any:
+        """Return the hashed level that stands for this value, or else the value."""
+        if not self._hashed or value in self._places:
+            return value
+        text = level_name(value, "text")
+        if (exact := hashed(text)) in self._hashed:
+            return exact
+        return self._by_plain_hash.get(plain_hash_in(exact), value)
+
+    @cached_property
+    def _by_plain_hash(self) -> dict[str, str]:
+        return only_ones(self._hashed, plain_hash_in)
 
     @cached_property
     def _texts(self) -> tuple[list[Any], dict[Any, Any], dict[Any, Any]]:
         """The values that are text; also by their stripped and by their plain forms."""
-        texts = [value for value in self.values if isinstance(value, str | bytes)]
-        by_stripped = _only_ones(texts, lambda text: text.strip())
-        return texts, by_stripped, _only_ones(texts, _plain_text)
-
-
-def _commonest_spellings(values: list[Any], counts: Array) -> list[Any]:
-    """Each value, or of texts that differ only in outer spaces the commonest."""
-    keys = [v.strip() if isinstance(v, str) else v for v in values]
-    if keys == values:
-        return values
-    # Of equally common ones the shortest wins, so the order of the rows means nothing.
-    texts = [k for k, value in enumerate(values) if isinstance(value, str)]
-    texts.sort(key=lambda k: (counts[k], -len(values[k]), values[k]))
-    commonest = {keys[k]: values[k] for k in texts}
-    return [commonest.get(key, key) for key in keys]
-
-
-def _only_ones(levels: Iterable[Any], key: Callable[[Any], Any]) -> dict[Any, Any]:
-    """The level with each key, where exactly one has it."""
-    found: dict[Any, list[Any]] = defaultdict(list)
-    for level in levels:
-        found[key(level)].append(level)
-    return {k: same[0] for k, same in found.items() if len(same) == 1 and k is not None}
-
-
-def _plain_text(value: str | bytes) -> str:
-    text = value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
-    return plain_interval(text.strip().casefold())
-
-
-def sort_key(level: Any) -> tuple[int, Any]:
-    """Numbers come first, then text, then bytes."""
-    return 2 * isinstance(level, bytes) + isinstance(level, str), level
-
-
-def level_name(level: Any, content: str) -> str:
-    return (
-        level.decode(errors="replace")
-        if isinstance(level, bytes)
-        else str(level_label(level, content))
-    )
-
-
-def level_label(level: Any, content: str) -> Any:
-    """A level as the user would write it: a date, or a whole number without its .0."""
-    if content == "datetime" and not isinstance(level, str | bytes):
-        return str(np.datetime_as_string(np.datetime64(int(level), "s"), "auto"))
-    return int(level) if type(level) is float and level.is_integer() else level
+        texts = [
+            v for v in self.values if isinstance(v, str | bytes) and not is_hash(v)
+        ]
+        by_stripped = only_ones(texts, lambda text: text.strip())
+        return texts, by_stripped, only_ones(texts, plain_text)

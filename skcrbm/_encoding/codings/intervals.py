@@ -111,6 +111,10 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         return self.counts
 
     @property
+    def recurring_values(self) -> Array:
+        return self.ties[0]
+
+    @property
     def means(self) -> Array:
         """Each bin's mean."""
         return self.sketch[:, 0] + (self.sketch - self.sketch[:, :1]).mean(axis=1)
