@@ -20,7 +20,7 @@ def names_in(group: str, folder: Path | None) -> list[str]:
         return [f"{group}/{seed}" for seed in range(int(group) if folder else 2)]
     if folder is None:
         return [f"{group}/{GENERATED}"]
-    if "/" in group:
+    if "/" in group and not (folder / group).is_dir():
         return [group]
     if group == "older":
         return _OLDER
@@ -34,7 +34,8 @@ def names_in(group: str, folder: Path | None) -> list[str]:
 def load(name: str, folder: Path | None) -> tuple[Any, Any]:
     if name in BUNDLED_TABLES:
         return BUNDLED_TABLES[name](return_X_y=True, as_frame=True)
-    if folder is None and name.startswith(("dated", "text")):
+    kind = name.removeprefix("more/")
+    if folder is None and kind.startswith(("dated", "text")):
         return orders(1000)
     if folder is None:
         X, risk = loans(900)
@@ -45,7 +46,7 @@ def load(name: str, folder: Path | None) -> tuple[Any, Any]:
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
-        nrows=None if name.startswith(("large", "dated", "arena")) else MOST_ROWS,
+        nrows=None if kind.startswith(("large", "dated", "arena")) else MOST_ROWS,
     )
     return X.drop(columns="target"), X["target"]
 

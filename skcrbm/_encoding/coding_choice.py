@@ -50,7 +50,11 @@ def learn_codings(data: TrainingTable, previous: Sequence[Coding]) -> list[Codin
     streaming = data.request.streaming
     listed = data.listed
     evidence = data.evidence
-    ordered = _ordered_categories(data.table, data.request.constrained)
+    fixed: dict[int, Coding] = dict(
+        _ordered_categories(data.table, data.request.constrained)
+    )
+    for j in np.flatnonzero(data.unbinned).tolist():
+        fixed[len(listed) + j] = Number("number", two_valued=True)
     if not previous and not table.separate and _stays_as_it_is(table, choice, listed):
         return []
     rows = _rows_to_learn_from(table, data.rows.index)
@@ -60,7 +64,7 @@ def learn_codings(data: TrainingTable, previous: Sequence[Coding]) -> list[Codin
         earlier = previous[j] if previous else None
         if earlier is None or earlier.is_empty:
             # A column that was all missing has only now shown what it holds.
-            empty = ordered.get(j) or _empty_coding(
+            empty = fixed.get(j) or _empty_coding(
                 column, choice, any(listed[j : j + 1]), streaming
             )
             earlier = replace(empty, n_missing=earlier.n_missing if earlier else 0)

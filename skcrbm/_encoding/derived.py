@@ -35,6 +35,11 @@ class Derivation(ABC):
         return Found(self)
 
     @property
+    def is_binned(self) -> bool:
+        """Whether its columns are binned. If not, their values lie in [0, 1]."""
+        return True
+
+    @property
     def inputs(self) -> list[int]:
         """All the user's columns that it reads."""
         return [self.source]
@@ -93,6 +98,7 @@ class Derived(Step):
             data,
             extended=step.apply(table, [each.cross_fitted for each in found]),
             derived_sources=step.sources,
+            unbinned=[not d.is_binned for d in step.derivations for _ in d.suffixes],
             as_predicted=as_predicted,
         )
 

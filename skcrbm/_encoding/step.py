@@ -55,6 +55,8 @@ class TrainingTable:
     #: The table with its derived columns, and the user's column of each of those.
     extended: Table
     derived_sources: Sequence[int] = ()
+    #: Which of the derived columns stay one unit, with values from 0 to 1.
+    unbinned: Sequence[bool] = ()
     #: Where ``extended`` has cross-fitted columns, the table as ``predict`` reads it.
     as_predicted: Table | None = None
     #: If the reader is updated, each unit's place among the earlier ones, or -1.

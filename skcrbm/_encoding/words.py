@@ -4,14 +4,14 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
 from .._frames.column import Column
-from .._rows.ridge import cross_fitted
+from .._rows.ridge import cross_fitted, sparse_ridge
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .codings.levels import level_name
@@ -27,14 +27,13 @@ _FEWEST_VALUES = 40
 _FEWEST_HOLDERS = 5
 # The most n-grams that are kept, commonest first. It bounds the size of a stored model.
 _MOST_NGRAMS = 20_000
-# The most classes that get a score, commonest first. Each is one more column to train
-# on.
-_MOST_SCORES = 100
-# The ridge on the n-grams' weights. A text's features have a length of about 1, so it
-# weighs as much as two rows.
-_PENALTY = 2.0
+# The most classes that get a score, commonest first. The stored weights grow with them.
+_MOST_SCORES = 1000
+# The ridges on the n-grams' weights, of which a fold chooses one. A text's features
+# have a length of about 1, so they weigh as much as two rows and as half of one.
+_PENALTIES = 2.0, 0.5
 # Conjugate gradients stop at this share of the first residual, well within the noise.
-_TOLERANCE = 1e-2
+_TOLERANCE = 0.03
 # The standard errors by which words must predict the targets of unseen values. Random
 # identifiers hardly ever reach it.
 _LEAST_EVIDENCE = 3.0
@@ -60,7 +59,8 @@ class Words(Derivation):
     ngrams: list[str]
     idf: Array
     weights: Array
-    #: Whether text is composed, and its long numbers masked. Format 4 did neither.
+    #: False in a model of format 4. It neither composed text nor masked long numbers,
+    #: and it binned every score.
     normalises: bool = True
 
     @classmethod
@@ -81,10 +81,15 @@ class Words(Derivation):
         n_scores = self.weights.shape[1]
         return [" words"] if n_scores == 1 else [f" words {k}" for k in range(n_scores)]
 
+    @property
+    def is_binned(self) -> bool:
+        """With a score for each class, bins would make far too many units."""
+        return not (self.normalises and self.weights.shape[1] > 1)
+
     def columns(self, inputs: Sequence[Column]) -> list[Column]:
         (column,) = inputs
         codes, texts = _texts(column, self.normalises)
-        return _as_columns(column, self.of_texts(texts)[codes])
+        return self._as_columns(column, self.of_texts(texts)[codes])
 
     def of_texts(self, plain_texts: list[str]) -> Array:
         """It looks the n-grams up, since a sparse matrix would outweigh one text."""
@@ -95,8 +100,12 @@ class Words(Derivation):
                 [known[g] for g in ngrams_of(text) if g in known], np.intp
             )
             idf = self.idf[places]
-            scores[row] = self.weights[places].sum(axis=0) / math.sqrt(idf @ idf or 1)
+            scores[row] = self.weights[places].sum(0, float) / math.sqrt(idf @ idf or 1)
         return scores
+
+    def _as_columns(self, column: Column, scores: Array) -> list[Column]:
+        scores = scores if self.is_binned else scores.clip(0, 1)
+        return [Column(column.where, "number", own) for own in scores.T]
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -132,20 +141,40 @@ def _learn_words(
     if not (is_required or _foretell(features, *by_value)):
         return None
     _warn_of_long_cells(column)
-    words = Words(source, ngrams, idf, _ridge(features, *by_value) * idf[:, None])
+
+    @cache
+    def held_out_scores(fold: int, penalty: float) -> Array:
+        held = folds == fold
+        kept = _by_value(of_row, targets, weights * ~held)
+        return (features @ sparse_ridge(features, *kept, penalty, _TOLERANCE))[
+            of_row[held]
+        ]
+
+    def agreement(penalty: float) -> float:
+        """A model rescales the scores, so only their direction counts."""
+        held = folds == folds.min()
+        found = held_out_scores(folds.min(), penalty) * np.sqrt(weights[held, None])
+        return float(
+            np.sum(found * targets[held] * np.sqrt(weights[held, None]))
+            / (np.linalg.norm(found) or 1)
+        )
+
+    penalty = max(_PENALTIES, key=agreement)
+    coefficients = sparse_ridge(features, *by_value, penalty, _TOLERANCE)
+    words = Words(source, ngrams, idf, (coefficients * idf[:, None]).astype(np.float32))
     scores = np.empty((len(texts), targets.shape[1]))
     scores[seen] = counts @ words.weights / lengths[:, None]
     if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
         scores[others] = words.of_texts([texts[code] for code in others])
 
-    def held_out_scores(_: int, held: Array) -> Array:
-        own = _ridge(features, *_by_value(of_row, targets, weights * ~held))
-        return (features @ own)[of_row[held]]
-
     to_train_on = scores[codes]
-    to_train_on[rows.index] = cross_fitted(folds, held_out_scores)
+    to_train_on[rows.index] = cross_fitted(
+        folds, lambda fold, _: held_out_scores(fold, penalty)
+    )
     return Found(
-        words, _as_columns(column, scores[codes]), _as_columns(column, to_train_on)
+        words,
+        words._as_columns(column, scores[codes]),
+        words._as_columns(column, to_train_on),
     )
 
 
@@ -184,10 +213,6 @@ def _texts(column: Column, normalises: bool) -> tuple[Array, list[str]]:
     return np.array(places)[used.searchsorted(codes)], list(plain)
 
 
-def _as_columns(column: Column, scores: Array) -> list[Column]:
-    return [Column(column.where, "number", own) for own in scores.T]
-
-
 def _targets(rows: Rows) -> Array:
     """The centred indicators of the classes, or a target's normal scores."""
     values, places, counts = np.unique(
@@ -206,24 +231,8 @@ def _targets(rows: Rows) -> Array:
 def _by_value(of_row: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
     """The mean targets and the total weight of each distinct value."""
     totals = np.bincount(of_row, weights)
-    sums = np.column_stack([np.bincount(of_row, weights * own) for own in targets.T])
+    sums = sparse.csr_array((weights, (of_row, np.arange(len(of_row))))) @ targets
     return sums / np.where(totals > 0, totals, 1)[:, None], totals
-
-
-def _ridge(features: Matrix, targets: Array, weights: Array) -> Array:
-    """The coefficients, without an intercept: a text with no known n-gram scores 0."""
-    from sklearn.linear_model import ridge_regression  # It is slow to import.
-
-    used = np.flatnonzero(weights)
-    found = ridge_regression(
-        features[used],
-        targets[used].astype(features.dtype),
-        _PENALTY,
-        sample_weight=weights[used].astype(features.dtype),
-        solver="sparse_cg",
-        tol=_TOLERANCE,
-    )
-    return found.reshape(targets.shape[1], -1).T
 
 
 def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
@@ -236,7 +245,12 @@ def _foretell(features: Matrix, targets: Array, weights: Array) -> bool:
     folds = np.random.default_rng(0).permutation(len(weights)) % n_folds
     products = []
     for held in folds == np.arange(n_folds)[:, None]:
-        found = (features @ _ridge(features, targets, weights * ~held))[held]
+        found = (
+            features
+            @ sparse_ridge(
+                features, targets, weights * ~held, _PENALTIES[0], _TOLERANCE
+            )
+        )[held]
         found = found - np.average(found, 0, weights[held])
         truth = targets[held] - np.average(targets[held], 0, weights[held])
         products.append(weights[held] * (found * truth).sum(axis=1))

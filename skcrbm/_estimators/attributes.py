@@ -28,8 +28,7 @@ from .._tuning.auto import Defaults
 from .._tuning.committee import CommitteeResult
 from .._tuning.continuation import with_new_states
 from .._tuning.plans import RBMResult
-from .._whole_table.drawing_aids import DrawingAids
-from .._whole_table.model import TableModel
+from .._whole_table.model import DrawingAids, TableModel
 from .._whole_table.pairs import UnseenPairs
 
 #: The attribute for each of a ``FittedRBM``'s arrays of one value a unit.
@@ -183,7 +182,10 @@ def read_forecast(model: Any) -> Forecast | None:
 def table_model(rbm: Any) -> TableModel:
     unseen = UnseenPairs(rbm._unseen["states"], rbm._unseen["bits"])
     aids = DrawingAids(
-        rbm._codes["bits"], unseen, storage.opened_tilts(rbm._codes["tilts"])
+        rbm._codes["bits"],
+        unseen,
+        storage.opened_tilts(rbm._codes["tilts"]),
+        rbm._codes["dropped_rules"],
     )
     return TableModel(read_model(rbm), read_reader(rbm), aids)
 
@@ -308,7 +310,11 @@ def of_rbm(result: RBMResult) -> dict[str, Any]:
 
 def of_drawing_aids(aids: DrawingAids) -> dict[str, Any]:
     return {
-        "_codes": {"bits": aids.codes, "tilts": storage.stored_tilts(aids.tilts)},
+        "_codes": {
+            "bits": aids.codes,
+            "tilts": storage.stored_tilts(aids.tilts),
+            "dropped_rules": list(aids.dropped_rules),
+        },
         "_unseen": {"states": aids.unseen.states, "bits": aids.unseen.bits},
     }
 

@@ -19,8 +19,7 @@ from .._tuning import auto
 from .._tuning.plans import RBMResult
 from .._typing import Array, Seed, TableLike
 from .._whole_table import cell_scores, drawing
-from .._whole_table.consistency import Consistency
-from .._whole_table.drawing_aids import DrawingAids
+from .._whole_table.drawing_aids import learn_aids
 from .._whole_table.given import condition
 from . import attributes
 from .arguments import Training
@@ -118,7 +117,7 @@ class TabularRBM(BaseRBMTransformer):
         n_samples: int = 1,
         *,
         given: Mapping[Any, Any] | None = None,
-        n_steps: int = 20,
+        n_steps: int = drawing.SAMPLING_STEPS,
         random_state: Seed = None,
     ) -> Any:
         """Draw new rows, each from a Markov chain of its own.
@@ -263,15 +262,18 @@ class TabularRBM(BaseRBMTransformer):
 
     def _attributes(self, training: Training, result: RBMResult) -> dict[str, Any]:
         earlier = training.earlier
-        codes = None if earlier is None else table_model(earlier).aids.codes
-        aids = DrawingAids.learn(
-            result, training.rows, codes, partial=training.arguments.partial
+        aids = learn_aids(
+            result,
+            training.rows,
+            read_reader(self),
+            None if earlier is None else table_model(earlier).aids,
+            partial=training.arguments.partial,
         )
         return attributes.of_rbm(result) | attributes.of_drawing_aids(aids)
 
     def _rows_of(self, units: Array, rng: Generator | None) -> Any:
-        reader = read_reader(self)
-        return reader.rows(units, rng, Consistency.of(reader).reconcile)
+        model = table_model(self)
+        return model.reader.rows(units, rng, model.consistency.reconcile)
 
     def _log_share_of_state(self, X: Any) -> Array | float:
         table = check_table(self, X)

@@ -17,7 +17,7 @@ from .._rows.unit_choice import gaussian_columns
 from .._runtime.tasks import Observer
 from .._tuning.committee import CommitteePlan, CommitteeResult
 from .._tuning.plans import RBMResult
-from .._whole_table.drawing_aids import DrawingAids
+from .._whole_table.drawing_aids import learn_aids
 from . import attributes
 from .arguments import as_list
 from .attributes import read_rbms, read_reader
@@ -178,7 +178,9 @@ def table_plan(model: Any, seed: Any, rows: Rows) -> LayerPlan:
     plan = rbm_plan(rbm, model)
 
     def snapshot(result: RBMResult) -> dict[str, Any]:
-        aids = DrawingAids.learn(result, rows.without_labels(), None, partial=False)
+        aids = learn_aids(
+            result, rows.without_labels(), read_reader(model), None, partial=False
+        )
         return plan.observer.snapshot(result) | attributes.of_drawing_aids(aids)
 
     return replace(plan, observer=Observer(rbm, snapshot))

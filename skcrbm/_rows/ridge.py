@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.optimize import lsq_linear
 
 from .._rbm.parameters import Layer
-from .._typing import Array
+from .._typing import Array, Matrix
 
 # The rounds of estimating the priors. Each factors the matrix, and later ones hardly
 # change the predictions.
@@ -162,3 +162,38 @@ def _root(xx: Array, penalties: Array) -> Array:
     """The upper Cholesky factor of the penalised matrix, which overwrites ``xx``."""
     xx.flat[:: len(xx) + 1] += penalties
     return linalg.cholesky(xx.T, overwrite_a=True, check_finite=False)
+
+
+def sparse_ridge(
+    X: Matrix, targets: Array, weights: Array, penalty: float, tolerance: float
+) -> Array:
+    """Solve a ridge without intercepts by conjugate gradients, for many targets.
+
+    scikit-learn's solves for one target at a time, which is slow for hundreds. This
+    stops once the residual is a share ``tolerance`` of the first.
+    """
+    X = X[(used := np.flatnonzero(weights))]
+    transposed = X.T.tocsr()
+    # In the dual form, whose diagonal is a good preconditioner where weights differ.
+    ridges = (penalty / weights[used, None]).astype(X.dtype)
+    inverse = 1 / (
+        ridges + np.ravel(X.multiply(X).sum(axis=1))[:, None].astype(X.dtype)
+    )
+    residual = targets[used].astype(X.dtype)
+    dual = np.zeros_like(residual)
+    direction = inverse * residual
+    sizes = np.einsum("ij,ij->j", residual, direction)
+    enough = tolerance**2 * sizes.sum()
+    tiny = np.finfo(X.dtype).tiny
+    for _ in range(len(used)):
+        if sizes.sum() <= enough:
+            break
+        product = X @ (transposed @ direction) + ridges * direction
+        steps = sizes / (np.einsum("ij,ij->j", direction, product) + tiny)
+        dual += steps * direction
+        residual -= steps * product
+        scaled = inverse * residual
+        before = sizes
+        sizes = np.einsum("ij,ij->j", residual, scaled)
+        direction = scaled + sizes / (before + tiny) * direction
+    return transposed @ dual

@@ -135,6 +135,8 @@ def _from_format_4(state: dict[str, Any], kind: str, *, is_fitted: bool) -> None
         losses = state["initial_validation_loss_"], state["best_validation_loss_"]
         state["held_out_losses_"] = None if None in losses else losses
         state |= {"group_lasso_": 0.0, "shrink_": 1.0, "linear_score_": False}
+    if kind == "TabularRBM":
+        state["_codes"] = state["_codes"] | {"dropped_rules": []}
     if kind in _RBMS:
         training = state["_training_state"] = dict(state["_training_state"])
         chains = list(training["chains"].values())

@@ -1,9 +1,9 @@
 """Making decoded rows agree with their derived columns, and keep their orders."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -27,6 +27,10 @@ _ROUNDING = 1e-8
 _RARER_DATE = 4
 
 
+#: A relation by the column that it determines, or an order by its two columns.
+Rule: TypeAlias = tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Consistency:
     """The rules between the columns of a whole table, which has these ``codings``.
@@ -39,12 +43,24 @@ class Consistency:
     codings: Sequence[Coding]
     derived: Derived
     orders: Sequence[Order]
+    #: The rules that draws do not keep.
+    dropped: Collection[Rule] = ()
 
     @classmethod
-    def of(cls, reader: Reader) -> "Consistency":
+    def of(cls, reader: Reader, dropped: Collection[Rule] = ()) -> "Consistency":
         assert reader.encoding
         orders = reader.step(Orders) or Orders()
-        return cls(reader.encoding.codings, reader.derived, orders.orders)
+        kept = [order for order in orders.orders if order[:2] not in dropped]
+        return cls(reader.encoding.codings, reader.derived, kept, dropped)
+
+    @property
+    def rules(self) -> list[Rule]:
+        """All the relations, the tightest first, and then the orders."""
+        relations = [own for own, _ in self.derived.of_kind(Relation, self.n_columns)]
+        relations.sort(key=lambda relation: relation.looseness)
+        return [(own.source,) for own in relations] + [
+            order[:2] for order in self.orders
+        ]
 
     def reconcile(
         self, columns: list[Array], units: Array, rng: Generator | None
@@ -114,6 +130,10 @@ class Consistency:
             for k, j in enumerate(relation.members):
                 gain = doubts[k] / total
                 wanted = relation.solved(k, values, now + gain * (columns[place] - now))
+                if relation.is_product:
+                    # A product says nothing of a member that is zero, as a gift's total
+                    # is.
+                    wanted = self._number(j).unless_zero(wanted, units[:, parts[j]])
                 rows = (gain > 0) & ~np.isnan(wanted)
                 columns[j] = columns[j].copy()
                 ends = bounds[:, rows, j]
@@ -185,7 +205,11 @@ class Consistency:
         self, columns: list[Array], bounds: Array, rng: Generator
     ) -> None:
         """Solve each row's relations in turn. Their members are then fixed."""
-        relations = list(self.derived.of_kind(Relation, self.n_columns))
+        relations = [
+            (own, place)
+            for own, place in self.derived.of_kind(Relation, self.n_columns)
+            if (own.source,) not in self.dropped
+        ]
         free = ~np.isnan(bounds[0])
         done = np.zeros((len(relations), len(free)), bool)
         for _ in relations:

@@ -21,9 +21,12 @@ from .._rows.matrices import chunk_length
 from .._runtime.memory import require_memory
 from .._typing import Array
 from .chains import draw_starts, log_emissions, restrict, run_clamped
+from .consistency import Consistency
 from .given import Condition
 from .model import TableModel
 
+#: The Gibbs steps of a drawn row, by default. Its chain starts near the data.
+SAMPLING_STEPS = 20
 # The codes that are weighed for each imputed row. The time grows with them.
 _CODES_FOR_EACH_ROW = 512
 # The most times that a row which breaks an order is drawn again. It is then forced into
@@ -39,32 +42,16 @@ def sample(
     rng: Generator,
 ) -> list[Array]:
     """Rows whose columns meet these conditions, by their numbers."""
-    parts = model.encoding.parts
-    require_memory(8 * count * len(parts), f"n_samples={count:,}", "Lower it")
-    rbm = model.rbm(np.float32)
-    codes = _codes(model)
-    log_weights = np.zeros((1, len(codes)))
-    shares = {j: own.shares for j, own in given.items()} | _derived_shares(model, given)
-    for column, own in shares.items():
-        log_weights += restrict(rbm, parts[column], own, codes)
-    free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
-
-    def draw(rows: Array) -> list[Array]:
-        hidden = draw_starts(codes, log_weights, len(rows), rng)
-        units = _run_chains(model, rbm, free, hidden, n_steps, rng)
-        columns = model.encoding.decode(units, rng)
-        for j, condition in given.items():
-            columns[j] = condition.draw(units[:, parts[j]].argmax(axis=1), rng)
-        return columns
-
+    require_memory(8 * count * len(model.codings), f"n_samples={count:,}", "Lower it")
+    draw = _drawer(model, given, n_steps, rng)
     found = []
-    for part in slices(count, chunk_length(max(rbm.parameters.shape), None)):
+    for part in _chunks(model, count):
         bounds = model.consistency.bounds(len(range(count)[part]))
         for j, condition in given.items():
             # Older NumPy's clip ignores a bound of NaN, which here fixes the cell.
             low, high = condition.bounds
             bounds[:, :, j] = np.minimum(np.maximum(bounds[:, :, j], low), high)
-        found.append(_consistent(model, draw, bounds, rng))
+        found.append(consistent_draws(model.consistency, draw, bounds, rng))
     return model.encoding.with_made_up_values(_joined(found))[: model.n_columns]
 
 
@@ -101,7 +88,7 @@ def imputations(
         return with_known(_drawn_values(model, states[some], rng), some)
 
     if rng:
-        found = _consistent(model, draw, bounds, rng)
+        found = consistent_draws(model.consistency, draw, bounds, rng)
     else:
         chunks = []
         for part, probabilities in _probabilities(model, states):
@@ -113,14 +100,19 @@ def imputations(
     return masks, model.encoding.with_made_up_values(filled)[: model.n_columns]
 
 
-def _consistent(
-    model: TableModel,
+def free_draws(model: TableModel, count: int, rng: Generator) -> list[Array]:
+    """Draw all columns, derived ones too, without the rules between them."""
+    draw = _drawer(model, {}, SAMPLING_STEPS, rng)
+    return _joined([draw(np.arange(count)[part]) for part in _chunks(model, count)])
+
+
+def consistent_draws(
+    consistency: Consistency,
     draw: Callable[[Array], list[Array]],
     bounds: Array,
     rng: Generator,
 ) -> list[Array]:
-    """What ``draw`` gives for each row's number, brought under the table's rules."""
-    consistency = model.consistency
+    """Bring what ``draw`` gives for each row's number under the table's rules."""
     columns = draw(np.arange(bounds.shape[1]))
     consistency.draw_together(columns, bounds, rng)
     for _ in range(_MOST_REDRAWS):
@@ -133,6 +125,34 @@ def _consistent(
             values[rows] = new
     consistency.force_orders(columns, bounds)
     return columns
+
+
+def _drawer(
+    model: TableModel, given: Mapping[int, Condition], n_steps: int, rng: Generator
+) -> Callable[[Array], list[Array]]:
+    """Return a function that draws a new row for each of some rows' numbers."""
+    parts = model.encoding.parts
+    rbm = model.rbm(np.float32)
+    codes = _codes(model)
+    log_weights = np.zeros((1, len(codes)))
+    shares = {j: own.shares for j, own in given.items()} | _derived_shares(model, given)
+    for column, own in shares.items():
+        log_weights += restrict(rbm, parts[column], own, codes)
+    free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
+
+    def draw(rows: Array) -> list[Array]:
+        hidden = draw_starts(codes, log_weights, len(rows), rng)
+        units = _run_chains(model, rbm, free, hidden, n_steps, rng)
+        columns = model.encoding.decode(units, rng)
+        for j, condition in given.items():
+            columns[j] = condition.draw(units[:, parts[j]].argmax(axis=1), rng)
+        return columns
+
+    return draw
+
+
+def _chunks(model: TableModel, count: int) -> Iterator[slice]:
+    return slices(count, chunk_length(max(model.model.parameters.shape), None))
 
 
 def _derived_shares(

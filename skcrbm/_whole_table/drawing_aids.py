@@ -1,9 +1,12 @@
 """The last step in fitting a whole table: what its draws need beside the RBM."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
+from .._encoding.reader import Reader
+from .._frames.column import Column
 from .._kernels.elementary import group_totals
 from .._kernels.products import to_dense
 from .._kernels.random import Generator
@@ -14,6 +17,9 @@ from .._rows.rows import Rows
 from .._tuning.plans import RBMResult
 from .._typing import Array
 from .codes import training_codes
+from .consistency import Consistency, Rule
+from .drawing import consistent_draws, free_draws
+from .model import DrawingAids, TableModel
 from .pairs import UnseenPairs
 from .tilts import Tilts, fit_tilts, tilt_inputs
 
@@ -24,35 +30,87 @@ _MOST_VALUES = 2**24
 _COMPLETING_STEPS = 5
 
 
-@dataclass(frozen=True)
-class DrawingAids:
-    """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``."""
+# The drawn rows on which the rules are checked. They measure a share to about a point.
+_CHECKED_ROWS = 1500
+# The most by which the rules may move a column's shares away from the real ones. Less
+# could be the noise of so many draws.
+_SHARE_TOLERANCE = 0.04
 
-    codes: Array
-    unseen: UnseenPairs = field(default_factory=UnseenPairs)
-    tilts: Tilts = field(default_factory=Tilts)
 
-    @classmethod
-    def learn(
-        cls,
-        result: RBMResult,
-        rows: Rows,
-        earlier_codes: Array | None,
-        *,
-        partial: bool,
-    ) -> "DrawingAids":
-        """Learn them for an RBM that has just trained on these rows."""
-        checkpoint = result.checkpoint
-        rng = Generator(result.seeds[1] + len(result.history.losses))
-        n_seen = checkpoint.state.statistics.n_rows
-        codes = training_codes(checkpoint.model, rows, earlier_codes, n_seen, rng)
-        if partial or n_seen > len(rows):  # The other two need all the rows.
-            return cls(codes)
-        unseen = UnseenPairs.of(rows, checkpoint.state.scaling.columns)
-        # Tilts finish what the linear units have begun.
-        if not (result.settings and result.settings.n_linear and result.history.losses):
-            return cls(codes, unseen)
-        return cls(codes, unseen, _tilts(checkpoint.model, rows, rng))
+def learn_aids(
+    result: RBMResult,
+    rows: Rows,
+    reader: Reader,
+    earlier: DrawingAids | None,
+    *,
+    partial: bool,
+) -> DrawingAids:
+    """Learn them for an RBM that has just trained on these rows."""
+    checkpoint = result.checkpoint
+    rng = Generator(result.seeds[1] + len(result.history.losses))
+    n_seen = checkpoint.state.statistics.n_rows
+    codes = training_codes(
+        checkpoint.model, rows, earlier.codes if earlier else None, n_seen, rng
+    )
+    aids = DrawingAids(codes, dropped_rules=earlier.dropped_rules if earlier else ())
+    if partial or n_seen > len(rows):  # The others need all the rows.
+        return aids
+    aids = DrawingAids(codes, UnseenPairs.of(rows, checkpoint.state.scaling.columns))
+    # Tilts finish what the linear units have begun.
+    if result.settings and result.settings.n_linear and result.history.losses:
+        aids = replace(aids, tilts=_tilts(checkpoint.model, rows, rng))
+    return replace(
+        aids,
+        dropped_rules=_harmful_rules(TableModel(checkpoint.model, reader, aids), rng),
+    )
+
+
+def _harmful_rules(model: TableModel, rng: Generator) -> list[Rule]:
+    """Find the relations and orders that make a drawn column's own shares worse."""
+    if not (rules := model.consistency.rules):
+        return []
+    pool = free_draws(model, _CHECKED_ROWS, rng)
+
+    def draw(rows: Array) -> list[Array]:
+        is_first = len(rows) == _CHECKED_ROWS
+        places = rows if is_first else rng.permutation(_CHECKED_ROWS)[: len(rows)]
+        return [values[places] for values in pool]
+
+    def distances(dropped: list[Rule]) -> Array:
+        consistency = Consistency.of(model.reader, dropped)
+        columns = consistent_draws(
+            consistency, draw, consistency.bounds(_CHECKED_ROWS), rng
+        )
+        return np.array(
+            [_distance(model, j, columns[j]) for j in range(model.n_columns)]
+        )
+
+    limits = distances(rules) + _SHARE_TOLERANCE
+    if (distances([]) <= limits).all():
+        return []
+    dropped = rules
+    for rule in rules:
+        others = [each for each in dropped if each != rule]
+        dropped = others if (distances(others) <= limits).all() else dropped
+    return dropped
+
+
+def _distance(model: TableModel, column: int, values: Array) -> float:
+    """The largest gap between the drawn and the real shares of a column.
+
+    Those are the shares of each level, or of all the values up to each bin.
+    """
+    real = model.model.mean[model.encoding.parts[column]]
+    if category := model.encoding.categories.get(column):
+        counts = Counter(values.tolist())
+        drawn = np.array([counts[level] for level in category.levels]) / len(values)
+        return float(np.abs(drawn - real[: len(drawn)]).max(initial=0))
+    coding = model.codings[column]
+    if coding.is_empty:
+        return 0.0
+    states = coding.units_of(Column("", coding.content, values.astype(float)))
+    gaps = np.bincount(states, minlength=coding.n_units) / len(values) - real
+    return float(np.abs(np.append(gaps, gaps.cumsum())).max())
 
 
 def _tilts(model: FittedRBM, rows: Rows, rng: Generator) -> Tilts:

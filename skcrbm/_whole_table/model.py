@@ -1,7 +1,7 @@
 """A fitted model of a whole table, and the states of the user's rows under it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
@@ -23,14 +23,26 @@ from .._rbm.energy import RBM
 from .._rbm.fitted import FittedRBM
 from .._rows.matrices import chunk_length
 from .._typing import Array
-from .consistency import Consistency
-from .drawing_aids import DrawingAids
+from .consistency import Consistency, Rule
 from .orders import Orders
+from .pairs import UnseenPairs
 from .relations import Relation
+from .tilts import Tilts
 
 #: The reader's steps for a whole table, and the kinds of column that it derives.
 TABLE_STEPS: list[type[Step]] = [Orders, *STEPS]
 TABLE_DERIVATIONS: list[type[Derivation]] = [Calendar, Relation]
+
+
+@dataclass(frozen=True)
+class DrawingAids:
+    """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``."""
+
+    codes: Array
+    unseen: UnseenPairs = field(default_factory=UnseenPairs)
+    tilts: Tilts = field(default_factory=Tilts)
+    #: The relations and orders that would change the shares of a drawn column.
+    dropped_rules: Collection[Rule] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ class TableModel:
 
     @cached_property
     def consistency(self) -> Consistency:
-        return Consistency.of(self.reader)
+        return Consistency.of(self.reader, self.aids.dropped_rules)
 
     @cached_property
     def codings(self) -> list[ExactCoding]:

@@ -24,6 +24,8 @@ LARGEST_TERM = 2
 # rows for each term than the second number, chance would give one.
 _SEARCHED_ROWS = 2000
 _ROWS_TO_A_TERM = 10
+# One row in this many is held out, and a relation must be tight there too.
+_ROWS_TO_A_HELD_OUT = 5
 # The least share of positive values for a column to be tried in a product.
 _POSITIVE_SHARE = 0.9
 # The most values that each get a bin in a table of 100 rows. Bins lose nothing of such
@@ -65,7 +67,11 @@ def find_relations(numbers: dict[int, Column]) -> list[tuple[list[int], "_Fit"]]
     X = np.column_stack([column.numbers[rows] for column in numbers.values()])
     is_amount = np.array([column.content == "number" for column in numbers.values()])
     is_amount &= (X > 0).sum(axis=0) >= _POSITIVE_SHARE * (X == X).sum(axis=0)
-    forms = _Form.of(X), _Form.of(np.where(is_amount, logarithms(X), np.nan))
+    logs = np.where(is_amount, logarithms(X), np.nan)
+    held = np.isin(
+        np.arange(len(X)), random_subset(len(X), len(X) // _ROWS_TO_A_HELD_OUT)
+    )
+    forms = _Form.of(X, held), _Form.of(logs, held)
     # A computed value no longer recurs, so columns of many values are computed first.
     n_values = [len(np.unique(own[own == own])) for own in X.T]
     free = np.ones(len(places), bool)
@@ -117,17 +123,23 @@ class _Fit:
 
 @dataclass(frozen=True)
 class _Form:
-    """The columns or their logarithms, as ``values`` and as ``scaled`` near ones."""
+    """The ``values`` of the columns, or their logarithms.
+
+    The ``scaled`` ones are those to fit: NaN for a far value, and in the rows ``held``
+    out.
+    """
 
     values: Array
     scaled: Array
     spreads: Array
+    held: Array
 
     @classmethod
-    def of(cls, values: Array) -> "_Form":
+    def of(cls, values: Array, held: Array) -> "_Form":
         centres, spreads = np.array([_spread(own) for own in values.T]).T
         scaled = (values - centres) / np.where(spreads > 0, spreads, np.nan)
-        return cls(values, np.where(abs(scaled) < _FAR_VALUE, scaled, np.nan), spreads)
+        is_fitted = (abs(scaled) < _FAR_VALUE) & ~held[:, None]
+        return cls(values, np.where(is_fitted, scaled, np.nan), spreads, held)
 
     def fit(self, column: int, candidates: Array) -> _Fit | None:
         """The column's regression on some of the candidates, if that is tight."""
@@ -159,7 +171,7 @@ class _Form:
         totals = self.values[:, members] @ coefficients
         centre, spread = _spread(totals)
         scale = float(self.spreads[column])
-        if spread > TIGHT * scale:
+        if max(spread, _spread(totals[self.held])[1]) > TIGHT * scale:
             return None
         strengths = np.append(1, abs(slopes))[order]
         ordered = np.array(members)[order].tolist(), coefficients[order]

@@ -158,6 +158,13 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         within = (self.sketch - self.sketch[:, :1]).var(axis=1)
         return (probabilities * (np.square(misses) + within)).sum(axis=1)
 
+    def unless_zero(self, positive: Array, units: Array) -> Array:
+        """Mix these values with the bins at or below zero, by their probabilities."""
+        probabilities = units[:, : len(self.counts)].clip(0) + np.finfo(float).tiny
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        shares = probabilities * (self.sketch[:, -1] <= 0)
+        return positive * (1 - shares.sum(axis=1)) + shares @ self.means
+
     def values_at(self, bins: Array, levels: Array) -> Array:
         """The values that are drawn at these levels of these bins."""
         return self.valid(self.quantiles(bins, levels), *self.value_range, drawn=True)
