@@ -7,6 +7,7 @@ import numpy as np
 
 from .._frames.clocks import DAY, HOUR, WEEK, YEAR, Clock, moments_of, wall_times
 from .._frames.column import Column
+from .._rows.statistics import usual_range
 from .._typing import Array
 from .derived import Derivation, Found
 from .step import TrainingTable
@@ -46,7 +47,7 @@ class Calendar(Derivation):
         present = dates[~dates.missing]
         if not len(present):
             return None
-        span = np.ptp(present.numbers)
+        span = np.ptp(usual_range(present.numbers))
         longest = min(longest, span / _FEWEST_ROUNDS)
         parts = [part for part, period in _PERIODS.items() if period <= longest]
         calendar = cls(source, parts, dates.clock)

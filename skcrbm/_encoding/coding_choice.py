@@ -22,7 +22,7 @@ from .._rows.matrices import (
 from .._typing import Array
 from .codings.base import Coding, Rules
 from .codings.binned import Binned
-from .codings.category import Category
+from .codings.category import FEW_VALUES, Category
 from .codings.intervals import Intervals
 from .codings.number import Number
 from .column_choice import ColumnChoice
@@ -33,6 +33,12 @@ _BYTES_TO_A_CELL = 48
 # The most bins of a whole table's derived column, which only refines the user's. Each
 # hour of the day still has its own.
 _MOST_DERIVED_BINS = 24
+# A predictor's date has this many bins for each of a number's. A level can jump from
+# one day to the next, and a jump inside a bin is noise that stops the training early.
+_DATE_BINS_FOR_EACH = 3
+# The most falling pairs of rows for each rising one, in a column that rises with a
+# date. Some dates are mistyped, and some rows are entered late.
+_MOST_FALLING = 0.05
 
 
 def encodes_in_memory(table: Table) -> bool:
@@ -81,13 +87,36 @@ def learn_codings(data: TrainingTable, previous: Sequence[Coding]) -> list[Codin
         streaming,
         choice.whole_table,
     )
-    coarse = rules
-    if choice.whole_table:
-        coarse = replace(rules, n_bins=min(choice.n_bins, _MOST_DERIVED_BINS))
-    return [
-        coding.updated(columns[j], rules if j < len(listed) else coarse)
-        for j, coding in enumerate(codings)
-    ]
+    rising = _rising_with_a_date(columns[: len(listed)]) if choice.whole_table else []
+
+    def rules_of(j: int) -> Rules:
+        if choice.whole_table and j >= len(listed):
+            return replace(rules, n_bins=min(choice.n_bins, _MOST_DERIVED_BINS))
+        if data.request.predicts and choice.n_bins and codings[j].content == "datetime":
+            return replace(rules, n_bins=_DATE_BINS_FOR_EACH * choice.n_bins)
+        return replace(rules, rises_with_date=j in rising)
+
+    return [coding.updated(columns[j], rules_of(j)) for j, coding in enumerate(codings)]
+
+
+def _rising_with_a_date(columns: Sequence[Column]) -> set[int]:
+    """The numbers that are larger on the later date, in nearly all pairs of rows."""
+    read = [column.with_dates_read for column in columns]
+    dates = [column.numbers for column in read if column.content == "datetime"]
+    others = np.random.default_rng(0).permutation(len(read[0]) if dates else 0)
+    rising = set()
+    for j, column in enumerate(read):
+        for own in dates if column.content == "number" else ():
+            orders = np.sign(own - own[others]) * np.sign(
+                column.numbers - column.numbers[others]
+            )
+            n_rising = (orders > 0).sum()
+            if (
+                n_rising >= FEW_VALUES
+                and (orders < 0).sum() <= _MOST_FALLING * n_rising
+            ):
+                rising.add(j)
+    return rising
 
 
 def _rows_to_learn_from(table: Table, rows: Array) -> Array:

@@ -71,6 +71,11 @@ class Encoding(Step):
         return np.cumsum([0, *(coding.n_units for coding in self.codings)]).tolist()
 
     @property
+    def owners(self) -> Array:
+        """The column of each unit."""
+        return np.repeat(np.arange(len(self.codings)), np.diff(self.bounds))
+
+    @property
     def parts(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.bounds)]
 

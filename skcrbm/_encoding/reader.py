@@ -117,6 +117,15 @@ class Reader:
         assert self.encoding
         return self.encoding.codings[column].read(prepared.columns[column]).numbers
 
+    def missing_counts(self, n_columns: int) -> Array | None:
+        """Each of the user's columns' missing values in training, if that is known."""
+        if self.encoding:
+            return np.array(
+                [own.n_missing for own in self.encoding.codings[:n_columns]]
+            )
+        plain = self.step(PlainNumbers)
+        return plain.n_missing if plain else None
+
     def unit_columns(self, n_columns: int) -> Array:
         """Return the user's column of each unit."""
         sizes = np.diff(self.encoding.bounds) if self.encoding else 1

@@ -234,12 +234,12 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def _fit(self, arguments: FitArguments, task: Task) -> None:
         """Run the stages of every fit: read, train, and for a predictor forecast."""
         training = self._read_training(arguments)
-        forward = self._train(training, task)
+        self._train(training, task)
         if self._is_predictor:
-            add_forecast(self, training, *forward)
+            add_forecast(self, training)
             add_share_summary(self, training)
 
-    def _train(self, training: Training, task: Task) -> Any:
+    def _train(self, training: Training, task: Task) -> None:
         """Resolve, search, train and calibrate; then set the fitted attributes."""
         raise NotImplementedError
 
@@ -300,8 +300,11 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         time_column = dates = None
         if self._is_predictor and not arguments.partial:
             time_column, dates = find_time_column(self, request, table, rows)
-        if dates is not None:
-            rows = as_series(rows, dates)
+            rows = rows if dates is None else as_series(rows, dates)
+        elif earlier and (forecast := attributes.read_forecast(earlier)):
+            time_column = forecast.column
+            old = read_reader(earlier)
+            dates = old.numbers(old.prepared(table), time_column)
         if not arguments.partial:
             rows = evidence.with_groups(table, rows)
 

@@ -80,8 +80,8 @@ class BasePretrainedMLP(BaseNetwork):
         if read_forecast(self):
             warnings.warn(
                 "This network follows a forecast for rows after its last training "
-                "date. The export gives them the recent dates' effect, with no drift "
-                "or widening. Use to_onnx, or fit with time_column=None.",
+                "date. The export gives them the recent dates' effect, but not the "
+                "forecast level. Use to_onnx, or fit with time_column=None.",
                 UserWarning,
                 stacklevel=2,
             )

@@ -12,7 +12,6 @@ from .._checks import draw_seeds
 from .._constructors import ESTIMATOR
 from .._inference.prediction import completed
 from .._network.fit_network import NetworkPlan, NetworkResult, fit_network
-from .._network.stacking import plan_of, results_of
 from .._rows.missing import has_missing
 from .._rows.statistics import ColumnStatistics
 from .._runtime.tasks import Observer, Task
@@ -24,11 +23,8 @@ from .attributes import read_predictor, set_attributes
 from .base import BaseModel, fit_with_validation
 from .base_rbm import BaseSupervisedRBM
 from .base_search import BaseSearch, member_template
-from .classification_rbm import ClassificationRBM
 from .columns import monotonic_signs
-from .inner_rbms import rbm_plan
 from .predictor_mixin import PredictorMixin
-from .regression_rbm import RegressionRBM
 from .templates import fitted_layers, layer_plan, layer_sizes
 
 
@@ -85,7 +81,7 @@ class BaseNetwork(PredictorMixin, BaseModel):
         layer_sizes(self, default_depth=1)
         return super()._read_training(arguments)
 
-    def _train(self, training: Training, task: Task) -> Any:
+    def _train(self, training: Training, task: Task) -> None:
         arguments = training.arguments
         rows = training.rows
         deadline = training.deadline
@@ -119,17 +115,6 @@ class BaseNetwork(PredictorMixin, BaseModel):
         )
         result = fit_network(plan, rows, held_out, task)
         set_attributes(self, fitted(result))
-        members = results_of(result.rbms[0]) if result.rbms else []
-        plan = plan_of(layers[0])
-        if not (members and plan.has_labels):
-            members = []
-            default = RegressionRBM() if is_regressor(self) else ClassificationRBM()
-            if is_classifier(self):
-                default.set_params(class_weight=self._given["class_weight"])
-            plan = rbm_plan(default, self)
-        return plan.limited(
-            deadline, monotonic_signs(self), training.as_predicted
-        ), members
 
     def _completed(self, units: Matrix) -> Matrix:
         (network,) = read_predictor(self, infers=has_missing(units)).members

@@ -422,7 +422,7 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
         is_asked = self._given.flag("warm_start") or arguments.partial
         return is_asked and self.__sklearn_is_fitted__()
 
-    def _train(self, training: Training, task: Task) -> Any:
+    def _train(self, training: Training, task: Task) -> None:
         previous = None
         if training.earlier is not None:
             previous = attributes.result_to_continue(
@@ -442,7 +442,6 @@ class BaseRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseModel):
             partial=training.arguments.partial,
         )
         set_attributes(self, self._attributes(training, result))
-        return plan, [result]
 
     def _attributes(self, training: Training, result: RBMResult) -> dict[str, Any]:
         return attributes.of_rbm(result)

@@ -1,7 +1,7 @@
 """What the regressors with a predictive distribution share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -9,9 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checks import check_bool, check_integer, check_real
 from .._devices import place, to_host
+from .._encoding.missing_variance import widening_of
 from .._forecast.later_rows import LaterRows
 from .._forecast.predictive import Predictive
 from .._frames.labels import repeat_scalar
+from .._frames.tables import check_table
 from .._frames.targets import check_target
 from .._kernels.elementary import slices
 from .._kernels.random import Generator, seeded
@@ -20,8 +22,17 @@ from .._rows.matrices import COPIED_VALUES, is_far_from_zero, output_dtype
 from .._runtime.memory import require_memory
 from .._storage import format as storage
 from .._typing import Array, Matrix, Seed, TableLike, VectorLike
+from .attributes import read_shares
 from .base import BaseModel, fitted_method
-from .prediction import model_log_posterior
+from .prediction import model_log_posterior, read_for_prediction
+
+
+class Query(NamedTuple):
+    """The units of some rows, any forecast, and any widening for missing numbers."""
+
+    units: Matrix
+    later: LaterRows | None = None
+    widening: Array | None = None
 
 
 class BaseDistributionRegressor(RegressorMixin, BaseModel):
@@ -75,12 +86,11 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             if check_bool(return_std, "return_std"):
                 raise ValueError("Pass either return_std or quantiles, not both.")
             return self.predict_quantiles(X, quantiles)
-        X, later = self._read_dated(X)
         if not check_bool(return_std, "return_std"):
-            return self._answers(X, later, lambda found, _: found.mean())
+            units, later = self._read_dated(X)
+            return self._answers(Query(units, later), lambda found, _: found.mean())
         both = self._answers(
-            X,
-            later,
+            self._query(X),
             lambda found, _: np.column_stack([found.mean(), found.deviation()]),
         )
         return both[:, 0], both[:, 1]
@@ -103,7 +113,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         """
         levels = quantile_levels(quantiles)
         return self._answers(
-            *self._read_dated(X), lambda found, _: found.quantiles(levels), len(levels)
+            self._query(X), lambda found, _: found.quantiles(levels), len(levels)
         )
 
     @fitted_method
@@ -123,7 +133,7 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             In nats, for the target's own units. It is finite everywhere: a millionth of
             the probability fades away beyond the training range.
         """
-        return self._log_density(*self._read_dated(X), y)
+        return self._log_density(self._query(X), y)
 
     @fitted_method
     def sample_y(
@@ -147,30 +157,37 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
             and frequent values exact.
         """
         count = check_integer(n_samples, "n_samples", 1)
-        return self._draws(*self._read_dated(X), count, seeded(random_state))
+        return self._draws(self._query(X), count, seeded(random_state))
 
     @property
     def _fitted_grid(self) -> Grid:
         check_is_fitted(self)
         return storage.opened_grid(self._grid)
 
-    def _log_density(self, X: Matrix, later: LaterRows | None, y: Any) -> Array:
-        y = check_target(repeat_scalar(y, X.shape[0]), X.shape[0], "y")
-        return self._answers(X, later, lambda found, rows: found.log_density(y[rows]))
+    def _query(self, X: TableLike) -> Query:
+        table = check_table(self, X)
+        units, later = read_for_prediction(self, table)
+        ratios = read_shares(self).get("missing_ratios")
+        return Query(
+            units, later, None if ratios is None else widening_of(table, ratios)
+        )
 
-    def _draws(
-        self, X: Matrix, later: LaterRows | None, count: int, rng: Generator
-    ) -> Array:
-        return self._answers(X, later, lambda found, _: found.draws(count, rng), count)
+    def _log_density(self, query: Query, y: Any) -> Array:
+        n_rows = query.units.shape[0]
+        y = check_target(repeat_scalar(y, n_rows), n_rows, "y")
+        return self._answers(query, lambda found, rows: found.log_density(y[rows]))
+
+    def _draws(self, query: Query, count: int, rng: Generator) -> Array:
+        return self._answers(query, lambda found, _: found.draws(count, rng), count)
 
     def _answers(
         self,
-        X: Matrix,
-        later: LaterRows | None,
+        query: Query,
         answer: Callable[[Predictive, slice], Array],
         width: int = 1,
     ) -> Array:
         """Join ``answer(the distributions of some rows, their place in X)``."""
+        X, later, widening = query
         require_memory(
             4 * X.shape[0] * width, f"{width:,} values for each row", "Ask for fewer"
         )
@@ -182,7 +199,10 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
                 to_host(model_log_posterior(self, X[rows])), dtype=np.float64
             )
             probabilities /= probabilities.sum(axis=1, keepdims=True)
-            found = answer(Predictive(grid, probabilities, later and later[rows]), rows)
+            own = None if widening is None else widening[rows]
+            found = answer(
+                Predictive(grid, probabilities, later and later[rows], own), rows
+            )
             if out is None:
                 out = np.empty((X.shape[0], *found.shape[1:]), dtype)
             out[rows] = found

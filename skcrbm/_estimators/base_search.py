@@ -47,7 +47,7 @@ class BaseSearch(PredictorMixin, BaseModel):
     verbose: int = 0
     random_state: Seed = None
 
-    def _train(self, training: Training, task: Task) -> Any:
+    def _train(self, training: Training, task: Task) -> None:
         plan = search_plan(self, self, training.arguments)
         plan = plan.limited(
             training.deadline, monotonic_signs(self), training.as_predicted
@@ -55,7 +55,6 @@ class BaseSearch(PredictorMixin, BaseModel):
         result = fit_committee(plan, training.rows, task)
         X = training.arguments.X
         set_attributes(self, _search_attributes(plan.member, self, X, result))
-        return plan.member, result.members
 
 
 def member_template(rbm: Any) -> Any:

@@ -1,27 +1,29 @@
 """What a predictor adds to its weights: a forecast, and a summary of its shares."""
 
-from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._forecast.drift import DatedRows
-from .._forecast.later_rows import LaterRows
-from .._forecast.learning import TimeColumn, learn_forecast
+from .._devices import to_host
+from .._encoding.calendar import Calendar
+from .._encoding.missing_variance import missing_variances
+from .._encoding.reader import Reader
+from .._forecast.later_rows import Forecast, LaterRows
+from .._forecast.learning import learn_forecast
+from .._forecast.streams import updated_forecast
 from .._frames.tables import Table
 from .._inference.prediction import log_posterior, predictions
 from .._network.explanation import share_summary
+from .._rows.class_weights import weigh_classes
 from .._rows.missing import has_missing
-from .._rows.rows import Rows
-from .._tuning.plans import RBMPlan, RBMResult
 from .._typing import Array, Matrix
 from . import attributes
 from .arguments import Training
 from .attributes import (
     read_forecast,
-    read_grid,
     read_predictor,
     read_reader,
     read_shares,
@@ -34,6 +36,8 @@ from .columns import lowest_template
 # The latest share of a stream that its importances describe. Its earlier models are
 # out of date.
 _RECENT_STREAM = 0.2
+# The rows whose predictions give the usual variance of the target.
+_ROWS_FOR_A_SPREAD = 500
 
 
 def read_units(model: Any, table: Table) -> tuple[Matrix, LaterRows | None]:
@@ -57,31 +61,74 @@ def model_log_posterior(model: Any, X: Matrix) -> Array:
     return log_posterior(read_predictor(model, infers=has_missing(X)), X)
 
 
-def add_forecast(
-    model: Any, training: Training, plan: RBMPlan, members: Sequence[RBMResult]
-) -> None:
+def add_forecast(model: Any, training: Training) -> None:
     """Teach a fitted predictor to serve later rows, if it has a time column."""
     reader = read_reader(model)
-    number = read_time_column(model)
-    if number is None or not reader.encoding:
+    column = read_time_column(model)
+    if column is None or training.dates is None or not reader.encoding:
         return
-    column = TimeColumn.of(reader.encoding, number, model.n_features_in_)
-    grid = read_grid(model) or (members[0].grid if members else None)
-    outputs = partial(predictions, read_predictor(model))
-    own = {f.name: getattr(training.rows, f.name) for f in fields(Rows)}
-    rows = DatedRows(**own, timeline=training.dates)
-    forecast = learn_forecast(outputs, plan, members, grid, rows, column)
-    set_forecast(
-        model, forecast, is_frozen=isinstance(lowest_template(model), FrozenEstimator)
+    # A frozen or a stored model may have read these dates as text.
+    if reader.encoding.codings[column].content != "datetime":
+        return
+    rows, _ = weigh_classes(
+        getattr(model, "class_weight", None),
+        getattr(model, "classes_", None),
+        training.rows.labelled().for_totals(),
+        None,
     )
+    outputs = partial(predictions, read_predictor(model))
+    if not training.arguments.partial:
+        choices = _date_units(reader, column, model.n_features_in_)
+        forecast = learn_forecast(outputs, rows, training.dates, column, choices)
+    elif forecast := read_forecast(training.earlier):
+        forecast = _on_new_units(forecast, read_reader(training.earlier), reader)
+        n_seen = attributes.n_rows_seen(training.earlier)
+        forecast = updated_forecast(forecast, outputs, rows, training.dates, n_seen)
+    is_frozen = isinstance(lowest_template(model), FrozenEstimator)
+    set_forecast(model, forecast, is_frozen=is_frozen)
+
+
+def _date_units(reader: Reader, column: int, n_columns: int) -> list[Array]:
+    """The units of a date; and if it has a day of the year, those of both.
+
+    With few years of rows, that day can take up a part of a jump or a trend.
+    """
+    assert reader.encoding
+    owners = reader.encoding.owners
+    found = [np.flatnonzero(owners == column)]
+    for calendar, first in reader.derived.of_kind(Calendar, n_columns):
+        if calendar.source == column and "day of year" in calendar.parts:
+            season = first + calendar.parts.index("day of year")
+            found.append(np.flatnonzero(np.isin(owners, [column, season])))
+    return found
+
+
+def _on_new_units(forecast: Forecast, old: Reader, new: Reader) -> Forecast:
+    """The same forecast, after a stream's batch has added knots or levels."""
+    assert old.encoding
+    assert new.encoding
+    recent = np.zeros(len(old.encoding.owners))
+    recent[forecast.places] = forecast.recent
+    columns = old.encoding.owners[forecast.places]
+    places = np.flatnonzero(np.isin(new.encoding.owners, columns))
+    sources = new.encoding.sources(old.encoding)[places]
+    return replace(forecast, places=places, recent=recent[sources] * (sources >= 0))
 
 
 def add_share_summary(model: Any, training: Training) -> None:
-    """Store each column's mean share of the predictions, and its importance."""
+    """Store each column's mean share, its importance and what its lack costs."""
     rows = training.rows
+    reader = read_reader(model)
     predictor = read_predictor(model, infers=rows.statistics.n_missing > 0)
-    columns = read_reader(model).unit_columns(model.n_features_in_)
+    columns = reader.unit_columns(model.n_features_in_)
     summary = share_summary(predictor, rows.for_totals(training.as_predicted), columns)
+    variances = summary.pop("variances")
+    if grid := attributes.read_grid(model):
+        some = rows.at_most(_ROWS_FOR_A_SPREAD).read()
+        probabilities = np.exp(to_host(log_posterior(predictor, some)), dtype=float)
+        usual = np.square(grid.deviation(probabilities)).mean()
+        added = missing_variances(reader, variances)
+        summary["missing_ratios"] = added / usual if usual else 0 * added
     if training.arguments.partial:
         weight = len(rows) / (_RECENT_STREAM * attributes.n_rows_seen(model))
         for name, earlier in read_shares(model).items() if weight < 1 else ():

@@ -99,7 +99,7 @@ class PredictorMixin:
             base = base + means.sum(axis=0)
         if later:  # What the forecast changes is owed to the date.
             found = predictions(model, units)
-            change = (later.of_means if is_regressor(self) else later.of_classes)(
+            change = (later.of_values if is_regressor(self) else later.of_classes)(
                 found
             ) - found
             values[:, later.forecast.column] += (
@@ -154,7 +154,8 @@ class PredictorMixin:
                     f"A {type(self).__name__} predicts no quantiles. A RegressionRBM "
                     "and a RegressionRBMCV do."
                 )
-            wanted = grid, quantile_levels(quantiles)
+            ratios = read_shares(self).get("missing_ratios")
+            wanted = grid, quantile_levels(quantiles), ratios
         named = hasattr(self, "feature_names_in_")
         classes = None if is_regressor(self) else self.classes_
         model = read_predictor(self.to_numpy())

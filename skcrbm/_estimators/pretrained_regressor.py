@@ -122,4 +122,4 @@ class PretrainedMLPRegressor(RegressorMixin, BasePretrainedMLP):
         dtype = answer_dtype(X, centre - 10 * scale, centre + 10 * scale)
         means = found.astype(np.float64) * scale + centre
         means = np.clip(means, *self._target_range)
-        return (later.of_means(means[:, None])[:, 0] if later else means).astype(dtype)
+        return (later.of_values(means[:, None])[:, 0] if later else means).astype(dtype)

@@ -10,7 +10,7 @@ from .._kernels.random import Generator
 from .._tuning import auto
 from .._typing import Array, Matrix
 from .base_rbm import BaseSupervisedRBM
-from .base_regressor import BaseDistributionRegressor
+from .base_regressor import BaseDistributionRegressor, Query
 
 
 @dataclass(**ESTIMATOR)
@@ -108,10 +108,10 @@ class RegressionRBM(BaseDistributionRegressor, BaseSupervisedRBM):
         return (
             energy
             if y is None
-            else energy - self._log_density(X, None, y).astype(energy.dtype)
+            else energy - self._log_density(Query(X), y).astype(energy.dtype)
         )
 
     def _drawn_targets(self, X: Array, labels: Array, y: Any, rng: Generator) -> Array:
         if y is None:
-            return self._draws(X, None, 1, rng)[:, 0]
+            return self._draws(Query(X), 1, rng)[:, 0]
         return check_target(repeat_scalar(y, len(labels)), len(labels), "y")

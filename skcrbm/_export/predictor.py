@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from .._encoding.reader import Reader
-from .._forecast.later_rows import LEAST_FACTOR, Forecast
+from .._forecast.later_rows import Forecast
 from .._rbm.distribution import Grid
 from .._rbm.fitted import FittedRBM
 from .._rbm.network import Network
 from .._rbm.parameters import Layer
 from .._rbm.predictor import Predictor
 from .._typing import Array
+from .forecast import LaterTensors, missing_widening
 from .graph import Graph, Tensor, logistic, side_by_side, softplus
 from .quantiles import quantiles_of
 from .reading import exported, input_columns
-from .units import Units
+from .units import Columns, Units
 
 
 def predictor_graph(
@@ -28,12 +29,13 @@ def predictor_graph(
     names: list[str],
     named: bool,
     classes: Array | None,
-    quantiles: tuple[Grid, Array] | None,
+    quantiles: tuple[Grid, Array, Array | None] | None,
     version: str,
 ) -> Any:
     """The ONNX model. ``named`` says that the columns' ``names`` are the user's.
 
-    ``quantiles`` has a regression's grid, and the levels to give.
+    ``quantiles`` has a regression's grid, the levels to give, and any ratios by which
+    missing numbers widen them.
     """
     outputs = ["variable"] if classes is None else ["label", "probabilities"]
     metadata = {"skcrbm_version": version}
@@ -51,38 +53,26 @@ def predictor_graph(
     graph = Graph(next(p for p in prefixes if not any(n.startswith(p) for n in names)))
     columns = input_columns(graph, reader, names, named)
     units = exported(reader.reading_steps, columns)
-    ahead = None
-    if forecast:
-        dates = columns.tensors[forecast.column]
-        is_later = dates.apply("Greater", forecast.last)
-        ahead = is_later.apply(
-            "Where", dates.apply("Min", forecast.horizon) - forecast.centre, 0.0
-        )
-        units = units.with_numbers(
-            lambda numbers, places: numbers.replaced(
-                len(places),
-                at := places.searchsorted(forecast.places),
-                [is_later.apply("Where", forecast.recent, numbers.take(at))],
-            )
-        )
+    later = LaterTensors.of(forecast, columns) if forecast else None
+    units = later.with_recent_dates(units) if later else units
     units = exported(reader.completing_steps, units)
     total = reduce(
         Tensor.__add__, (_outputs(member, units) for member in model.members)
     )
     if model.target_range:
         means = total.apply("Clip", *model.target_range)
-        graph.output("variable", _drifted(means, forecast, ahead), float, 1)
+        graph.output("variable", later.of_values(means) if later else means, float, 1)
         return graph.model(metadata)
     logits = total / float(len(model.members))
-    if classes is not None:
-        logits = _tempered(_drifted(logits, forecast, ahead), forecast, ahead)
+    if later and classes is not None:
+        logits = later.of_logits(logits)
     probabilities = logits.apply("Softmax", axis=1)
     if model.target_means is not None:
         low = model.target_means[0]
         means = probabilities @ (model.target_means - low)[:, None] + low
-        graph.output("variable", _drifted(means, forecast, ahead), float, 1)
+        graph.output("variable", later.of_values(means) if later else means, float, 1)
         if quantiles:
-            found = _quantiles(*quantiles, probabilities, forecast, ahead)
+            found = _quantiles(*quantiles, probabilities, columns, later)
             graph.output("quantiles", found, float, len(quantiles[1]))
         return graph.model(metadata)
     assert classes is not None
@@ -95,39 +85,20 @@ def predictor_graph(
     return graph.model(metadata)
 
 
-def _drifted(values: Tensor, forecast: Forecast | None, ahead: Tensor | None) -> Tensor:
-    if forecast is None or ahead is None:
-        return values
-    change = ahead * forecast.slopes
-    if forecast.proportional:
-        return values * (change + 1.0).apply("Max", LEAST_FACTOR)
-    return values + change
-
-
 def _quantiles(
     grid: Grid,
     levels: Array,
+    ratios: Array | None,
     probabilities: Tensor,
-    forecast: Forecast | None,
-    ahead: Tensor | None,
+    columns: Columns,
+    later: LaterTensors | None,
 ) -> Tensor:
     found = quantiles_of(grid, probabilities, levels)
-    if forecast is None or ahead is None:
-        return found
     medians = quantiles_of(grid, probabilities, np.array([0.5]))
-    wider = found + (found - medians) * (forecast.widening - 1.0)
-    wider = wider.apply("Max", 0.0) if forecast.proportional else wider
-    wider = ahead.apply("Greater", 0.0).apply("Where", wider, found)
-    return _drifted(wider, forecast, ahead)
-
-
-def _tempered(
-    logits: Tensor, forecast: Forecast | None, ahead: Tensor | None
-) -> Tensor:
-    if forecast is None or ahead is None:
-        return logits
-    wider = (logits - forecast.log_shares) / forecast.widening + forecast.log_shares
-    return ahead.apply("Greater", 0.0).apply("Where", wider, logits)
+    if ratios is not None and ratios.any():
+        wider = found + (found - medians) * (missing_widening(columns, ratios) - 1.0)
+        found = wider.apply("Max", float(grid.low)).apply("Min", float(grid.high))
+    return later.of_quantiles(found, medians) if later else found
 
 
 def _outputs(network: Network, units: Units) -> Tensor:

@@ -18,19 +18,19 @@ LEAST_FACTOR = 0.01
 class Forecast:
     """For rows whose date in ``column`` lies after the ``last`` one of training.
 
-    The units at ``places`` are the date's, and those of any columns that advance with
-    it. They get their ``recent`` values: the mean over the latest training rows, whose
-    mean date is ``centre``. From there the outputs drift by ``slopes`` a second, until
-    ``horizon``. Those are the logits of classes, or a regression's target; which grows
-    by that share of itself if ``proportional``, and so keeps its sign.
+    The date's units, at ``places``, get their ``recent`` values: the mean over the
+    latest training rows. The outputs then change by ``offsets`` at the date ``centre``,
+    and by ``slopes`` a second from there to ``horizon``. They are the logits of
+    classes, or a regression's target. That changes by such a share of itself if
+    ``proportional``, and never falls below ``floor``.
 
     A target's distribution is stretched about its median by the factor ``widening``.
     For classes that is a temperature, towards the classes' ``log_shares``.
     """
 
     stored_names: ClassVar[str] = (
-        "column last places recent centre horizon slopes proportional widening "
-        "log_shares"
+        "column last places recent centre horizon offsets slopes proportional floor "
+        "widening log_shares"
     )
 
     column: int
@@ -39,35 +39,35 @@ class Forecast:
     recent: Array
     centre: float
     horizon: float
+    offsets: Array
     slopes: Array
     proportional: bool
+    floor: float
     widening: float
     log_shares: Array
 
     def later_rows(self, dates: Array) -> "LaterRows | None":
         """The forecast for rows of these dates; None if none of them is later."""
-        if not (later := dates > self.last).any():
+        if not (mask := dates > self.last).any():
             return None
         ahead = np.minimum(dates, self.horizon) - self.centre
-        return LaterRows(self, np.where(later, ahead, 0.0))
+        changes = self.offsets + np.outer(ahead, self.slopes)
+        return LaterRows(self, mask, np.where(mask[:, None], changes, 0.0))
 
 
 @dataclass(frozen=True)
 class LaterRows:
-    """Some rows, of which the later ones have drifted for the seconds ``ahead``.
+    """Some rows, of which those in ``mask`` are later and have these ``changes``.
 
     Values of the target have a row for each, and any number of columns.
     """
 
     forecast: Forecast
-    ahead: Array
+    mask: Array
+    changes: Array
 
     def __getitem__(self, rows: slice) -> "LaterRows":
-        return LaterRows(self.forecast, self.ahead[rows])
-
-    @property
-    def mask(self) -> Array:
-        return self.ahead > 0
+        return LaterRows(self.forecast, self.mask[rows], self.changes[rows])
 
     @property
     def widening(self) -> Array:
@@ -76,15 +76,12 @@ class LaterRows:
     @property
     def factors(self) -> Array:
         """What the drift multiplies each row's target by."""
-        change = np.outer(self.ahead, self.forecast.slopes) * self.forecast.proportional
-        return np.maximum(1 + change, LEAST_FACTOR)
+        return np.maximum(1 + self.changes * self.forecast.proportional, LEAST_FACTOR)
 
     @property
     def shifts(self) -> Array:
         """What the drift then adds to it, or to each logit."""
-        return np.outer(self.ahead, self.forecast.slopes) * (
-            not self.forecast.proportional
-        )
+        return self.changes * (not self.forecast.proportional)
 
     def with_recent_dates(self, X: Matrix) -> Matrix:
         """Give the later rows of X the date's units of the latest training rows."""
@@ -96,21 +93,13 @@ class LaterRows:
         moved = share * (log_probabilities + self.shifts)
         return log_softmax(moved + (1 - share) * self.forecast.log_shares)
 
-    def of_means(self, means: Array) -> Array:
-        return means * self.factors + self.shifts
+    def of_values(self, values: Array) -> Array:
+        """Move a target's means, quantiles or draws."""
+        return np.maximum(values * self.factors + self.shifts, self.forecast.floor)
 
-    def of_values(self, values: Array, medians: Array) -> Array:
-        """Quantiles or draws, widened and then moved."""
-        wider = values + (self.widening - 1) * (values - medians)
-        return self.of_means(
-            np.maximum(wider, 0) if self.forecast.proportional else wider
-        )
-
-    def before(self, values: Array, medians: Array) -> Array:
-        """Undo ``of_values``. An amount of zero was zero, and less is impossible."""
-        wider = (values - self.shifts) / self.factors
-        found = wider + (1 / self.widening - 1) * (wider - medians)
-        return np.where(self.forecast.proportional & (values <= 0), values, found)
+    def before(self, values: Array) -> Array:
+        """Undo ``of_values``."""
+        return (values - self.shifts) / self.factors
 
 
 def with_date_units(

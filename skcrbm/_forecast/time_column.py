@@ -1,5 +1,6 @@
 """The date that orders the rows: which column it is, and its stretches of time."""
 
+import warnings
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from .._frames.column import Column
 from .._frames.tables import Table
 from .._rows.rows import Rows
+from .._rows.statistics import usual_range
 from .._typing import Array
 
 # The stretches of time that splits hold out whole, since neighbouring rows are near
@@ -16,6 +18,9 @@ _N_STRETCHES = 25
 # The largest share of the rows on one date, for that date to be held out whole. A fold
 # that held out more would leave too few rows to train on.
 _LARGEST_SHARE = 0.1
+# The largest share of steps back in time, for rows to follow a date. A panel that is
+# sorted by shop has one for each shop, and so stays below this with four dates a shop.
+_MOST_STEPS_BACK = 0.25
 
 
 def date_columns(table: Table, left_out: Array) -> dict[int, Column]:
@@ -29,12 +34,10 @@ def date_columns(table: Table, left_out: Array) -> dict[int, Column]:
 
 
 def time_column(given: Any, table: Table, dates: dict[int, Column]) -> int | None:
-    """Resolve the parameter. "auto" takes the one of the ``dates`` that ends last."""
+    """Resolve the parameter. ``dates`` are the columns that it may name."""
     names = [] if table.column_names is None else table.column_names.tolist()
     if isinstance(given, str) and given == "auto":
-        present = {j: own.numbers[~own.missing] for j, own in dates.items()}
-        ends = {j: _end(own) for j, own in present.items() if len(np.unique(own)) > 1}
-        return max(ends, key=ends.__getitem__, default=None)
+        return _date_that_the_rows_follow(dates)
     n_columns = table.shape[1]
     is_index = isinstance(given, Integral) and not isinstance(given, bool)
     if is_index and -n_columns <= int(given) < n_columns:
@@ -54,16 +57,36 @@ def time_column(given: Any, table: Table, dates: dict[int, Column]) -> int | Non
     return place
 
 
-def _end(dates: Array) -> float:
-    """The last date, but for any that stands for "never" and lies far beyond the rest.
+def _date_that_the_rows_follow(dates: dict[int, Column]) -> int | None:
+    """Choose the date by whose order the rows are listed, also within each shop.
 
-    Such a column would otherwise always seem to end last.
+    Among equals it takes the narrowest range, since a birth or an expiry is spread
+    more widely than the events themselves.
     """
-    distinct = np.unique(dates)
-    usual = distinct[: len(distinct) - 1] if len(distinct) > 2 else distinct
-    return float(
-        usual[-1] if distinct[-1] - usual[-1] > np.ptp(usual) else distinct[-1]
+    present = {j: own.numbers[~own.missing] for j, own in dates.items()}
+    varying = {j: own for j, own in present.items() if len(own) and np.ptp(own)}
+    if len(varying) < 2:
+        return next(iter(varying), None)
+    steps = {j: np.sign(np.diff(own)) for j, own in varying.items()}
+    # The share of the steps that go the rarer way, which is a half for shuffled rows.
+    against = {
+        j: min((own > 0).sum(), (own < 0).sum()) / (own != 0).sum()
+        for j, own in steps.items()
+    }
+    is_ordered = min(against.values()) <= _MOST_STEPS_BACK
+    chosen = min(
+        varying,
+        key=lambda j: (against[j] * is_ordered, np.ptp(usual_range(varying[j]))),
     )
+    if not is_ordered:
+        warnings.warn(
+            f"{dates[chosen].where} is taken for the time column, since it has the "
+            f"narrowest range of {len(varying)} date columns, and the order of the "
+            "rows follows none. Name the right one in time_column, or pass None.",
+            UserWarning,
+            stacklevel=2,
+        )
+    return chosen
 
 
 def _stretches(dates: Array) -> Array:
@@ -80,8 +103,8 @@ def as_series(rows: Rows, dates: Array) -> Rows:
     ``dates`` has one for each row of the table.
     """
     labelled = rows.labelled().index
-    if not len(labelled):
+    if np.isnan(dates[labelled]).all():
         return rows
-    newest = labelled[np.nan_to_num(dates[labelled], nan=-np.inf).argmax()]
+    newest = labelled[(dates[labelled] == usual_range(dates[labelled])[1]).argmax()]
     groups = _stretches(dates[rows.index]) if rows.groups is None else rows.groups
     return rows.changed(groups=groups, newest=int(newest))

@@ -67,7 +67,7 @@ def column_shares(
 
 
 def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Array]:
-    """Each column's mean share over the training rows, and its importance.
+    """Each column's importance, and its share's mean and variance in the training rows.
 
     Less its mean, a share says what a column adds to the mean prediction.
     """
@@ -82,6 +82,7 @@ def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Arr
     some = rows.at_most(n_rows)
     shares, base = column_shares(model, to_host(some.read()), columns, None)
     means = np.average(shares, 0, some.weights)
+    variances = np.average(np.square(shares - means).sum(axis=2), 0, some.weights)
     sizes = some.weights @ np.abs(shares - means).mean(axis=2)
     sizes = sizes / sizes.sum() if sizes.any() else np.full(len(sizes), 1 / len(sizes))
     if len(some) < len(rows):
@@ -89,7 +90,7 @@ def share_summary(model: Predictor, rows: Rows, columns: Array) -> dict[str, Arr
         found = np.diff(found) if found.shape[1] == 2 else found
         excess = np.average(found, 0, rows.weights) - base - means.sum(axis=0)
         means += np.outer(sizes, excess)
-    return {"importances": sizes, "means": means}
+    return {"importances": sizes, "means": means, "variances": variances}
 
 
 def _dense(member: Network, X: Matrix) -> Array:

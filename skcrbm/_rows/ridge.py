@@ -18,11 +18,6 @@ _N_REVISING_ROUNDS = 2
 # A coefficient's first prior variance over the noise's: that of a strong effect. A
 # tight prior would hide the difference of two near copies, and then confirm itself.
 _FIRST_VARIANCE = 1.0
-# The first variance for dated rows: that of a weak effect. Neighbouring dates are not
-# independent, so the evidence may overrate a slow series.
-_FIRST_DATED_VARIANCE = 0.05
-# The rounds for dated rows. They are few, so that the priors stay near that start.
-_N_DATED_ROUNDS = 5
 # The cheap inner updates, which let the groups of a kind agree on its usual variance.
 _N_POOLING_STEPS = 6
 # The limits on a prior variance, which keep the matrix positive definite in float64.
@@ -98,21 +93,15 @@ def cross_fitted(folds: Array, predict: Callable[[int, Array], Array]) -> Array:
     return out
 
 
-def choose_penalties(
-    moments: Moments, groups: Array, kinds: Array, *, dated: bool = False
-) -> Array:
+def choose_penalties(moments: Moments, groups: Array, kinds: Array) -> Array:
     """Each feature's penalty, by the updates of MacKay (1992) for the evidence.
 
     The features of one of the ``groups`` share a penalty, so an idle column is switched
     off and a strong one is hardly shrunk. ``kinds`` has the kind of each group. The
     targets are standardised, and ``moments.total`` is the effective number of rows.
     """
-    if dated:
-        first_variance, n_rounds = _FIRST_DATED_VARIANCE, _N_DATED_ROUNDS
-    else:
-        first_variance, n_rounds = _FIRST_VARIANCE, _N_ROUNDS
-    start = np.full(len(groups), 1 / first_variance)
-    return revise_penalties(moments, groups, kinds, start, n_rounds)
+    start = np.full(len(groups), 1 / _FIRST_VARIANCE)
+    return revise_penalties(moments, groups, kinds, start, _N_ROUNDS)
 
 
 def revise_penalties(

@@ -1,5 +1,6 @@
 """Column statistics, gathered block by block."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -18,6 +19,10 @@ from .._typing import Array, Matrix
 # The spread is this quantile of the distances from the median, so that a tenth of the
 # values can be far without moving it. That is 1.6 deviations of a normal column.
 _SPREAD_QUANTILE = 0.9
+# The share of the distinct values at each end that may be strays, and the share next to
+# them by whose reach they are judged. Evenly spread values have no stray.
+_OUTER_SHARE = 0.02
+_NEXT_SHARE = 0.1
 # The fields of ``ColumnStatistics`` from ``n_missing`` to ``maximum``.
 _Moments = tuple[int, Array, Array, Array, Array, Array]
 
@@ -155,3 +160,20 @@ def _quantile(values: Array, share: float) -> Array:
     last = np.maximum(np.isfinite(values).sum(axis=0) - 1, 0)
     ranks = np.ceil(share * last).astype(int)[None]
     return np.take_along_axis(np.sort(values, axis=0), ranks, axis=0)[0]
+
+
+def usual_range(values: Array) -> tuple[float, float]:
+    """The least and the largest value, but for a few that lie far beyond the others.
+
+    Such a value, like a mistyped date, is among the outer 2% of the distinct values,
+    and further from the rest than the next 10% reach.
+    """
+    distinct = np.unique(values[~np.isnan(values)])
+    n_outer = math.ceil(_OUTER_SHARE * len(distinct))
+    n_next = math.ceil(_NEXT_SHARE * len(distinct)) + 1
+    if len(distinct) <= 2 * (n_outer + n_next):
+        return float(distinct[0]), float(distinct[-1])
+    low = 2 * distinct[n_outer] - distinct[n_outer + n_next]
+    high = 2 * distinct[-1 - n_outer] - distinct[-1 - n_outer - n_next]
+    usual = distinct[(low <= distinct) & (distinct <= high)]
+    return float(usual[0]), float(usual[-1])

@@ -60,10 +60,7 @@ class LinearScore:
         sums = run_jobs([partial(self._moments, mask) for mask in masks.values()])
         self._sums = dict(zip(masks, sums, strict=True))
         self._penalties = choose_penalties(
-            reduce(add, sums),
-            design.groups,
-            design.kinds,
-            dated=rows.newest is not None,
+            reduce(add, sums), design.groups, design.kinds
         )
 
     @classmethod

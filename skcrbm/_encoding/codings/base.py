@@ -40,6 +40,8 @@ class Rules:
     distinct_rows: Array | None = None
     streaming: bool = False
     whole_table: bool = False
+    #: Whether the column rises with a date of the table, as a year or an odometer does.
+    rises_with_date: bool = False
 
 
 @dataclass(frozen=True)

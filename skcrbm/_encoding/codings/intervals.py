@@ -27,7 +27,7 @@ _DOMINANT = 0.25
 # The latest share of the training rows, whose values stand for a later one.
 _RECENT_SHARE = 0.25
 # The furthest that an ordinary later value lies ahead: in years for a date, and in
-# training ranges for a row number. No model serves for longer, so a value beyond is a
+# training ranges for a number. No model serves for longer, so a value beyond is a
 # mistake.
 _YEARS_AHEAD = 10
 _RANGES_AHEAD = 20
@@ -40,9 +40,9 @@ _UNEVENNESS = 0.05
 class Intervals(Bins, NumericCoding, ExactCoding):
     """Draws follow a bin's ties and sketch. Scores take it to be evenly filled.
 
-    A date or a row number goes on growing. Its values from the last of training up to
-    ``limit`` are *later*, and count as a recent one. ``tails`` has the quantiles by
-    which a value is far out, or none.
+    A date, a row number or what rises with a date goes on growing. Its values from the
+    last of training up to ``limit`` are *later*, and count as a recent one. ``tails``
+    has the quantiles by which a value is far out, or none.
     """
 
     stored_names = (
@@ -69,7 +69,9 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         earlier = None if self.is_empty else self
         bins = learn_bins(values, rules.n_bins, earlier, self.step)
         counted = replace(self, **vars(bins))
-        return replace(counted, limit=counted._limit(values), tails=counted._tails())
+        return replace(
+            counted, limit=counted._limit(values, rules), tails=counted._tails()
+        )
 
     def overall_quantiles(self, levels: Array, counts: Array | None = None) -> Array:
         """Those of the whole column, or of ``counts`` rows from each bin."""
@@ -91,7 +93,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             return np.empty(0)
         return self.overall_quantiles(tails.LEVELS, counts)
 
-    def _limit(self, values: Array) -> float:
+    def _limit(self, values: Array, rules: Rules) -> float:
         """How far a column with these latest sorted values may go on growing."""
         low, high = self.value_range
         if self.content == "datetime":
@@ -104,7 +106,10 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             and np.diff(values).all()
             and np.abs(values - even).max() <= _UNEVENNESS * (high - low)
         )
-        return high + _RANGES_AHEAD * (high - low) if counts_rows else -np.inf
+        # A stream's batch may be too short to show what the earlier rows did.
+        has_grown = rules.streaming and self.limit > -np.inf
+        grows = counts_rows or rules.rises_with_date or has_grown
+        return high + _RANGES_AHEAD * (high - low) if grows else -np.inf
 
     @property
     def present_counts(self) -> Array:
