@@ -139,6 +139,11 @@ def read_shares(model: Any) -> dict[str, Any]:
     return getattr(model, "_shares", {})
 
 
+def read_rows_seen(model: Any) -> dict[str, Any]:
+    """What ``fit`` made of its rows. Inner RBMs and formats 1 to 4 lack it."""
+    return getattr(model, "_rows_seen", {})
+
+
 def read_reader(model: Any) -> Reader:
     """The model's reader. It is cached, since opening it takes longer than a row."""
     stored = model._reader
@@ -177,6 +182,10 @@ def read_time_column(model: Any) -> int | None:
 
 def read_forecast(model: Any) -> Forecast | None:
     return storage.opened(model._time["forecast"])
+
+
+def models_whole_table(model: Any) -> bool:
+    return model._models_whole_table
 
 
 def table_model(rbm: Any) -> TableModel:

@@ -31,6 +31,7 @@ from .._rows.rows import Rows
 from .._runtime.tasks import DURING_FIT, CallbackSupportMixin, Task, with_callbacks
 from .._runtime.threads import reproducible_threads
 from .._storage import format as storage
+from .._summary import Summary
 from .._tuning.splits import score_folds
 from .._typing import Array, ColumnList, Matrix, TableLike, VectorLike
 from .._whole_table.model import TABLE_DERIVATIONS
@@ -51,6 +52,7 @@ from .device_attributes import (
     require_same_device,
 )
 from .prediction import add_forecast, add_share_summary, read_for_prediction, read_units
+from .summary import rows_seen, summary_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -173,6 +175,19 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         """The count of bins that was used, with "auto" resolved."""
         check_is_fitted(self)
         return read_reader(self).n_bins
+
+    def summary(self) -> Summary:
+        """Show what ``fit`` decided.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and shows as tables in a notebook. Its ``columns`` say
+            how each column was read, its ``choices`` what each "auto" became, and its
+            ``notes`` what was done about time, repeats, weights and fine-tuning.
+        """
+        check_is_fitted(self)
+        return summary_of(self)
 
     def to_numpy(self) -> "Self":
         """Copy the model, with NumPy arrays in place of those on a device.
@@ -312,8 +327,12 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             self, request, table, rows, evidence, earlier
         )
         set_attributes(self, attributes.of_reader(reader, time_column))
-        rows = evidence.for_batches(rows, streaming=arguments.partial)
-        return Training(arguments, table, rows, as_predicted, dates, earlier, deadline)
+        batched = evidence.for_batches(rows, streaming=arguments.partial)
+        seen = rows_seen(arguments, evidence, rows, batched, earlier)
+        set_attributes(self, {"_rows_seen": seen})
+        return Training(
+            arguments, table, batched, as_predicted, dates, earlier, deadline
+        )
 
     def _given_rows(
         self, arguments: FitArguments, n_rows: int, *, is_first: bool

@@ -44,7 +44,8 @@ class LaterTensors:
             moved = values * (self.changes + 1.0).apply("Max", LEAST_FACTOR)
         else:
             moved = values + self.changes
-        return self.mask.apply("Where", moved.apply("Max", self.forecast.floor), values)
+        least = values.apply("Max", 0.0) * LEAST_FACTOR + self.forecast.floor
+        return self.mask.apply("Where", moved.apply("Max", least), values)
 
     def of_quantiles(self, quantiles: Tensor, medians: Tensor) -> Tensor:
         wider = quantiles + (quantiles - medians) * (self.forecast.widening - 1.0)

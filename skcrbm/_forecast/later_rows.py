@@ -86,7 +86,7 @@ class LaterRows:
     def with_recent_dates(self, X: Matrix) -> Matrix:
         """Give the later rows of X the date's units of the latest training rows."""
         forecast = self.forecast
-        return with_date_units(X, forecast.places, forecast.recent, self.mask)
+        return with_units_at(X, forecast.places, forecast.recent, self.mask)
 
     def of_classes(self, log_probabilities: Array) -> Array:
         share = 1 / self.widening
@@ -95,14 +95,15 @@ class LaterRows:
 
     def of_values(self, values: Array) -> Array:
         """Move a target's means, quantiles or draws."""
-        return np.maximum(values * self.factors + self.shifts, self.forecast.floor)
+        least = self.forecast.floor + LEAST_FACTOR * np.maximum(values, 0)
+        return np.maximum(values * self.factors + self.shifts, least)
 
     def before(self, values: Array) -> Array:
         """Undo ``of_values``."""
         return (values - self.shifts) / self.factors
 
 
-def with_date_units(
+def with_units_at(
     X: Matrix, places: Array, units: Array, rows: Array | None = None
 ) -> Matrix:
     """X, sparse, with these ``units`` at ``places``, in the masked rows or in all."""

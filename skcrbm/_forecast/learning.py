@@ -17,7 +17,8 @@ from .._kernels.elementary import pick
 from .._kernels.random import random_subset
 from .._rows.rows import Rows
 from .._typing import Array, Matrix
-from .later_rows import Forecast, LaterRows, with_date_units
+from .advancing import with_advanced_columns
+from .later_rows import Forecast, LaterRows, with_units_at
 from .level import HORIZON, LevelModel
 from .series import Series
 
@@ -53,10 +54,9 @@ def learn_forecast(
     series = Series.of(rows, dates, _N_PERIODS)
     if series is None or series.periods[-1] + 1 < _FEWEST_PERIODS:
         return None
-    units = series.rows.read()
+    units = with_advanced_columns(series.rows.read(), rows.layout)
     bases = [
-        outputs(with_date_units(units, own, series.recent_units(own)))
-        for own in choices
+        outputs(with_units_at(units, own, series.recent_units(own))) for own in choices
     ]
     targets = series.targets(bases[0].shape[1])
     log_shares = _log_shares(series.rows, targets)
@@ -90,7 +90,7 @@ def learn_forecast(
     n_periods = len(series.middles)
     origins = {math.ceil(share * n_periods) for share in _ORIGINS} - {n_periods}
     needed = [
-        _needed_widening(forecast, levels, origin, outputs, base, series)
+        _needed_widening(forecast, levels, origin, outputs, units, base, series)
         for origin in origins
     ]
     return replace(forecast, widening=max(float(np.median(needed)), 1))
@@ -122,6 +122,7 @@ def _needed_widening(
     levels: LevelModel,
     origin: int,
     outputs: Outputs,
+    units: Matrix,
     base: Array,
     series: Series,
 ) -> float:
@@ -132,7 +133,7 @@ def _needed_widening(
     ahead = n_past + random_subset(end - n_past, _MOST_FORWARD_ROWS)
     rows = series.rows[ahead]
     recent = series.recent_units(forecast.places, n_past)
-    found = outputs(with_date_units(rows.read(), forecast.places, recent))
+    found = outputs(with_units_at(units[ahead], forecast.places, recent))
     # The level is that of the base, so only how the rows differ is taken from then.
     if forecast.proportional:
         found = found * (base[ahead].mean() / found.mean())

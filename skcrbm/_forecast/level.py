@@ -25,6 +25,8 @@ _FIRST_ORIGIN = 1 / 3
 # A candidate's weight falls by e for each such share of the usual forward error by
 # which its own exceeds the least.
 _MARGIN = 0.1
+# How far a level along a slope may lie from that of the second shortest window.
+_STANDARD_ERRORS = 2
 
 
 class LevelModel:
@@ -35,6 +37,11 @@ class LevelModel:
         self._values = values
         n_periods = len(dates)
         self._widths = np.ceil(np.array(_WINDOWS) * n_periods).astype(int)
+        steps = np.abs(np.diff(values, axis=0))
+        # The median step between two periods is about their noise.
+        self._leeway = (
+            _STANDARD_ERRORS * np.median(steps, axis=0) / np.sqrt(self._widths[1])
+        )
         origins = range(max(int(_FIRST_ORIGIN * n_periods), 2), n_periods)
         errors = np.array([self._forward_errors(origin) for origin in origins])
         excess = errors.mean(axis=0) - errors.mean(axis=0).min()
@@ -56,7 +63,10 @@ class LevelModel:
         means = np.array([values[-width:].mean(axis=0) for width in self._widths])
         centres = np.array([dates[-width:].mean() for width in self._widths])
         slopes = np.repeat([0 * slope, slope], len(means), axis=0)
-        return np.vstack([means, means - np.outer(centres, slope)]), slopes
+        along = means - np.outer(centres, slope)
+        # Once a slope has ended, a long window along it lags behind the last periods.
+        along = along.clip(along[1] - self._leeway, along[1] + self._leeway)
+        return np.vstack([means, along]), slopes
 
     def _forward_errors(self, origin: int) -> Array:
         ahead = slice(origin, origin + math.ceil(HORIZON * len(self._dates)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._rows.rows import Rows
 from .._typing import Array
-from .later_rows import Forecast, with_date_units
+from .later_rows import Forecast, with_units_at
 from .learning import Outputs
 from .level import HORIZON
 from .series import RECENT, Series
@@ -29,13 +29,13 @@ def updated_forecast(
     places = forecast.places
     later = replace(forecast, last=-np.inf, widening=1.0).later_rows(series.dates)
     assert later
-    found = outputs(with_date_units(units, places, forecast.recent))
+    found = outputs(with_units_at(units, places, forecast.recent))
     expected = (
         later.of_values(found) if rows.regression else np.exp(later.of_classes(found))
     )
     wanted = expected + share * (series.targets(found.shape[1]) - expected)
     recent = forecast.recent + share * (series.recent_units(places) - forecast.recent)
-    base = outputs(with_date_units(units, places, recent))
+    base = outputs(with_units_at(units, places, recent))
     # Classes go on from the old offsets, since few rows would shrink them to zero.
     start = series.means(later.changes)[0] * (not rows.regression)
     kept, moved = (

@@ -94,6 +94,8 @@ def _stretches(dates: Array) -> Array:
     _, of_row, counts = np.unique(dates, return_inverse=True, return_counts=True)
     numbers = ((counts.cumsum() - counts) * _N_STRETCHES // len(dates))[of_row]
     alone = np.isnan(dates) | (counts[of_row] > _LARGEST_SHARE * len(dates))
+    # Later rows are predicted from the newest stretch, so no fold may lack all of it.
+    alone |= numbers == numbers[~np.isnan(dates)].max()
     return np.where(alone, _N_STRETCHES + np.arange(len(dates)), numbers)
 
 

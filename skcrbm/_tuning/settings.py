@@ -17,6 +17,9 @@ from .auto import DataShape
 # The rows for each hidden unit from which on a plain RBM hardly overfits in its epochs.
 _ROWS_THAT_FILL_A_UNIT = 20
 
+#: The epochs without a gain after which training stops, as in ``MLPClassifier``.
+PATIENCE = 10
+
 
 def rbm_settings(
     given: Parameters,
@@ -160,4 +163,4 @@ def _sparsity(given: Parameters) -> Sparsity | None:
 
 
 def stopping_rule(given: Parameters) -> Monitor:
-    return Monitor(given.integer("n_iter_no_change", 1, 10), given.real("tol", 0))
+    return Monitor(given.integer("n_iter_no_change", 1, PATIENCE), given.real("tol", 0))

@@ -160,9 +160,12 @@ def test_a_birth_date_is_an_ordinary_number(rng):
     assert 0.74 < coverage(model, X[PAST:], y[PAST:]) < 0.87
 
 
-def test_the_time_column_is_the_date_that_ends_last_unless_it_is_typed():
+def test_the_time_column_is_the_date_that_the_rows_follow_unless_it_is_typed(rng):
     X, y = sales(40)
-    X.insert(0, "opened", X["when"] - pd.Timedelta(days=400))
+    X.insert(0, "opened", X["when"] + pd.to_timedelta(rng.integers(900, size=120), "D"))
+    order = rng.permutation(120)
+    with pytest.warns(UserWarning, match="'when'.*Name the right one in time_column"):
+        assert regressor().fit(X.iloc[order], y[order]).time_column_ == "when"
     automatic = regressor().fit(X, y)
     assert automatic.time_column_ == "when"
     later = X.assign(when=X["when"] + pd.Timedelta(days=99))
@@ -231,3 +234,72 @@ def test_later_rows_are_imputed_as_well_as_earlier_ones(rng):
     imputer = RBMImputer(random_state=0).fit(X[:600])
     misses = imputer.transform(X.assign(cost=np.nan))["cost"] - X["cost"]
     assert np.mean(misses[600:] ** 2) < 1.25 * np.mean(misses[:600] ** 2)
+
+
+def daily(rng, level, noise=1.0):
+    X = pd.DataFrame({"day": days(range(len(level))), "x": rng.normal(size=len(level))})
+    return X, level + X["x"].to_numpy() + rng.normal(0, noise, len(level))
+
+
+def later_error(X, y, n_past):
+    model = RegressionRBM(random_state=0).fit(X[:n_past], y[:n_past])
+    return root_mean_squared_error(y[n_past:], model.predict(X[n_past:]))
+
+
+@pytest.mark.parametrize("ago", [25, 45, 365])
+def test_a_jump_is_followed_and_is_no_trend(rng, ago):
+    X, y = daily(rng, 20.0 + 12 * (np.arange(1000) >= 760 - ago))
+    assert later_error(X, y, 760) < 1.5
+
+
+def test_a_later_rows_own_value_counts_though_it_rose_over_time(rng):
+    rate = np.arange(600) // 100
+    X, y = daily(rng, 50.0 - 4 * rate)
+    model = RegressionRBM(random_state=0).fit(X.assign(rate=rate), y)
+    low, high = model.predict(pd.DataFrame({"day": days(610), "x": 0, "rate": [0, 5]}))
+    assert low - high > 10
+
+
+@pytest.mark.parametrize("typo", ["2023-01-01", "2120-01-01", "1920-01-01"])
+def test_a_mistyped_date_does_not_end_the_forecast(rng, typo):
+    X, y = daily(rng, np.linspace(20, 50, 900))
+    X.loc[50, "day"] = pd.Timestamp(typo)
+    assert later_error(X, y, 720) < 1.6  # Without the trend it is 3.6.
+
+
+def test_a_new_level_does_not_widen_all_intervals(rng):
+    is_new = (np.arange(1500) > 1000) & (rng.random(1500) < 0.4)
+    X, y = daily(rng, 20.0 + 40 * is_new)
+    X["kind"] = np.where(is_new, "new", "old")
+    model = RegressionRBM(random_state=0).fit(X[:PAST], y[:PAST])
+    assert np.diff(model.predict_quantiles(X[PAST:], [0.1, 0.9])).mean() < 4
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_stream_keeps_the_trend_and_follows_a_jump(rng, size):
+    X, y = daily(rng, np.linspace(20, 40, 800) + 8 * (np.arange(800) >= 640))
+    model = RegressionRBM(random_state=0).fit(X[:600], y[:600])
+    for start in range(600, 740, size):
+        model.partial_fit(X[start : start + size], y[start : start + size])
+        if start + size == 620:
+            assert root_mean_squared_error(y[620:640], model.predict(X[620:640])) < 1.5
+    assert model.time_column_ == "day"
+    assert root_mean_squared_error(y[740:], model.predict(X[740:])) < 2
+
+
+def test_a_stream_follows_a_change_in_the_classes_shares(rng):
+    X, logits = daily(rng, np.where(np.arange(1100) < 700, -1.5, 1.5), noise=0)
+    y = rng.random(1100) < expit(logits)
+    model = ClassificationRBM(random_state=0).fit(X[:700], y[:700])
+    for start in range(700, 900, 10):
+        model.partial_fit(X[start : start + 10], y[start : start + 10])
+    found = model.predict_proba(X[900:])[:, 1].mean()
+    assert_allclose(found, expit(logits[900:]).mean(), atol=0.12)
+
+
+def test_what_rises_with_the_date_makes_no_later_row_odd(rng):
+    X, _ = daily(rng, np.zeros(900))
+    X = X.assign(year=X["day"].dt.year, miles=rng.exponential(size=900).cumsum())
+    detector = RBMOutlierDetector(random_state=0).fit(X[:700])
+    assert (detector.predict(X[700:]) < 0).mean() < 0.1
+    assert detector.predict(X[-1:].assign(x=9.0))[0] < 0
