@@ -33,7 +33,7 @@ def test_no_estimator_touches_the_private_names_of_another(path):
     if path.name == "attributes.py":
         stored = {"_reader", "_grid", "_codes", "_seeds", "_training_state", "_units"}
         stored |= {"_scalings", "_associative", "_column_means", "_unseen", "_time"}
-        stored |= {"_defaults", "_is_predictor"}
+        stored |= {"_defaults", "_is_predictor", "_models_whole_table"}
         assert {name.rpartition(".")[2] for name in private} <= stored
     else:
         assert private == []

@@ -14,7 +14,7 @@ from .._frames.tables import Table
 from .._rows.rows import Rows
 from .._typing import Array
 from .codings.category import FEW_VALUES
-from .repeats import chance_repeats, combined, input_numbers, repeats_as_groups
+from .repeats import chance_repeats, combined, input_numbers, with_repeats
 
 # The least share of repeats that chance must predict, for their absence to mark a table
 # of counts. A weighted sample of a few hundred rows would almost never lack them all.
@@ -67,12 +67,12 @@ class Evidence:
         distinct = self.distinct[self.row_counts > 0]
         return len(distinct) - len(np.unique(distinct))
 
-    def with_groups(self, table: Table, rows: Rows) -> Rows:
-        """Keep most repeats together in the inner folds, unless rows have groups."""
-        if rows.groups is not None or not (self.supervised and self.n_repeated):
+    def with_repeats(self, table: Table, rows: Rows, listed: Array) -> Rows:
+        """Prepare a supervised model's folds and priors for any repeated rows."""
+        if not (self.supervised and self.n_repeated):
             return rows
         assert self.inputs is not None
-        return rows.changed(groups=repeats_as_groups(table, rows, self.inputs))
+        return with_repeats(table, rows, self.inputs, listed)
 
     def for_batches(self, rows: Rows, *, streaming: bool) -> Rows:
         """Prepare the rows for random batches, in which no weight may dominate."""
@@ -112,7 +112,7 @@ def _lacks_repeats(table: Table, rows: Rows, inputs: Array) -> bool:
     n_equal = np.mean(np.bincount(inputs)[inputs] - 1)
     if n_equal * same_label >= _MANY_REPEATS:
         return True
-    _, by_chance = chance_repeats(table, rows.index)
+    _, by_chance = chance_repeats(table, rows.index, free_only=True)
     return bool(np.minimum(by_chance, 1).mean() * same_label >= _MANY_REPEATS)
 
 

@@ -194,7 +194,7 @@ def learn_reader(
     if previous:
         _require_same_choice(previous.choice, chosen)
     has_bins = None if previous is None else previous.n_bins is not None
-    n_rows = math.inf if request.streaming else len(rows)
+    n_rows = math.inf if request.streaming else round(len(rows) * rows.distinct_share)
     choice = request.choice.resolved(table, n_rows, has_bins)
     data = TrainingTable(
         replace(request, choice=choice),

@@ -1,9 +1,10 @@
 """Rows that occur more than once.
 
 Copies, from a bootstrap or a join, cannot be told from rows that really recur. So none
-is merged or dropped, and they only shape the inner folds. Most sets of equal rows are
-held out whole, so that the folds show how a model does on new rows. The others are
-split, so that the folds also reward learning what recurs.
+is merged or dropped, and they only shape the inner folds and the priors. A set of equal
+rows is held out whole, so that the folds show how a model does on new rows. A set with
+a level of its own, such as a product's code, can be learned by heart without harm to
+new rows. Some of those are split, so that the folds reward that too.
 """
 
 from dataclasses import replace
@@ -21,13 +22,15 @@ from .._typing import Array, Matrix
 from .codings.category import FEW_VALUES
 from .codings.levels import USUAL_ROW
 
-# The share of the sets of equal rows that is held out whole. At 1 a model does not
+# The share of such sets that is held out whole. At 1 a model does not
 # learn products that each have one label, and at 0.5 it is overconfident on new people.
 _HELD_OUT_WHOLE = 0.8
 
 
 # The most columns on which chance is judged. More could only make a repeat less likely.
 _MOST_COLUMNS = 1024
+# The expected repeats of a row below which further columns change no decision.
+_NO_CHANCE = 1e-4
 
 
 def input_numbers(table: Table) -> Array:
@@ -35,37 +38,64 @@ def input_numbers(table: Table) -> Array:
     return np.unique(_row_keys(table), return_inverse=True)[1]
 
 
-def repeats_as_groups(table: Table, rows: Rows, inputs: Array) -> Array | None:
-    """Return groups for the inner folds, or None if no two rows need to stay together.
+def with_repeats(table: Table, rows: Rows, inputs: Array, listed: Array) -> Rows:
+    """Give the rows their ``distinct_share``, and groups unless they have some.
 
-    ``inputs`` has the ``input_numbers`` of the whole table.
+    ``inputs`` has the ``input_numbers`` of the whole table. The ``listed`` columns are
+    categories, whatever they hold.
     """
-    own = inputs[rows.index]
+    # A set goes by its first row, since the hashes differ between containers.
+    _, firsts, own = np.unique(
+        inputs[rows.index], return_index=True, return_inverse=True
+    )
+    own = firsts[own]
     sizes = np.bincount(own)[own]
     pairs = combined(own, rows.labels)
     agrees = np.bincount(pairs)[pairs] == sizes
-    is_candidate = (sizes > 1) & agrees & (sizes <= USUAL_ROW * len(rows))
-    if not is_candidate.any():
-        return None
-    # Repeats that chance explains, as those of a truth table, will recur in new rows
-    # too.
+    is_small = sizes <= USUAL_ROW * len(rows)
+    is_repeat = (sizes > 1) & agrees & is_small
+    if not is_repeat.any():
+        return rows
+    # Repeats that chance explains, as those of a truth table, recur in new rows too.
     places, by_chance = chance_repeats(table, rows.index)
-    is_small = sizes[places] <= USUAL_ROW * len(rows)
-    found = np.mean(sizes[sizes <= USUAL_ROW * len(rows)] - 1)
-    expected = by_chance[is_small].mean() if is_small.any() else 0
-    share = _HELD_OUT_WHOLE * max(1 - expected / found, 0)
-    is_whole = is_candidate & (
-        np.random.default_rng(0).random(len(inputs))[own] < share
+    expected = by_chance[is_small[places]].mean() if is_small[places].any() else 0
+    unexplained = max(1 - expected / np.mean(sizes[is_small] - 1), 0)
+    n_copies = unexplained * np.sum(1 - 1 / sizes[is_repeat])
+    rows = rows.changed(distinct_share=float(1 - n_copies / len(rows)))
+    shares = np.where(
+        _has_own_level(table, rows.index, own, listed), _HELD_OUT_WHOLE, 1
     )
-    if not is_whole.any():
-        return None
-    return np.where(is_whole, own, len(inputs) + np.arange(len(rows)))
+    draws = np.random.default_rng(0).random(len(inputs))[own]
+    is_whole = is_repeat & (draws < shares * unexplained)
+    if rows.groups is not None or not is_whole.any():
+        return rows
+    return rows.changed(
+        groups=np.where(is_whole, own, len(inputs) + np.arange(len(rows)))
+    )
 
 
-def chance_repeats(table: Table, index: Array) -> tuple[Array, Array]:
+def _has_own_level(table: Table, index: Array, inputs: Array, listed: Array) -> Array:
+    """Whether each of these rows has a level that only its repeats share."""
+    found = np.zeros(len(index), bool)
+    firsts = np.unique(inputs, return_index=True)[1]
+    for j in range(table.shape[1]) if table.separate else np.flatnonzero(listed):
+        column = table.column(j)
+        if listed[j] or column.has_categorical_dtype or column.content == "text":
+            codes = np.unique(column.values[index], return_inverse=True)[1]
+            recurs = np.bincount(codes) > 1
+            found |= (
+                (np.bincount(codes[firsts], minlength=len(recurs)) == 1) & recurs
+            )[codes]
+    return found
+
+
+def chance_repeats(
+    table: Table, index: Array, *, free_only: bool = False
+) -> tuple[Array, Array]:
     """Return some places in ``index``, and how many other rows would equal each.
 
-    That is if every column were drawn from its own frequencies.
+    That is if every column were drawn from its own frequencies. With ``free_only``, a
+    column that follows from another, as a price does from the item, is left out.
     """
     width = min(table.shape[1], _MOST_COLUMNS)
     places = random_subset(len(index), COPIED_VALUES // width)
@@ -75,9 +105,17 @@ def chance_repeats(table: Table, index: Array) -> tuple[Array, Array]:
         n_entries = np.ravel((X != 0).sum(axis=0))
         table = replace(table, matrix=X[:, np.argsort(-n_entries)[:width]])
     n_repeats = np.full(len(places), len(index) - 1.0)
-    for column in _telling_columns(table):
-        codes = np.unique(column.values, return_inverse=True)[1]
-        n_repeats *= (np.bincount(codes)[codes] - 1) / max(len(codes) - 1, 1)
+    columns = _telling_columns(table)
+    coded = [np.unique(own.values, return_inverse=True)[1] for own in columns]
+    counted: list[Array] = []
+    for codes in sorted(coded, key=np.max, reverse=True):
+        if n_repeats.max() < _NO_CHANCE:
+            break
+        if not (
+            free_only and any(combined(o, codes).max() == o.max() for o in counted)
+        ):
+            counted.append(codes)
+            n_repeats *= (np.bincount(codes)[codes] - 1) / max(len(codes) - 1, 1)
     return places, n_repeats
 
 

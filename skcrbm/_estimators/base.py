@@ -321,7 +321,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
             old = read_reader(earlier)
             dates = old.numbers(old.prepared(table), time_column)
         if not arguments.partial:
-            rows = evidence.with_groups(table, rows)
+            rows = evidence.with_repeats(table, rows, request.choice.listed(table))
 
         reader, rows, as_predicted = training_reader(
             self, request, table, rows, evidence, earlier

@@ -252,5 +252,6 @@ class BernoulliRBMTransformer(BaseRBMTransformer):
             ours,
             attributes.of_rbm(result)
             | attributes.of_names(rbm)
-            | attributes.of_reader(Reader()),
+            | attributes.of_reader(Reader())
+            | {"_rows_seen": {}},
         )

@@ -113,7 +113,7 @@ def _chosen(model: Any, name: str) -> Any:
         return PATIENCE
     if name == "n_target_bins":
         grid = attributes.read_grid(model)
-        return grid and grid.n_asked
+        return grid and (grid.n_asked or len(grid.counts))
     if name == "alphas":
         return sorted({float(own["alpha"]) for own in model.cv_results_["params"]})
     if name == "contamination":

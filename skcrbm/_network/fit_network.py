@@ -137,7 +137,7 @@ def fit_network(
         jobs = [partial(_on_fold, plan, unfolding, settings, score, *f) for f in folds]
         return side_by_side(jobs, data.labelled.X)
 
-    first = FIRST_PRIOR * _noise(tuning, data) / len(weighted)
+    first = FIRST_PRIOR * _noise(tuning, data) / shape.n_distinct
     trust = 0.0 if validates else _trust(pretraining, unfolding)
     choice = _choose_stages(
         plan, settings, shape, first, twins, target, trust, validates=validates

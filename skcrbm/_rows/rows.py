@@ -45,6 +45,8 @@ class Rows:
     #: Where the rows form a series, the row of X that comes last. Neighbouring rows are
     #: then alike, and that one holds what no other does.
     newest: int | None = None
+    #: The share of the rows that may be no copy of another. Priors count only those.
+    distinct_share: float = 1.0
 
     @classmethod
     def with_positive_weight(
@@ -160,7 +162,7 @@ class Rows:
         rows = self.viewed_on_host()
         blocks = (rows[part] for part in slices(len(rows), rows.block_length))
         found = column_statistics((block.read(), block.weights) for block in blocks)
-        return replace(found, layout=self.layout)
+        return replace(found, layout=self.layout, distinct_share=self.distinct_share)
 
     @cached_property
     def density(self) -> float:

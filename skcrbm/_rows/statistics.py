@@ -44,6 +44,7 @@ class ColumnStatistics:
     minimum: Array
     maximum: Array
     layout: Layout | None = None
+    distinct_share: float = 1.0
 
     def merge(self, other: "ColumnStatistics") -> "ColumnStatistics":
         """The statistics of both sets of rows. Equal ones stay exactly as they are."""
@@ -68,10 +69,14 @@ class ColumnStatistics:
             extreme(np.minimum, self.minimum, other.minimum),
             extreme(np.maximum, self.maximum, other.maximum),
             other.layout,
+            other.distinct_share,
         )
 
     def equals(self, other: "ColumnStatistics") -> bool:
-        ours, theirs = (vars(replace(s, layout=None)).values() for s in (self, other))
+        ours, theirs = (
+            vars(replace(s, layout=None, distinct_share=1)).values()
+            for s in (self, other)
+        )
         return all(map(np.array_equal, ours, theirs))
 
     def with_spread_of(self, other: "ColumnStatistics") -> "ColumnStatistics":

@@ -142,6 +142,7 @@ class DataShape:
     encoded: tuple[int, float] | None = None
     has_bins: bool = False
     is_mostly_zeros: bool = False
+    distinct_share: float = 1.0
 
     @classmethod
     def of(
@@ -157,7 +158,16 @@ class DataShape:
             encoded = int(layout.columns[-1]) + 1, total_variance(statistics)
             shape = replace(shape, encoded=encoded, has_bins=bool(layout.ordered.any()))
         n_cells = max(statistics.n_rows, 1) * shape.n_columns
-        return replace(shape, missing_share=statistics.n_missing / n_cells)
+        return replace(
+            shape,
+            missing_share=statistics.n_missing / n_cells,
+            distinct_share=statistics.distinct_share,
+        )
+
+    @property
+    def n_distinct(self) -> float:
+        """The rows that a prior is weighed against. A copy is no new evidence."""
+        return self.n_rows * self.distinct_share
 
     @property
     def n_epoch_rows(self) -> int:
@@ -265,7 +275,7 @@ def alphas(shape: DataShape) -> list[float]:
 def weight_decay(shape: DataShape) -> float:
     """The weight decay: a fixed prior, divided by the rows and the classes."""
     n_contrasts = (shape.n_classes - 1) ** shape.defaults.class_power
-    return shape.defaults.prior / (shape.n_rows * n_contrasts)
+    return shape.defaults.prior / (shape.n_distinct * n_contrasts)
 
 
 def group_lasso(shape: DataShape) -> float:
@@ -273,14 +283,14 @@ def group_lasso(shape: DataShape) -> float:
 
     Among many columns each is less likely to matter, so the strength grows with them.
     """
-    return 2 * max(shape.n_columns / _FEW_COLUMNS, 1) / shape.n_rows
+    return 2 * max(shape.n_columns / _FEW_COLUMNS, 1) / shape.n_distinct
 
 
 def input_dropout(shape: DataShape) -> float:
     """The dropout rate: some where rows are scarce, more for redundant columns."""
     if not (shape.defaults.most_dropout or shape.is_wide):
         return 0.0
-    scarce = min(3 * shape.n_columns / shape.n_rows, CLASSIFIER.most_dropout)
+    scarce = min(3 * shape.n_columns / shape.n_distinct, CLASSIFIER.most_dropout)
     return max(scarce, min(shape.n_columns / 2000, 0.6))
 
 

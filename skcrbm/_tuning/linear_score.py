@@ -54,8 +54,8 @@ class LinearScore:
         labels, self._places = np.unique(rows.labels, return_inverse=True)
         shares = rows.weights / rows.weights.sum()
         self._targets = _targets(labels, np.bincount(self._places, shares), data)
-        # These weights sum to the effective number of rows.
-        self._rows = rows.changed(weights=shares / np.square(shares).sum())
+        n_effective = rows.distinct_share / np.square(shares).sum()
+        self._rows = rows.changed(weights=shares * n_effective)
         masks = {part: parts == part for part in np.unique(parts).tolist()}
         sums = run_jobs([partial(self._moments, mask) for mask in masks.values()])
         self._sums = dict(zip(masks, sums, strict=True))

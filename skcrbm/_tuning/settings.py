@@ -58,7 +58,9 @@ def rbm_settings(
         dropout = 0.0 if alpha == 1 else auto.input_dropout(shape)
         dropout = given.real("input_dropout", 0, 1, auto=dropout)
     if "group_lasso" in given:
-        usual = (prior_lasso or shape.defaults.lasso) / shape.n_rows
+        usual = (
+            prior_lasso or shape.defaults.lasso / shape.distinct_share
+        ) / shape.n_rows
         lasso = given.real("group_lasso", 0, auto=usual)
     if "unlabeled_weight" in given:
         unlabelled_weight = given.real("unlabeled_weight", 0) * (shape.n_unlabelled > 0)

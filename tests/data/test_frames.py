@@ -149,14 +149,15 @@ def test_postcodes_are_no_quantity_and_match_when_read_as_numbers():
     codes = [f"{code:05}" for code in range(30)] * 2
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        rbm = plain().fit(pa.table({"postcode": codes}))
+        rbm = plain().fit(pa.table({"postcode": codes, "x": range(60)}))
     assert rbm.visible_names_[1] == "postcode=00001"
-    assert_array_equal(rbm.encode(pd.DataFrame({"postcode": range(30)})), np.eye(30))
+    units = rbm.encode(pd.DataFrame({"postcode": range(30), "x": 0}))
+    assert_array_equal(units[:, :30], np.eye(30))
 
 
 def test_numbers_stored_as_text_draw_a_warning_with_the_cure(small):
     X = small[0].assign(total=[" ", *map(str, np.arange(149) / 4)])
-    with pytest.warns(UserWarning, match=r"'total' of X .* such as ' '.*to_numeric"):
+    with pytest.warns(UserWarning, match=r"'total' of X .* because of ' '.*to_numeric"):
         hybrid().fit(X, small[1])
 
 

@@ -53,7 +53,7 @@ def test_a_column_of_unrepeated_text_gets_one_warning(template, seed):
     form = rng.choice(["{:,}", "${}.00", "{};7", "id {}"])
     X = frame(amount=list(map(form.format, rng.integers(1000, 9000, N))))
     with pytest.warns(
-        UserWarning, match="'amount' of X is ignored.*to_numeric"
+        UserWarning, match="'amount' of X (is ignored|looks like numbers).*to_numeric"
     ) as caught:
         model = fitted(template, X)
     assert len(caught) == 1

@@ -135,10 +135,10 @@ def test_random_identifiers_give_nothing_and_are_named(rng):
     assert [name for name in model.visible_names_ if "who" in name] == ["who rare"]
 
 
-def test_amounts_as_text_are_named_although_their_digits_tell(rng):
+def test_amounts_as_text_are_named(rng):
     amounts = rng.integers(1000, 9000, N)
     X = pd.DataFrame({"price": [f"${amount:,}" for amount in amounts]})
-    with pytest.warns(UserWarning, match="but for its characters.*to_numeric"):
+    with pytest.warns(UserWarning, match="looks like numbers.*to_numeric"):
         regressor().fit(X, amounts)
 
 

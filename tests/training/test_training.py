@@ -161,6 +161,8 @@ def test_full_batch_weights_equal_repeated_rows(mixed):
         8, alpha=0, batch_size=1000, max_iter=20, dtype="float64", random_state=0
     )
     rbm.set_params(weight_decay=0.01, n_bins=None)  # "auto" would count the rows.
+    # Dropout and the folds would treat each copy of a row on its own.
+    rbm.set_params(input_dropout=0, linear_score=False, calibrate=False)
     repeated = clone(rbm).fit(X.repeat(counts, axis=0), y.repeat(counts))
     assert_same_model(rbm.fit(X, y, counts), repeated)
 

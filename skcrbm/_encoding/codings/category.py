@@ -98,6 +98,14 @@ class Category(ExactCoding):
         if not rules.whole_table or is_free_text or len(rare) > len(levels):
             rare = []
         renamed = self._hashes(column, values, counts, levels, rare, rules)
+        singles = [v for v in counts.keys() - levels if isinstance(v, str)]
+        # Beside mostly hashed values, a pool of a few rows would be learned by heart
+        # too, and give their target to every new value.
+        if len(singles) < len(renamed) and not (rules.whole_table or rules.streaming):
+            singles = sorted(singles)[: MOST_STATES - len(levels)]
+            n_pooled -= sum(counts[value] for value in singles)
+            levels += singles
+            renamed |= {value: hashed(value) for value in singles}
         held = set(levels) - renamed.keys() - self._hashed
         counts.update({new: counts[old] for old, new in renamed.items()})
         levels = sorted((renamed.get(level, level) for level in levels), key=sort_key)
