@@ -99,6 +99,10 @@ class Reader:
         _require_same_order(self.schema, table)
         if self.encoding:
             warn_of_unknown_levels(self.encoding.categories, table)
+        return self.extended(table)
+
+    def extended(self, table: Table) -> Table:
+        """As ``prepared``, for rows that have been checked."""
         return _applied(self.steps[: self._n_table_steps], table)
 
     def units(self, prepared: Table) -> Matrix:

@@ -60,13 +60,12 @@ def with_repeats(table: Table, rows: Rows, inputs: Array, listed: Array) -> Rows
     places, by_chance = chance_repeats(table, rows.index)
     expected = by_chance[is_small[places]].mean() if is_small[places].any() else 0
     unexplained = max(1 - expected / np.mean(sizes[is_small] - 1), 0)
-    n_copies = unexplained * np.sum(1 - 1 / sizes[is_repeat])
-    rows = rows.changed(distinct_share=float(1 - n_copies / len(rows)))
-    shares = np.where(
-        _has_own_level(table, rows.index, own, listed), _HELD_OUT_WHOLE, 1
-    )
-    draws = np.random.default_rng(0).random(len(inputs))[own]
-    is_whole = is_repeat & (draws < shares * unexplained)
+    has_level = _has_own_level(table, rows.index, own, listed)
+    shares = unexplained * is_repeat * np.where(has_level, _HELD_OUT_WHOLE, 1)
+    # A row that recurs more often than there are distinct rows will come again.
+    shares /= 1 + np.square(sizes / len(firsts))
+    rows = rows.changed(distinct_share=float(1 - np.mean(shares * (1 - 1 / sizes))))
+    is_whole = np.random.default_rng(0).random(len(own))[own] < shares
     if rows.groups is not None or not is_whole.any():
         return rows
     return rows.changed(

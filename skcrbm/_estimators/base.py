@@ -319,7 +319,7 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
         elif earlier and (forecast := attributes.read_forecast(earlier)):
             time_column = forecast.column
             old = read_reader(earlier)
-            dates = old.numbers(old.prepared(table), time_column)
+            dates = old.numbers(old.extended(table), time_column)
         if not arguments.partial:
             rows = evidence.with_repeats(table, rows, request.choice.listed(table))
 

@@ -11,7 +11,7 @@ from .._devices import to_host
 from .._encoding.calendar import Calendar
 from .._encoding.missing_variance import missing_variances
 from .._encoding.reader import Reader
-from .._forecast.later_rows import Forecast, LaterRows
+from .._forecast.later_rows import Forecast, LaterRows, with_units_at
 from .._forecast.learning import learn_forecast
 from .._forecast.streams import updated_forecast
 from .._frames.tables import Table
@@ -81,9 +81,12 @@ def add_forecast(model: Any, training: Training) -> None:
         choices = _date_units(reader, column, model.n_features_in_)
         forecast = learn_forecast(outputs, rows, training.dates, column, choices)
     elif forecast := read_forecast(training.earlier):
+        before = _as_later_rows(training.earlier, forecast, training.table)
         forecast = _on_new_units(forecast, read_reader(training.earlier), reader)
         n_seen = attributes.n_rows_seen(training.earlier)
-        forecast = updated_forecast(forecast, outputs, rows, training.dates, n_seen)
+        forecast = updated_forecast(
+            forecast, before, outputs, rows, training.dates, n_seen
+        )
     is_frozen = isinstance(lowest_template(model), FrozenEstimator)
     set_forecast(model, forecast, is_frozen=is_frozen)
 
@@ -101,6 +104,14 @@ def _date_units(reader: Reader, column: int, n_columns: int) -> list[Array]:
             season = first + calendar.parts.index("day of year")
             found.append(np.flatnonzero(np.isin(owners, [column, season])))
     return found
+
+
+def _as_later_rows(model: Any, forecast: Forecast, table: Table) -> Array:
+    """A model's outputs for a table whose rows all get the recent dates."""
+    reader = read_reader(model)
+    units = reader.units(reader.extended(table))
+    units = with_units_at(units, forecast.places, forecast.recent)
+    return predictions(read_predictor(model), reader.completed(units))
 
 
 def _on_new_units(forecast: Forecast, old: Reader, new: Reader) -> Forecast:

@@ -13,11 +13,18 @@ from .series import RECENT, Series
 
 
 def updated_forecast(
-    forecast: Forecast, outputs: Outputs, rows: Rows, dates: Array, n_seen: int
+    forecast: Forecast,
+    before: Array,
+    outputs: Outputs,
+    rows: Rows,
+    dates: Array,
+    n_seen: int,
 ) -> Forecast:
     """Move the level towards that of a batch's later rows, by exponential smoothing.
 
-    The stream has had ``n_seen`` rows. A slope can only fade, since no batch is long
+    The ``outputs`` are those after the batch. Each row of the table had the outputs
+    ``before`` it, so what one step of training has done to the level is undone. The
+    stream has had ``n_seen`` rows. A slope can only fade, since no batch is long
     enough to show a new one.
     """
     own = dates[rows.index]
@@ -25,17 +32,16 @@ def updated_forecast(
     if (series := Series.of(rows, dates, 1)) is None:
         return forecast
     share = len(rows) / (len(rows) + RECENT * n_seen)
-    units = series.rows.read()
     places = forecast.places
     later = replace(forecast, last=-np.inf, widening=1.0).later_rows(series.dates)
     assert later
-    found = outputs(with_units_at(units, places, forecast.recent))
+    found = before[series.rows.index]
     expected = (
         later.of_values(found) if rows.regression else np.exp(later.of_classes(found))
     )
     wanted = expected + share * (series.targets(found.shape[1]) - expected)
     recent = forecast.recent + share * (series.recent_units(places) - forecast.recent)
-    base = outputs(with_units_at(units, places, recent))
+    base = outputs(with_units_at(series.rows.read(), places, recent))
     # Classes go on from the old offsets, since few rows would shrink them to zero.
     start = series.means(later.changes)[0] * (not rows.regression)
     kept, moved = (
