@@ -1,14 +1,21 @@
 """How much less certain a target is in a row that lacks some numbers."""
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
 
 from .._frames.tables import Table
 from .._kernels.elementary import slices
 from .._rows.matrices import chunk_length, read_dense
 from .._rows.missing import has_missing
-from .._typing import Array
+from .._typing import Array, Matrix
 from .conditional_means import ROWS_FOR_ABSENCE, ConditionalMeans
 from .reader import Reader
+
+# The rows with a missing number whose errors count as much as the calculated ratio.
+_ROWS_FOR_A_RATIO = 10
+# In predicted variances. One mistyped target must not widen the intervals of others.
+_LARGEST_SQUARE = 50
 
 
 def missing_variances(reader: Reader, variances: Array) -> Array:
@@ -30,17 +37,41 @@ def missing_variances(reader: Reader, variances: Array) -> Array:
     return variances * unknown[: len(variances)] * unlearned
 
 
+def corrected_ratios(ratios: Array, table: Table, squares: Array) -> Array:
+    """Move the ``ratios`` towards what the rows of a table with missing numbers show.
+
+    ``squares`` has their squared errors, each over its predicted variance. A ratio is
+    negative if the model is too unsure of such rows.
+    """
+    columns = np.flatnonzero(ratios)
+    missing = _missing(table, columns)
+    if not missing.nnz:
+        return ratios
+    squares = np.minimum(squares, _LARGEST_SQUARE)
+    excess = squares - 1 - missing @ ratios[columns]
+    found = ratios.copy()
+    found[columns] += lsqr(missing, excess, damp=np.sqrt(_ROWS_FOR_A_RATIO))[0]
+    return found
+
+
 def widening_of(table: Table, ratios: Array) -> Array | None:
     """The factor for each row's spread; None if no row has a missing number.
 
     ``ratios`` has each column's missing variance over the usual one of a prediction.
     """
-    n_rows, n_columns = table.shape
-    added = np.zeros(n_rows)
-    if table.separate:
-        for j in np.flatnonzero(ratios).tolist():
-            added += ratios[j] * table.separate[j].missing
-    elif has_missing(table.matrix):
-        for part in slices(n_rows, chunk_length(n_columns, None)):
-            added[part] = np.isnan(read_dense(table.matrix, part)) @ ratios
+    columns = np.flatnonzero(ratios)
+    added = np.maximum(_missing(table, columns) @ ratios[columns], 0)
     return np.sqrt(1 + added) if added.any() else None
+
+
+def _missing(table: Table, columns: Array) -> Matrix:
+    """Sparse ones where these columns lack a value."""
+    n_rows = table.shape[0]
+    if table.separate and len(columns):
+        masks = [table.separate[j].missing for j in columns]
+        return sparse.csr_array(np.column_stack(masks), dtype=float)
+    if table.separate or not has_missing(table.matrix):
+        return sparse.csr_array((n_rows, len(columns)))
+    parts = slices(n_rows, chunk_length(table.shape[1], None))
+    masks = [np.isnan(read_dense(table.matrix, part))[:, columns] for part in parts]
+    return sparse.vstack([sparse.csr_array(own, dtype=float) for own in masks], "csr")

@@ -77,7 +77,9 @@ def _has_own_level(table: Table, index: Array, inputs: Array, listed: Array) -> 
     """Whether each of these rows has a level that only its repeats share."""
     found = np.zeros(len(index), bool)
     firsts = np.unique(inputs, return_index=True)[1]
-    for j in range(table.shape[1]) if table.separate else np.flatnonzero(listed):
+    for j in (
+        range(table.shape[1]) if table.separate else np.flatnonzero(listed).tolist()
+    ):
         column = table.column(j)
         if listed[j] or column.has_categorical_dtype or column.content == "text":
             codes = np.unique(column.values[index], return_inverse=True)[1]

@@ -51,7 +51,8 @@ from .device_attributes import (
     move_fitted_arrays,
     require_same_device,
 )
-from .prediction import add_forecast, add_share_summary, read_for_prediction, read_units
+from .forecasting import add_forecast
+from .prediction import add_share_summary, read_for_prediction, read_units
 from .summary import rows_seen, summary_of
 
 if TYPE_CHECKING:

@@ -62,4 +62,4 @@ def missing_widening(columns: Columns, ratios: Array) -> Tensor:
             for j in np.flatnonzero(ratios).tolist()
         )
         added = reduce(Tensor.__add__, terms)
-    return (added + 1.0).apply("Sqrt")
+    return (added.apply("Max", 0.0) + 1.0).apply("Sqrt")

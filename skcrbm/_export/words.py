@@ -16,6 +16,7 @@ def word_scores(words: Words, texts: Tensor) -> list[Tensor]:
     """Score each text by itself, since a block's are all padded to its longest."""
     n_scores = words.weights.shape[1]
     scores = texts.graph.for_each_row(texts, partial(_scores, words), n_scores)
+    scores = scores if words.is_binned else scores.apply("Clip", 0.0, 1.0)
     return [scores.take([k]) for k in range(n_scores)]
 
 

@@ -3,7 +3,8 @@
 The level is the mean of the latest periods. It goes on along a slope only as far as
 both the whole series and its latest part have that slope. Each window for the mean,
 with and without the slope, is tried from every origin in the later two thirds of the
-series. The forecast is their average, weighted by those forward errors.
+series. The forecast is their average, weighted by those forward errors and by how well
+each agrees with the very last periods.
 """
 
 import math
@@ -25,8 +26,8 @@ _FIRST_ORIGIN = 1 / 3
 # A candidate's weight falls by e for each such share of the usual forward error by
 # which its own exceeds the least.
 _MARGIN = 0.1
-# How far a level along a slope may lie from that of the second shortest window.
-_STANDARD_ERRORS = 2
+# It keeps the weights finite for a series without any noise.
+_TINY = 1e-100
 
 
 class LevelModel:
@@ -37,23 +38,21 @@ class LevelModel:
         self._values = values
         n_periods = len(dates)
         self._widths = np.ceil(np.array(_WINDOWS) * n_periods).astype(int)
-        steps = np.abs(np.diff(values, axis=0))
-        # The median step between two periods is about their noise.
-        self._leeway = (
-            _STANDARD_ERRORS * np.median(steps, axis=0) / np.sqrt(self._widths[1])
-        )
         origins = range(max(int(_FIRST_ORIGIN * n_periods), 2), n_periods)
         errors = np.array([self._forward_errors(origin) for origin in origins])
         excess = errors.mean(axis=0) - errors.mean(axis=0).min()
-        usual = np.median(errors.min(axis=1))
-        self._weights = softmax(-excess / (_MARGIN * usual + np.finfo(float).tiny))
+        self._usual = np.median(errors.min(axis=1)) + _TINY
+        self._log_weights = -excess / (_MARGIN * self._usual)
         # A median, since the errors across one jump would outweigh all others.
-        self.forward_error = float(np.median(errors @ self._weights))
+        self.forward_error = float(np.median(errors @ softmax(self._log_weights)))
 
     def forecast(self, origin: int | None = None) -> tuple[Array, Array]:
         """Each output's level just before ``origin``, and its slope for each second."""
         levels, slopes = self._candidates(origin or len(self._dates))
-        return self._weights @ levels, self._weights @ slopes
+        # A jump of the last days has no forward errors yet, but shows in this miss.
+        misses = np.square(levels - levels[0]).sum(axis=1)
+        weights = softmax(self._log_weights - misses / (2 * self._usual))
+        return weights @ levels, weights @ slopes
 
     def _candidates(self, origin: int) -> tuple[Array, Array]:
         """Each candidate's levels in the period before ``origin``, and its slopes."""
@@ -63,10 +62,7 @@ class LevelModel:
         means = np.array([values[-width:].mean(axis=0) for width in self._widths])
         centres = np.array([dates[-width:].mean() for width in self._widths])
         slopes = np.repeat([0 * slope, slope], len(means), axis=0)
-        along = means - np.outer(centres, slope)
-        # Once a slope has ended, a long window along it lags behind the last periods.
-        along = along.clip(along[1] - self._leeway, along[1] + self._leeway)
-        return np.vstack([means, along]), slopes
+        return np.vstack([means, means - np.outer(centres, slope)]), slopes
 
     def _forward_errors(self, origin: int) -> Array:
         ahead = slice(origin, origin + math.ceil(HORIZON * len(self._dates)))

@@ -13,8 +13,8 @@ from .._rows.statistics import usual_range
 from .._typing import Array
 
 # The stretches of time that splits hold out whole, since neighbouring rows are near
-# copies. Each of five folds then has stretches from all over the range.
-_N_STRETCHES = 25
+# copies. Each spans about two knots of the date, which a model can still bridge.
+_N_STRETCHES = 50
 # The largest share of the rows on one date, for that date to be held out whole. A fold
 # that held out more would leave too few rows to train on.
 _LARGEST_SHARE = 0.1

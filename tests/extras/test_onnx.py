@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from skcrbm import DeepBeliefClassifier, PretrainedMLPClassifier
+from skcrbm import DeepBeliefClassifier, PretrainedMLPClassifier, RegressionRBM
 
 onnx = pytest.importorskip("onnx", reason="needs `make test-extras`")
 onnxruntime = pytest.importorskip("onnxruntime", reason="needs `make test-extras`")
@@ -118,3 +118,29 @@ def test_a_frame_of_numbers_keeps_its_names_whatever_they_are(mixed):
         hybrid().fit(X.rename(columns={"X": "label"}), mixed[1]).to_onnx()
     with pytest.raises(NotFittedError):
         hybrid().to_onnx()
+
+
+def test_quantiles_follow_the_forecast_and_widen_for_missing_numbers():
+    X, y = sales(200)
+    model = RegressionRBM(random_state=0).fit(X[:500], y[:500] - 50)
+    X = X[480:].assign(price=X["price"].mask(X.index % 2 == 0))
+    graph = model.to_onnx(quantiles=[0.1, 0.9]).SerializeToString()
+    (found,) = onnxruntime.InferenceSession(graph).run(["quantiles"], feeds(X))
+    assert_allclose(found, model.predict_quantiles(X, [0.1, 0.9]), atol=1e-6)
+    assert np.diff(found[::2]).mean() > 1.5 * np.diff(found[1::2]).mean()
+
+
+def test_hashed_levels_are_matched_and_not_written():
+    X = pd.DataFrame({"who": [f"name {k}ß" for k in range(60)] * 3})
+    model = hybrid(max_iter=10).fit(X, np.arange(180) % 2)
+    assert b"name 17" not in model.to_onnx().SerializeToString()
+    X.loc[0, "who"] = "nobody"
+    assert_same_answers(model, X, feeds(X))
+
+
+def test_a_batch_of_no_rows_gives_no_answers():
+    X, y = titles(300)
+    X = X.assign(when=sales(100)[0]["when"], kind=list("abc") * 100)
+    graph = regressor().fit(X, y).to_onnx(quantiles=0.5).SerializeToString()
+    found = onnxruntime.InferenceSession(graph).run(None, feeds(X[:0]))
+    assert [own.shape for own in found] == [(0, 1), (0, 1)]
