@@ -20,7 +20,6 @@ from .._rows.matrices import (
     read_block,
 )
 from .._typing import Array
-from .binning import FEWEST_ROWS
 from .codings.base import Coding, Rules
 from .codings.binned import Binned
 from .codings.category import FEW_VALUES, Category
@@ -36,8 +35,9 @@ _BYTES_TO_A_CELL = 48
 _MOST_DERIVED_BINS = 24
 # A predictor's date has this many bins for each of a number's. A level can jump from
 # one day to the next, and a jump inside a bin is noise that stops the training early.
-# Bins of fewer than ``FEWEST_ROWS`` would take up the seasons.
 _DATE_BINS_FOR_EACH = 3
+# With fewer rows, the further bins of a monthly series would take up its seasons.
+_ROWS_TO_A_DATE_BIN = 10
 # The most falling pairs of rows for each rising one, in a column that rises with a
 # date. Some dates are mistyped, and some rows are entered late.
 _MOST_FALLING = 0.05
@@ -95,7 +95,9 @@ def learn_codings(data: TrainingTable, previous: Sequence[Coding]) -> list[Codin
         if choice.whole_table and j >= len(listed):
             return replace(rules, n_bins=min(choice.n_bins, _MOST_DERIVED_BINS))
         if data.request.predicts and choice.n_bins and codings[j].content == "datetime":
-            n_bins = min(_DATE_BINS_FOR_EACH * choice.n_bins, len(rows) // FEWEST_ROWS)
+            n_bins = min(
+                _DATE_BINS_FOR_EACH * choice.n_bins, len(rows) // _ROWS_TO_A_DATE_BIN
+            )
             return replace(rules, n_bins=max(n_bins, choice.n_bins))
         return replace(rules, rises_with_date=j in rising)
 

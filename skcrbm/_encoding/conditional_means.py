@@ -34,7 +34,7 @@ _DEVIATIONS_OF_CHANCE = 3
 # The missing values from which on their state of absence stands alone, if the other
 # columns explain half of the variance. The model must learn to do without what they
 # tell, so this grows with the ratio of the explained to the unexplained variance.
-ROWS_FOR_ABSENCE = 30
+_ROWS_FOR_ABSENCE = 30
 # The largest such ratio. A filled cell has as many entries as knots, so few may be
 # filled.
 _LARGEST_RATIO = 100
@@ -107,7 +107,7 @@ class ConditionalMeans(Step):
         n_missing = np.take(data.missing_counts, columns)
         explained = np.square(np.nan_to_num(self.weights))
         ratios = np.minimum(explained / (1 - explained + TINY), _LARGEST_RATIO)
-        shares = np.sqrt(n_missing / (ROWS_FOR_ABSENCE * ratios + TINY))
+        shares = np.sqrt(n_missing / (_ROWS_FOR_ABSENCE * ratios + TINY))
         is_shared = (shares > 0) & (shares < 1)
         last_units = layout.columns.searchsorted(columns, "right") - 1
         step = replace(

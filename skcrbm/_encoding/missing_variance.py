@@ -9,11 +9,13 @@ from .._kernels.elementary import slices
 from .._rows.matrices import chunk_length, read_dense
 from .._rows.missing import has_missing
 from .._typing import Array, Matrix
-from .conditional_means import ROWS_FOR_ABSENCE, ConditionalMeans
+from .conditional_means import ConditionalMeans
 from .reader import Reader
 
 # The rows with a missing number whose errors count as much as the calculated ratio.
-_ROWS_FOR_A_RATIO = 10
+_ROWS_FOR_A_RATIO = 30
+# The missing values from which a model has half learned how unsure to be without them.
+_ROWS_TO_LEARN = 200
 # In predicted variances. One mistyped target must not widen the intervals of others.
 _LARGEST_SQUARE = 50
 
@@ -33,7 +35,7 @@ def missing_variances(reader: Reader, variances: Array) -> Array:
             columns = encoding.owners[step.places[step.starts]]
             unknown[columns] -= np.square(np.nan_to_num(step.weights))
     counts = reader.missing_counts(len(variances))
-    unlearned = 1 if counts is None else ROWS_FOR_ABSENCE / (ROWS_FOR_ABSENCE + counts)
+    unlearned = 1 if counts is None else _ROWS_TO_LEARN / (_ROWS_TO_LEARN + counts)
     return variances * unknown[: len(variances)] * unlearned
 
 
