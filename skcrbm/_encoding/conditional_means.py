@@ -107,7 +107,7 @@ class ConditionalMeans(Step):
         n_missing = np.take(data.missing_counts, columns)
         explained = np.square(np.nan_to_num(self.weights))
         ratios = np.minimum(explained / (1 - explained + TINY), _LARGEST_RATIO)
-        shares = np.sqrt(n_missing / (_ROWS_FOR_ABSENCE * ratios + TINY))
+        shares = n_missing / (_ROWS_FOR_ABSENCE * ratios + TINY)
         is_shared = (shares > 0) & (shares < 1)
         last_units = layout.columns.searchsorted(columns, "right") - 1
         step = replace(

@@ -39,21 +39,26 @@ def missing_variances(reader: Reader, variances: Array) -> Array:
     return variances * unknown[: len(variances)] * unlearned
 
 
-def corrected_ratios(ratios: Array, table: Table, squares: Array) -> Array:
-    """Move the ``ratios`` towards what the rows of a table with missing numbers show.
+def missing_ratios(
+    added: Array, table: Table, variances: Array, errors: Array
+) -> Array:
+    """The ``added`` variances as shares of what a model predicts by itself.
 
-    ``squares`` has their squared errors, each over its predicted variance. A ratio is
-    negative if the model is too unsure of such rows.
+    The training rows in ``table`` have these predicted ``variances`` and ``errors``.
+    Those with missing numbers correct the ratios, which may so become negative.
     """
-    columns = np.flatnonzero(ratios)
+    usual = variances.mean()
+    ratios = added / usual
+    columns = np.flatnonzero(added)
     missing = _missing(table, columns)
     if not missing.nnz:
         return ratios
-    squares = np.minimum(squares, _LARGEST_SQUARE)
+    own = (variances @ missing + usual) / (missing.sum(axis=0) + 1)
+    ratios[columns] = np.maximum((usual + added[columns]) / own - 1, 0)
+    squares = np.minimum(np.square(errors) / variances, _LARGEST_SQUARE)
     excess = squares - 1 - missing @ ratios[columns]
-    found = ratios.copy()
-    found[columns] += lsqr(missing, excess, damp=np.sqrt(_ROWS_FOR_A_RATIO))[0]
-    return found
+    ratios[columns] += lsqr(missing, excess, damp=np.sqrt(_ROWS_FOR_A_RATIO))[0]
+    return ratios
 
 
 def widening_of(table: Table, ratios: Array) -> Array | None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from .._devices import to_host
-from .._encoding.missing_variance import corrected_ratios, missing_variances
+from .._encoding.missing_variance import missing_ratios, missing_variances
 from .._forecast.later_rows import LaterRows
 from .._frames.tables import Table
 from .._inference.prediction import log_posterior
@@ -65,7 +65,7 @@ def add_share_summary(model: Any, training: Training) -> None:
     variances = summary.pop("variances")
     if grid := attributes.read_grid(model):
         added = missing_variances(reader, variances)
-        summary["missing_ratios"] = _missing_ratios(predictor, grid, added, training)
+        summary["missing_ratios"] = _measured_ratios(predictor, grid, added, training)
     if training.arguments.partial:
         weight = len(rows) / (_RECENT_STREAM * attributes.n_rows_seen(model))
         for name, earlier in read_shares(model).items() if weight < 1 else ():
@@ -74,7 +74,7 @@ def add_share_summary(model: Any, training: Training) -> None:
     set_attributes(model, {"_shares": summary})
 
 
-def _missing_ratios(
+def _measured_ratios(
     predictor: Predictor, grid: Grid, added: Array, training: Training
 ) -> Array:
     """The ``added`` variances, over that of a usual prediction."""
@@ -86,7 +86,5 @@ def _missing_ratios(
     variances = np.maximum(variances, _LEAST_VARIANCE * variances.mean())
     if not variances.all():
         return 0 * added
-    squares = np.square(rows.labels - grid.mean(probabilities)) / variances
-    return corrected_ratios(
-        added / variances.mean(), training.table[rows.index], squares
-    )
+    errors = rows.labels - grid.mean(probabilities)
+    return missing_ratios(added, training.table[rows.index], variances, errors)
