@@ -79,16 +79,16 @@ class Bins:
             np.append(np.where(self.at_gap, stops, self.cuts), last[-1]),
         )
 
-    def quantiles(self, bins: Array, levels: Array) -> Array:
+    def quantiles(self, bins: Array, quantile_levels: Array) -> Array:
         """For each of these bins, its quantile at the level that goes with it."""
         last = self.sketch.shape[1] - 1
-        below, share = np.divmod(levels * last, 1)
+        below, share = np.divmod(quantile_levels * last, 1)
         low = self.sketch[bins, below.astype(int)]
         high = self.sketch[bins, np.minimum(below.astype(int) + 1, last)]
         found = low + share * (high - low)
         if not self.ties.size:
             return found
-        places = np.minimum(bins + levels, np.nextafter(bins + 1.0, 0))
+        places = np.minimum(bins + quantile_levels, np.nextafter(bins + 1.0, 0))
         value, start, stop = self.ties[
             :, self.ties[1].searchsorted(places, "right") - 1
         ]
@@ -154,9 +154,9 @@ def _wide_gaps(values: Array, n_bins: int) -> Array:
         n_below = np.arange(1, len(gaps) + 1)
         n_beyond = np.minimum(np.minimum(n_below, n_below[::-1]), _SKETCH_LENGTH)
         # Whole numbers all lie one apart, and that is no gap.
-        scores = (gaps - np.median(gaps[gaps > 0])) * np.sqrt(n_beyond)
-        if scores.max() > _WIDE_GAP * median_and_spread(values[start:stop])[1]:
-            found.append(start + int(scores.argmax()) + 1)
+        widths = (gaps - np.median(gaps[gaps > 0])) * np.sqrt(n_beyond)
+        if widths.max() > _WIDE_GAP * median_and_spread(values[start:stop])[1]:
+            found.append(start + int(widths.argmax()) + 1)
             pending += [(start, found[-1]), (found[-1], stop)]
     return np.array(found, np.intp)
 
@@ -233,8 +233,12 @@ def _quantile_ranks(n_rows: int, n_bins: int, *, thin_tails: bool) -> Array:
     cuts = np.arange(1, n_bins)
     if not thin_tails:
         return n_rows * cuts / n_bins
-    levels = ndtr(np.linspace(-_EVEN_REACH, _EVEN_REACH, n_bins + 1))
-    ranks = n_rows * (levels[1:-1] - levels[0]) / (levels[-1] - levels[0])
+    quantile_levels = ndtr(np.linspace(-_EVEN_REACH, _EVEN_REACH, n_bins + 1))
+    ranks = (
+        n_rows
+        * (quantile_levels[1:-1] - quantile_levels[0])
+        / (quantile_levels[-1] - quantile_levels[0])
+    )
     # A bin of one row would hand that row's value out.
     least = min(FEWEST_ROWS, n_rows / n_bins)
     return ranks.clip(least * cuts, n_rows - least * (n_bins - cuts))
@@ -301,12 +305,16 @@ def _pooled(bins: Bins, values: Array, step: float) -> Array:
     """A sorted sample of these values, and of earlier ones from their sketch."""
     thinning = min(_SKETCH_LENGTH**2 / (bins.counts.sum() + len(values)), 1)
 
-    def levels(count: float) -> Array:
+    def quantile_levels(count: float) -> Array:
         return np.linspace(0, 1, max(round(thinning * count), 1))
 
-    parts = [values[(levels(len(values)) * (len(values) - 1)).round().astype(int)]]
+    parts = [
+        values[(quantile_levels(len(values)) * (len(values) - 1)).round().astype(int)]
+    ]
     for number, count in enumerate(bins.counts):
-        earlier = rounded(bins.quantiles(np.array(number), levels(count)), step)
+        earlier = rounded(
+            bins.quantiles(np.array(number), quantile_levels(count)), step
+        )
         parts.append(earlier.clip(*bins.sketch[number, [0, -1]]))
     pooled = np.concatenate(parts)
     extremes = [bins.sketch[0, 0], bins.sketch[-1, -1], values[0], values[-1]]

@@ -94,18 +94,20 @@ class Words(Derivation):
     def of_texts(self, plain_texts: list[str]) -> Array:
         """It looks the n-grams up, since a sparse matrix would outweigh one text."""
         known = self._places
-        scores = np.empty((len(plain_texts), self.weights.shape[1]))
+        word_scores = np.empty((len(plain_texts), self.weights.shape[1]))
         for row, text in enumerate(plain_texts):
             places = np.array(
                 [known[g] for g in ngrams_of(text) if g in known], np.intp
             )
             idf = self.idf[places]
-            scores[row] = self.weights[places].sum(0, float) / math.sqrt(idf @ idf or 1)
-        return scores
+            word_scores[row] = self.weights[places].sum(0, float) / math.sqrt(
+                idf @ idf or 1
+            )
+        return word_scores
 
-    def _as_columns(self, column: Column, scores: Array) -> list[Column]:
-        scores = scores if self.is_binned else scores.clip(0, 1)
-        return [Column(column.where, "number", own) for own in scores.T]
+    def _as_columns(self, column: Column, word_scores: Array) -> list[Column]:
+        word_scores = word_scores if self.is_binned else word_scores.clip(0, 1)
+        return [Column(column.where, "number", own) for own in word_scores.T]
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -162,18 +164,18 @@ def _learn_words(
     penalty = max(_PENALTIES, key=agreement)
     coefficients = sparse_ridge(features, *by_value, penalty, _TOLERANCE)
     words = Words(source, ngrams, idf, (coefficients * idf[:, None]).astype(np.float32))
-    scores = np.empty((len(texts), targets.shape[1]))
-    scores[seen] = counts @ words.weights / lengths[:, None]
+    word_scores = np.empty((len(texts), targets.shape[1]))
+    word_scores[seen] = counts @ words.weights / lengths[:, None]
     if (others := np.setdiff1d(np.arange(len(texts)), seen)).size:
-        scores[others] = words.of_texts([texts[code] for code in others])
+        word_scores[others] = words.of_texts([texts[code] for code in others])
 
-    to_train_on = scores[codes]
+    to_train_on = word_scores[codes]
     to_train_on[rows.index] = cross_fitted(
         folds, lambda fold, _: held_out_scores(fold, penalty)
     )
     return Found(
         words,
-        words._as_columns(column, scores[codes]),
+        words._as_columns(column, word_scores[codes]),
         words._as_columns(column, to_train_on),
     )
 

@@ -332,11 +332,11 @@ def of_search(result: CommitteeResult, members: list[Any]) -> dict[str, Any]:
     best = result.best_index
     return {
         "estimators_": members,
-        "cv_results_": result.scores,
+        "cv_results_": result.cv_results,
         "best_index_": best,
-        "best_params_": dict(result.scores["params"][best]),
-        "best_score_": float(result.scores["mean_test_score"][best]),
-        "alpha_": result.scores["params"][best]["alpha"],
+        "best_params_": dict(result.cv_results["params"][best]),
+        "best_score_": float(result.cv_results["mean_test_score"][best]),
+        "alpha_": result.cv_results["params"][best]["alpha"],
         "n_splits_": result.n_folds,
         "n_components_": sum(rbm.n_components_ for rbm in members),
     } | ({"_grid": storage.stored_grid(result.grid)} if result.grid else {})

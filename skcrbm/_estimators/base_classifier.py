@@ -76,8 +76,12 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         ndarray of shape (n_samples,) or (n_samples, n_classes)
             The log odds of ``classes_[1]`` for two classes, else log probabilities.
         """
-        scores = self._log_probabilities(*self._read_dated(X))
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        log_probabilities = self._log_probabilities(*self._read_dated(X))
+        return (
+            log_probabilities[:, 1] - log_probabilities[:, 0]
+            if log_probabilities.shape[1] == 2
+            else log_probabilities
+        )
 
     @fitted_method
     def predict(self, X: TableLike) -> Array:
@@ -136,7 +140,7 @@ class BaseClassifier(ClassifierMixin, BaseModel):
         # The probabilities of all rows at once could outgrow the memory.
         parts = slices(X.shape[0], max(COPIED_VALUES // len(self.classes_), 1))
         found = (self._log_probabilities(X[p], later and later[p]) for p in parts)
-        indices = [scores.argmax(axis=1) for scores in found]
+        indices = [log_probabilities.argmax(axis=1) for log_probabilities in found]
         return self.classes_[np.concatenate(to_host(indices))]
 
     def _split_labels(

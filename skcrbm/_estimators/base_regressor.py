@@ -111,9 +111,11 @@ class BaseDistributionRegressor(RegressorMixin, BaseModel):
         ndarray of shape (n_samples, n_quantiles)
             In the order of ``quantiles``.
         """
-        levels = quantile_levels(quantiles)
+        quantile_levels = checked_quantiles(quantiles)
         return self._answers(
-            self._query(X), lambda found, _: found.quantiles(levels), len(levels)
+            self._query(X),
+            lambda found, _: found.quantiles(quantile_levels),
+            len(quantile_levels),
         )
 
     @fitted_method
@@ -219,9 +221,11 @@ def answer_dtype(X: Matrix, low: float, high: float) -> type[np.floating[Any]]:
     return output_dtype(X) if resolved and in_range else np.float64
 
 
-def quantile_levels(quantiles: Any) -> Array:
+def checked_quantiles(quantiles: Any) -> Array:
     given = np.atleast_1d(to_host(quantiles))
     if given.ndim > 1 or not given.size:
         raise ValueError(f"quantiles must be some levels, got {quantiles!r}.")
-    levels = (check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist())
-    return np.array(list(levels))
+    quantile_levels = (
+        check_real(q, "quantiles", 0, 1, closed="both") for q in given.tolist()
+    )
+    return np.array(list(quantile_levels))

@@ -59,8 +59,10 @@ class BaseRBMTransformer(BaseRBM):
         ndarray of shape (n_samples,)
             In nats; higher is better.
         """
-        scores = inference.pseudo_log_likelihoods(read_model(self), self._read(X))
-        return scores + self._log_share_of_state(X)
+        log_likelihoods = inference.pseudo_log_likelihoods(
+            read_model(self), self._read(X)
+        )
+        return log_likelihoods + self._log_share_of_state(X)
 
     def score(
         self,
@@ -84,6 +86,6 @@ class BaseRBMTransformer(BaseRBM):
         float
             The mean of ``score_samples``; higher is better.
         """
-        scores = to_host(self.score_samples(X))
-        weights = check_weights(sample_weight, len(scores), "sample_weight")
-        return float((scores * weights).sum() / weights.sum())
+        log_likelihoods = to_host(self.score_samples(X))
+        weights = check_weights(sample_weight, len(log_likelihoods), "sample_weight")
+        return float((log_likelihoods * weights).sum() / weights.sum())

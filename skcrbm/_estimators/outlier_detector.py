@@ -90,10 +90,10 @@ class RBMOutlierDetector(OutlierMixin, BaseModel):
             plan = plan.with_parameters(weight_decay=auto.detector_decay(len(rows)))
         result = fit_layer(plan, rows, task.begin_fit(1))
         (self.rbm_,) = fitted_layers([plan], [result], self, training.arguments.X)
-        scores = ordinariness(table_model(self.rbm_), training.table).sum(axis=1)[
+        row_scores = ordinariness(table_model(self.rbm_), training.table).sum(axis=1)[
             rows.index
         ]
-        self.offset_ = threshold(scores, rows.weights, share)
+        self.offset_ = threshold(row_scores, rows.weights, share)
 
     @fitted_method
     def score_cells(self, X: TableLike) -> Any:

@@ -22,7 +22,7 @@ from .attributes import (
     read_time_column,
 )
 from .base import fitted_method
-from .base_regressor import quantile_levels
+from .base_regressor import checked_quantiles
 from .columns import column_names
 from .prediction import read_for_prediction
 
@@ -155,7 +155,7 @@ class PredictorMixin:
                     "and a RegressionRBMCV do."
                 )
             ratios = read_shares(self).get("missing_ratios")
-            wanted = grid, quantile_levels(quantiles), ratios
+            wanted = grid, checked_quantiles(quantiles), ratios
         named = hasattr(self, "feature_names_in_")
         classes = None if is_regressor(self) else self.classes_
         model = read_predictor(self.to_numpy())

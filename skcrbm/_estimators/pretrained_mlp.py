@@ -145,7 +145,7 @@ default="labels_throughout"
     learning_rate_, batch_size_, input_dropout_, hidden_dropout_ : number or None
         Likewise for Adam; None with the other solvers.
     n_iter_ : int
-        Iterations of fine-tuning run. If it did not pay, those of its trial on a fold.
+        Iterations of fine-tuning run. If it did not pay, those that ran on a fold.
     loss_curve_ : list of float
         The training loss, with the penalties, after each of those iterations. For
         Adam, the mean log loss of each epoch's batches.

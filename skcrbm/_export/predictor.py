@@ -87,13 +87,13 @@ def predictor_graph(
 
 def _quantiles(
     grid: Grid,
-    levels: Array,
+    quantile_levels: Array,
     ratios: Array | None,
     probabilities: Tensor,
     columns: Columns,
     later: LaterTensors | None,
 ) -> Tensor:
-    found = quantiles_of(grid, probabilities, levels)
+    found = quantiles_of(grid, probabilities, quantile_levels)
     medians = quantiles_of(grid, probabilities, np.array([0.5]))
     if ratios is not None and ratios.any():
         wider = found + (found - medians) * (missing_widening(columns, ratios) - 1.0)

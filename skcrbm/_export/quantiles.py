@@ -7,10 +7,10 @@ from .._typing import Array
 from .graph import Tensor
 
 
-def quantiles_of(grid: Grid, probabilities: Tensor, levels: Array) -> Tensor:
+def quantiles_of(grid: Grid, probabilities: Tensor, quantile_levels: Array) -> Tensor:
     graph = probabilities.graph
     cumulative = probabilities.apply("CumSum", np.int64(1))
-    wanted = cumulative.take([-1]) * np.interp(levels, *grid.levels[::-1])
+    wanted = cumulative.take([-1]) * np.interp(quantile_levels, *grid.levels[::-1])
     n_bins = len(grid.counts)
     passed = (
         cumulative.part(0, n_bins - 1).with_axis(1).apply("Less", wanted.with_axis(2))

@@ -61,18 +61,18 @@ def learn_forecast(
     targets = series.targets(bases[0].shape[1])
     log_shares = _log_shares(series.rows, targets)
 
-    def levels_of(base: Array, proportional: bool = False) -> LevelModel:
+    def model_of(base: Array, proportional: bool = False) -> LevelModel:
         return LevelModel(
             series.middles, series.offsets(base, targets, log_shares, proportional)
         )
 
-    models = list(map(levels_of, bases))
+    models = list(map(model_of, bases))
     errors = np.array([own.forward_error for own in models])
     best = int(np.argmin(errors * _EARNED ** np.arange(len(errors))))
-    places, base, levels = choices[best], bases[best], models[best]
+    places, base, level_model = choices[best], bases[best], models[best]
     if proportional := rows.regression and _is_product(base, series):
-        levels = levels_of(base, proportional)
-    offsets, slopes = levels.forecast()
+        level_model = model_of(base, proportional)
+    offsets, slopes = level_model.forecast()
     forecast = Forecast(
         column=column,
         last=series.last,
@@ -90,7 +90,7 @@ def learn_forecast(
     n_periods = len(series.middles)
     origins = {math.ceil(share * n_periods) for share in _ORIGINS} - {n_periods}
     needed = [
-        _needed_widening(forecast, levels, origin, outputs, units, base, series)
+        _needed_widening(forecast, level_model, origin, outputs, units, base, series)
         for origin in origins
     ]
     return replace(forecast, widening=max(float(np.median(needed)), 1))
@@ -119,7 +119,7 @@ def _log_shares(rows: Rows, targets: Array) -> Array:
 
 def _needed_widening(
     forecast: Forecast,
-    levels: LevelModel,
+    level_model: LevelModel,
     origin: int,
     outputs: Outputs,
     units: Matrix,
@@ -139,7 +139,7 @@ def _needed_widening(
         found = found * (base[ahead].mean() / found.mean())
     else:
         found = found + (base[ahead] - found).mean(axis=0)
-    offsets, slopes = levels.forecast(origin)
+    offsets, slopes = level_model.forecast(origin)
     then = replace(
         forecast,
         last=-np.inf,

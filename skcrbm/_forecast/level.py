@@ -48,11 +48,11 @@ class LevelModel:
 
     def forecast(self, origin: int | None = None) -> tuple[Array, Array]:
         """Each output's level just before ``origin``, and its slope for each second."""
-        levels, slopes = self._candidates(origin or len(self._dates))
+        offsets, slopes = self._candidates(origin or len(self._dates))
         # A jump of the last days has no forward errors yet, but shows in this miss.
-        misses = np.square(levels - levels[0]).sum(axis=1)
+        misses = np.square(offsets - offsets[0]).sum(axis=1)
         weights = softmax(self._log_weights - misses / (2 * self._usual))
-        return weights @ levels, weights @ slopes
+        return weights @ offsets, weights @ slopes
 
     def _candidates(self, origin: int) -> tuple[Array, Array]:
         """Each candidate's levels in the period before ``origin``, and its slopes."""
@@ -66,9 +66,9 @@ class LevelModel:
 
     def _forward_errors(self, origin: int) -> Array:
         ahead = slice(origin, origin + math.ceil(HORIZON * len(self._dates)))
-        levels, slopes = self._candidates(origin)
+        offsets, slopes = self._candidates(origin)
         seconds = self._dates[ahead, None, None] - self._dates[origin - 1]
-        misses = levels + seconds * slopes - self._values[ahead, None]
+        misses = offsets + seconds * slopes - self._values[ahead, None]
         return np.square(misses).sum(axis=2).mean(axis=0)
 
 

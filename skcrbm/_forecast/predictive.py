@@ -31,8 +31,8 @@ class Predictive:
     def deviation(self) -> Array:
         return self.grid.deviation(self.probabilities) * self._scales
 
-    def quantiles(self, levels: Array) -> Array:
-        return self._changed(self.grid.quantiles(self.probabilities, levels))
+    def quantiles(self, quantile_levels: Array) -> Array:
+        return self._changed(self.grid.quantiles(self.probabilities, quantile_levels))
 
     def draws(self, count: int, rng: Generator) -> Array:
         grid = self.grid

@@ -83,10 +83,10 @@ def inputs_above(model: FittedRBM, X: Matrix, dtype: DTypeLike) -> Matrix:
 
 
 def pseudo_log_likelihoods(model: FittedRBM, X: Matrix) -> Array:
-    def score(rbm: RBM, scaling: RBMScaling, inputs: Inputs, _: slice) -> Array:
+    def of_chunk(rbm: RBM, scaling: RBMScaling, inputs: Inputs, _: slice) -> Array:
         return pseudo_log_likelihood(rbm, inputs, scaling.log_scale)
 
-    return row_mapper(model, score, X, dense=True)(X)
+    return row_mapper(model, of_chunk, X, dense=True)(X)
 
 
 def reconstruction_errors(model: FittedRBM, X: Matrix) -> Array:

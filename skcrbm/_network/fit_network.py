@@ -320,7 +320,7 @@ def _trust(pretraining: Pretraining, unfolding: Unfolding) -> float:
     alphas = [settings.objective.alpha for settings in unfolding.by_layer]
     for depth, result in enumerate(pretraining.results):
         if isinstance(result, CommitteeResult):
-            alphas[depth] = result.scores["params"][result.best_index]["alpha"]
+            alphas[depth] = result.cv_results["params"][result.best_index]["alpha"]
     return 1 - math.sqrt(max(alphas))
 
 

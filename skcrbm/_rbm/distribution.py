@@ -111,12 +111,14 @@ class Grid:
         predictions would all be given a share of that one value. But a ``monotone``
         model needs a line that rises.
         """
-        scores = ndtri(self.shares.cumsum() - self.shares / 2)
-        scores /= np.sqrt(np.cov(scores, aweights=self.shares, bias=True)) or 1
+        normal_scores = ndtri(self.shares.cumsum() - self.shares / 2)
+        normal_scores /= (
+            np.sqrt(np.cov(normal_scores, aweights=self.shares, bias=True)) or 1
+        )
         lone = self._isolated & (self.counts < 2) & (not monotone)
-        steps = roughness * np.sqrt(np.diff(scores))
+        steps = roughness * np.sqrt(np.diff(normal_scores))
         steps[self.at_gap & ~lone[:-1] & ~lone[1:]] = _STEP_AT_GAP * slope
-        return Layout.of_knots(slope * np.where(lone, 0, scores), steps)
+        return Layout.of_knots(slope * np.where(lone, 0, normal_scores), steps)
 
     def mean(self, probabilities: Array) -> Array:
         return self.low + probabilities @ (self.means - self.low)
@@ -130,8 +132,8 @@ class Grid:
         within = np.isnan(self.atoms) * np.square(self.widths / scale) / 12
         return scale * np.sqrt((shares * (np.square(offsets) + within)).sum(axis=1))
 
-    def quantiles(self, probabilities: Array, levels: Array) -> Array:
-        values, bins = self._inverse(probabilities, levels[None])
+    def quantiles(self, probabilities: Array, quantile_levels: Array) -> Array:
+        values, bins = self._inverse(probabilities, quantile_levels[None])
         snapped = self.snapped[bins]
         return np.where(snapped, self.atoms[bins], np.clip(values, self.low, self.high))
 
@@ -145,7 +147,9 @@ class Grid:
     def log_density(self, probabilities: Array, y: Array) -> Array:
         bins = self.bins_of(y)
         given, taken = self.levels
-        pieces = np.searchsorted(given[1:-1], self.levels_of(probabilities, y), "right")
+        pieces = np.searchsorted(
+            given[1:-1], self.cumulative_at(probabilities, y), "right"
+        )
         density = pick(probabilities, bins) / self.widths[bins]
         density *= (np.diff(taken) / np.diff(given))[pieces]
         density *= (self.starts[bins] <= y) & (y <= self.stops[bins])
@@ -155,7 +159,7 @@ class Grid:
         with np.errstate(divide="ignore"):
             return np.logaddexp(np.log((1 - STRAY) * density), stray)
 
-    def levels_of(
+    def cumulative_at(
         self, probabilities: Array, y: Array, within: Array | None = None
     ) -> Array:
         """The posterior's probability below each y, which lies ``within`` any atom."""
@@ -166,12 +170,12 @@ class Grid:
         below = pick(self._cumulative(probabilities), bins)
         return below + share * pick(probabilities, bins)
 
-    def calibrated(self, held_out_levels: Array, weights: Array) -> "Grid":
+    def calibrated(self, held_out_cumulative: Array, weights: Array) -> "Grid":
         """So that these levels become uniform (Kuleshov et al. 2018)."""
-        order = np.argsort(held_out_levels)
+        order = np.argsort(held_out_cumulative)
         taken = _CALIBRATED_LEVELS
         below = (weights[order].cumsum() - weights[order] / 2) / weights.sum()
-        found = np.interp(taken, below, held_out_levels[order])
+        found = np.interp(taken, below, held_out_cumulative[order])
         n_rows = weights.sum() ** 2 / np.square(weights).sum()
         given = (n_rows * found + _PRIOR_ROWS * taken) / (n_rows + _PRIOR_ROWS)
         return replace(self, levels=np.array([[0, *given, 1], [0, *taken, 1]]))
@@ -184,10 +188,12 @@ class Grid:
     def _cumulative(self, probabilities: Array) -> Array:
         return np.pad(probabilities.cumsum(axis=1), ((0, 0), (1, 0)))
 
-    def _inverse(self, probabilities: Array, levels: Array) -> tuple[Array, Array]:
+    def _inverse(
+        self, probabilities: Array, quantile_levels: Array
+    ) -> tuple[Array, Array]:
         """The values with these levels, a row of them for each row, and their bins."""
         cumulative = self._cumulative(probabilities)
-        wanted = np.interp(levels, *self.levels[::-1]) * cumulative[:, -1:]
+        wanted = np.interp(quantile_levels, *self.levels[::-1]) * cumulative[:, -1:]
         bins = np.zeros(wanted.shape, np.intp)
         for edge in range(1, probabilities.shape[1]):
             bins += cumulative[:, edge, None] < wanted

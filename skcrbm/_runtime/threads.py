@@ -48,7 +48,7 @@ class _Team:
         self.n_threads = n_threads
         self._helpers: list[tuple[threading.Thread, SimpleQueue[Any]]] = []
 
-    def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:
+    def run(self, job: Callable[[slice], object], tiles: Sequence[slice]) -> None:
         n_shares = min(self.n_threads, len(tiles))
         errors = np.geterr()
         while len(self._helpers) < n_shares - 1:
@@ -62,9 +62,9 @@ class _Team:
         for (_, inbox), start, stop in zip(
             self._helpers, ends[1:], ends[2:], strict=False
         ):
-            inbox.put((task, tiles[start:stop], errors, failures))
+            inbox.put((job, tiles[start:stop], errors, failures))
         for tile in tiles[: ends[1]]:
-            task(tile)
+            job(tile)
         for _ in range(n_shares - 1):
             if failure := failures.get():
                 raise failure
@@ -76,14 +76,14 @@ class _Team:
 
 
 def _help(inbox: "SimpleQueue[Any]") -> None:
-    """Run the tasks that arrive in ``inbox``, with BLAS on one thread, until None."""
+    """Run the jobs that arrive in ``inbox``, with BLAS on one thread, until None."""
     with ExitStack() as own:
         _limit(own)
-        for task, tiles, errors, failures in iter(inbox.get, None):
+        for job, tiles, errors, failures in iter(inbox.get, None):
             try:
                 with np.errstate(**errors):
                     for tile in tiles:
-                        task(tile)
+                        job(tile)
             except Exception as error:
                 failures.put(error)
             else:
@@ -158,19 +158,19 @@ class _Threads:
         if (n_threads := _blas_threads()) == 1:
             return 1
         if not (self._keeper or threading.current_thread() is threading.main_thread()):
-            # An empty task starts one helper, which holds the limit until dismissed.
+            # An empty job starts one helper, which holds the limit until dismissed.
             # An executor would refuse work once the main thread has returned.
             self._keeper = _Team(2)
             self._keeper.run(lambda _: None, [slice(0), slice(0)])
         return n_threads if _limit(own) else 1
 
-    def run(self, task: Callable[[slice], object], tiles: Sequence[slice]) -> None:
-        """Call ``task`` on every tile, in any order and on any thread."""
+    def run(self, job: Callable[[slice], object], tiles: Sequence[slice]) -> None:
+        """Call ``job`` on every tile, in any order and on any thread."""
         if (team := self._share.team) and team.n_threads > 1:
-            team.run(task, tiles)
+            team.run(job, tiles)
         else:
             for tile in tiles:
-                task(tile)
+                job(tile)
 
     def run_jobs(self, jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         """Return the results of independent jobs. A free thread takes the next one."""

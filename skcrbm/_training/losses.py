@@ -40,8 +40,8 @@ def mean_loss(rbm: RBM, log_scale: Array, rows: ScaledRows) -> float:
     def summed_loss(chunk: Batch) -> float:
         if rbm.parameters.has_labels:
             return log_loss(log_posterior(rbm, fill(rbm, chunk.inputs)), chunk)
-        scores = pseudo_log_likelihood(rbm, chunk.inputs, log_scale)
-        return -float(scores @ chunk.weights)
+        log_likelihoods = pseudo_log_likelihood(rbm, chunk.inputs, log_scale)
+        return -float(log_likelihoods @ chunk.weights)
 
     # Only the pseudo-likelihood and mean field form whole rows from sparse ones.
     dense = not rbm.parameters.has_labels or rbm.mean_field is not None

@@ -171,7 +171,7 @@ def with_reliability(checkpoint: Checkpoint, rows: Rows) -> Checkpoint:
 
 def calibrated_grid(grid: Grid, judged: Iterable[tuple[FittedRBM, Rows]]) -> Grid:
     """Calibrate the quantiles for these models, each on rows that it has not seen."""
-    levels = []
+    quantile_levels = []
     weights = []
     rng = Generator(0)
     for model, rows in judged:
@@ -179,8 +179,12 @@ def calibrated_grid(grid: Grid, judged: Iterable[tuple[FittedRBM, Rows]]) -> Gri
         for part in slices(len(rows), rows.block_length):
             found = to_host(log_probabilities(model, rows[part].read()))
             y = rows.labels[part]
-            levels.append(grid.levels_of(np.exp(found, dtype=float), y, rng.uniform(y)))
-    return grid.calibrated(np.concatenate(levels).clip(0, 1), np.concatenate(weights))
+            quantile_levels.append(
+                grid.cumulative_at(np.exp(found, dtype=float), y, rng.uniform(y))
+            )
+    return grid.calibrated(
+        np.concatenate(quantile_levels).clip(0, 1), np.concatenate(weights)
+    )
 
 
 def _shifted(checkpoint: Checkpoint, logits: Array) -> Checkpoint:

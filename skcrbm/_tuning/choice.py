@@ -47,7 +47,7 @@ class Choice:
     fold_models: Sequence[FoldModel] = ()
 
 
-class _Trial:
+class _FoldModels:
     """One candidate's models on all folds, which advance together.
 
     Their mean loss stops them all. If each stopped alone, the lucky would run longest.
@@ -127,23 +127,23 @@ def search_settings(
             {"alpha": alpha} | candidate,
             f"{len(folds)} fold(s)",
         )
-    trials = _race(runs, candidates, patience, keeps_models=keeps_models)
+    by_candidate = _train_in_step(runs, candidates, patience, keeps_models=keeps_models)
     margin = noise_margin(folds)
-    least = [min(trial.losses) for trial in trials]
+    least = [min(fold_models.losses) for fold_models in by_candidate]
     best = int(np.argmin(least)) if exceeds(least[0], min(least), margin) else 0
-    trial = trials[best]
+    fold_models = by_candidate[best]
     if chooses_epochs:
-        n_epochs = _best_epochs(np.array(trial.losses), n_tried, settings, margin)
+        n_epochs = _best_epochs(np.array(fold_models.losses), n_tried, settings, margin)
         settings = replace(settings, n_epochs=n_epochs)
     lasso = runs.plan_of(candidates[best])[1].group_lasso
     settings = replace(settings, group_lasso=lasso)
     if not keeps_models:
         return Choice(settings, plan.grid)
-    if calibrates and _TRIED_SHARE * settings.n_epochs > len(trial.losses):
+    if calibrates and _TRIED_SHARE * settings.n_epochs > len(fold_models.losses):
         # The user's epochs go far beyond where the runs stopped, and may overfit.
         longer = candidates[best] | {"max_iter": settings.n_epochs}
-        (trial,) = _race(runs, [longer], math.inf, keeps_models=True)
-    models = trial.models_after(settings.n_epochs)
+        (fold_models,) = _train_in_step(runs, [longer], math.inf, keeps_models=True)
+    models = fold_models.models_after(settings.n_epochs)
     if calibrates and plan.grid:
         return Choice(settings, runs.calibrated(plan.grid, models))
     kept = [FoldModel(*pair) for pair in zip(folds, models, strict=True)]
@@ -155,13 +155,13 @@ def noise_margin(folds: Sequence[Fold]) -> float:
     return _NOISE_OF_A_ROW / math.sqrt(sum(len(fold.held_out) for fold in folds))
 
 
-def _race(
+def _train_in_step(
     runs: FoldRuns,
     candidates: Sequence[Candidate],
     patience: float,
     *,
     keeps_models: bool,
-) -> list[_Trial]:
+) -> list[_FoldModels]:
     """Train all candidates' fold models side by side, an epoch at a time.
 
     A candidate that falls behind the first one is pruned. Half of any time is left for
@@ -175,15 +175,21 @@ def _race(
         for fold in range(n_folds)
     ]
     trainers = runs.side_by_side(starts)
-    trials: list[_Trial] = []
+    by_candidate: list[_FoldModels] = []
     for first in range(0, len(trainers), n_folds):
-        own = stopping.copy(trials[0].losses if trials else ())
-        trials.append(_Trial(trainers[first : first + n_folds], runs.folds, own))
-    while running := [trial for trial in trials if not trial.is_finished]:
-        runs.side_by_side([t.epoch for trial in running for t in trial.trainers])
-        for trial in running:
-            trial.end_epoch(keeps_models=keeps_models)
-    return trials
+        own = stopping.copy(by_candidate[0].losses if by_candidate else ())
+        by_candidate.append(
+            _FoldModels(trainers[first : first + n_folds], runs.folds, own)
+        )
+    while running := [
+        fold_models for fold_models in by_candidate if not fold_models.is_finished
+    ]:
+        runs.side_by_side(
+            [t.epoch for fold_models in running for t in fold_models.trainers]
+        )
+        for fold_models in running:
+            fold_models.end_epoch(keeps_models=keeps_models)
+    return by_candidate
 
 
 def _best_epochs(
@@ -191,8 +197,9 @@ def _best_epochs(
 ) -> int:
     """The largest epoch count whose held-out loss is within 0.5% of the minimum.
 
-    If that is the last one tried, it moves towards all of them as far as the loss still
-    fell. The held-out loss matters less the larger alpha is, so that moves it too.
+    The result lies between that count and all the epochs, on a logarithmic scale. Its
+    share of the way is alpha, since the loss misses the generative gain. If the count
+    is the last one tried, the share grows with the loss's fall over the second half.
     """
     last = int(np.flatnonzero(~exceeds(losses, losses.min(), _AS_GOOD))[-1]) + 1
     share = settings.objective.alpha if settings.n_classes else 0

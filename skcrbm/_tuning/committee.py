@@ -70,10 +70,10 @@ class CommitteePlan:
 
 @dataclass(frozen=True)
 class CommitteeResult:
-    """The kept models, and ``scores`` laid out as by ``GridSearchCV``."""
+    """The kept models, and ``cv_results`` laid out as by ``GridSearchCV``."""
 
     members: list[RBMResult]
-    scores: dict[str, Any]
+    cv_results: dict[str, Any]
     best_index: int
     n_folds: int
     grid: Grid | None
@@ -276,7 +276,7 @@ def fit_committee(plan: CommitteePlan, rows: Rows, task: Task) -> CommitteeResul
     fold_models = list(map(FoldModel, folds, checkpoints))
     best_index = int(search.losses.argmin())
     return CommitteeResult(
-        members, _scores(search), best_index, len(folds), grid, fold_models
+        members, _cv_results(search), best_index, len(folds), grid, fold_models
     )
 
 
@@ -334,22 +334,22 @@ def _on_all_rows(
     return [outcome.result for outcome in search.finish(runs, labels, 0)]
 
 
-def _scores(search: _Search) -> dict[str, Any]:
+def _cv_results(search: _Search) -> dict[str, Any]:
     """Only finished runs have a score, and the means are over the compared folds."""
     candidates = search.candidates
-    scores, seconds = np.full((2, len(search.runs.folds), len(candidates)), np.nan)
+    test_scores, seconds = np.full((2, len(search.runs.folds), len(candidates)), np.nan)
     for (number, fold), outcome in search.outcomes.items():
         seconds[fold, number] = outcome.seconds
         if outcome.is_finished:
-            scores[fold, number] = -outcome.result.history.best_loss
-    compared = scores[: search.n_compared]
+            test_scores[fold, number] = -outcome.result.history.best_loss
+    compared = test_scores[: search.n_compared]
     return {
         "params": candidates,
         **{
             f"param_{name}": np.ma.array([each[name] for each in candidates])
             for name in candidates[0]
         },
-        **{f"split{k}_test_score": row.copy() for k, row in enumerate(scores)},
+        **{f"split{k}_test_score": row.copy() for k, row in enumerate(test_scores)},
         "mean_test_score": compared.mean(axis=0),
         "std_test_score": compared.std(axis=0),
         "rank_test_score": 1 + np.argsort(np.argsort(search.losses, kind="stable")),

@@ -73,7 +73,7 @@ def rbm_settings(
     )
     supervised = shape.defaults.target is not None
     # A model that goes on has its score in its weights, and a stream's rows are few.
-    scores = not (partial or previous)
+    is_first_fit = not (partial or previous)
     settings = RBMSettings(
         inverse_temperature=shape.defaults.inverse_temperature or 1,
         first_deviation=shape.defaults.first_deviation,
@@ -107,7 +107,9 @@ def rbm_settings(
         batch_size=batch_size,
         n_epochs=1 if partial else n_epochs,
         shuffle=given.flag("shuffle"),
-        linear_score=supervised and given.flag("linear_score", scores) and alpha < 1,
+        linear_score=supervised
+        and given.flag("linear_score", is_first_fit)
+        and alpha < 1,
         calibrate=supervised and given.flag("calibrate", True),
         dtype=check_dtype(given["dtype"]),
     )

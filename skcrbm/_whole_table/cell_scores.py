@@ -24,7 +24,7 @@ _FENCE = 1.5
 # The factors of e by which that tenth thins out before the fence, to 0.5% of the rows.
 _TAIL_FACTORS = 3
 # The levels of the quantiles that stand for one bin of a residual.
-_LEVELS = (np.arange(8) + 0.5) / 8
+_QUANTILE_LEVELS = (np.arange(8) + 0.5) / 8
 
 
 def cell_scores(model: TableModel, table: Table) -> Array:
@@ -35,17 +35,19 @@ def cell_scores(model: TableModel, table: Table) -> Array:
     columns = model.read(table)
     states = model.states(columns)
     shares = _log_shares(model, columns)
-    scores = _state_scores(model, states) + shares
+    cell_scores = _state_scores(model, states) + shares
     for j in set().union(*model.reader.derived.members):
         others = model.without(states, j)
-        scores[:, j] = _column_scores(model, others, j, states[:, j]) + shares[:, j]
+        cell_scores[:, j] = (
+            _column_scores(model, others, j, states[:, j]) + shares[:, j]
+        )
         for relation, place, rows in _relations_of(model, j, columns, states):
             found = _column_scores(model, others[rows], place, states[rows, place])
             found += _residual_shares(model, relation, place, j, columns)[rows]
-            scores[rows, j] = (
+            cell_scores[rows, j] = (
                 np.minimum(found, 0) if model.number(j).step >= 1 else found
             )
-    return scores[:, : model.n_columns]
+    return cell_scores[:, : model.n_columns]
 
 
 def log_row_shares(model: TableModel, table: Table) -> Array:
@@ -59,13 +61,13 @@ def log_row_shares(model: TableModel, table: Table) -> Array:
     if not model.reader.derived.derivations:
         return shares.sum(axis=1)
     states = model.states(columns)
-    scores = _state_scores(model, states)
-    shares[:, model.n_columns :] = -scores[:, model.n_columns :]
+    cell_scores = _state_scores(model, states)
+    shares[:, model.n_columns :] = -cell_scores[:, model.n_columns :]
     for relation, place in model.relations:
         j = relation.source
         rows = (states[:, place] >= 0) & ~columns[place].missing
         shares[rows, place] = _residual_shares(model, relation, place, j, columns)[rows]
-        shares[rows, j] = -scores[rows, j]
+        shares[rows, j] = -cell_scores[rows, j]
     return shares.sum(axis=1)
 
 
@@ -113,20 +115,22 @@ def ordinariness(model: TableModel, table: Table) -> Array:
     rarity = np.full(len(usual), _RARITY)
     rarity[[place for _, place in model.relations]] = 1
     expected = (1 - rarity) * own + rarity * usual
-    scores = np.minimum(_state_scores(model, states) - expected, 0)
-    scores = scores * (states >= 0) - remoteness
-    rows = np.arange(len(scores))
+    cell_scores = np.minimum(_state_scores(model, states) - expected, 0)
+    cell_scores = cell_scores * (states >= 0) - remoteness
+    rows = np.arange(len(cell_scores))
     told = {
         place: np.compress(np.isfinite(own.errors), own.members)
         for own, place in model.relations
     }
     for place, source in enumerate(model.reader.derived.sources, n_own):
         members = told.get(place, np.array([source]))
-        scores[rows, members[scores[:, members].argmin(1)]] += scores[:, place]
-    return scores[:, :n_own]
+        cell_scores[rows, members[cell_scores[:, members].argmin(1)]] += cell_scores[
+            :, place
+        ]
+    return cell_scores[:, :n_own]
 
 
-def threshold(scores: Array, weights: Array, share: float) -> float:
+def threshold(cell_scores: Array, weights: Array, share: float) -> float:
     """The score below which about this share of the rows lies, or for 0 the far ones.
 
     Far is Tukey's fence, but below the lowest tenth of the rows, since a common level
@@ -134,7 +138,7 @@ def threshold(scores: Array, weights: Array, share: float) -> float:
     tail takes to thin out, and at least one nat.
     """
     # Equal rows can differ in their last digits.
-    distinct, of_row = np.unique(scores.round(9), return_inverse=True)
+    distinct, of_row = np.unique(cell_scores.round(9), return_inverse=True)
     up_to = np.bincount(of_row, weights).cumsum() / weights.sum()
     if not share or len(distinct) == 1:
         lowest, lower, upper = distinct[up_to.searchsorted([0.05, 0.1, 0.75])]
@@ -155,11 +159,11 @@ def _state_scores(model: TableModel, states: Array) -> Array:
     """log p(state | the row's other states); 0 for a cell without one."""
     rbm = model.rbm(np.float64)
     units = np.maximum(states, 0) + np.array(model.encoding.bounds[:-1])
-    scores = np.empty(states.shape)
+    cell_scores = np.empty(states.shape)
     for part, rows in model.chunks(rbm, states):
         found = log_conditionals(rbm, rows)
-        scores[part] = np.take_along_axis(found, units[part], axis=1)
-    return np.where(states < 0, 0, scores)
+        cell_scores[part] = np.take_along_axis(found, units[part], axis=1)
+    return np.where(states < 0, 0, cell_scores)
 
 
 def _distributions(
@@ -173,10 +177,10 @@ def _distributions(
 
 def _column_scores(model: TableModel, others: Array, column: int, own: Array) -> Array:
     """log p(a column's ``own`` states | the ``others``); 0 for a cell without one."""
-    scores = np.zeros(len(own))
+    cell_scores = np.zeros(len(own))
     for part, found in _distributions(model, others, column):
-        scores[part] = found[np.arange(len(found)), np.maximum(own[part], 0)]
-    return np.where(own < 0, 0, scores)
+        cell_scores[part] = found[np.arange(len(found)), np.maximum(own[part], 0)]
+    return np.where(own < 0, 0, cell_scores)
 
 
 def _loosest_first(model: TableModel, column: int) -> list[tuple[Relation, int]]:
@@ -232,13 +236,13 @@ def _follow(
     rows = np.flatnonzero(~np.isnan(relation.solved(own, values, np.zeros(1))))
     bins = np.arange(len(residual.counts))
     outcomes = residual.quantiles(
-        bins.repeat(len(_LEVELS)), np.tile(_LEVELS, len(bins))
+        bins.repeat(len(_QUANTILE_LEVELS)), np.tile(_QUANTILE_LEVELS, len(bins))
     )
     for part, found in _distributions(model, states[rows], place):
         at = rows[part]
         solved = relation.solved(own, [v[at, None] for v in values], outcomes)
         cells = coding.of(solved) + n_bins * np.arange(len(at))[:, None]
-        weights = np.exp(found[:, bins]).repeat(len(_LEVELS), axis=1)
+        weights = np.exp(found[:, bins]).repeat(len(_QUANTILE_LEVELS), axis=1)
         totals = np.bincount(cells.ravel(), weights.ravel(), len(at) * n_bins)
         totals = totals.reshape(len(at), n_bins)
         present = probabilities[at, :n_bins].sum(axis=1) / totals.sum(axis=1)

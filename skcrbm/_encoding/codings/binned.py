@@ -195,9 +195,9 @@ def linear_term(knots: Array, counts: Array, limit: float = _SOFT_LIMIT) -> Arra
     if len(knots) < 2:
         return np.zeros(len(knots))
     shares = counts / counts.sum()
-    levels = shares.cumsum() - shares / 2
-    offsets = knots - knots[levels.searchsorted(0.5).clip(max=len(knots) - 1)]
-    low, median, high = np.interp([0.25, 0.5, 0.75], levels, offsets)
+    quantile_levels = shares.cumsum() - shares / 2
+    offsets = knots - knots[quantile_levels.searchsorted(0.5).clip(max=len(knots) - 1)]
+    low, median, high = np.interp([0.25, 0.5, 0.75], quantile_levels, offsets)
     spread = (high - low) / 1.35
     # Where one value fills the middle half, the quartiles say nothing of the others.
     if shares.max() > 0.5 or not spread:

@@ -73,10 +73,12 @@ class Intervals(Bins, NumericCoding, ExactCoding):
             counted, limit=counted._limit(values, rules), tails=counted._tails()
         )
 
-    def overall_quantiles(self, levels: Array, counts: Array | None = None) -> Array:
+    def overall_quantiles(
+        self, quantile_levels: Array, counts: Array | None = None
+    ) -> Array:
         """Those of the whole column, or of ``counts`` rows from each bin."""
         ends = np.append(0, (self.counts if counts is None else counts).cumsum())
-        ranks = levels * ends[-1]
+        ranks = quantile_levels * ends[-1]
         bins = ends[1:-1].searchsorted(ranks, "right")
         return self.quantiles(bins, (ranks - ends[bins]) / np.diff(ends)[bins])
 
@@ -91,7 +93,7 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         counts = self._unusual_counts
         if counts.sum() < FEW_VALUES:
             return np.empty(0)
-        return self.overall_quantiles(tails.LEVELS, counts)
+        return self.overall_quantiles(tails.QUANTILE_LEVELS, counts)
 
     def _limit(self, values: Array, rules: Rules) -> float:
         """How far a column with these latest sorted values may go on growing."""
@@ -170,9 +172,11 @@ class Intervals(Bins, NumericCoding, ExactCoding):
         shares = probabilities * (self.sketch[:, -1] <= 0)
         return positive * (1 - shares.sum(axis=1)) + shares @ self.means
 
-    def values_at(self, bins: Array, levels: Array) -> Array:
+    def values_at(self, bins: Array, quantile_levels: Array) -> Array:
         """The values that are drawn at these levels of these bins."""
-        return self.valid(self.quantiles(bins, levels), *self.value_range, drawn=True)
+        return self.valid(
+            self.quantiles(bins, quantile_levels), *self.value_range, drawn=True
+        )
 
     def n_rows_of(self, values: Array) -> Array:
         """How many training rows had each value; 1 if it did not recur."""
@@ -260,8 +264,8 @@ class Intervals(Bins, NumericCoding, ExactCoding):
 
     def _tail_nats(self, values: Array) -> Array:
         counts = self._unusual_counts
-        levels = np.linspace(0, 1, self.sketch.shape[1])
-        ranks = (counts.cumsum() - counts)[:, None] + np.outer(counts, levels)
+        quantile_levels = np.linspace(0, 1, self.sketch.shape[1])
+        ranks = (counts.cumsum() - counts)[:, None] + np.outer(counts, quantile_levels)
         below = np.interp(values, self.sketch.ravel(), ranks.ravel() / counts.sum())
         # In a column that has had zeros, one is no odder than the least other value.
         least = float(np.finfo(float).tiny)

@@ -12,7 +12,7 @@ from scipy.special import log_ndtr, ndtr
 from ..._typing import Array
 
 #: The levels of the quantiles at 2, 1 and 0 deviations on either side of the median.
-LEVELS = ndtr(np.arange(-2, 3))
+QUANTILE_LEVELS = ndtr(np.arange(-2, 3))
 # The log of the factor by which chance often puts more rows into a tail than are
 # expected there.
 _CHANCE_NATS = 1.0
