@@ -10,7 +10,7 @@ NO_EXTRAS = $(addprefix --ignore ,$(EXTRAS))
 WORKERS = -n 2 --dist worksteal
 STUDIES = alpha defaults depth generative literature mechanisms out_of_core samples thesis
 
-.PHONY: search test test-extras test-bounds test-oldest docs lint speed tables large production gpu parallel $(STUDIES)
+.PHONY: search test test-extras test-bounds test-oldest test-wheel docs lint speed tables large production gpu parallel $(STUDIES)
 
 search: $(VENV)/has-benchmark $(VENV)/has-fast
 	$(BIN)/python -m benchmarks.search_alpha $(ARGS)
@@ -29,13 +29,22 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 		tests/kernels/test_kernels.py tests/kernels/test_trainer.py $(ARGS)
 
 # How accurate the defaults are does not depend on versions, and is slow without Numba.
-ACCURACY = docs/guide tests/data/test_hard_data.py tests/data/test_uneven_weights.py \
-	tests/estimators/test_regression.py tests/laws/test_fitting.py tests/laws/test_values.py \
-	tests/estimators/test_synthesis.py tests/laws/test_monotone.py tests/laws/test_plain_models.py \
+# The laws all run, since this is what a plain install gets.
+ACCURACY = docs tests/data/test_hard_data.py tests/data/test_uneven_weights.py \
+	tests/estimators/test_regression.py tests/estimators/test_synthesis.py \
 	tests/training/test_defaults.py tests/training/test_table_defaults.py
 test-oldest: .venv-oldest/ready
 	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest $(WORKERS) \
-		$(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) -k "not grows_with_its_rows" $(ARGS)
+		$(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) $(ARGS)
+
+# The build works on a copy, since setuptools would reuse stale files of an earlier one.
+test-wheel:
+	set -e; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; \
+	mkdir "$$folder/source"; cp -r skcrbm pyproject.toml README.rst "$$folder/source"; \
+	cp tests/installed.py "$$folder"; cd "$$folder"; $(PYTHON) -m venv venv; \
+	venv/bin/python -m pip wheel --quiet --no-deps --wheel-dir wheels ./source; \
+	rm -r source; venv/bin/python -m pip install --quiet wheels/*.whl; \
+	venv/bin/python installed.py
 
 docs: $(VENV)/has-docs $(VENV)/has-fast
 	$(BIN)/python -m sphinx --fail-on-warning --quiet docs docs/_build

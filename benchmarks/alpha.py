@@ -13,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 from scipy.stats import entropy
 from sklearn.datasets import load_digits
 from sklearn.metrics import log_loss
@@ -42,8 +43,9 @@ MODELS: dict[str, dict[str, Any]] = {
     "alpha 0.1": {"alpha": 0.1},
     "Random start": {"pretraining": None},
 }
+ALPHAS = 0, 0.01, 0.1, 0.3, 1
 STARTS: dict[str, dict[str, Any]] = {
-    **{f"alpha {alpha}": {"alpha": alpha} for alpha in (0, 0.3, 1)},
+    **{f"alpha {alpha}": {"alpha": alpha} for alpha in ALPHAS},
     "random": {"pretraining": None},
 }
 N_ROWS = 1500
@@ -102,12 +104,34 @@ def tuned_loss(
 def print_fine_tuning(options: argparse.Namespace) -> None:
     names = [*names_in("mixed", options.data), "digits"]
     rows = []
+    means = []
     for title, start in STARTS.items():
         calls = list(product(names, [start], [0, "auto"], [options.data]))
         before, after = np.reshape(run_all(tuned_loss, calls, options.jobs), (-1, 2)).T
-        figures = before.mean(), after.mean(), (after - before).max()
+        means.append([before.mean(), after.mean()])
+        figures = *means[-1], (after - before).max()
         rows.append([title, *map("{:.1f}".format, figures)])
     print_table(["Start", "Unfolded", "Fine-tuned", "Worst change"], rows)
+    if options.plot:
+        plot_fine_tuning(np.array(means), len(names), options.plot)
+
+
+def plot_fine_tuning(means: np.ndarray, n_tables: int, file: Path) -> None:
+    """``means`` has the loss before and after, by alpha and then for a random start."""
+    figure = Figure((6.4, 3.2), layout="constrained")
+    axes = figure.subplots()
+    ticks = list(map(str, ALPHAS))
+    axes.plot(ticks, means[:-1, 0], "o-", label="Unfolded RBM, before fine-tuning")
+    axes.plot(ticks, means[:-1, 1], "s-", label="After fine-tuning")
+    axes.axhline(means[-1, 1], color="grey", ls=":", label="Random start, fine-tuned")
+    axes.set(
+        xlabel="alpha, from discriminative to generative",
+        ylabel="Test log loss, % of a constant's",
+        title=f"The mean over {n_tables} tables; lower is better",
+    )
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    figure.savefig(file, dpi=100)
 
 
 def share_scores(alpha: float, whole: bool, seed: int) -> list[float]:
@@ -154,6 +178,7 @@ def main() -> None:
         "share": print_shares,
     }
     parser.add_argument("--only", nargs="+", choices=studies, default=list(studies))
+    parser.add_argument("--plot", type=Path, help="a file for the plot of fine-tuning")
     options = parser.parse_args()
     for name in options.only:
         studies[name](options)

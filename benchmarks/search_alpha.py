@@ -1,6 +1,6 @@
 """Search alpha in parallel, then compare the models on rows that the search never saw.
 
-The table of loans is generated, with text and blanks, and the others ship with
+The table of loans is generated, with text and missing values, and the others ship with
 scikit-learn, so nothing is downloaded.
 """
 
