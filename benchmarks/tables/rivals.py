@@ -107,7 +107,8 @@ def _with_dates_as_numbers(X: Any) -> Any:
     X = X.copy()
     for name in text_columns(X):
         if X[name].dropna().astype(str).str.match(r"\d{4}-\d\d-\d\d").all():
-            X[name] = (pd.to_datetime(X[name]) - pd.Timestamp(0)).dt.total_seconds()
+            dates = pd.to_datetime(X[name], utc=True)
+            X[name] = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     return X
 
 
