@@ -94,6 +94,8 @@ def _quantiles(
     later: LaterTensors | None,
 ) -> Tensor:
     found = quantiles_of(grid, probabilities, quantile_levels)
+    if not (later or (ratios is not None and ratios.any())):
+        return found
     medians = quantiles_of(grid, probabilities, np.array([0.5]))
     if ratios is not None and ratios.any():
         wider = found + (found - medians) * (missing_widening(columns, ratios) - 1.0)

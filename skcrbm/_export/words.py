@@ -25,7 +25,8 @@ def _scores(words: Words, texts: Tensor) -> Tensor:
     alphabet = sorted({character for ngram in words.ngrams for character in ngram})
     digit_of = {character: k for k, character in enumerate(alphabet, 1)}
     sizes = sorted(set(map(len, words.ngrams)))
-    digits = _digits(words, texts, digit_of).padded(0, sizes[-1], np.int64(0))
+    # An empty text keeps one position, since older runtimes cannot sum over none.
+    digits = _digits(words, texts, digit_of).padded(0, sizes[-1] + 1, np.int64(0))
     # The last column sums the squares of idf, and the last row is for other n-grams.
     table = np.pad(np.column_stack([words.weights, words.idf**2]), ((0, 1), (0, 0)))
     constant = texts.graph.constant(table)
