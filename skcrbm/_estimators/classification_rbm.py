@@ -59,7 +59,7 @@ class ClassificationRBM(BaseClassifier, BaseSupervisedRBM):
     time_column : str, int, "auto" or None, default="auto"
         The date that orders the rows, by name or index. Inner splits hold out stretches
         of it, and rows after its last training date get a forecast. "auto" takes the
-        date column that ends last, and None takes none.
+        date in whose order the rows are listed, and None takes none.
     visible_units : {"auto", "bernoulli", "gaussian"}, default="auto"
         "auto" chooses by column: Bernoulli where the training values lie in [0, 1],
         else Gaussian. If there are missing values, it chooses as
