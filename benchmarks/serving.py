@@ -89,7 +89,12 @@ def _run_in_onnxruntime(graph: bytes, inputs: dict[str, Any]) -> float:
 def onnx(folder: Path | None) -> None:
     rng = np.random.default_rng(0)
     item = rng.integers(2000, size=10_000)
-    X = pd.DataFrame({"item": item.astype(str), "x": rng.normal(size=len(item))})
+    X = pd.DataFrame(
+        {
+            "item": np.char.add("item ", item.astype(str)),
+            "x": rng.normal(size=len(item)),
+        }
+    )
     y = rng.normal(size=2000)[item] + X["x"] + rng.normal(0, 0.5, len(item))
     inputs = {"item": X[["item"]].to_numpy(object), "x": X[["x"]].to_numpy()}
     table = []

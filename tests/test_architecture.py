@@ -72,7 +72,7 @@ def test_zeros_and_ones_run_no_code_for_dates_text_or_relations(kind):
     files = set()
     sys.setprofile(lambda frame, *_: files.add(Path(frame.f_code.co_filename)))
     try:
-        main_output(kind(random_state=0).fit(X, X[:, 0]), X)
+        main_output(kind(8, random_state=0).fit(X, X[:, 0]), X)
     finally:
         sys.setprofile(None)
     ours = {file for file in files if FOLDER.parent in file.parents}

@@ -24,6 +24,7 @@ from .attributes import (
     read_shares,
     set_attributes,
 )
+from .columns import constrained_columns
 
 # The latest share of a stream that its importances describe. Its earlier models are
 # out of date.
@@ -63,13 +64,15 @@ def add_share_summary(model: Any, training: Training) -> None:
     columns = reader.unit_columns(model.n_features_in_)
     summary = share_summary(predictor, rows.for_totals(training.as_predicted), columns)
     variances = summary.pop("variances")
-    if grid := attributes.read_grid(model):
+    # Stretched about its median, a quantile could move against a monotone constraint.
+    if (grid := attributes.read_grid(model)) and not constrained_columns(model).any():
         added = missing_variances(reader, variances)
         summary["missing_ratios"] = _measured_ratios(predictor, grid, added, training)
     if training.arguments.partial:
         weight = len(rows) / (_RECENT_STREAM * attributes.n_rows_seen(model))
-        for name, earlier in read_shares(model).items() if weight < 1 else ():
-            summary[name] = earlier + weight * (summary[name] - earlier)
+        earlier = read_shares(model)
+        for name in summary.keys() & earlier.keys() if weight < 1 else ():
+            summary[name] = earlier[name] + weight * (summary[name] - earlier[name])
     # In a dict, since scikit-learn expects every bare array on the device of X.
     set_attributes(model, {"_shares": summary})
 

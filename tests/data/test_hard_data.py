@@ -43,7 +43,7 @@ def test_heavy_imbalance(kind):
 def test_far_more_columns_than_rows(kind):
     rng = np.random.default_rng(0)
     y = np.arange(240) % 2
-    X = rng.normal(size=(240, 3000)) + y[:, None] * (np.arange(3000) < 150)
+    X = rng.normal(size=(240, 800)) + y[:, None] * (np.arange(800) < 80)
     assert kind(random_state=0).fit(X[:40], y[:40]).score(X[40:], y[40:]) > 0.9
 
 

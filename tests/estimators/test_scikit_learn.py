@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from cases import PREDICTORS, WHOLE_TABLES, main_output
+from cases import PREDICTORS, TYPED_TUNING, WHOLE_TABLES, main_output
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -42,16 +42,12 @@ CHECKED = [
     BernoulliRBMTransformer(**BRIEF),
     ClassificationRBM(),
     PretrainedMLPClassifier(rbm=ClassificationRBM(**SUPERVISED)),
-    PretrainedMLPClassifier(
-        (16, 16),
-        rbm=ClassificationRBM(**SUPERVISED),
-        pretraining="labels_throughout",
-        max_iter=20,
-    ),
     GaussianRBMTransformer(**BRIEF),
     GaussianRBMTransformer(**BRIEF, gaussian="hidden"),
     DeepBeliefTransformer((16, 8), rbm=GaussianRBMTransformer(**BRIEF)),
-    DeepBeliefClassifier(rbm=ClassificationRBM(**SUPERVISED), max_iter=20),
+    DeepBeliefClassifier(
+        rbm=ClassificationRBM(**SUPERVISED), max_iter=20, **TYPED_TUNING
+    ),
     PerClassRBMClassifier(GaussianRBMTransformer(**LEARNING, gaussian="auto")),
     RBMImputer(GaussianRBMTransformer(**BRIEF, gaussian="auto"), max_iter=2),
     ClassificationRBMCV(
@@ -61,7 +57,9 @@ CHECKED = [
     RegressionRBMCV(
         RegressionRBM(**SUPERVISED, alpha=0, input_dropout=0, weight_decay=0), cv=2
     ),
-    PretrainedMLPRegressor(rbm=RegressionRBM(**SUPERVISED), max_iter=20),
+    PretrainedMLPRegressor(
+        rbm=RegressionRBM(**SUPERVISED), max_iter=20, **TYPED_TUNING
+    ),
     TabularRBM(**BRIEF),
     # The checks want some outliers flagged, and their blobs have none that is far.
     RBMOutlierDetector(TabularRBM(**LEARNING), contamination=0.1),

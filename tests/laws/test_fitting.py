@@ -109,8 +109,9 @@ def test_intervals_cover_what_they_say_where_a_model_overfits(name):
     ],
     ids=lambda model: type(model).__name__,
 )
-@pytest.mark.parametrize("n_rows", [50, 100])
-def test_typing_the_value_of_any_auto_gives_the_same_model(model, n_rows):
+def test_typing_the_value_of_any_auto_gives_the_same_model(model):
+    # With no more rows than a batch has, "auto" takes half of them.
+    n_rows = 50 if isinstance(model, ClassificationRBM) else 100
     X, y = NOISY[0][:n_rows, :4].copy(), NOISY[1][:n_rows]
     X[(y == 1) & (X[:, 0] > 0), 1] = X[::3, 2] = np.nan
     model = clone(model).set_params(random_state=0).fit(X, y)
