@@ -79,7 +79,7 @@ def plain_adam(data: Split) -> dict[str, Any]:
     """Fine-tuning by Adam with typed settings, so that no folds are trained."""
     return {
         "solver": "adam",
-        "weight_decay": 0.5 / (len(data.y) * data.y.max()),
+        "weight_decay": 0.5 / (len(data.y) * int(data.y.max())),
         "group_lasso": 0,
         "shrink": 1,
         "linear_score": False,
