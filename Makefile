@@ -30,12 +30,12 @@ test-bounds: $(VENV)/has-test $(VENV)/has-fast
 
 # Accuracy and mathematics do not depend on versions, and are slow without Numba. The laws
 # all run, since this is what a plain install gets.
-ACCURACY = docs tests/models tests/training tests/test_architecture.py \
+ACCURACY = tests/models tests/training tests/test_architecture.py \
 	tests/data/test_hard_data.py tests/data/test_out_of_core.py tests/data/test_uneven_weights.py \
 	tests/estimators/test_regression.py tests/estimators/test_synthesis.py
 test-oldest: .venv-oldest/ready
 	SKCRBM_EXAMPLES=5 OMP_NUM_THREADS=1 .venv-oldest/bin/python -m pytest $(WORKERS) \
-		$(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) $(ARGS)
+		tests README.rst $(NO_EXTRAS) $(addprefix --ignore ,$(ACCURACY)) $(ARGS)
 
 # The build works on a copy, since setuptools would reuse stale files of an earlier one.
 test-wheel:
