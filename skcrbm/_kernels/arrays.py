@@ -333,8 +333,9 @@ def expand_groups(
     follows, share, ramp, slope = (coefficients[i][:, None] for i in range(4))
     steps = ramp * coordinates + slope * coordinates[first]
     climbed = (follows * steps).astype(np.float64).cumsum(axis=0)
-    rows = (1 - follows) * steps + (climbed - climbed[first])
-    out[:] = rows - _tails(share * rows, last)[first]
+    climbed -= climbed[first]
+    rows = (1 - follows) * steps + climbed.astype(out.dtype)
+    out[:] = rows - _totals(share * rows, first, last)
 
 
 def contract_groups(
@@ -342,16 +343,25 @@ def contract_groups(
 ) -> None:
     """The transpose of ``expand_groups``, in place."""
     follows, share, ramp, slope = (coefficients[i][:, None] for i in range(4))
-    centred = gradient - share * _tails(gradient, last)[first]
-    steps = follows * _tails(centred, last) + (1 - follows) * centred
+    centred = gradient - share * _totals(gradient, first, last)
+    steps = centred + follows * _sums_below(centred, last)
     leads = (first == np.arange(len(first), like=first))[:, None]
-    gradient[:] = ramp * steps + leads * _tails(slope * steps, last)
+    gradient[:] = ramp * steps + leads * _totals(slope * steps, first, last)
 
 
-def _tails(rows: Array, last: Array) -> Array:
-    """The sum from each row to the last of its group."""
-    totals = rows.astype(np.float64).cumsum(axis=0)
-    return totals[last] - totals + rows
+def _sums_below(rows: Array, last: Array) -> Array:
+    """For each row, the sum of the later rows of its group."""
+    running = rows.astype(np.float64).cumsum(axis=0)
+    return (running[last] - running).astype(rows.dtype)
+
+
+def _totals(rows: Array, first: Array, last: Array) -> Array:
+    """For each row, the sum of its group."""
+    if on_device(rows):
+        return (rows + _sums_below(rows, last))[first]
+    # This is many times as fast as a running sum, but the Array API lacks it.
+    starts = np.flatnonzero(first == np.arange(len(first)))
+    return np.add.reduceat(rows, starts).repeat(last[starts] + 1 - starts, axis=0)
 
 
 def standardise(X: Array, centre: Array, scale: Array, out: Array) -> None:
