@@ -244,8 +244,9 @@ class Consistency:
         residuals = columns[place][rows]
         others = residual.overall_quantiles(rng.uniform(residuals))
         residuals = np.where(np.isnan(residuals), others, residuals)
-        # A residual that recurs is exact. Any other could as well be a little off.
-        slack = relation.looseness * ~np.isin(residuals, residual.ties[0])
+        # A residual that fills a bin is exact. Any other could as well be a little off:
+        # among members with few values, one recurs by chance.
+        slack = relation.looseness * ~residual.atoms[residual.of(residuals)]
         values = [columns[j][rows] for j in relation.members]
         pending = ~np.isnan(relation.residuals(values))
         for k, j in enumerate(relation.members):

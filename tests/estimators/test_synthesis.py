@@ -59,6 +59,16 @@ def test_a_recurring_value_is_drawn_as_often_as_it_occurs():
     assert drawn.isin(real[45:]).mean() < 0.002
 
 
+def test_a_loose_relation_keeps_to_the_few_values_of_its_members():
+    rng = np.random.default_rng(0)
+    marks = rng.integers(0, 45, 2000)
+    felt = (1.3 * marks).round() + rng.integers(-1, 2, 2000)
+    X = pd.DataFrame({"heat": marks / 50, "felt": felt / 66}).round(4)
+    drawn = TabularRBM(max_iter=10, random_state=0).fit(X).sample(1000, random_state=0)
+    assert drawn["felt"].isin(X["felt"]).mean() > 0.9
+    assert drawn["felt"].corr(drawn["heat"]) > 0.99
+
+
 @pytest.fixture(scope="module")
 def customers():
     rng = np.random.default_rng(0)
