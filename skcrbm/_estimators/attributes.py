@@ -195,6 +195,7 @@ def table_model(rbm: Any) -> TableModel:
         unseen,
         storage.opened_tilts(rbm._codes["tilts"]),
         rbm._codes["dropped_rules"],
+        storage.opened_raking(rbm._codes["raking"]),
     )
     return TableModel(read_model(rbm), read_reader(rbm), aids)
 
@@ -323,6 +324,7 @@ def of_drawing_aids(aids: DrawingAids) -> dict[str, Any]:
             "bits": aids.codes,
             "tilts": storage.stored_tilts(aids.tilts),
             "dropped_rules": list(aids.dropped_rules),
+            "raking": storage.stored_raking(aids.raking),
         },
         "_unseen": {"states": aids.unseen.states, "bits": aids.unseen.bits},
     }

@@ -268,6 +268,7 @@ class TabularRBM(BaseRBMTransformer):
             read_reader(self),
             None if earlier is None else table_model(earlier).aids,
             partial=training.arguments.partial,
+            draws_rows=True,
         )
         return attributes.of_rbm(result) | attributes.of_drawing_aids(aids)
 

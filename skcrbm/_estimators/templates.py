@@ -178,8 +178,9 @@ def table_plan(model: Any, seed: Any, rows: Rows) -> LayerPlan:
     plan = rbm_plan(rbm, model)
 
     def snapshot(result: RBMResult) -> dict[str, Any]:
+        reader = read_reader(model)
         aids = learn_aids(
-            result, rows.without_labels(), read_reader(model), None, partial=False
+            result, rows.without_labels(), reader, None, partial=False, draws_rows=False
         )
         return plan.observer.snapshot(result) | attributes.of_drawing_aids(aids)
 

@@ -24,6 +24,7 @@ from .chains import draw_starts, log_emissions, restrict, run_clamped
 from .consistency import Consistency
 from .given import Condition
 from .model import TableModel
+from .raking import Raking
 
 #: The Gibbs steps of a drawn row, by default. Its chain starts near the data.
 SAMPLING_STEPS = 20
@@ -132,21 +133,42 @@ def _drawer(
 ) -> Callable[[Array], list[Array]]:
     """Return a function that draws a new row for each of some rows' numbers."""
     parts = model.encoding.parts
-    rbm = model.rbm(np.float32)
-    codes = _codes(model)
-    log_weights = np.zeros((1, len(codes)))
     shares = {j: own.shares for j, own in given.items()} | _derived_shares(model, given)
-    for column, own in shares.items():
-        log_weights += restrict(rbm, parts[column], own, codes)
-    free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
+    draw_units = unit_drawer(model, model.aids.raking, shares, n_steps, rng)
 
     def draw(rows: Array) -> list[Array]:
-        hidden = draw_starts(codes, log_weights, len(rows), rng)
-        units = _run_chains(model, rbm, free, hidden, n_steps, rng)
+        units = draw_units(len(rows))
         columns = model.encoding.decode(units, rng)
         for j, condition in given.items():
             columns[j] = condition.draw(units[:, parts[j]].argmax(axis=1), rng)
         return columns
+
+    return draw
+
+
+def unit_drawer(
+    model: TableModel,
+    raking: Raking,
+    shares: Mapping[int, Array],
+    n_steps: int,
+    rng: Generator,
+) -> Callable[[int], Array]:
+    """Return a function that draws the units of so many rows.
+
+    The states of some columns, by their numbers, keep only these ``shares``.
+    """
+    parts = model.encoding.parts
+    rbm = model.rbm(np.float32)
+    rbm.parameters.visible_bias[:] += raking.bias_shifts
+    codes = model.codes()
+    log_weights = np.zeros((1, len(codes))) + raking.code_log_weights
+    for column, own in shares.items():
+        log_weights += restrict(rbm, parts[column], own, codes)
+    free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)
+
+    def draw(count: int) -> Array:
+        hidden = draw_starts(codes, log_weights, count, rng)
+        return _run_chains(model, rbm, free, hidden, n_steps, rng)
 
     return draw
 
@@ -196,7 +218,7 @@ def _probabilities(model: TableModel, states: Array) -> Iterator[tuple[slice, Ar
 def _drawn_values(model: TableModel, states: Array, rng: Generator) -> list[Array]:
     """Draw a value, never a missing one, for each cell without a state."""
     rbm = without_states(model.rbm(np.float32), model.encoding.absences)
-    codes = _codes(model, _CODES_FOR_EACH_ROW)
+    codes = model.codes(_CODES_FOR_EACH_ROW)
     emissions = log_emissions(model.rbm(np.float32), codes)
     found = []
     for _, rows in model.chunks(rbm, states):
@@ -245,12 +267,6 @@ def _run_chains(
         keeps_pairs = model.aids.unseen.count(swept - low) <= fewest
         best[keeps_pairs] = swept[keeps_pairs]
     return best - low
-
-
-def _codes(model: TableModel, most: int | None = None) -> Array:
-    n_hidden = model.model.parameters.shape[1]
-    bits = np.unpackbits(model.aids.codes[:most], axis=1, count=n_hidden)
-    return bits.astype(np.float32)
 
 
 def _joined(chunks: Sequence[Sequence[Array]]) -> list[Array]:

@@ -18,18 +18,19 @@ from .._tuning.plans import RBMResult
 from .._typing import Array
 from .codes import training_codes
 from .consistency import Consistency, Rule
-from .drawing import consistent_draws, free_draws
+from .drawing import SAMPLING_STEPS, consistent_draws, free_draws, unit_drawer
 from .model import DrawingAids, TableModel
 from .pairs import UnseenPairs
+from .raking import Raking, fit_raking
 from .tilts import Tilts, fit_tilts, tilt_inputs
 
-# The most values of units on which the tilts are fitted, which is 64 MB.
+# The most values of units on which the tilts or raking are fitted, which is 64 MB.
 _MOST_VALUES = 2**24
 # The Gibbs steps that turn missing values into draws. Few are needed, since they start
 # from their inferred means.
 _COMPLETING_STEPS = 5
-
-
+# The most rows that one round of raking draws. They measure a share to within a point.
+_MOST_RAKED_ROWS = 4096
 # The drawn rows on which the rules are checked. They measure a share to about a point.
 _CHECKED_ROWS = 1500
 # The most by which the rules may move a column's shares away from the real ones. Less
@@ -44,8 +45,12 @@ def learn_aids(
     earlier: DrawingAids | None,
     *,
     partial: bool,
+    draws_rows: bool,
 ) -> DrawingAids:
-    """Learn them for an RBM that has just trained on these rows."""
+    """Learn them for an RBM that has just trained on these rows.
+
+    One that only imputes or scores saves the time that raking takes.
+    """
     checkpoint = result.checkpoint
     rng = Generator(result.seeds[1] + len(result.history.losses))
     n_seen = checkpoint.state.statistics.n_rows
@@ -59,10 +64,23 @@ def learn_aids(
     # Tilts finish what the linear units have begun.
     if result.settings and result.settings.n_linear and result.history.losses:
         aids = replace(aids, tilts=_tilts(checkpoint.model, rows, rng))
-    return replace(
-        aids,
-        dropped_rules=_harmful_rules(TableModel(checkpoint.model, reader, aids), rng),
-    )
+    model = TableModel(checkpoint.model, reader, aids)
+    aids = replace(aids, dropped_rules=_harmful_rules(model, rng))
+    if draws_rows and result.history.losses:
+        aids = replace(aids, raking=_raking(model, len(rows), rng))
+    return aids
+
+
+def _raking(model: TableModel, n_rows: int, rng: Generator) -> Raking:
+    shares = model.model.mean
+    # With no more draws than real rows, the prior also smooths a small table's shares.
+    count = min(n_rows, _MOST_RAKED_ROWS, _MOST_VALUES // len(shares))
+
+    def draw(raking: Raking) -> Array:
+        return unit_drawer(model, raking, {}, SAMPLING_STEPS, rng)(count)
+
+    rbm = model.rbm(np.float32)
+    return fit_raking(draw, rbm, model.codes(), model.encoding.parts, shares)
 
 
 def _harmful_rules(model: TableModel, rng: Generator) -> list[Rule]:

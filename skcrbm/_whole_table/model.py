@@ -26,6 +26,7 @@ from .._typing import Array
 from .consistency import Consistency, Rule
 from .orders import Orders
 from .pairs import UnseenPairs
+from .raking import Raking
 from .relations import Relation
 from .tilts import Tilts
 
@@ -36,13 +37,17 @@ TABLE_DERIVATIONS: list[type[Derivation]] = [Calendar, Relation]
 
 @dataclass(frozen=True)
 class DrawingAids:
-    """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``."""
+    """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``.
+
+    Those of whole rows also follow the ``raking``.
+    """
 
     codes: Array
     unseen: UnseenPairs = field(default_factory=UnseenPairs)
     tilts: Tilts = field(default_factory=Tilts)
     #: The relations and orders that would change the shares of a drawn column.
     dropped_rules: Collection[Rule] = ()
+    raking: Raking = field(default_factory=Raking)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,11 @@ class TableModel:
         states = states.copy()
         states[:, [column, *(place for place, own in members if column in own)]] = MEAN
         return states
+
+    def codes(self, most: int | None = None) -> Array:
+        n_hidden = self.model.parameters.shape[1]
+        bits = np.unpackbits(self.aids.codes[:most], axis=1, count=n_hidden)
+        return bits.astype(np.float32)
 
     def rbm(self, dtype: DTypeLike) -> RBM:
         return self.model.scaled(dtype, None)[0]

@@ -69,6 +69,16 @@ def test_a_loose_relation_keeps_to_the_few_values_of_its_members():
     assert drawn["felt"].corr(drawn["heat"]) > 0.99
 
 
+def test_closely_tied_columns_are_drawn_with_their_real_shares():
+    rng = np.random.default_rng(0)
+    answers = rng.normal(size=(3000, 1)) + rng.normal(0, 0.3, (3000, 12))
+    X = np.digitize(answers, [0, 0.8, 1.5])
+    drawn = TabularRBM(random_state=0).fit(X).sample(6000, random_state=0)
+    for level in range(4):
+        shares = ((rows == level).mean(axis=0) for rows in (drawn, X))
+        assert_allclose(*shares, atol=0.03)
+
+
 @pytest.fixture(scope="module")
 def customers():
     rng = np.random.default_rng(0)
