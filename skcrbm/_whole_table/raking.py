@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from .._rbm.energy import RBM
 from .._typing import Array
@@ -21,6 +22,9 @@ _N_ROUNDS = 3
 _PRIOR_ROWS = 20
 # The passes over the columns. Only closely tied columns need more than the first.
 _N_SWEEPS = 5
+# The least effective share of the weighted codes. Factors that cancel between closely
+# tied columns in the drawn rows do not cancel there, and would leave only a few codes.
+_LEAST_EFFECTIVE_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,19 @@ def fit_raking(
     shares: Array,
 ) -> Raking:
     """Fit it to these ``shares``. ``draw`` gives rows of units under a raking."""
+
+    def trimmed(shifts: Array) -> Raking:
+        gains = [log_mean_factor(rbm, part, shifts[part], codes) for part in parts]
+        log_weights = np.sum(gains, axis=0)
+        n_effective = 1 / np.square(softmax(log_weights)).sum()
+        if n_effective < _LEAST_EFFECTIVE_SHARE * len(codes):
+            return trimmed(shifts / 2)
+        return Raking(shifts, log_weights)
+
     raking = Raking()
     for count in range(1, _N_ROUNDS + 1):
-        shifts = raking.bias_shifts + log_factors(draw(raking), parts, shares) / count
-        gains = [log_mean_factor(rbm, part, shifts[part], codes) for part in parts]
-        raking = Raking(shifts, np.sum(gains, axis=0))
+        step = log_factors(draw(raking), parts, shares) / count
+        raking = trimmed(raking.bias_shifts + step)
     return raking
 
 

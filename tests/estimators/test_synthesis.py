@@ -79,6 +79,14 @@ def test_closely_tied_columns_are_drawn_with_their_real_shares():
         assert_allclose(*shares, atol=0.03)
 
 
+def test_many_closely_tied_numbers_are_drawn_with_their_real_spread():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 1)) + rng.normal(0, 0.05, (1000, 36))
+    drawn = TabularRBM(random_state=0).fit(X).sample(1500, random_state=0)
+    quartiles = (np.quantile(rows, [0.25, 0.5, 0.75], axis=0) for rows in (drawn, X))
+    assert_allclose(*quartiles, atol=0.2)
+
+
 @pytest.fixture(scope="module")
 def customers():
     rng = np.random.default_rng(0)
