@@ -1,7 +1,9 @@
 """Moving an earlier model to the states and bins that new rows call for."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,10 @@ from .._training.records import Checkpoint, TrainingState
 from .._training.rescaling import base_log_odds
 from .._typing import Array
 from . import auto
+
+# A solver with fewer steps than Adam's momentum spans starts anew on new bins. It has
+# little to lose, and the moments of an odd first batch would slow it for long.
+_FEW_STEPS = 10
 
 
 def taken_over(
@@ -70,14 +76,11 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
             statistics.mean[part].sum(), 1, rel_tol=1e-3
         ):
             statistics.mean[part] = coding.mean
-    before = earlier.model.parameters
-    after = _resized(before, len(sources), before.shape[2])
-    after.weights[:] = new.inherited(old, before.weights)
-    excess = before.visible_bias - base_log_odds(state.scaling, state.statistics.mean)
-    after.visible_bias[:] = new.inherited(old, excess[:, None])[:, 0]
+    move = partial(_moved, by_unit=partial(new.inherited, old))
+    before = earlier.model.parameters.astype(float)
+    before.visible_bias -= base_log_odds(state.scaling, state.statistics.mean)
+    after = move(before)
     after.visible_bias += base_log_odds(scaling, statistics.mean)
-    after.label_weights[:] = before.label_weights
-    after.label_bias[:] = before.label_bias
     model = widened(
         earlier.model, visible_variance=1, mean=0, variance=0, observed=True, **units
     )
@@ -87,7 +90,7 @@ def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkp
         replace(
             model, parameters=after, columns=layout.columns, reliability=reliability
         ),
-        replace(without_momentum(state), scaling=scaling, statistics=statistics),
+        replace(_moved_state(earlier, move), scaling=scaling, statistics=statistics),
     )
 
 
@@ -95,28 +98,63 @@ def with_new_grid(earlier: Checkpoint, old: Grid, new: Grid) -> Checkpoint:
     """Move a regressor to new bins, with about the same predictive density."""
     if np.array_equal(old.edges, new.edges):
         return earlier
-    before = earlier.model.parameters
-    after = _resized(before, before.shape[0], len(new.counts))
-    after.weights[:] = before.weights
-    after.visible_bias[:] = before.visible_bias
-    after.label_weights[:] = interpolated(new.knots, old.knots, before.label_weights)
+    move = partial(_moved, by_class=partial(interpolated, new.knots, old.knots))
+    before = earlier.model.parameters.astype(float)
     inverse_temperature = np.exp(before.log_inverse_temperature.sum())
-    excess = before.label_bias - np.log(old.shares) / inverse_temperature
-    after.label_bias[:] = np.interp(new.knots, old.knots, excess)
-    after.label_bias += np.log(new.shares) / inverse_temperature
+    before.label_bias -= np.log(old.shares) / inverse_temperature
+    after = move(before)
+    # The bins beyond the old range have the weights of its last bin, and so share that
+    # bin's probability. With more, they would pull the rows near that end outwards.
+    shares = new.shares
+    sources = old.bins_of(new.knots)
+    for end in 0, len(old.counts) - 1:
+        own = sources == end
+        shares[own] /= max(shares[own].sum() / old.shares[end], 1)
+    after.label_bias += np.log(shares) / inverse_temperature
     return Checkpoint(
-        replace(earlier.model, parameters=after), without_momentum(earlier.state)
+        replace(earlier.model, parameters=after), _moved_state(earlier, move)
     )
 
 
-def _resized(old: RBMParameters, n_visible: int, n_classes: int) -> RBMParameters:
-    """Parameters of a new size, with the old hidden biases and inverse temperature."""
+def _moved(
+    old: RBMParameters,
+    by_unit: Callable[[Array], Array] = np.asarray,
+    by_class: Callable[[Array], Array] = np.asarray,
+) -> RBMParameters:
+    """Map the rows that belong to the visible units, and those of the classes."""
+    weights = by_unit(old.weights)
+    label_weights = by_class(old.label_weights)
+    shape = *weights.shape, len(label_weights)
     new = RBMParameters(
-        n_visible, old.shape[1], n_classes, float, has_temperature=old.has_temperature
+        *shape, old.vector.dtype, old.has_variances, has_temperature=old.has_temperature
     )
+    new.weights[:] = weights
+    new.label_weights[:] = label_weights
+    new.visible_bias[:] = by_unit(old.visible_bias[:, None])[:, 0]
     new.hidden_bias[:] = old.hidden_bias
+    new.label_bias[:] = by_class(old.label_bias[:, None])[:, 0]
     new.log_inverse_temperature[:] = old.log_inverse_temperature
+    if old.has_variances:
+        new.log_variance[:] = by_unit(old.log_variance[:, None])[:, 0]
     return new
+
+
+def _moved_state(
+    earlier: Checkpoint, move: Callable[[RBMParameters], RBMParameters]
+) -> TrainingState:
+    """Move the solver's state as the model is moved.
+
+    A fresh solver would jolt every weight by a full step, and start the average anew.
+    """
+    state = earlier.state
+    if state.n_steps < _FEW_STEPS or not len(state.moments):
+        return without_momentum(state)
+
+    def moved(vector: Array) -> Array:
+        return move(earlier.model.parameters.with_vector(vector)).vector
+
+    lead = None if state.lead is None else moved(state.lead)
+    return replace(state, moments=np.array(list(map(moved, state.moments))), lead=lead)
 
 
 def without_momentum(state: TrainingState) -> TrainingState:

@@ -287,6 +287,15 @@ def test_a_stream_keeps_the_trend_and_follows_a_jump(rng, size):
     assert root_mean_squared_error(y[740:], model.predict(X[740:])) < 2
 
 
+def test_a_few_rows_that_need_new_bins_hardly_move_a_fitted_model(rng):
+    X, y = daily(rng, np.linspace(20, 40, 610))
+    model = RegressionRBM(random_state=0).fit(X[:600], y[:600])
+    before, n_units = model.predict(X[:500]), model.components_.shape[1]
+    model.partial_fit(X[600:], y[600:])
+    assert model.components_.shape[1] > n_units
+    assert root_mean_squared_error(before, model.predict(X[:500])) < 0.2
+
+
 def test_a_stream_follows_a_change_in_the_classes_shares(rng):
     X, logits = daily(rng, np.where(np.arange(1100) < 700, -1.5, 1.5), noise=0)
     y = rng.random(1100) < expit(logits)
