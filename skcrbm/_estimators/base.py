@@ -387,7 +387,9 @@ class BaseModel(CallbackSupportMixin, BaseEstimator):
     def _training_labels(self, y: Any, weights: Array, *, reset: bool) -> Array:
         labels = self._labels(y, len(weights), "y")
         if is_regressor(self):
-            warn_of_dominant_row(labels, weights)
+            grid = None if reset else attributes.read_grid(self)
+            earlier = (grid.means, grid.counts) if grid else ()
+            warn_of_dominant_row(labels, weights, *earlier)
         return labels
 
     def _labels(self, y: Any, n_rows: int, name: str) -> Array:

@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import column_or_1d
 
 from .._rows.inputs import plain_vector
@@ -44,12 +45,20 @@ def check_target(y: Any, n_rows: int, name: str) -> Array:
     return column.numbers
 
 
-def warn_of_dominant_row(y: Array, weights: Array) -> None:
-    """Name a row that holds most of the variance."""
+def warn_of_dominant_row(
+    y: Array, weights: Array, earlier: ArrayLike = (), counts: ArrayLike = ()
+) -> None:
+    """Name a row that holds most of the variance.
+
+    A stream's batch is judged with the ``earlier`` values, which had ``counts`` rows.
+    """
+    n_rows = len(y)
+    y = np.append(y, earlier)
+    weights = np.append(weights / weights.mean(), counts)
     shares = weights / weights.sum()
     offsets = y - y[shares.argmax()]  # A constant target then has no rounding error.
     squares = shares * np.square(offsets - shares @ offsets)
-    row = int(squares.argmax())
+    row = int(squares[:n_rows].argmax())
     if np.count_nonzero(weights) > _FEW_ROWS and 2 * squares[row] > squares.sum():
         warnings.warn(
             f"Row {row} of y, {y[row]:g}, holds {squares[row] / squares.sum():.0%} of "

@@ -116,6 +116,15 @@ def test_a_huge_target_is_named(name):
         assert clone(PREDICTORS[name]).fit(X, y).predict(X).mean() > 1e5
 
 
+@pytest.mark.filterwarnings("error:Row")
+def test_a_batch_of_a_stream_is_judged_with_the_rows_before_it():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = seeded(REGRESSORS["rbm"]).fit(X, X[:, 0])
+    model.partial_fit(X[:10], np.where(np.arange(10) == 3, 2.0, 0.1 * X[:10, 0]))
+    with pytest.warns(UserWarning, match=r"Row 1 of y, 1e\+09, holds"):
+        model.partial_fit(X[:2], [0.0, 1e9])
+
+
 @pytest.mark.filterwarnings("ignore:Row 0 of y")
 @pytest.mark.parametrize("typo", [-1e4, 1e15])
 def test_a_huge_target_leaves_the_other_rows_quantiles_alone(typo):
