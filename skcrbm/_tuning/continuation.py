@@ -124,7 +124,7 @@ def _moved(
     """Map the rows that belong to the visible units, and those of the classes."""
     weights = by_unit(old.weights)
     label_weights = by_class(old.label_weights)
-    shape = *weights.shape, len(label_weights)
+    shape = len(weights), old.shape[1], len(label_weights)
     new = RBMParameters(
         *shape, old.vector.dtype, old.has_variances, has_temperature=old.has_temperature
     )
