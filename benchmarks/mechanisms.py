@@ -9,7 +9,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,11 +34,11 @@ N_ROWS = 5000
 
 @dataclass(frozen=True)
 class Variant:
-    """A ``model`` with ``options``, those of its ``rbm``, and a private ``patch``."""
+    """A ``model`` with ``options``, those of its ``rbm``, and private ``patches``."""
 
     options: dict[str, Any] = field(default_factory=dict)
     rbm: dict[str, Any] = field(default_factory=dict)
-    patch: tuple[str, Any] | None = None
+    patches: dict[str, Any] = field(default_factory=dict)
     model: str = "Network"
 
 
@@ -46,18 +46,22 @@ VARIANTS = {
     "the defaults": Variant(),
     "linear score": Variant(rbm={"linear_score": False}),
     "group lasso": Variant(rbm={"group_lasso": 0}),
-    "choice of the epochs": Variant(patch=("_training.choice._AS_GOOD", math.inf)),
+    "choice of the epochs": Variant(patches={"_tuning.choice._AS_GOOD": math.inf}),
     "pretraining": Variant({"pretraining": None}),
     "fine-tuning": Variant({"max_iter": 0}),
     "shrinking": Variant({"shrink": 1}),
     "linear score in fine-tuning": Variant({"linear_score": False}),
     "bins": Variant({"n_bins": None}),
     "bins and fill values": Variant(
-        {"n_bins": None}, patch=("_data.learning.learn_fill_values", lambda rows: None)
+        {"n_bins": None}, patches={"_encoding.fill_values._fill_values": lambda _: None}
     ),
     "RegressionRBM, the defaults": Variant(model="RBM"),
     "quantile calibration": Variant(
-        patch=("_training.search.calibrated_grid", lambda grid, _: grid), model="RBM"
+        patches={
+            f"_tuning.{module}.calibrated_grid": lambda grid, _: grid
+            for module in ("search", "calibration")
+        },
+        model="RBM",
     ),
 }
 
@@ -159,10 +163,9 @@ def measured(
         options["rbm"] = kind(**variant.rbm)
 
     def measure() -> dict[str, float]:
-        patch = variant.patch and mock.patch(
-            f"skcrbm.{variant.patch[0]}", variant.patch[1]
-        )
-        with patch or nullcontext(), warnings.catch_warnings():
+        with ExitStack() as stack, warnings.catch_warnings():
+            for target, value in variant.patches.items():
+                stack.enter_context(mock.patch(f"skcrbm.{target}", value))
             warnings.simplefilter("ignore")
             if table in KINDS:
                 return _on_generated(variant.model, table, regression, options)
