@@ -82,6 +82,11 @@ def adam_rates(
     return learning_rate * second / first, beta_1, _ADAM_BETA_2, _ADAM_EPSILON * second
 
 
+def squares_share(n_steps: int) -> float:
+    """The share of its limit that Adam's decaying sum of squares has reached."""
+    return 1 - _ADAM_BETA_2 ** float(n_steps)
+
+
 def earlier_share(n_averaged: int, n_steps: int) -> float:
     """The share of the first ``n_averaged`` steps in the average of ``n_steps``."""
     return (n_averaged / n_steps) ** _AVERAGE_POWER

@@ -13,6 +13,7 @@ from scipy.special import expit
 from .._encoding.codings.binned import interpolated
 from .._encoding.encoding import Encoding
 from .._kernels.random import TrainingNoise
+from .._kernels.steps import squares_share
 from .._rbm.distribution import Grid
 from .._rbm.parameters import RBMParameters
 from .._rows.statistics import ColumnStatistics
@@ -22,9 +23,10 @@ from .._training.rescaling import base_log_odds
 from .._typing import Array
 from . import auto
 
-# A solver with fewer steps than Adam's momentum spans starts anew on new bins. It has
-# little to lose, and the moments of an odd first batch would slow it for long.
-_FEW_STEPS = 10
+# New bins or levels show that the rows have changed, so the solver then counts as this
+# many steps old: enough for the average to hide single batches, and few enough for it
+# to follow a drift. A younger solver starts anew, free of an odd first batch's moments.
+_REMEMBERED_STEPS = 30
 
 
 def taken_over(
@@ -147,14 +149,16 @@ def _moved_state(
     A fresh solver would jolt every weight by a full step, and start the average anew.
     """
     state = earlier.state
-    if state.n_steps < _FEW_STEPS or not len(state.moments):
+    if state.n_steps < _REMEMBERED_STEPS or not len(state.moments):
         return without_momentum(state)
 
     def moved(vector: Array) -> Array:
         return move(earlier.model.parameters.with_vector(vector)).vector
 
     lead = None if state.lead is None else moved(state.lead)
-    return replace(state, moments=np.array(list(map(moved, state.moments))), lead=lead)
+    moments = np.array(list(map(moved, state.moments)))
+    moments[1:] *= squares_share(_REMEMBERED_STEPS) / squares_share(state.n_steps)
+    return replace(state, moments=moments, n_steps=_REMEMBERED_STEPS, lead=lead)
 
 
 def without_momentum(state: TrainingState) -> TrainingState:

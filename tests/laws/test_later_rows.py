@@ -296,6 +296,16 @@ def test_a_few_rows_that_need_new_bins_hardly_move_a_fitted_model(rng):
     assert root_mean_squared_error(before, model.predict(X[:500])) < 0.2
 
 
+def test_a_stream_learns_targets_that_fit_never_saw(rng):
+    X = rng.normal(size=(4000, 3))
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(0, 0.5, 4000)
+    low = np.flatnonzero(y[:1000] < 0)
+    model = RegressionRBM(random_state=0).fit(X[low], y[low])
+    for start in range(1000, 3000, 500):
+        model.partial_fit(X[start : start + 500], y[start : start + 500])
+    assert root_mean_squared_error(y[3000:], model.predict(X[3000:])) < 0.7
+
+
 def test_a_stream_follows_a_change_in_the_classes_shares(rng):
     X, logits = daily(rng, np.where(np.arange(1100) < 700, -1.5, 1.5), noise=0)
     y = rng.random(1100) < expit(logits)
