@@ -195,7 +195,7 @@ def table_model(rbm: Any) -> TableModel:
         unseen,
         storage.opened_tilts(rbm._codes["tilts"]),
         rbm._codes["dropped_rules"],
-        storage.opened_raking(rbm._codes["raking"]),
+        rbm._codes["bias_shifts"],
     )
     return TableModel(read_model(rbm), read_reader(rbm), aids)
 
@@ -324,7 +324,7 @@ def of_drawing_aids(aids: DrawingAids) -> dict[str, Any]:
             "bits": aids.codes,
             "tilts": storage.stored_tilts(aids.tilts),
             "dropped_rules": list(aids.dropped_rules),
-            "raking": storage.stored_raking(aids.raking),
+            "bias_shifts": aids.bias_shifts,
         },
         "_unseen": {"states": aids.unseen.states, "bits": aids.unseen.bits},
     }

@@ -28,7 +28,6 @@ from .._rows.statistics import ColumnStatistics
 from .._runtime.tasks import DURING_FIT
 from .._training.records import TrainingState
 from .._whole_table.orders import Orders
-from .._whole_table.raking import Raking
 from .._whole_table.relations import Relation
 from .._whole_table.tilts import Tilts
 from .migrations import MIGRATIONS
@@ -67,7 +66,6 @@ _KINDS: dict[str, type[Any]] = {
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 # The fields that are lists of such records.
 _NESTED = "steps", "derivations", "codings"
-_RAKING = "bias_shifts code_log_weights"
 _TILTS = "columns values slopes curvatures"
 _GRID = "edges starts stops atoms means counts low high step levels n_asked"
 
@@ -133,14 +131,6 @@ def stored_tilts(tilts: Tilts) -> dict[str, Any]:
 
 def opened_tilts(values: dict[str, Any]) -> Tilts:
     return Tilts(**_opened(values, _TILTS))
-
-
-def stored_raking(raking: Raking) -> dict[str, Any]:
-    return _stored(raking, _RAKING)
-
-
-def opened_raking(values: dict[str, Any]) -> Raking:
-    return Raking(**_opened(values, _RAKING))
 
 
 def stored_grid(grid: Grid) -> dict[str, Any]:

@@ -136,8 +136,7 @@ def _from_format_4(state: dict[str, Any], kind: str, *, is_fitted: bool) -> None
         state["held_out_losses_"] = None if None in losses else losses
         state |= {"group_lasso_": 0.0, "shrink_": 1.0, "linear_score_": False}
     if kind == "TabularRBM":
-        raking = {"bias_shifts": 0.0, "code_log_weights": 0.0}
-        state["_codes"] = state["_codes"] | {"dropped_rules": [], "raking": raking}
+        state["_codes"] = state["_codes"] | {"dropped_rules": [], "bias_shifts": 0.0}
     if kind in _RBMS:
         training = state["_training_state"] = dict(state["_training_state"])
         chains = list(training["chains"].values())

@@ -32,15 +32,9 @@ def restrict(rbm: RBM, group: slice, shares: Array, codes: Array) -> Array:
     log_shares = np.log(
         shares / shares.max(), out=np.full(len(shares), -RULED_OUT), where=shares > 0
     )
-    kept = log_mean_factor(rbm, group, log_shares, codes)
-    rbm.parameters.visible_bias[group] += log_shares
-    return kept
-
-
-def log_mean_factor(rbm: RBM, group: slice, log_factors: Array, codes: Array) -> Array:
-    """Given each code, the log of the expected factor of a group's state."""
     field = project(codes, rbm.parameters.weights[group].T) + resting_field(rbm)[group]
-    return log_sum_exp(field + log_factors) - log_sum_exp(field)
+    rbm.parameters.visible_bias[group] += log_shares
+    return log_sum_exp(field + log_shares) - log_sum_exp(field)
 
 
 def draw_starts(codes: Array, log_weights: Array, count: int, rng: Generator) -> Array:

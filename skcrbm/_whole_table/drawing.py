@@ -24,7 +24,6 @@ from .chains import draw_starts, log_emissions, restrict, run_clamped
 from .consistency import Consistency
 from .given import Condition
 from .model import TableModel
-from .raking import Raking
 
 #: The Gibbs steps of a drawn row, by default. Its chain starts near the data.
 SAMPLING_STEPS = 20
@@ -134,7 +133,7 @@ def _drawer(
     """Return a function that draws a new row for each of some rows' numbers."""
     parts = model.encoding.parts
     shares = {j: own.shares for j, own in given.items()} | _derived_shares(model, given)
-    draw_units = unit_drawer(model, model.aids.raking, shares, n_steps, rng)
+    draw_units = unit_drawer(model, model.aids.bias_shifts, shares, n_steps, rng)
 
     def draw(rows: Array) -> list[Array]:
         units = draw_units(len(rows))
@@ -148,7 +147,7 @@ def _drawer(
 
 def unit_drawer(
     model: TableModel,
-    raking: Raking,
+    bias_shifts: Array | float,
     shares: Mapping[int, Array],
     n_steps: int,
     rng: Generator,
@@ -159,9 +158,9 @@ def unit_drawer(
     """
     parts = model.encoding.parts
     rbm = model.rbm(np.float32)
-    rbm.parameters.visible_bias[:] += raking.bias_shifts
+    rbm.parameters.visible_bias[:] += bias_shifts
     codes = model.codes()
-    log_weights = np.zeros((1, len(codes))) + raking.code_log_weights
+    log_weights = np.zeros((1, len(codes)))
     for column, own in shares.items():
         log_weights += restrict(rbm, parts[column], own, codes)
     free = np.full((1, len(rbm.visible.low)), np.nan, np.float32)

@@ -21,7 +21,7 @@ from .consistency import Consistency, Rule
 from .drawing import SAMPLING_STEPS, consistent_draws, free_draws, unit_drawer
 from .model import DrawingAids, TableModel
 from .pairs import UnseenPairs
-from .raking import Raking, fit_raking
+from .raking import fit_raking
 from .tilts import Tilts, fit_tilts, tilt_inputs
 
 # The most values of units on which the tilts or raking are fitted, which is 64 MB.
@@ -67,20 +67,19 @@ def learn_aids(
     model = TableModel(checkpoint.model, reader, aids)
     aids = replace(aids, dropped_rules=_harmful_rules(model, rng))
     if draws_rows and result.history.losses:
-        aids = replace(aids, raking=_raking(model, len(rows), rng))
+        aids = replace(aids, bias_shifts=_raked_shifts(model, len(rows), rng))
     return aids
 
 
-def _raking(model: TableModel, n_rows: int, rng: Generator) -> Raking:
+def _raked_shifts(model: TableModel, n_rows: int, rng: Generator) -> Array:
     shares = model.model.mean
     # With no more draws than real rows, the prior also smooths a small table's shares.
     count = min(n_rows, _MOST_RAKED_ROWS, _MOST_VALUES // len(shares))
 
-    def draw(raking: Raking) -> Array:
-        return unit_drawer(model, raking, {}, SAMPLING_STEPS, rng)(count)
+    def draw(shifts: Array) -> Array:
+        return unit_drawer(model, shifts, {}, SAMPLING_STEPS, rng)(count)
 
-    rbm = model.rbm(np.float32)
-    return fit_raking(draw, rbm, model.codes(), model.encoding.parts, shares)
+    return fit_raking(draw, model.encoding.parts, shares)
 
 
 def _harmful_rules(model: TableModel, rng: Generator) -> list[Rule]:

@@ -26,7 +26,6 @@ from .._typing import Array
 from .consistency import Consistency, Rule
 from .orders import Orders
 from .pairs import UnseenPairs
-from .raking import Raking
 from .relations import Relation
 from .tilts import Tilts
 
@@ -39,7 +38,7 @@ TABLE_DERIVATIONS: list[type[Derivation]] = [Calendar, Relation]
 class DrawingAids:
     """Chains start at ``codes``, avoid ``unseen`` pairs, and end with ``tilts``.
 
-    Those of whole rows also follow the ``raking``.
+    Those of whole rows also add the ``bias_shifts`` that raking found.
     """
 
     codes: Array
@@ -47,7 +46,7 @@ class DrawingAids:
     tilts: Tilts = field(default_factory=Tilts)
     #: The relations and orders that would change the shares of a drawn column.
     dropped_rules: Collection[Rule] = ()
-    raking: Raking = field(default_factory=Raking)
+    bias_shifts: Array | float = 0.0
 
 
 @dataclass(frozen=True)
