@@ -12,7 +12,7 @@ from .._encoding.encoding import Encoding
 from .._encoding.reader import Reader
 from .._forecast.later_rows import Forecast, with_units_at
 from .._forecast.learning import learn_forecast
-from .._forecast.streams import anchored, updated_forecast
+from .._forecast.streams import anchored, typical_rows, updated_forecast
 from .._inference.prediction import predictions
 from .._rows.class_weights import weigh_classes
 from .._rows.rows import Rows
@@ -84,10 +84,13 @@ def _continued(
     sources = new.sources(old)
     forecast = _on_new_units(was, old, new, sources)
     forecast = updated_forecast(forecast, batch, rows, dates, n_rows_seen(earlier))
-    mean = read_predictor(earlier).members[0].mean[None]
-    (before,) = _at_recent_dates(earlier, was, mean)
-    (after,) = _at_recent_dates(model, forecast, mean[:, sources] * (sources >= 0))
-    return anchored(forecast, before, after)
+    grouped = old.layout().grouped
+    groups = [part for part in old.parts if grouped[part.start]]
+    typical = typical_rows(read_predictor(earlier).members[0].mean, groups)
+    moved = typical[:, sources].multiply(sources >= 0)
+    before = _at_recent_dates(earlier, was, typical)
+    after = _at_recent_dates(model, forecast, moved)
+    return anchored(forecast, before.mean(axis=0), after.mean(axis=0))
 
 
 def _at_recent_dates(model: Any, forecast: Forecast, units: Matrix) -> Array:

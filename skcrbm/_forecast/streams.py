@@ -1,14 +1,20 @@
 """Keeping a forecast up to date while ``partial_fit`` brings later rows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
+from .._kernels.random import Generator
 from .._rows.rows import Rows
-from .._typing import Array
+from .._typing import Array, Matrix
 from .later_rows import Forecast
 from .level import HORIZON
 from .series import RECENT, Series
+
+# The rows on which a model's level is compared. A state with 1% of the rows is in one.
+_N_TYPICAL_ROWS = 128
 
 
 def updated_forecast(
@@ -48,8 +54,26 @@ def updated_forecast(
     )
 
 
+def typical_rows(mean: Array, groups: Sequence[slice]) -> Matrix:
+    """Rows in which the states of each group have their ``mean`` shares, at random.
+
+    The mean itself mixes states as no real row does, so training lets it wander.
+    """
+    rng = Generator(0)
+    states = np.empty((_N_TYPICAL_ROWS, len(groups)), int)
+    others = mean.copy()
+    for j, group in enumerate(groups):
+        places = (rng.permutation(len(states)) + 0.5) / len(states)
+        states[:, j] = group.start + mean[group].cumsum()[:-1].searchsorted(places)
+        others[group] = 0
+    starts = np.arange(len(states) + 1) * len(groups)
+    entries = np.ones(states.size), states.ravel(), starts
+    drawn = sparse.csr_array(entries, shape=(len(states), len(mean)))
+    return drawn + sparse.csr_array(others[None])[np.zeros(len(states), int)]
+
+
 def anchored(forecast: Forecast, before: Array, after: Array) -> Forecast:
-    """Undo what training has done to the outputs of a typical row.
+    """Undo what training has done to the mean outputs of typical rows.
 
     So only the smoothing moves the level, and no step of a solver jolts it.
     """

@@ -296,6 +296,21 @@ def test_a_few_rows_that_need_new_bins_hardly_move_a_fitted_model(rng):
     assert root_mean_squared_error(before, model.predict(X[:500])) < 0.2
 
 
+def test_a_stream_that_launches_a_small_shop_keeps_the_large_ones_level(rng):
+    day, shop = np.divmod(np.arange(4000), 5)
+    kept = (shop > 0) | (day >= 500)
+    day, shop = day[kept], shop[kept]
+    X = pd.DataFrame({"day": days(day), "shop": np.array(list("abcde"))[shop]})
+    sizes = np.array([10, 20, 100, 300, 2500])[shop]
+    y = sizes * np.exp(day / 1000 + rng.normal(0, 0.05, len(day)))
+    model = RegressionRBM(random_state=0).fit(X[day < 500], y[day < 500])
+    for start in range(500, 700, 10):
+        batch = (start <= day) & (day < start + 10)
+        model.partial_fit(X[batch], y[batch])
+    later = (day >= 700) & (day < 730) & (shop == 4)
+    assert model.predict(X[later]).mean() == pytest.approx(y[later].mean(), rel=0.1)
+
+
 def test_a_stream_learns_targets_that_fit_never_saw(rng):
     X = rng.normal(size=(4000, 3))
     y = 2 * X[:, 0] + X[:, 1] + rng.normal(0, 0.5, 4000)
