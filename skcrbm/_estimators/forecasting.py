@@ -84,8 +84,8 @@ def _continued(
     sources = new.sources(old)
     forecast = _on_new_units(was, old, new, sources)
     forecast = updated_forecast(forecast, batch, rows, dates, n_rows_seen(earlier))
-    grouped = old.layout().grouped
-    groups = [part for part in old.parts if grouped[part.start]]
+    kinds = earlier.visible_units_
+    groups = [part for part in old.parts if kinds[part.start] == "one_of_k"]
     typical = typical_rows(read_predictor(earlier).members[0].mean, groups)
     moved = typical[:, sources].multiply(sources >= 0)
     before = _at_recent_dates(earlier, was, typical)

@@ -52,10 +52,10 @@ def taken_over(
 def with_new_states(earlier: Checkpoint, old: Encoding, new: Encoding) -> Checkpoint:
     """The same model, in which the states that ``new`` adds have not yet been seen."""
     sources = new.sources(old)
-    state = earlier.state
-    layout = new.layout()
     if np.array_equal(sources, np.arange(old.bounds[-1])):
         return earlier
+    state = earlier.state
+    layout = new.layout()
 
     def widened(record: Any, **of_new_units: Any) -> Any:
         by_unit = {
