@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import cache
 
 # The lengths of the n-grams. They run across spaces, and so catch pairs of words.
@@ -18,6 +19,9 @@ ACCENTS = "\u0300-\u036f"
 #: three, or the pairs of a phone number. Serial numbers then tell nothing, and none is
 #: stored.
 LONG_NUMBERS = (3, 3), (5, 7)
+# The least share of the texts that have a number of their own, for those to be serial
+# numbers. The rest may be strays such as "unknown".
+_NUMBERED_SHARE = 0.9
 
 
 @cache
@@ -52,6 +56,26 @@ def without_long_numbers(text: str) -> str:
                 for place in places[first : first + count]:
                     characters[place] = "0"
     return "".join(characters)
+
+
+def serial_ngrams(texts: list[str]) -> set[str]:
+    """The n-grams that touch a serial number, in distinct texts that have such numbers.
+
+    Masking leaves a number's length, and all of a short one. Either would tell a row's
+    place in its file.
+    """
+    numbers = [list(re.finditer(r"\d+", text)) for text in texts]
+    counts = Counter(match[0] for own in numbers for match in own)
+    serials = [[m.span() for m in own if counts[m[0]] == 1] for own in numbers]
+    if sum(map(bool, serials)) < _NUMBERED_SHARE * len(texts):
+        return set()
+    return {
+        plain[k : k + n]
+        for plain, spans in zip(map(without_long_numbers, texts), serials, strict=True)
+        for start, stop in spans
+        for n in _LENGTHS
+        for k in range(max(start - n + 1, 0), min(stop, len(plain) - n + 1))
+    }
 
 
 def ngrams_of(plain: str) -> list[str]:

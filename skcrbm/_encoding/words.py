@@ -16,7 +16,13 @@ from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .codings.levels import level_name
 from .derived import Derivation, Found
-from .ngrams import MOST_CHARACTERS, ngrams_of, spaced_text, without_long_numbers
+from .ngrams import (
+    MOST_CHARACTERS,
+    ngrams_of,
+    serial_ngrams,
+    spaced_text,
+    without_long_numbers,
+)
 from .step import TrainingTable
 
 # The fewest distinct values for a column to be read as words. With fewer it learns each
@@ -91,14 +97,13 @@ class Words(Derivation):
         codes, texts = _texts(column, self.normalises)
         return self._as_columns(column, self.of_texts(texts)[codes])
 
-    def of_texts(self, plain_texts: list[str]) -> Array:
+    def of_texts(self, texts: list[str]) -> Array:
         """It looks the n-grams up, since a sparse matrix would outweigh one text."""
         known = self._places
-        word_scores = np.empty((len(plain_texts), self.weights.shape[1]))
-        for row, text in enumerate(plain_texts):
-            places = np.array(
-                [known[g] for g in ngrams_of(text) if g in known], np.intp
-            )
+        word_scores = np.empty((len(texts), self.weights.shape[1]))
+        for row, text in enumerate(texts):
+            found = ngrams_of(without_long_numbers(text) if self.normalises else text)
+            places = np.array([known[g] for g in found if g in known], np.intp)
             idf = self.idf[places]
             word_scores[row] = self.weights[places].sum(0, float) / math.sqrt(
                 idf @ idf or 1
@@ -191,12 +196,13 @@ def _common_ngrams(texts: list[str]) -> tuple[list[str], Matrix]:
         dtype=np.float64,
     )
     try:
-        counts = counter.fit_transform(texts)
+        counts = counter.fit_transform(map(without_long_numbers, texts))
     except ValueError:  # No n-gram is common enough.
         return [], None
     ngrams = counter.get_feature_names_out()
+    serial = serial_ngrams(texts)
     # Runs of spaces say nothing, so outer ones then change no score.
-    kept = np.flatnonzero(["  " not in ngram for ngram in ngrams])
+    kept = np.flatnonzero(["  " not in own and own not in serial for own in ngrams])
     return ngrams[kept].tolist(), sparse.csr_array(counts[:, kept])
 
 
@@ -210,9 +216,7 @@ def _texts(column: Column, normalises: bool) -> tuple[Array, list[str]]:
         place_of.setdefault(spaced_text(text, normalises), len(place_of))
         for text in texts
     ]
-    # Texts that differ only in a long number still count as distinct values.
-    plain = map(without_long_numbers, place_of) if normalises else place_of
-    return np.array(places)[used.searchsorted(codes)], list(plain)
+    return np.array(places)[used.searchsorted(codes)], list(place_of)
 
 
 def _targets(rows: Rows) -> Array:
