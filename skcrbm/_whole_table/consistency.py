@@ -257,6 +257,8 @@ class Consistency:
             low, high = bounds[:, rows[moves], j]
             found = coding.recurring_near(wanted, values[k][moves], reach)
             found = coding.valid(found.clip(low, high), low, high, drawn=True)
+            if k and coding.atoms.all():  # A price list gets no price that it lacks.
+                found = np.where(coding.n_rows_of(found) > 1, found, values[k][moves])
             values[k][moves] = columns[j][rows[moves]] = found
             pending[moves] = abs(found - wanted) > reach + _ROUNDING * (high - low)
 
