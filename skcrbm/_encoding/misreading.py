@@ -3,12 +3,12 @@
 import re
 import reprlib
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from .._frames.column import Column
-from .._frames.date_text import is_day_first, spelled_date
+from .._frames.date_text import has_year_last, is_day_first, spelled_date
 from .._frames.tables import Table
 from .codings.category import COMMON_ROWS, Category
 from .codings.levels import is_hash, level_label, level_name
@@ -17,14 +17,26 @@ from .step import TrainingTable
 # The fewest numbers or dates for each other value, for text to be taken for them.
 # Columns with no more, such as "1", "2", "3 or more", lose little as levels.
 _NUMBERS_TO_A_STRAY = 9
+_CURRENCIES = r"USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|MXN|SEK|PLN|ZAR|Rs\.?|kr\.?"
 # A number with any separators, a currency before it or a short unit after it. Letters
-# that touch its front, or a zero before further digits, mark a code instead.
+# at its front or after a hyphen, or a zero before further digits, mark a code instead.
 _NUMBER = re.compile(
-    r"\(?[-+]?(?:[^\w\s#]|[A-Z]{1,2}\$|(?:USD|EUR|GBP|CHF) )? ?[-+]?"
-    r"(?!0\d)[.,]?\d+(?:[.,'\s]\d+)*(?:[eE][-+]?\d+)? ?[^\d\s]{0,8}"
+    rf"\(?[-+]?(?:[^\w\s#]|[A-Z]{{1,2}}\$|(?:{_CURRENCIES}) )? ?[-+]?"
+    r"(?!0\d)[.,]?\d+(?:[.,'\s]\d+)*(?:[eE][-+]?\d+)? ?(?!-\w)[^\d\s]{0,8}"
 )
-# A date in numbers that lacks its century, or whose day and month could be either.
-_UNCLEAR_DATE = re.compile(r"\d\d?([/.-])\d\d?\1(\d\d|\d{4})($|[T ,])")
+# What follows a number. The commonest among so many levels is the column's unit.
+_UNIT = re.compile(r"[\d.,]+(\D+)")
+_LEVELS_FOR_A_UNIT = 100
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# A date that lacks its century, whose day and month could be either, or that has words
+# of another language.
+_UNCLEAR_DATE = re.compile(
+    r"(?:\d\d?([/.-])\d\d?\1(?:\d\d|\d{4})"
+    rf"|(?:\d\d?\W*{_MONTH}\W*|{_MONTH}\W*\d\d?\W+)\d\d"
+    r"|\d\d?\W+(?:[^\W\d]+\W+){1,3}(?:19|20)\d\d"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일])(?:$|[T ,:])",
+    re.IGNORECASE,
+)
 # The least share of training rows with a value of their own, for new values to be
 # ordinary and raise no warning.
 _USUAL_SHARE = 0.01
@@ -106,8 +118,9 @@ def _misreading(column: Column) -> str | None:
     levels = column.levels or [] if column.content == "text" else []
     by_kind: dict[str, list[Any]] = defaultdict(list)
     strays = by_kind["stray"]
+    unit = _commonest_unit(levels[:_LEVELS_FOR_A_UNIT])
     for level in levels:
-        by_kind[_kind_of(level)].append(level)
+        by_kind[_kind_of(level, unit)].append(level)
         if (_NUMBERS_TO_A_STRAY + 1) * len(strays) > len(levels):
             return None
     unclear = by_kind["unclear date"]
@@ -115,8 +128,8 @@ def _misreading(column: Column) -> str | None:
     if len(unclear) > len(by_kind["number"]) and not is_settled:
         return (
             "looks like dates, but is read as text, since they could be read in more "
-            f"than one way, such as {_examples(unclear, 'text')}. Convert it, as with "
-            "pandas.to_datetime and its format."
+            f"than one way or are not in English, such as {_examples(unclear, 'text')}."
+            " Convert it, as with pandas.to_datetime and its format."
         )
     if strays:
         return (
@@ -132,13 +145,20 @@ def _misreading(column: Column) -> str | None:
     )
 
 
-def _kind_of(level: Any) -> str:
+def _commonest_unit(levels: list[Any]) -> str:
+    """A long unit such as "square feet" differs from a street by being in every row."""
+    found = (_UNIT.fullmatch(own.strip()) for own in levels if isinstance(own, str))
+    units = Counter(match[1] for match in found if match)
+    return max(units, key=units.__getitem__, default="")
+
+
+def _kind_of(level: Any, unit: str) -> str:
     if not isinstance(level, str):
         return "stray" if isinstance(level, bytes) else "number"
     text = level.strip()
-    if _UNCLEAR_DATE.match(text):
+    if _UNCLEAR_DATE.match(text) and (has_year_last(text) or not spelled_date(text)):
         return "unclear date"
-    if _NUMBER.fullmatch(text):
+    if _NUMBER.fullmatch(text.removesuffix(unit)):
         return "number"
     return "date" if spelled_date(text) else "stray"
 

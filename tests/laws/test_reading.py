@@ -45,7 +45,35 @@ def test_a_day_that_could_be_the_month_is_named(rng):
         regressor().fit(pd.DataFrame({"day": days}), rng.normal(size=200))
 
 
-@pytest.mark.parametrize("form", ["{}.5", "{},5", "{}.5 kg", "${}.5"])
+@pytest.mark.parametrize(
+    "form",
+    ["%d-%b-%y", "%d%b%y:%H:%M", "%b %d, %y", "%d. März %Y", "%Y年%m月%d日"],
+)
+def test_a_date_without_a_century_or_in_another_language_is_named(form, rng):
+    X = pd.DataFrame({"day": pd.date_range("2024", periods=200).strftime(form)})
+    with pytest.warns(UserWarning, match="'day' of X looks like dates"):
+        regressor().fit(X, rng.normal(size=200))
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%d %B %Y"])
+def test_the_stray_cell_among_dates_is_named(form, rng):
+    days = [*pd.date_range("2024", periods=199).strftime(form), "unknown"]
+    with pytest.warns(UserWarning, match="because of 'unknown'"):
+        regressor().fit(pd.DataFrame({"day": days}), rng.normal(size=200))
+
+
+@pytest.mark.parametrize("form", ["{} {} Road", "shop {}", "{}-{}"])
+def test_addresses_and_codes_are_not_taken_for_numbers_or_dates(form, rng):
+    names = ["Elm", "Mill", "Station"]
+    texts = [form.format(k, names[k % 3]) for k in rng.integers(1, 30, 300)]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        regressor().fit(pd.DataFrame({"place": texts}), rng.normal(size=300))
+
+
+@pytest.mark.parametrize(
+    "form", ["{}.5", "{},5", "{}.5 kg", "${}.5", "Rs. {}", "{} square feet"]
+)
 @pytest.mark.parametrize("n_values", [20, 5000])
 def test_numbers_as_text_are_named_whether_or_not_they_recur(form, n_values, rng):
     X = pd.DataFrame({"size": list(map(form.format, rng.integers(n_values, size=300)))})
@@ -82,6 +110,30 @@ def test_a_serial_number_tells_nothing_and_a_phone_number_is_not_stored(rng):
         model = ClassificationRBM(random_state=0).fit(X, y)
     assert model.feature_importances_[0] < 0.2
     assert b"8675" not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize(
+    ("form", "n_rows"),
+    [("C{}", 1200), ("S{:02}", 100), ("order {} of 2023", 1200), ("sample_{}", 160)],
+)
+def test_a_serial_number_that_grows_longer_tells_nothing(form, n_rows, rng):
+    y = np.append(np.arange(n_rows) >= n_rows / 2, rng.random(2000) < 0.5)
+    X = pd.DataFrame(
+        {"id": map(form.format, range(len(y))), "x": 2 * y + rng.normal(size=len(y))}
+    )
+    with pytest.warns(UserWarning, match="'id' of X is ignored"):
+        model = ClassificationRBM(random_state=0).fit(X[:n_rows], y[:n_rows])
+    # No model can have more than 0.84.
+    assert model.score(X[n_rows:], y[n_rows:]) > 0.8
+
+
+def test_a_short_number_counts_beside_a_serial_number(rng):
+    grades = rng.integers(1, 6, 900)
+    X = pd.DataFrame(
+        {"post": [f"grade {g} cook, no {k}" for k, g in enumerate(grades)]}
+    )
+    model = RegressionRBM(random_state=0).fit(X[:600], grades[:600])
+    assert model.score(X[600:], grades[600:]) > 0.95
 
 
 @pytest.mark.parametrize(
@@ -177,6 +229,15 @@ def orders(rng, n_rows):
     total = np.where(is_void, 0, price * quantity)
     columns = {"price": price, "quantity": quantity, "void": is_void, "total": total}
     return pd.DataFrame(columns | {"discount": discount, "net": total - discount})
+
+
+def test_a_loose_relation_adds_no_price_to_a_list(rng):
+    price = rng.choice([1.99, 4.49, 12.345, 7.0, 19.95], 1200)
+    X = pd.DataFrame({"quantity": rng.integers(1, 9, 1200), "price": price})
+    X["discount"] = (0.1 * price * X["quantity"]).round(2) * (rng.random(1200) < 0.3)
+    X["total"] = price * X["quantity"] - X["discount"]
+    drawn = TabularRBM(random_state=0).fit(X).sample(5000, random_state=0)
+    assert set(drawn["price"]) == set(price)
 
 
 def test_no_relation_changes_a_columns_shares_or_its_recurring_values(rng):
