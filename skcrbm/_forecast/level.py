@@ -26,6 +26,9 @@ _FIRST_ORIGIN = 1 / 3
 # A candidate's weight falls by e for each such share of the usual forward error by
 # which its own exceeds the least.
 _MARGIN = 0.1
+# The last periods, whose median a forecast must agree with. It is the fewest for which
+# one odd period, such as a day that was only partly recorded, is no jump.
+_LAST_PERIODS = 3
 # It keeps the weights finite for a series without any noise.
 _TINY = 1e-100
 
@@ -48,9 +51,11 @@ class LevelModel:
 
     def forecast(self, origin: int | None = None) -> tuple[Array, Array]:
         """Each output's level just before ``origin``, and its slope for each second."""
-        offsets, slopes = self._candidates(origin or len(self._dates))
+        origin = origin or len(self._dates)
+        offsets, slopes = self._candidates(origin)
+        latest = np.median(self._values[:origin][-_LAST_PERIODS:], axis=0)
         # A jump of the last days has no forward errors yet, but shows in this miss.
-        misses = np.square(offsets - offsets[0]).sum(axis=1)
+        misses = np.square(offsets - latest).sum(axis=1)
         weights = softmax(self._log_weights - misses / (2 * self._usual))
         return weights @ offsets, weights @ slopes
 

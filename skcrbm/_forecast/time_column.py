@@ -60,8 +60,8 @@ def time_column(given: Any, table: Table, dates: dict[int, Column]) -> int | Non
 def _date_that_the_rows_follow(dates: dict[int, Column]) -> int | None:
     """Choose the date by whose order the rows are listed, also within each shop.
 
-    Among equals it takes the narrowest range, since a birth or an expiry is spread
-    more widely than the events themselves.
+    Among equals it takes the densest: the most dates in the narrowest range. A birth or
+    an expiry is spread more widely than the events, and a delivery may be missing.
     """
     present = {j: own.numbers[~own.missing] for j, own in dates.items()}
     varying = {j: own for j, own in present.items() if len(own) and np.ptp(own)}
@@ -74,14 +74,12 @@ def _date_that_the_rows_follow(dates: dict[int, Column]) -> int | None:
         for j, own in steps.items()
     }
     is_ordered = min(against.values()) <= _MOST_STEPS_BACK
-    chosen = min(
-        varying,
-        key=lambda j: (against[j] * is_ordered, np.ptp(usual_range(varying[j]))),
-    )
+    spacings = {j: np.ptp(usual_range(own)) / len(own) for j, own in varying.items()}
+    chosen = min(varying, key=lambda j: (against[j] * is_ordered, spacings[j]))
     if not is_ordered:
         warnings.warn(
-            f"{dates[chosen].where} is taken for the time column, since it has the "
-            f"narrowest range of {len(varying)} date columns, and the order of the "
+            f"{dates[chosen].where} is taken for the time column, since it is the "
+            f"densest of {len(varying)} date columns, and the order of the "
             "rows follows none. Name the right one in time_column, or pass None.",
             UserWarning,
             stacklevel=2,

@@ -252,6 +252,22 @@ def test_a_jump_is_followed_and_is_no_trend(rng, ago):
     assert later_error(X, y, 760) < 1.5
 
 
+@pytest.mark.parametrize("factor", [0.1, 2])
+def test_one_odd_last_day_is_no_jump(rng, factor):
+    X = pd.DataFrame({"day": days(np.arange(900))})
+    y = rng.normal(50, 1, 900)
+    y[749] *= factor
+    model = RegressionRBM(random_state=0).fit(X[:750], y[:750])
+    assert abs(model.predict(X[750:]).mean() - 50) < 0.5
+
+
+def test_a_delivery_that_may_be_missing_is_not_the_time_column(rng):
+    ordered = pd.Series(days(np.arange(300)))
+    delivered = ordered.mask(rng.random(300) < 0.3) + pd.Timedelta(days=3)
+    X = pd.DataFrame({"delivered": delivered, "ordered": ordered})
+    assert regressor().fit(X, rng.normal(size=300)).time_column_ == "ordered"
+
+
 def test_a_later_rows_own_value_counts_though_it_rose_over_time(rng):
     rate = np.arange(600) // 100
     X, y = daily(rng, 50.0 - 4 * rate)
