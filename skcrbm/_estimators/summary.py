@@ -163,9 +163,10 @@ def _of_forecast(forecast: Forecast, model: Any) -> str:
         drift, spread = f"the level moves by {size}", "Errors grow by a factor of"
     else:
         drift, spread = f"a logit moves by {np.ptp(change):.2f}", "The temperature is"
+    season = " A yearly wave is added." if forecast.season.any() else ""
     return (
-        f"After {last.astype('M8[D]')} as in the last weeks, and {drift} in 30 days. "
-        f"{spread} {forecast.widening:.2f}."
+        f"After {last.astype('M8[D]')} as in the last weeks, and {drift} in 30 days."
+        f"{season} {spread} {forecast.widening:.2f}."
     )
 
 

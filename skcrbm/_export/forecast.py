@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from .._forecast.later_rows import LEAST_FACTOR, Forecast
+from .._forecast.season import FREQUENCY, PHASES
 from .._typing import Array
 from .graph import Tensor
 from .units import Columns, Units
@@ -23,7 +24,8 @@ class LaterTensors:
     def of(cls, forecast: Forecast, columns: Columns) -> "LaterTensors":
         dates = columns.tensors[forecast.column]
         ahead = dates.apply("Min", forecast.horizon) - forecast.centre
-        changes = ahead * forecast.slopes + forecast.offsets
+        waves = (dates * FREQUENCY + PHASES).apply("Sin")
+        changes = ahead * forecast.slopes + forecast.offsets + waves @ forecast.season
         return cls(forecast, dates.apply("Greater", forecast.last), changes)
 
     def with_recent_dates(self, units: Units) -> Units:

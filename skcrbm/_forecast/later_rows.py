@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._kernels.elementary import log_softmax
 from .._typing import Array, Matrix
+from .season import waves
 
 #: The least share of its recent size to which an amount can fall. At zero it would have
 #: no density.
@@ -20,17 +21,17 @@ class Forecast:
 
     The date's units, at ``places``, get their ``recent`` values: the mean over the
     latest training rows. The outputs then change by ``offsets`` at the date ``centre``,
-    and by ``slopes`` a second from there to ``horizon``. They are the logits of
-    classes, or a regression's target. That changes by such a share of itself if
-    ``proportional``, and never falls below ``floor``.
+    by ``slopes`` a second from there to ``horizon``, and by the yearly waves times
+    ``season``. They are the logits of classes, or a regression's target. That changes
+    by such a share of itself if ``proportional``, and never falls below ``floor``.
 
     A target's distribution is stretched about its median by the factor ``widening``.
     For classes that is a temperature, towards the classes' ``log_shares``.
     """
 
     stored_names: ClassVar[str] = (
-        "column last places recent centre horizon offsets slopes proportional floor "
-        "widening log_shares"
+        "column last places recent centre horizon offsets slopes season proportional "
+        "floor widening log_shares"
     )
 
     column: int
@@ -41,6 +42,7 @@ class Forecast:
     horizon: float
     offsets: Array
     slopes: Array
+    season: Array
     proportional: bool
     floor: float
     widening: float
@@ -52,6 +54,7 @@ class Forecast:
             return None
         ahead = np.minimum(dates, self.horizon) - self.centre
         changes = self.offsets + np.outer(ahead, self.slopes)
+        changes += waves(dates) @ self.season
         return LaterRows(self, mask, np.where(mask[:, None], changes, 0.0))
 
 

@@ -9,6 +9,7 @@ the errors there say how much wider the predictions must be.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -34,8 +35,8 @@ _MOST_FORWARD_ROWS = 1000
 # The share of the forward errors that the widened interval holds.
 _COVERED = 0.8
 _TEMPERATURES = 1.1 ** np.arange(25)
-# A model has seen the rows that judge it, which flatters their own day of the year. So
-# that is kept only if it brings the forward errors below this share.
+# A model has seen the rows that judge it, which flatters their own day of the year and
+# a season of the level. So each must bring the forward errors below this share.
 _EARNED = 0.8
 # The standard errors by which a sum must fit better than a product, which keeps zeros
 # and signs.
@@ -48,8 +49,9 @@ def learn_forecast(
     """Learn the forecast of a model with these ``outputs``, which trained on ``rows``.
 
     ``dates`` has one for each row of their matrix, and comes from the user's
-    ``column``. Each of the ``choices`` lists units that a later row may take from the
-    last weeks. The one wins whose level can be forecast best, and in doubt the last.
+    ``column``. The ``choices`` list units that a later row may take from the last
+    weeks: the date's, and then also those of any day of the year. The one wins whose
+    level can be forecast best, and in doubt the last.
     """
     series = Series.of(rows, dates, _N_PERIODS)
     if series is None or series.periods[-1] + 1 < _FEWEST_PERIODS:
@@ -60,18 +62,15 @@ def learn_forecast(
     ]
     targets = series.targets(bases[0].shape[1])
     log_shares = _log_shares(series.rows, targets)
-
-    def model_of(base: Array, proportional: bool = False) -> LevelModel:
-        return LevelModel(
-            series.middles, series.offsets(base, targets, log_shares, proportional)
-        )
-
-    models = list(map(model_of, bases))
+    levels = partial(series.offsets, targets=targets, log_shares=log_shares)
+    models = [LevelModel(series.middles, levels(base)) for base in bases]
     errors = np.array([own.forward_error for own in models])
     best = int(np.argmin(errors * _EARNED ** np.arange(len(errors))))
-    places, base, level_model = choices[best], bases[best], models[best]
-    if proportional := rows.regression and _is_product(base, series):
-        level_model = model_of(base, proportional)
+    places, base = choices[best], bases[best]
+    proportional = rows.regression and _is_product(base, series)
+    level_model = _level_model(
+        series.middles, levels(base, proportional=proportional), len(choices) > 1
+    )
     offsets, slopes = level_model.forecast()
     forecast = Forecast(
         column=column,
@@ -82,6 +81,7 @@ def learn_forecast(
         horizon=2 * series.last - series.dates[0],
         offsets=offsets,
         slopes=slopes,
+        season=level_model.season,
         proportional=proportional,
         floor=0.0 if rows.regression and rows.labels.min() >= 0 else -np.inf,
         widening=1.0,
@@ -94,6 +94,15 @@ def learn_forecast(
         for origin in origins
     ]
     return replace(forecast, widening=max(float(np.median(needed)), 1))
+
+
+def _level_model(dates: Array, levels: Array, has_day_of_year: bool) -> LevelModel:
+    """The model of a level, with a season if that earns its place."""
+    plain = LevelModel(dates, levels)
+    if not has_day_of_year:
+        return plain
+    seasonal = LevelModel(dates, levels, seasonal=True)
+    return seasonal if seasonal.forward_error < _EARNED * plain.forward_error else plain
 
 
 def _is_product(base: Array, series: Series) -> bool:

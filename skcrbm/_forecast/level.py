@@ -4,7 +4,7 @@ The level is the mean of the latest periods. It goes on along a slope only as fa
 both the whole series and its latest part have that slope. Each window for the mean,
 with and without the slope, is tried from every origin in the later two thirds of the
 series. The forecast is their average, weighted by those forward errors and by how well
-each agrees with the very last periods.
+each agrees with the very last periods. A yearly season is taken out before all this.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from .._typing import Array
+from .season import PHASES, waves, yearly_season
 
 #: How far ahead a forecast is judged, as a share of the periods.
 HORIZON = 0.2
@@ -34,11 +35,16 @@ _TINY = 1e-100
 
 
 class LevelModel:
-    """Forecasts ``values``, which has a row for each of some ascending ``dates``."""
+    """Forecasts ``values``, which has a row for each of some ascending ``dates``.
 
-    def __init__(self, dates: Array, values: Array) -> None:
+    Its forecasts leave out the ``season``, which is zero unless it is ``seasonal``.
+    """
+
+    def __init__(self, dates: Array, values: Array, seasonal: bool = False) -> None:
+        no_season = np.zeros((len(PHASES), values.shape[1]))
+        self.season = yearly_season(dates, values) if seasonal else no_season
         self._dates = dates
-        self._values = values
+        self._values = values - waves(dates) @ self.season
         n_periods = len(dates)
         self._widths = np.ceil(np.array(_WINDOWS) * n_periods).astype(int)
         origins = range(max(int(_FIRST_ORIGIN * n_periods), 2), n_periods)

@@ -11,6 +11,7 @@ from .._rows.rows import Rows
 from .._typing import Array, Matrix
 from .later_rows import Forecast
 from .level import HORIZON
+from .season import waves
 from .series import RECENT, Series
 
 # The rows on which a model's level is compared. A state with 1% of the rows is in one.
@@ -43,13 +44,14 @@ def updated_forecast(
     span = forecast.horizon - forecast.last
     tilted = forecast.slopes + step / (HORIZON * span)
     recent = series.recent_units(forecast.places)
+    levels = later.changes - waves(series.dates) @ forecast.season
     return replace(
         forecast,
         last=series.last,
         recent=forecast.recent + share * (recent - forecast.recent),
         centre=series.middles[0],
         horizon=forecast.horizon + 2 * (series.last - forecast.last),
-        offsets=series.means(later.changes)[0] + step,
+        offsets=series.means(levels)[0] + step,
         slopes=np.median([0 * tilted, tilted, forecast.slopes], axis=0),
     )
 
@@ -84,4 +86,5 @@ def anchored(forecast: Forecast, before: Array, after: Array) -> Forecast:
         forecast,
         offsets=(1 + forecast.offsets) * factor - 1,
         slopes=forecast.slopes * factor,
+        season=forecast.season * factor,
     )

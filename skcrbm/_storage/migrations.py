@@ -227,7 +227,9 @@ def _column_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
 
 def _forecast_from_format_4(old: dict[str, Any]) -> dict[str, Any]:
     floor = 0.0 if old["proportional"] else -np.inf
-    return {"kind": "forecast", "offsets": 0 * old["slopes"], "floor": floor} | old
+    zeros = 0 * old["slopes"]
+    added = {"offsets": zeros, "season": np.array([zeros, zeros]), "floor": floor}
+    return {"kind": "forecast"} | added | old
 
 
 #: The first takes format 1 to format 2, and so on.

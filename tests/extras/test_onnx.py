@@ -83,6 +83,20 @@ def test_the_calendar_and_the_forecast_come_from_the_date(name, zone):
 
 
 @pytest.mark.parametrize("name", ["search", "regression_network"])
+def test_a_yearly_wave_goes_on(name):
+    hour = 8 * np.arange(2700)
+    day = hour / 24
+    X = pd.DataFrame({"when": pd.Timestamp("2020") + pd.to_timedelta(hour, "h")})
+    noise = np.random.default_rng(0).normal(size=len(day))
+    y = 50 + 3 * np.cos(2 * np.pi * day / 365.25) + 3 * (day > 680) + noise
+    model = clone(PREDICTORS[name])
+    model.fit(X[:2250], y[:2250] if is_regressor(model) else y[:2250] > 51)
+    assert "yearly wave" in model.summary().notes["later rows"]
+    X.loc[7, "when"] = pd.NaT
+    assert_same_answers(model, X, feeds(X))
+
+
+@pytest.mark.parametrize("name", ["search", "regression_network"])
 def test_words_are_scored_from_the_raw_text(name):
     X, y = titles(400)
     X["job"] = np.resize(["cook", "cook ", "", "nurse", "nurse"], 400)

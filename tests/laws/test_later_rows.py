@@ -112,6 +112,21 @@ def test_a_second_date_does_not_seem_to_fall_behind_the_first(rng):
     assert root_mean_squared_error(y[600:], model.predict(X[600:])) < 1.1 * y.std()
 
 
+@pytest.mark.parametrize("phase", [0, 1, 4])
+def test_a_season_goes_on_beside_a_jump_and_through_a_stream(rng, phase):
+    day = np.arange(900)
+    X = pd.DataFrame({"day": days(day)})
+    mean = 50 + 3 * np.cos(2 * np.pi * day / 365.25 + phase) + 10 * (day > 680)
+    y = mean + rng.normal(size=900)
+    model = RegressionRBM(random_state=0).fit(X[:750], y[:750])
+    assert "yearly wave" in model.summary().notes["later rows"]
+    # A season that is lost adds an error of about 2.
+    assert root_mean_squared_error(mean[750:], model.predict(X[750:])) < 1
+    for start in range(750, 800, 10):
+        model.partial_fit(X[start : start + 10], y[start : start + 10])
+    assert root_mean_squared_error(mean[800:], model.predict(X[800:])) < 1
+
+
 def test_a_season_that_grows_does_not_seem_to_end_the_trend(rng):
     month = np.arange(144)
     X = pd.DataFrame({"month": pd.date_range("2010", periods=144, freq="MS")})
