@@ -55,7 +55,7 @@ def add_forecast(model: Any, training: Training) -> None:
 
 
 def _date_units(reader: Reader, column: int, n_columns: int) -> list[Array]:
-    """The units of a date; and if it has a day of the year, those of both.
+    """The units of a date with its day of the year, if it has one; and without.
 
     With few years of rows, that day can take up a part of a jump or a trend.
     """
@@ -65,7 +65,7 @@ def _date_units(reader: Reader, column: int, n_columns: int) -> list[Array]:
     for calendar, first in reader.derived.of_kind(Calendar, n_columns):
         if calendar.source == column and "day of year" in calendar.parts:
             season = first + calendar.parts.index("day of year")
-            found.append(np.flatnonzero(np.isin(owners, [column, season])))
+            found.insert(0, np.flatnonzero(np.isin(owners, [column, season])))
     return found
 
 

@@ -35,8 +35,8 @@ _MOST_FORWARD_ROWS = 1000
 # The share of the forward errors that the widened interval holds.
 _COVERED = 0.8
 _TEMPERATURES = 1.1 ** np.arange(25)
-# A model has seen the rows that judge it, which flatters their own day of the year and
-# a season of the level. So each must bring the forward errors below this share.
+# A model has seen the rows that judge it, which flatters a season of the level and,
+# even more, their own day of the year. So each step must bring the error below this.
 _EARNED = 0.8
 # The standard errors by which a sum must fit better than a product, which keeps zeros
 # and signs.
@@ -50,8 +50,9 @@ def learn_forecast(
 
     ``dates`` has one for each row of their matrix, and comes from the user's
     ``column``. The ``choices`` list units that a later row may take from the last
-    weeks: the date's, and then also those of any day of the year. The one wins whose
-    level can be forecast best, and in doubt the last.
+    weeks: those of the date and of any day of the year, and then the date's alone. Two
+    choices are each tried without and with a season in the level. In doubt the first
+    wins.
     """
     series = Series.of(rows, dates, _N_PERIODS)
     if series is None or series.periods[-1] + 1 < _FEWEST_PERIODS:
@@ -63,14 +64,20 @@ def learn_forecast(
     targets = series.targets(bases[0].shape[1])
     log_shares = _log_shares(series.rows, targets)
     levels = partial(series.offsets, targets=targets, log_shares=log_shares)
-    models = [LevelModel(series.middles, levels(base)) for base in bases]
-    errors = np.array([own.forward_error for own in models])
-    best = int(np.argmin(errors * _EARNED ** np.arange(len(errors))))
-    places, base = choices[best], bases[best]
-    proportional = rows.regression and _is_product(base, series)
-    level_model = _level_model(
-        series.middles, levels(base, proportional=proportional), len(choices) > 1
-    )
+    seasons = (False, True) if len(choices) > 1 else (False,)
+    tried = [(i, seasonal) for i in range(len(choices)) for seasonal in seasons]
+    models = [LevelModel(series.middles, levels(bases[i]), own) for i, own in tried]
+    # Series with opposite seasons cancel in the level, but not within a period.
+    errors = [
+        model.forward_error * series.error_within_periods(bases[i], targets)
+        for model, (i, _) in zip(models, tried, strict=True)
+    ]
+    best = int(np.argmin(errors / _EARNED ** np.arange(len(errors))))
+    (choice, seasonal), level_model = tried[best], models[best]
+    places, base = choices[choice], bases[choice]
+    if proportional := rows.regression and _is_product(base, series):
+        shares = levels(base, proportional=True)
+        level_model = LevelModel(series.middles, shares, seasonal)
     offsets, slopes = level_model.forecast()
     forecast = Forecast(
         column=column,
@@ -94,15 +101,6 @@ def learn_forecast(
         for origin in origins
     ]
     return replace(forecast, widening=max(float(np.median(needed)), 1))
-
-
-def _level_model(dates: Array, levels: Array, has_day_of_year: bool) -> LevelModel:
-    """The model of a level, with a season if that earns its place."""
-    plain = LevelModel(dates, levels)
-    if not has_day_of_year:
-        return plain
-    seasonal = LevelModel(dates, levels, seasonal=True)
-    return seasonal if seasonal.forward_error < _EARNED * plain.forward_error else plain
 
 
 def _is_product(base: Array, series: Series) -> bool:

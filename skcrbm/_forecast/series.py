@@ -72,6 +72,12 @@ class Series:
             labels[:, None] if self.rows.regression else label_shares(labels, n_outputs)
         )
 
+    def error_within_periods(self, outputs: Array, targets: Array) -> float:
+        """The squared error that some outputs have beyond each period's mean error."""
+        misses = targets - (outputs if self.rows.regression else np.exp(outputs))
+        misses = misses - self.means(misses)[self.periods]
+        return float(self.rows.weights @ np.square(misses).sum(axis=1))
+
     def offsets(
         self,
         outputs: Array,

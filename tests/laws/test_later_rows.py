@@ -127,6 +127,17 @@ def test_a_season_goes_on_beside_a_jump_and_through_a_stream(rng, phase):
     assert root_mean_squared_error(mean[800:], model.predict(X[800:])) < 1
 
 
+@pytest.mark.parametrize("phase", [0, 1, 4])
+def test_opposite_seasons_go_on_though_they_cancel(rng, phase):
+    day, south = np.repeat(np.arange(1100), 2), np.tile([False, True], 1100)
+    X = pd.DataFrame({"day": days(day), "shop": np.where(south, "south", "north")})
+    mean = 50 + 3 * np.cos(2 * np.pi * day / 365.25 + phase + np.pi * south)
+    y = mean + rng.normal(size=len(day))
+    model = RegressionRBM(random_state=0).fit(X[:1800], y[:1800])
+    # Seasons that are lost add an error of over 2.
+    assert root_mean_squared_error(mean[1800:], model.predict(X[1800:])) < 1
+
+
 def test_a_season_that_grows_does_not_seem_to_end_the_trend(rng):
     month = np.arange(144)
     X = pd.DataFrame({"month": pd.date_range("2010", periods=144, freq="MS")})
