@@ -1,7 +1,9 @@
 """The numbers that later rows have beyond their training range, such as a row number.
 
 A model sees such a value at its column's last knot. The level must be measured with
-the column there too, or the part of a trend that it has taken up would end.
+the column there too, or the part of a trend that it has taken up would end. A year
+advances as well. With the day of the year it spells the date, so a jump that the two
+have taken up would end in January.
 """
 
 import math
@@ -24,8 +26,8 @@ _MOST_ROWS = 1000
 _PRESENT = 0.5
 
 
-def with_advanced_columns(units: Matrix, layout: Layout | None) -> Matrix:
-    """Put each advancing column at its last knot. The rows are in the order of time."""
+def with_advanced_columns(units: Matrix, dates: Array, layout: Layout | None) -> Matrix:
+    """Put each advancing column at its last knot. The rows' ``dates`` ascend."""
     if layout is None or units.shape[0] < _N_STRETCHES:
         return units
     knots = np.flatnonzero(layout.ordered)
@@ -33,7 +35,8 @@ def with_advanced_columns(units: Matrix, layout: Layout | None) -> Matrix:
     of_column = sparse.csr_array(
         (knots + 1.0, (knots, owners)), (units.shape[1], len(columns))
     )
-    some = sparse.csr_array(units[:: math.ceil(units.shape[0] / _MOST_ROWS)])
+    step = math.ceil(units.shape[0] / _MOST_ROWS)
+    some = sparse.csr_array(units[::step])
     places = (some @ of_column).toarray()
     places[(some @ of_column.sign()).toarray() < _PRESENT] = np.nan
     for sign in 1, -1:
@@ -42,11 +45,18 @@ def with_advanced_columns(units: Matrix, layout: Layout | None) -> Matrix:
         earlier = np.fmax.reduce(np.vstack(stretches[:-_N_LATEST]))
         latest = _medians(np.vstack(stretches[-_N_LATEST:]))
         advances = (np.diff(medians, axis=0) > 0).all(axis=0) & (latest > earlier)
-        for column in columns[advances]:
+        for column in columns[advances | _are_years(sign * places, dates[::step])]:
             own = np.flatnonzero(layout.columns == column)
             last = own[layout.ordered[own]][-1 if sign > 0 else 0]
             units = with_units_at(units, own, own == last)
     return units
+
+
+def _are_years(places: Array, dates: Array) -> Array:
+    """Which columns rise with each new year of the ``dates``, and only then."""
+    years = dates.astype("datetime64[s]").astype("datetime64[Y]").astype(int)
+    rises = np.sign(np.diff(years))[:, None]
+    return rises.any() & (np.sign(np.diff(places, axis=0)) == rises).all(axis=0)
 
 
 def _medians(values: Array) -> Array:

@@ -57,7 +57,7 @@ def learn_forecast(
     series = Series.of(rows, dates, _N_PERIODS)
     if series is None or series.periods[-1] + 1 < _FEWEST_PERIODS:
         return None
-    units = with_advanced_columns(series.rows.read(), rows.layout)
+    units = with_advanced_columns(series.rows.read(), series.dates, rows.layout)
     bases = [
         outputs(with_units_at(units, own, series.recent_units(own))) for own in choices
     ]

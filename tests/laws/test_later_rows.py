@@ -138,6 +138,18 @@ def test_opposite_seasons_go_on_though_they_cancel(rng, phase):
     assert root_mean_squared_error(mean[1800:], model.predict(X[1800:])) < 1
 
 
+@pytest.mark.parametrize("jump", [10, -10])
+def test_a_late_jump_outlasts_the_new_year_beside_a_year_column(rng, jump):
+    day, shop = np.repeat(np.arange(180, 1580), 3), np.tile(np.arange(3), 1400)
+    X = pd.DataFrame({"day": days(day), "year": days(day).year})
+    X["shop"] = np.array(["small", "medium", "large"])[shop]
+    mean = (50 + jump * (day > 1220)) * 4**shop
+    y, past = mean * rng.normal(1, 0.02, len(day)), day < 1350
+    model = RegressionRBM(random_state=0).fit(X[past], y[past])
+    # A jump that ends in January adds an error of a tenth.
+    assert np.abs(model.predict(X[~past]) / mean[~past] - 1).mean() < 0.02
+
+
 def test_a_season_that_grows_does_not_seem_to_end_the_trend(rng):
     month = np.arange(144)
     X = pd.DataFrame({"month": pd.date_range("2010", periods=144, freq="MS")})
