@@ -139,11 +139,14 @@ def _tilts(model: FittedRBM, rows: Rows, rng: Generator) -> Tilts:
     scaled = np.array(to_dense(scaling.transform(rows.read(), np.float32)))
     absences = ~layout.centred
     missing = group_totals((scaled > 0) * absences * 1.0, groups_of(rbm).bounds) > 0
+    weights = rows.weights / rows.weights.mean()
     if (incomplete := missing.any(axis=1)).any():
         rbm = without_states(rbm, absences)
         means = to_dense(fill(rbm, np.where(missing, np.nan, scaled)[incomplete]))
         scaled[incomplete] = draw_missing(
             rbm, means, missing[incomplete], None, _COMPLETING_STEPS, rng, True
         )
-    weights = rows.weights / rows.weights.mean()
+        # Cells that were drawn without tilts have weak slopes, and would pass them on.
+        tilts = fit_tilts(rbm, layout, model.mean, scaled, ~missing, weights)
+        scaled = tilts.swept(rbm, scaled, missing, rng)
     return fit_tilts(rbm, layout, model.mean, scaled, ~missing, weights)
