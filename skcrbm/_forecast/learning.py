@@ -9,7 +9,6 @@ the errors there say how much wider the predictions must be.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -63,20 +62,20 @@ def learn_forecast(
     ]
     targets = series.targets(bases[0].shape[1])
     log_shares = _log_shares(series.rows, targets)
-    levels = partial(series.offsets, targets=targets, log_shares=log_shares)
     seasons = (False, True) if len(choices) > 1 else (False,)
-    tried = [(i, seasonal) for i in range(len(choices)) for seasonal in seasons]
-    models = [LevelModel(series.middles, levels(bases[i]), own) for i, own in tried]
-    # Series with opposite seasons cancel in the level, but not within a period.
-    errors = [
-        model.forward_error * series.error_within_periods(bases[i], targets)
-        for model, (i, _) in zip(models, tried, strict=True)
-    ]
+    tried, errors = [], []
+    for places, base in zip(choices, bases, strict=True):
+        levels = series.offsets(base, targets, log_shares)
+        # Series with opposite seasons cancel in the level, but not within a period.
+        within = series.error_within_periods(base, targets)
+        for seasonal in seasons:
+            level_model = LevelModel(series.middles, levels, seasonal)
+            tried.append((places, base, seasonal, level_model))
+            errors.append(level_model.forward_error * within)
     best = int(np.argmin(errors / _EARNED ** np.arange(len(errors))))
-    (choice, seasonal), level_model = tried[best], models[best]
-    places, base = choices[choice], bases[choice]
+    places, base, seasonal, level_model = tried[best]
     if proportional := rows.regression and _is_product(base, series):
-        shares = levels(base, proportional=True)
+        shares = series.offsets(base, targets, log_shares, proportional)
         level_model = LevelModel(series.middles, shares, seasonal)
     offsets, slopes = level_model.forecast()
     forecast = Forecast(

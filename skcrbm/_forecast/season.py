@@ -18,6 +18,8 @@ PHASES = np.array([0, math.pi / 2])
 # The time over which changes are taken. A wave moves by up to three quarters of its
 # amplitude in it, and a jump spoils few of the changes.
 _LAG = YEAR / 8
+# The most of a series that this time may span, so that enough changes are left to fit.
+_LONGEST_LAG = 1 / 4
 # A change counts half if it misses the fit by so many times the median miss.
 _OUTLYING = 3
 # The rounds of reweighting, by which the weights have settled.
@@ -35,7 +37,7 @@ def yearly_season(dates: Array, values: Array) -> Array:
     They are fitted to the series' changes, with Cauchy weights. There a jump is a few
     outliers, and a level that wanders is noise.
     """
-    lag = math.ceil(len(dates) * min(_LAG / np.ptp(dates), 1 / 4))
+    lag = math.ceil(len(dates) * min(_LAG / np.ptp(dates), _LONGEST_LAG))
     terms = np.column_stack([waves(dates), dates / YEAR])
     terms, changes = terms[lag:] - terms[:-lag], values[lag:] - values[:-lag]
     roots = np.ones((len(terms), 1))
